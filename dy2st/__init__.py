@@ -1,0 +1,45 @@
+"""dy2st: native code and gradients of any order from plain NumPy, control flow included."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from dy2st import flow
+from dy2st.errors import ConversionError
+from dy2st.flow import cond, while_loop
+
+if TYPE_CHECKING:
+    from dy2st.function import to_static
+    from dy2st.spec import InputSpec
+    from dy2st.transforms import grad, value_and_grad
+
+__version__ = "0.1.0"
+__all__ = [
+    "ConversionError",
+    "InputSpec",
+    "cond",
+    "flow",
+    "grad",
+    "to_static",
+    "value_and_grad",
+    "while_loop",
+]
+
+# Loaded on first use, so that the pytest plugin and rewritten modules do not import NumPy.
+_HOMES = {
+    "InputSpec": "spec",
+    "grad": "transforms",
+    "to_static": "function",
+    "value_and_grad": "transforms",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dy2st' has no attribute {name!r}")
+    return getattr(import_module(f"dy2st.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

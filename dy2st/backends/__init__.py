@@ -1,0 +1,43 @@
+"""Back ends: each turns a graph into a callable from its inputs to a tuple of its results."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeAlias
+
+from dy2st.graph.ir import Graph
+
+Executable: TypeAlias = Callable[..., tuple[Any, ...]]
+BACKENDS = ("auto", "native", "numpy")
+
+
+def chosen_backend(requested: str | None) -> str:
+    name = requested or os.environ.get("DY2ST_BACKEND") or "auto"
+    if name not in BACKENDS:
+        source = "backend" if requested else "DY2ST_BACKEND"
+        raise ValueError(f"{source} must be one of {', '.join(BACKENDS)}, not {name!r}")
+    return name
+
+
+def build(graph: Graph, backend: str) -> Executable:
+    if backend != "numpy":
+        from dy2st.backends import native
+
+        try:
+            return native.build(graph)
+        except native.CompilerError as error:
+            if backend == "native":
+                raise
+            _warn_once(error.summary)
+    from dy2st.backends import numpy
+
+    return numpy.build(graph)
+
+
+@cache
+def _warn_once(reason: str) -> None:
+    message = f"No C compiler works ({reason}), so dy2st runs on NumPy, which is slower."
+    warnings.warn(message, RuntimeWarning, stacklevel=2)

@@ -1,0 +1,248 @@
+"""Writes a graph as Python source.
+
+A Python int or bool is held as such, and every other scalar as a NumPy scalar, whose arithmetic
+never raises. All objects reach the source through its namespace, never as text.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dy2st.errors import Location, integer_overflow, raise_at
+from dy2st.graph.dims import INT_MAX, INT_MIN
+from dy2st.graph.ir import Block, Constant, Graph, Node, Value, is_constant
+from dy2st.graph.ops import control, elementwise, views
+from dy2st.graph.passes.memory import MemoryPlan
+from dy2st.graph.passes.simplify import simplified
+from dy2st.graph.types import ArrayType, Type
+
+_OPERATORS = {
+    "add": "{} + {}",
+    "subtract": "{} - {}",
+    "multiply": "{} * {}",
+    "divide": "{} / {}",
+    "negative": "-{}",
+    "absolute": "abs({})",
+    "less": "{} < {}",
+    "less_equal": "{} <= {}",
+    "equal": "{} == {}",
+    "not_equal": "{} != {}",
+    "bitwise_and": "{} & {}",
+    "bitwise_or": "{} | {}",
+    "bitwise_xor": "{} ^ {}",
+    "matmul": "{} @ {}",
+}
+_INT_OPERATORS = {
+    "floor_divide": "{} // {}",
+    "remainder": "{} % {}",
+    "maximum": "max({}, {})",
+    "minimum": "min({}, {})",
+    # Past these counts the result overflows anyway, and computing it could take for ever.
+    "power": "{0} ** ({1} if {1} < 66 else 64 + {1} % 2)",
+    "left_shift": "{} << min({}, 64)",
+    "right_shift": "{} >> {}",
+    "invert": "~{}",
+}
+
+
+def _is_builtin(kind: Type) -> bool:
+    return isinstance(kind, ArrayType) and kind.python and kind.dtype.kind in "bi"
+
+
+def _overflow(location: Location | None) -> None:
+    raise_at(integer_overflow(location), location)
+
+
+class PythonWriter:
+    def __init__(self, graph: Graph) -> None:
+        graph = simplified(graph)
+        self.plan = MemoryPlan(graph, (node for node in graph.walk() if node.op.borrows))
+        self.namespace: dict[str, Any] = {}
+        self.names: dict[Value, str] = {}
+        self.lines: list[str] = []
+        self.depth = 0
+        body = graph.body
+        with self.suite(f"def run({self.listed(body.params)}):"):
+            self.adopt(body.params)
+            self.block(body)
+            self.line(f"return ({''.join(f'{self.boxed(v)}, ' for v in body.results)})")
+        self.source = "\n".join(self.lines)
+
+    def line(self, text: str) -> None:
+        self.lines.append(" " * self.depth + text)
+
+    @contextmanager
+    def suite(self, header: str) -> Iterator[None]:
+        self.line(header)
+        self.depth, length = self.depth + 1, len(self.lines)
+        yield
+        if len(self.lines) == length:
+            self.line("pass")
+        self.depth -= 1
+
+    def refer(self, thing: Any) -> str:
+        name = f"k{len(self.namespace)}"
+        self.namespace[name] = thing
+        return name
+
+    def name(self, value: Value) -> str:
+        if value not in self.names:
+            if not isinstance(value, Constant):
+                self.names[value] = f"v{len(self.names)}"
+            elif _is_builtin(value.type):
+                self.names[value] = f"({value.data})"
+            else:
+                self.names[value] = self.refer(np.asarray(value.data)[()])
+        return self.names[value]
+
+    def listed(self, values: Iterable[Value]) -> str:
+        return ", ".join(map(self.name, values))
+
+    def boxed(self, value: Value) -> str:
+        """A value as the caller's Python sees it."""
+        if isinstance(value.type, ArrayType) and not value.shape:
+            return f"{self.refer(value.type.scalar_class)}({self.name(value)})"
+        return self.name(value)
+
+    def converted(self, text: str, kind: ArrayType) -> str:
+        holder = kind.scalar_class if _is_builtin(kind) else kind.dtype.type
+        return f"{self.refer(holder)}({text})"
+
+    def adopt(self, values: Iterable[Value]) -> None:
+        """Bring scalars that came from Python into our representation."""
+        for value in values:
+            if isinstance(value.type, ArrayType) and value.type.python:
+                self.line(f"{self.name(value)} = {self.converted(self.name(value), value.type)}")
+
+    def assign(self, targets: Sequence[Value], sources: Sequence[Value]) -> None:
+        pairs = [pair for pair in zip(targets, sources) if self.name(pair[0]) != self.name(pair[1])]
+        if pairs:
+            self.line(" = ".join(map(self.listed, zip(*pairs))))
+
+    def block(self, block: Block) -> None:
+        for node in block.nodes:
+            _STATEMENTS.get(node.op.name, PythonWriter.simple)(self, node)
+            large = [v for v in self.plan.freed[node] if (v.type.static_size or INT_MAX) > 1024]
+            if large:
+                self.line(" = ".join([*map(self.name, large), "None"]))
+
+    def simple(self, node: Node) -> None:
+        expression = self.expression(node)
+        if expression is None:
+            function = partial(node.op.evaluate, **node.attrs) if node.attrs else node.op.evaluate
+            call = f"{self.refer(function)}({self.listed(node.inputs)})"
+            self.line(f"{self.listed(node.outputs)} = {call}")
+            self.adopt(value for value in node.outputs if _is_builtin(value.type))
+        else:
+            self.line(f"{self.name(node.output)} = {expression}")
+        if node.op is views.view and node.output.shape and node not in self.plan.lazy:
+            self.line(f"{self.name(node.output)} = {self.name(node.output)}.copy()")
+        if elementwise.may_overflow(node):
+            fits = f"{INT_MIN} <= {self.name(node.output)} <= {INT_MAX}"
+            self.line(f"if not {fits}: {self.refer(partial(_overflow, node.location))}()")
+
+    def expression(self, node: Node) -> str | None:
+        """A quicker spelling than a call to the op's `evaluate`, if there is one."""
+        op, inputs, names = node.op, node.inputs, list(map(self.name, node.inputs))
+        if op.name in _OPERATORS:
+            return _OPERATORS[op.name].format(*names)
+        if op.name in _INT_OPERATORS and node.output.type.is_int:
+            return _INT_OPERATORS[op.name].format(*names)
+        if op is views.dim:
+            return f"{names[0]}.shape[{node.attrs['axis']}]"
+        if op is views.view:
+            return self.view(inputs[0], views.window_of(node))
+        if not isinstance(op, elementwise.Elementwise) or node.output.shape:
+            return None
+        if op is elementwise.logical_not and node.output.type.python:
+            return f"not {names[0]}"
+        if op is elementwise.where and inputs[1].type == inputs[2].type == node.output.type:
+            return "{1} if {0} else {2}".format(*names)
+        if op is elementwise.scale:
+            return "{0} * {1} if {0} else {0}".format(*names)
+        if op is elementwise.cast and np.can_cast(inputs[0].dtype, node.output.dtype):
+            same = inputs[0].dtype == node.output.dtype and inputs[0].dtype.kind in "fc"
+            return names[0] if same else self.converted(names[0], node.output.type)
+        return None
+
+    def subscript(self, source: Value, window: views.Window) -> str | None:
+        """A window as a basic index, if it neither repeats nor reorders anything."""
+        followed = [axis for axis in window.axes if axis is not None]
+        forward = all(isinstance(step, Constant) and step.data > 0 for step in window.steps)
+        if not source.shape or window.repeated_axes or not forward:
+            return None
+        if followed != sorted(set(followed)):
+            return None
+        parts, placed = [], 0
+        for axis, start, step in zip(window.axes, window.starts, window.steps):
+            first = self.name(start)
+            if axis is None:
+                parts.append(first)
+                continue
+            stop = f"{first} + {self.name(window.shape[axis])} * {self.name(step)}"
+            parts += [*["None"] * (axis - placed), f"{first}:{stop}:{self.name(step)}"]
+            placed = axis + 1
+        parts += ["None"] * (len(window.shape) - placed)
+        return f"{self.name(source)}[{', '.join(parts)}]"
+
+    def view(self, source: Value, window: views.Window) -> str | None:
+        if sorted(window.axes, key=str) == list(range(len(window.shape))):
+            order = tuple(map(window.axes.index, range(len(window.shape))))
+            shape = tuple(window.shape[axis] for axis in window.axes if axis is not None)
+            plain = views.Window(tuple(range(len(shape))), shape, window.starts, window.steps)
+            sliced = self.subscript(source, plain)
+            if sliced is not None and plain.axes != window.axes:
+                return f"{sliced}.transpose{order}"
+        return self.subscript(source, window)
+
+    def update(self, node: Node) -> None:
+        target, value = node.inputs[:2]
+        region = self.subscript(target, views.window_of(node))
+        if region is None:
+            return self.simple(node)
+        self.line(f"{region} {'=' if node.attrs['mode'] == 'set' else '+='} {self.name(value)}")
+        self.assign(node.outputs, [target])
+
+    def if_(self, node: Node) -> None:
+        for header, block in zip((f"if {self.name(node.inputs[0])}:", "else:"), node.blocks):
+            with self.suite(header):
+                self.block(block)
+                self.assign(node.outputs, block.results)
+
+    def while_(self, node: Node) -> None:
+        (body,), (limit, go, *initials) = node.blocks, node.inputs
+        index, trips = self.name(body.params[0]), self.name(node.output)
+        self.names.update(zip(node.outputs[1:], map(self.name, body.params[1:])))
+        self.assign(body.params[1:], initials)
+        self.line(f"{index} = -1")
+        with self.suite(f"for {index} in range({self.name(limit)} if {self.name(go)} else 0):"):
+            self.block(body)
+            self.line(f"{trips} = {self.name(body.results[0])}")
+            self.assign(body.params[1:], body.results[1:])
+            if not is_constant(body.results[0], True):
+                self.line(f"if not {trips}: break")
+        self.line(f"{trips} = {index} + 1")
+
+    def host(self, node: Node) -> None:
+        arguments = ", ".join(map(self.boxed, node.inputs))
+        self.line(f"[{self.listed(node.outputs)}] = {self.refer(node.attrs['function'])}({arguments})")
+        self.adopt(node.outputs)
+
+    def check(self, node: Node) -> None:
+        error = f"{self.refer(node.attrs['error'])}({', '.join(map(self.boxed, node.inputs[1:]))})"
+        fail = f"{self.refer(raise_at)}({error}, {self.refer(node.location)})"
+        self.line(f"if not {self.name(node.inputs[0])}: {fail}")
+
+
+_STATEMENTS: dict[str, Callable[[PythonWriter, Node], None]] = {
+    views.update.name: PythonWriter.update,
+    control.if_.name: PythonWriter.if_,
+    control.while_.name: PythonWriter.while_,
+    control.host.name: PythonWriter.host,
+    control.check.name: PythonWriter.check,
+}

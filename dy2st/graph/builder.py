@@ -1,0 +1,180 @@
+"""What a primitive is, and the builder that appends it to a block, simplifying as it goes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from dy2st.errors import Location
+from dy2st.graph.ir import OPS, Block, Constant, Node, Value
+from dy2st.graph.types import ArrayType, Type
+
+MAX_FOLDED_SIZE = 64
+
+Gradients: TypeAlias = Sequence[Value | Callable[[Value], Value] | None]
+"""For each leading input: its cotangent, a function that adds it into a running total, or None."""
+
+
+class Op:
+    """A primitive: its type rule, NumPy implementation and gradient. Calling it emits a node.
+
+    Operands are taken on trust. Whoever builds a graph has cast them and emitted a `check` for
+    whatever could be wrong, so only the ops with an `effect` raise the program's errors.
+    """
+
+    name = ""
+    effect = False
+    """Never removed, merged or reordered."""
+    shareable = True
+    """Equal nodes may be merged, and constant ones folded."""
+    borrows = False
+    """The result can be a view of the first operand's memory."""
+    consumes: tuple[int, ...] = ()
+    """The operands whose memory the result takes over."""
+
+    infer: Callable[..., Any]
+    """(*operands, **attrs) -> the result's type, or a list of types."""
+    evaluate: Callable[..., Any]
+    """(*arrays, **attrs) -> the result in fresh memory, unless it borrows or consumes."""
+    gradient: Callable[..., Gradients] | None = None
+    """(node, *cotangents) -> Gradients. Any of the cotangents, but not all, may be None."""
+
+    def simplify(self, *operands: Value, **attrs: Any) -> Value | None:
+        """A cheaper value that equals the result, if there is one."""
+        return None
+
+    def size_of(self, node: Node, axis: int) -> Value | None:
+        """One dimension of the result, if it can be had without computing the result."""
+        return None
+
+    def __call__(self, *operands: Any, **attrs: Any) -> Any:
+        outputs = current().emit(self, list(map(as_value, operands)), attrs)
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return op_named, (self.name,)
+
+
+AnyOp = TypeVar("AnyOp", bound=Op)
+
+
+def register(name: str, op: AnyOp) -> AnyOp:
+    op.name, OPS[name] = name, op
+    return op
+
+
+def op_named(name: str) -> Op:
+    return OPS[name]
+
+
+def as_value(operand: Any) -> Value:
+    return operand if isinstance(operand, Value) else Constant(operand)
+
+
+class Builder:
+    def __init__(self, block: Block, locate: Callable[[], Location | None] = lambda: None) -> None:
+        self.open_blocks, self.locate = [block], locate
+
+    @property
+    def block(self) -> Block:
+        return self.open_blocks[-1]
+
+    @contextmanager
+    def active(self) -> Iterator[Builder]:
+        token = _current.set(self)
+        try:
+            yield self
+        finally:
+            _current.reset(token)
+
+    @contextmanager
+    def inside(self, block: Block) -> Iterator[Block]:
+        depth = len(self.open_blocks)
+        self.open_blocks.append(block)
+        try:
+            yield block
+        finally:
+            del self.open_blocks[depth:]
+
+    @contextmanager
+    def at(self, location: Location | None) -> Iterator[None]:
+        previous, self.locate = self.locate, lambda: location
+        try:
+            yield
+        finally:
+            self.locate = previous
+
+    def emit(
+        self, op: Op, inputs: list[Value], attrs: dict[str, Any], types: list[Type] | None = None
+    ) -> list[Value]:
+        if (simpler := op.simplify(*inputs, **attrs)) is not None:
+            return [simpler]
+        key = (op, *inputs, *attrs.items()) if op.shareable and not op.effect else None
+        if key is not None:
+            for block in reversed(self.open_blocks):
+                if key in block.known:
+                    return block.known[key].outputs
+        if types is None:
+            inferred = op.infer(*inputs, **attrs)
+            types = inferred if isinstance(inferred, list) else [inferred]
+        if key is not None and (folded := _fold(op, inputs, attrs, types)) is not None:
+            return [folded]
+        node = self.append(op, inputs, types, attrs)
+        if key is not None:
+            self.block.known[key] = node
+        return node.outputs
+
+    def append(
+        self,
+        op: Op,
+        inputs: Sequence[Value],
+        types: Sequence[Type],
+        attrs: dict[str, Any] | None = None,
+        blocks: Sequence[Block] = (),
+    ) -> Node:
+        node = Node(op, list(inputs), attrs or {}, list(blocks), self.locate())
+        for kind in types:
+            node.add_output(kind)
+        self.block.nodes.append(node)
+        return node
+
+    def splice(self, block: Block) -> None:
+        """Run a block's nodes here, unconditionally."""
+        self.block.nodes += block.nodes
+        self.block.known |= block.known
+
+    def truncate(self, length: int) -> None:
+        dropped = set(self.block.nodes[length:])
+        if dropped:
+            del self.block.nodes[length:]
+            self.block.known = {k: n for k, n in self.block.known.items() if n not in dropped}
+
+
+def _fold(op: Op, inputs: list[Value], attrs: dict[str, Any], types: list[Type]) -> Value | None:
+    if len(types) != 1 or not isinstance(kind := types[0], ArrayType):
+        return None
+    if isinstance(kind.content, int):
+        return Constant(kind.content) if abs(kind.content) < 2**63 else None
+    constants = [value.data for value in inputs if isinstance(value, Constant)]
+    if len(constants) < len(inputs) or kind.is_int and kind.content is not None:
+        return None
+    # A fill stays a view, which takes no memory.
+    if kind.shape and (op.borrows or (kind.static_size or MAX_FOLDED_SIZE + 1) > MAX_FOLDED_SIZE):
+        return None
+    try:
+        with np.errstate(all="ignore"):
+            data = op.evaluate(*constants, **attrs)
+    except (ArithmeticError, IndexError, ValueError):
+        return None  # behind a check that fails
+    return Constant(data if kind.shape else kind.scalar_class(data))
+
+
+_current: ContextVar[Builder] = ContextVar("builder")
+current = _current.get

@@ -1,0 +1,81 @@
+"""Indexing by arrays. The indices have one shape, are in range, and address the leading axes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from dy2st.graph import dims
+from dy2st.graph.builder import Gradients, Op, register
+from dy2st.graph.ir import Constant, Node, Value
+from dy2st.graph.ops.elementwise import equal, where
+from dy2st.graph.ops.views import dim, iota, reshape, shape_of, spread, zeros
+from dy2st.graph.types import ArrayType
+
+INDEX = np.dtype(np.int64)
+
+
+class Gather(Op):
+    def infer(self, x: Value, *indices: Value) -> ArrayType:
+        return x.type.with_shape(indices[0].shape + x.shape[len(indices) :])
+
+    def evaluate(self, x: np.ndarray, *indices: np.ndarray) -> np.ndarray:
+        return x[indices]
+
+    def size_of(self, node: Node, axis: int) -> Value:
+        x, *indices = node.inputs
+        beyond = axis - indices[0].rank
+        return dim(indices[0], axis=axis) if beyond < 0 else dim(x, axis=len(indices) + beyond)
+
+    def gradient(self, node: Node, g: Value) -> Gradients:
+        return [lambda total: scatter(total, g, *node.inputs[1:], mode="add")]
+
+
+class Scatter(Op):
+    """Set or add at the indices, in order. The values have the shape that `gather` would give."""
+
+    consumes = (0,)
+
+    def infer(self, x: Value, values: Value, *indices: Value, mode: str) -> ArrayType:
+        return x.type
+
+    def evaluate(self, x: np.ndarray, values: Any, *indices: np.ndarray, mode: str) -> np.ndarray:
+        if mode == "set":
+            x[indices] = values
+        else:
+            np.add.at(x, indices, values)
+        return x
+
+    def size_of(self, node: Node, axis: int) -> Value:
+        return dim(node.inputs[0], axis=axis)
+
+    def gradient(self, node: Node, g: Value) -> Gradients:
+        x, values, *indices = node.inputs
+        picked = gather(g, *indices)
+        if node.attrs["mode"] == "add":
+            return g, picked
+        # Of the values stored at one index, only the last survives.
+        shape, count = shape_of(indices[0]), Constant(1)
+        for size in shape:
+            count = count * size  # type: ignore[assignment]
+        order = reshape(iota(count), *shape)
+        winners = self(zeros(INDEX, shape_of(x)[: len(indices)]), order, *indices, mode="set")
+        last = equal(gather(winners, *indices), order)
+        last = spread(last, range(last.rank, picked.rank), shape_of(picked))
+        cleared = self(g, zeros(g.dtype, shape_of(values)), *indices, mode="set")
+        return cleared, where(last, picked, 0)
+
+
+class Nonzero(Op):
+    """The positions of the true entries of a vector."""
+
+    def infer(self, mask: Value) -> ArrayType:
+        return ArrayType(INDEX, (dims.unknown([0], mask.shape),))
+
+    def evaluate(self, mask: np.ndarray) -> np.ndarray:
+        return mask.nonzero()[0]
+
+
+gather, scatter = register("gather", Gather()), register("scatter", Scatter())
+nonzero = register("nonzero", Nonzero())

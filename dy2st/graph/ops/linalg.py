@@ -1,0 +1,89 @@
+"""Linear algebra on stacks of matrices. Operands have one rank, of at least two."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from dy2st.graph.builder import Gradients, Op, register
+from dy2st.graph.ir import Node, Value
+from dy2st.graph.ops.elementwise import cast, conjugate, equal, joint_shape, scale
+from dy2st.graph.ops.views import Window, broadcast_to, dim, iota, read, shape_of, spread, transpose
+from dy2st.graph.types import BOOL, ArrayType
+
+
+def swapped(matrix: Value) -> Value:
+    return transpose(matrix, [*range(matrix.rank - 2), matrix.rank - 1, matrix.rank - 2])
+
+
+def identity_like(matrix: Value) -> Value:
+    size = dim(matrix, axis=matrix.rank - 1)
+    positions = iota(size)
+    diagonal = equal(read(positions, Window.of([0], [size, 1])), positions)
+    return broadcast_to(cast(diagonal, matrix.dtype), shape_of(matrix))
+
+
+class Matmul(Op):
+    """The leading axes broadcast where their size is the constant 1."""
+
+    def infer(self, left: Value, right: Value) -> ArrayType:
+        batch = joint_shape([left.shape[:-2], right.shape[:-2]])
+        return left.type.with_shape((*batch, left.shape[-2], right.shape[-1]))
+
+    def evaluate(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        return left @ right
+
+    def size_of(self, node: Node, axis: int) -> Value:
+        left, right = node.inputs
+        from_right = axis == left.rank - 1 or left.shape[axis] == 1
+        return dim(right if from_right else left, axis=axis)
+
+    def gradient(self, node: Node, g: Value) -> Gradients:
+        left, right = node.inputs
+        return g @ swapped(right), swapped(left) @ g
+
+
+class Solve(Op):
+    """The solutions, and whether every matrix was regular. The leading axes are equal."""
+
+    def infer(self, matrix: Value, right: Value) -> list[ArrayType]:
+        return [right.type, BOOL]
+
+    def evaluate(self, matrix: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, bool]:
+        try:
+            return np.linalg.solve(matrix, right), True
+        except np.linalg.LinAlgError:
+            return np.full(right.shape, np.nan, right.dtype), False
+
+    def size_of(self, node: Node, axis: int) -> Value:
+        return dim(node.inputs[1], axis=axis)
+
+    def gradient(self, node: Node, g: Value, _: None) -> Gradients:
+        by_right, _ = self(swapped(node.inputs[0]), g)
+        return -(by_right @ swapped(node.output)), by_right
+
+
+class SignAndLogDeterminant(Op):
+    def infer(self, matrix: Value) -> list[ArrayType]:
+        batch = matrix.shape[:-2]
+        return [ArrayType(matrix.dtype, batch), ArrayType(np.finfo(matrix.dtype).dtype, batch)]
+
+    def evaluate(self, matrix: np.ndarray) -> Any:
+        return np.linalg.slogdet(matrix)
+
+    def gradient(self, node: Node, by_sign: Value | None, by_log: Value | None) -> Gradients:
+        (matrix,) = node.inputs
+        g = None if by_log is None else cast(by_log, matrix.dtype)
+        if by_sign is not None and matrix.dtype.kind == "c":
+            turn = by_sign * node.output
+            turn = (turn - conjugate(turn)) * 0.5
+            g = turn if g is None else g + turn
+        if g is None:
+            return []
+        inverse, _ = solve(swapped(matrix), identity_like(matrix))
+        return [scale(spread(g, [g.rank, g.rank + 1], shape_of(matrix)), inverse)]
+
+
+matmul, solve = register("matmul", Matmul()), register("solve", Solve())
+slogdet = register("slogdet", SignAndLogDeterminant())

@@ -1,0 +1,101 @@
+"""Reductions and running sums. The result keeps the operand's dtype."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from dy2st.graph.builder import Gradients, Op, register
+from dy2st.graph.ir import Constant, Node, Value
+from dy2st.graph.ops.control import repeat
+from dy2st.graph.ops.elementwise import cast, equal, scale, where
+from dy2st.graph.ops.indexing import INDEX
+from dy2st.graph.ops.views import (
+    broadcast_to,
+    dim,
+    flip,
+    read,
+    shape_of,
+    spread,
+    whole,
+    write,
+    zeros,
+)
+from dy2st.graph.types import ArrayType
+
+
+def _kept(x: Value, axes: tuple[int, ...]) -> list[int]:
+    return [axis for axis in range(x.rank) if axis not in axes]
+
+
+class Reduce(Op):
+    """`kind` is "add", "multiply", "maximum" or "minimum". The last two need an element."""
+
+    def infer(self, x: Value, *, kind: str, axes: tuple[int, ...]) -> ArrayType:
+        return x.type.with_shape([x.shape[axis] for axis in _kept(x, axes)])
+
+    def evaluate(self, x: np.ndarray, *, kind: str, axes: tuple[int, ...]) -> Any:
+        return getattr(np, kind).reduce(x, axes, x.dtype)
+
+    def simplify(self, *operands: Value, **attrs: Any) -> Value | None:
+        return None if attrs["axes"] else operands[0]
+
+    def size_of(self, node: Node, axis: int) -> Value:
+        return dim(node.inputs[0], axis=_kept(node.inputs[0], node.attrs["axes"])[axis])
+
+    def gradient(self, node: Node, g: Value) -> Gradients:
+        (x,), kind, axes = node.inputs, node.attrs["kind"], node.attrs["axes"]
+        shape = shape_of(x)
+        if kind == "add":
+            return [spread(g, axes, shape)]
+        if kind == "multiply":
+            g = spread(g, axes, shape)
+            for done, axis in enumerate(axes):
+                partial = spread(self(x, kind=kind, axes=axes[:done]), axes[:done], shape)
+                others = _product_before(partial, axis)
+                g = scale(g, others * flip(_product_before(flip(partial, axis), axis), axis))
+            return [g]
+        is_extreme = equal(x, spread(node.output, axes, shape))
+        ties = self(cast(is_extreme, x.dtype), kind="add", axes=axes)
+        return [where(is_extreme, spread(g / ties, axes, shape), 0)]
+
+
+def _product_before(x: Value, axis: int) -> Value:
+    """The product of the entries before each one. It never divides, so zeros are safe."""
+
+    def step(index: Value, running: Value, products: Value) -> list[Value]:
+        place = whole(x).at(axis, index)
+        return [running * read(x, place), write(products, place, running)]
+
+    ones = broadcast_to(Constant(x.dtype.type(1)), whole(x).at(axis, 0).shape)
+    return repeat(dim(x, axis=axis), [ones, zeros(x.dtype, shape_of(x))], step)[1]
+
+
+class ArgReduce(Op):
+    """`kind` is "argmax" or "argmin", along an axis that is not empty."""
+
+    def infer(self, x: Value, *, kind: str, axis: int) -> ArrayType:
+        return ArrayType(INDEX, x.shape[:axis] + x.shape[axis + 1 :])
+
+    def evaluate(self, x: np.ndarray, *, kind: str, axis: int) -> Any:
+        return getattr(x, kind)(axis)
+
+
+class CumulativeSum(Op):
+    def infer(self, x: Value, *, axis: int) -> ArrayType:
+        return x.type
+
+    def evaluate(self, x: np.ndarray, *, axis: int) -> np.ndarray:
+        return x.cumsum(axis, x.dtype)
+
+    def size_of(self, node: Node, axis: int) -> Value:
+        return dim(node.inputs[0], axis=axis)
+
+    def gradient(self, node: Node, g: Value) -> Gradients:
+        axis = node.attrs["axis"]
+        return [flip(self(flip(g, axis), axis=axis), axis)]
+
+
+reduce, arg_reduce = register("reduce", Reduce()), register("arg_reduce", ArgReduce())
+cumsum = register("cumsum", CumulativeSum())

@@ -1,0 +1,13 @@
+"""Graph-to-graph passes."""
+
+from dy2st.graph.ir import Graph
+from dy2st.graph.passes.dead_code import remove_dead_code
+from dy2st.graph.passes.simplify import simplified
+
+
+def optimised(graph: Graph) -> Graph:
+    """A simplified copy of a graph."""
+    for _ in range(2):  # each of the two passes makes work for the other
+        graph = simplified(graph)
+        remove_dead_code(graph.body)
+    return graph

@@ -1,0 +1,72 @@
+"""For the tracer: `try`, with the exception as a value that an `if` chain tests."""
+
+from __future__ import annotations
+
+import gast
+
+from dy2st.rewrite.base import FunctionPass, Node, Statements, constant
+from dy2st.rewrite.scopes import stays
+
+
+class LowerTry(FunctionPass):
+    ATTEMPT = """
+        CATCHES = (CLASSES,)
+        ERROR = RUNTIME.attempt(BODY, CATCHES)
+        if ERROR is None: ELSE
+        else: HANDLERS
+        ERROR = CATCHES = RUNTIME.UNDEFINED
+    """
+    HANDLER = """
+        if RUNTIME.op("isinstance", ERROR, CATCHES[K]):
+            BIND
+            RUNTIME.handle(ERROR, BODY)
+            UNBIND
+        else: OTHERWISE
+    """
+    FINALLY = """
+        ERROR = RUNTIME.attempt(BODY, None)
+        CLEANUP
+        if ERROR is not None: raise ERROR
+        ERROR = RUNTIME.UNDEFINED
+    """
+
+    def define(self, stem: str, body: Statements, origin: Node) -> str:
+        self.hoisted.append(self.context.block_function(stem, body, origin))
+        return self.hoisted[-1].name
+
+    def visit_Try(self, node: Node) -> Statements:
+        if stays(node):
+            return [node]
+        body = self.block(node.body)
+        if node.handlers:
+            body = self.handled(node, self.define("try_body", body, node))
+        if not node.finalbody:
+            return body
+        return self.fill(
+            self.FINALLY,
+            node,
+            ERROR=self.context.fresh("error"),
+            BODY=self.define("protected", body, node),
+            CLEANUP=self.block(node.finalbody),
+        )
+
+    def handled(self, node: Node, attempted: str) -> Statements:
+        names = {"ERROR": self.context.fresh("error"), "CATCHES": self.context.fresh("catches")}
+        chain = self.fill("raise ERROR", node, **names)
+        for k, handler in reversed(list(enumerate(node.handlers))):
+            bound = [handler.name.id] if isinstance(handler.name, gast.Name) else []
+            chain = self.fill(
+                self.HANDLER,
+                handler,
+                K=constant(k, handler),
+                BIND=[self.fill("NAME = ERROR", handler, NAME=name, **names)[0] for name in bound],
+                BODY=self.define("handler", self.block(handler.body), handler),
+                UNBIND=[self.fill("NAME = RUNTIME.UNBOUND", handler, NAME=name)[0] for name in bound],
+                OTHERWISE=chain,
+                **names,
+            )
+        classes = [h.type or self.expression("RUNTIME.BaseException", h) for h in node.handlers]
+        orelse = self.block(node.orelse) or self.fill("pass", node)
+        return self.fill(
+            self.ATTEMPT, node, CLASSES=classes, BODY=attempted, ELSE=orelse, HANDLERS=chain, **names
+        )

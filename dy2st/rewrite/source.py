@@ -1,0 +1,113 @@
+"""Finds the syntax tree of a live function, and makes sure that it is what Python runs."""
+
+from __future__ import annotations
+import __future__
+
+import ast
+import copy
+import dis
+import linecache
+import warnings
+from functools import lru_cache
+from types import CodeType, FunctionType
+from typing import Any
+
+from dy2st.errors import ConversionError, Location
+from dy2st.rewrite import deep_recursion
+
+
+def definition_of(function: FunctionType) -> ast.FunctionDef:
+    """A private copy of the function's definition. A lambda's is given the form of a `def`."""
+    code = function.__code__
+    location = Location(code.co_filename, code.co_firstlineno, code.co_name)
+    text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+    if not text:
+        raise ConversionError(
+            f"`{code.co_name}` has no source code to read.",
+            "define it in a file or a notebook cell, or call it through dy2st.host_call.",
+            location,
+        )
+    with deep_recursion(), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Python gave them when it compiled the file
+        for node in _definitions(text).get((code.co_name, code.co_firstlineno), []):
+            if _compiles_to(node, code):
+                return _as_def(copy.deepcopy(node))
+    raise ConversionError(
+        f"The source of `{code.co_name}` has changed since Python loaded it.",
+        "reload the module, or restart Python.",
+        location,
+    )
+
+
+def class_name_of(code: CodeType) -> str:
+    """The innermost class around a function, which decides how its private names are mangled."""
+    *parts, _ = code.co_qualname.split(".")
+    classes = [a for a, b in zip(parts, [*parts[1:], ""]) if "<locals>" not in (a, b)]
+    return next((name for name in reversed(classes) if name.isidentifier()), "")
+
+
+@lru_cache(maxsize=32)
+def _definitions(text: str) -> dict[tuple[str, int], list[Any]]:
+    found: dict[tuple[str, int], list[Any]] = {}
+    try:
+        tree = ast.parse(text)
+    except SyntaxError:
+        return found
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
+            first = min(part.lineno for part in [node, *getattr(node, "decorator_list", ())])
+            found.setdefault((getattr(node, "name", "<lambda>"), first), []).append(node)
+    return found
+
+
+def _as_def(node: Any) -> ast.FunctionDef:
+    if not isinstance(node, ast.Lambda):
+        return node
+    definition: Any = ast.parse("def lambda_(): return").body[0]
+    definition.args, definition.body[0].value = node.args, node.body
+    ast.copy_location(definition.body[0], node.body)
+    return ast.copy_location(definition, node)
+
+
+def _compiles_to(node: Any, code: CodeType) -> bool:
+    if _rewritten_by_pytest(code):
+        return True
+    owner, closure = class_name_of(code) or "_", ", ".join(code.co_freevars)
+    hidden = "pass" if owner in code.co_freevars else f"global {owner}"
+    module: Any = ast.parse(f"def outer({closure}):\n {hidden}\n class {owner}: pass")
+    statement = ast.copy_location(ast.Expr(node), node) if isinstance(node, ast.Lambda) else node
+    module.body[0].body[1].body = [statement]
+    flags = code.co_flags & __future__.annotations.compiler_flag
+    try:
+        compiled = compile(module, code.co_filename, "exec", flags, dont_inherit=True)
+    except SyntaxError:
+        return False
+    return _fingerprint(code) in map(_fingerprint, _named(compiled, code.co_name))
+
+
+def _nested(code: CodeType) -> list[CodeType]:
+    return [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+
+
+def _rewritten_by_pytest(code: CodeType) -> bool:
+    return "@pytest_ar" in code.co_names or any(map(_rewritten_by_pytest, _nested(code)))
+
+
+def _named(code: CodeType, name: str, depth: int = 0) -> list[CodeType]:
+    here = [code] if code.co_name == name and depth > 2 else []
+    return here or [found for inner in _nested(code) for found in _named(inner, name, depth + 1)]
+
+
+def _fingerprint(code: CodeType) -> list[Any]:
+    """The instructions, less the details that depend on what else the module holds."""
+    count = code.co_argcount + code.co_kwonlyargcount
+    marks: list[Any] = [code.co_varnames[:count]]
+    for step in dis.get_instructions(code):
+        if isinstance(step.argval, CodeType):
+            marks.append(_fingerprint(step.argval))
+        elif step.opname not in ("PUSH_NULL", "EXTENDED_ARG", "NOP"):
+            is_place = step.opcode in dis.hasjrel or ".<locals>." in str(step.argval)
+            detail = step.argval if isinstance(step.argval, frozenset) else repr(step.argval)
+            detail = code.co_consts[step.arg or 0] if step.opname == "KW_NAMES" else detail
+            marks.append((step.opname.replace("METHOD", "ATTR"), None if is_place else detail))
+    return marks
