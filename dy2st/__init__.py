@@ -30,6 +30,8 @@ __all__ = [
 _HOMES = {
     "InputSpec": "spec",
     "grad": "transforms",
+    "host_call": "escapes",
+    "not_to_static": "escapes",
     "to_static": "function",
     "value_and_grad": "transforms",
 }

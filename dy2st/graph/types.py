@@ -10,9 +10,7 @@ import numpy as np
 
 from dy2st.graph.dims import Dim, SymbolNames
 
-PYTHON_DTYPES: dict[type, np.dtype] = {
-    kind: np.dtype(kind) for kind in (bool, int, float, complex)
-}
+PYTHON_DTYPES: dict[type, np.dtype] = {kind: np.dtype(kind) for kind in (bool, int, float, complex)}
 PYTHON_KINDS = {dtype: kind for kind, dtype in PYTHON_DTYPES.items()}
 DTYPES = frozenset(map(np.dtype, "?bBhHiIlLqQfdFD"))
 

@@ -47,7 +47,9 @@ class Context:
     def block_function(self, stem: str, body: Statements, origin: Node, *params: str) -> Node:
         """A generated function, which shares the variables of the user's function around it."""
         (function,) = self.fill("def NAME(): BODY", origin, NAME=self.helper(stem), BODY=body)
-        function.args.args = [located(gast.Name(p, gast.Param(), None, None), origin) for p in params]
+        function.args.args = [
+            located(gast.Name(p, gast.Param(), None, None), origin) for p in params
+        ]
         function.generated = True
         return function
 

@@ -21,7 +21,9 @@ class HoistClosures(FunctionPass):
     def visit_Lambda(self, node: Node) -> Node:
         """The maker runs where the lambda stood, which is when its defaults are evaluated."""
         maker, function = self.context.fresh("make_lambda"), self.context.fresh("lambda_")
-        self.hoisted += self.fill(self.LAMBDA, node, MAKER=maker, FUNCTION=function, VALUE=node.body)
+        self.hoisted += self.fill(
+            self.LAMBDA, node, MAKER=maker, FUNCTION=function, VALUE=node.body
+        )
         self.hoisted[-1].body[0].args = node.args
         return self.expression("MAKER()", node, MAKER=maker)
 
@@ -39,11 +41,17 @@ class HoistClosures(FunctionPass):
             for test in reversed(clause.ifs):
                 body = self.fill("if TEST: BODY", test, TEST=test, BODY=body)
             source = items if clause is node.generators[0] else clause.iter
-            body = self.fill("for TARGET in SOURCE: BODY", node, TARGET=clause.target, SOURCE=source, BODY=body)
+            body = self.fill(
+                "for TARGET in SOURCE: BODY", node, TARGET=clause.target, SOURCE=source, BODY=body
+            )
         body = self.declarations(walrus_names, node) + body
         first = self.visit(node.generators[0].iter)
-        self.hoisted += self.fill(self.STREAM, node, PRODUCER=producer, EMIT=emit, ITEMS=items, BODY=body)
-        stream = self.expression("RUNTIME.Stream(PRODUCER, FIRST)", node, PRODUCER=producer, FIRST=first)
+        self.hoisted += self.fill(
+            self.STREAM, node, PRODUCER=producer, EMIT=emit, ITEMS=items, BODY=body
+        )
+        stream = self.expression(
+            "RUNTIME.Stream(PRODUCER, FIRST)", node, PRODUCER=producer, FIRST=first
+        )
         if type(node) not in _COLLECTORS:
             return stream
         name = constant(_COLLECTORS[type(node)], node)
@@ -56,7 +64,9 @@ class HoistClosures(FunctionPass):
         statements = []
         for name in names:
             is_global = name in declared(self.function, gast.Global)
-            statements.append(located((gast.Global if is_global else gast.Nonlocal)([name]), origin))
+            statements.append(
+                located((gast.Global if is_global else gast.Nonlocal)([name]), origin)
+            )
             self.hoisted += self.fill("NAME: object", origin, NAME=name)
         return statements
 

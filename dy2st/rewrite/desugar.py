@@ -35,7 +35,10 @@ class Desugar(FunctionPass):
     def visit_With(self, node: Node) -> Statements:
         body = self.block(node.body)
         for item in reversed(node.items):
-            names = {stem.upper(): self.context.fresh(stem) for stem in ("manager", "entered", "failed", "error")}
+            names = {
+                stem.upper(): self.context.fresh(stem)
+                for stem in ("manager", "entered", "failed", "error")
+            }
             if item.optional_vars:
                 body = self.assign(item.optional_vars, names["ENTERED"], node) + body
             body = self.fill(self.WITH, node, EXPRESSION=item.context_expr, BODY=body, **names)
@@ -59,7 +62,9 @@ class Desugar(FunctionPass):
             return self.assign(node.targets[0], node.value, node)
         shared = self.context.helper("value")
         statements = self.fill("SHARED = VALUE", node, SHARED=shared, VALUE=node.value)
-        return statements + [s for target in node.targets for s in self.assign(target, shared, node)]
+        return statements + [
+            s for target in node.targets for s in self.assign(target, shared, node)
+        ]
 
     def visit_AnnAssign(self, node: Node) -> Statements:
         return self.assign(node.target, node.value, node) if node.value else [node]

@@ -75,7 +75,9 @@ class LowerExpressions(FunctionPass):
             )
             for op, operand in zip(node.ops, node.comparators)
         ]
-        return self.expression("RUNTIME.flow.compare(LEFT, LINKS)", node, LEFT=node.left, LINKS=links)
+        return self.expression(
+            "RUNTIME.flow.compare(LEFT, LINKS)", node, LEFT=node.left, LINKS=links
+        )
 
     def branching(self, node: Node) -> Node:
         node.test = self.test(node.test)

@@ -61,12 +61,20 @@ class LowerTry(FunctionPass):
                 K=constant(k, handler),
                 BIND=[self.fill("NAME = ERROR", handler, NAME=name, **names)[0] for name in bound],
                 BODY=self.define("handler", self.block(handler.body), handler),
-                UNBIND=[self.fill("NAME = RUNTIME.UNBOUND", handler, NAME=name)[0] for name in bound],
+                UNBIND=[
+                    self.fill("NAME = RUNTIME.UNBOUND", handler, NAME=name)[0] for name in bound
+                ],
                 OTHERWISE=chain,
                 **names,
             )
         classes = [h.type or self.expression("RUNTIME.BaseException", h) for h in node.handlers]
         orelse = self.block(node.orelse) or self.fill("pass", node)
         return self.fill(
-            self.ATTEMPT, node, CLASSES=classes, BODY=attempted, ELSE=orelse, HANDLERS=chain, **names
+            self.ATTEMPT,
+            node,
+            CLASSES=classes,
+            BODY=attempted,
+            ELSE=orelse,
+            HANDLERS=chain,
+            **names,
         )

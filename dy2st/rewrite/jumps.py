@@ -62,8 +62,14 @@ class LowerJumps(FunctionPass):
         return statements
 
     def set_flags(self, flags: list[str | None], state: bool, origin: Node) -> Statements:
-        names = [self.fill("FLAG = 0", origin, FLAG=f)[0].targets[0] for f in dict.fromkeys(flags) if f]
-        return self.fill("FLAGS = STATE", origin, FLAGS=names, STATE=constant(state, origin)) if names else []
+        names = [
+            self.fill("FLAG = 0", origin, FLAG=f)[0].targets[0] for f in dict.fromkeys(flags) if f
+        ]
+        return (
+            self.fill("FLAGS = STATE", origin, FLAGS=names, STATE=constant(state, origin))
+            if names
+            else []
+        )
 
     def lowered_kinds(self, statements: Statements) -> set[str]:
         return {jump.jump for jump in jumps_out_of(statements) if hasattr(jump, "jump")}
@@ -135,7 +141,10 @@ class LowerJumps(FunctionPass):
         stop = self.context.fresh("stop") if kinds - {"continue"} and not node.kept else None
         skip = self.context.fresh("skip") if "continue" in kinds and not node.kept else None
         self.targets.append(Target(skip or stop, stop))
-        node.body = self.declare(skip, node) + self.block(node.body)
+        # Telling the tracer that no jump is pending at the top of a trip saves it some merges.
+        known = [flag for kind in sorted(kinds - {"continue"}) for flag in self.flags_of(kind)]
+        reset = self.set_flags(known if self.context.for_tracer and stop else [], False, node)
+        node.body = self.declare(skip, node) + reset + self.block(node.body)
         self.targets.pop()
         node.stop, node.orelse = stop, self.block(node.orelse)
         if stop and node.orelse:
@@ -150,13 +159,17 @@ class LowerJumps(FunctionPass):
         self.generic_visit(node)
         self.protected -= 1
         if isinstance(node, TRIES):
-            node.orelse = self.guard(self.targets[-1].skip, node.orelse, self.lowered_kinds(node.body))
+            node.orelse = self.guard(
+                self.targets[-1].skip, node.orelse, self.lowered_kinds(node.body)
+            )
         kinds = self.lowered_kinds([node])
         if not (self.protected and kinds and getattr(node, "finalbody", True)):
             return [node]
         # Clean-up code that raises cancels the jump, and a handler further out may go on.
         flags = [flag for kind in sorted(kinds) for flag in self.flags_of(kind)]
         template = "try: STATEMENT\nexcept:\n  CANCEL\n  raise"
-        return self.fill(template, node, STATEMENT=[node], CANCEL=self.set_flags(flags, False, node))
+        return self.fill(
+            template, node, STATEMENT=[node], CANCEL=self.set_flags(flags, False, node)
+        )
 
     visit_Try = visit_TryStar = visit_With = visit_AsyncWith = protecting

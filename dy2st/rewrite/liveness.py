@@ -49,7 +49,7 @@ class ForgetDeadNames(FunctionPass):
     def run(self) -> None:
         body = self.function.body
         self.forgettable = set(local_names(self.function)) - captured_names(self.function)
-        self.forgettable -= _flags(body)
+        self.forgettable -= _flags(body) | self.context.helpers
         result = frozenset([getattr(self.function, "result", "")])
         self.live_before(body, frozenset(), {"return": result, "raise": frozenset()}, True)
 
@@ -78,7 +78,9 @@ class ForgetDeadNames(FunctionPass):
         forgotten = (self.fill("NAME = RUNTIME.UNDEFINED", origin, NAME=name) for name in dead)
         return [statement for (statement,) in forgotten]
 
-    def live_at_end(self, block: Statements, kinds: set[str], live: Names, targets: Targets) -> Names:
+    def live_at_end(
+        self, block: Statements, kinds: set[str], live: Names, targets: Targets
+    ) -> Names:
         kinds = kinds | {str(jump_kind(jump)) for jump in jumps_out_of(block)}
         after = live if "fall" in kinds and falls_through(block) else frozenset()
         return after.union(targets["raise"], *(targets[kind] for kind in kinds - {"fall"}))
@@ -103,7 +105,9 @@ class ForgetDeadNames(FunctionPass):
         if edit:
             inner["continue"] = head
             self.live_before(node.body, head, inner, True)
-            node.body += self.forget(node.body, self.live_at_end(node.body, {"fall"}, head, inner), node)
+            node.body += self.forget(
+                node.body, self.live_at_end(node.body, {"fall"}, head, inner), node
+            )
         return head | _reads(getattr(node, "iter", None))
 
     def before_try(self, node: Node, live: Names, targets: Targets, edit: bool) -> Names:

@@ -22,7 +22,9 @@ class LowerMatch(FunctionPass):
             else:
                 body = [self.fill("NAME = IT", node, NAME=n, IT=it)[0] for n, it in captures] + body
             template = "if TEST: BODY\nelse: REST" if tests else "BODY"
-            chain = self.fill(template, case.pattern, TEST=self.joined(tests), BODY=body, REST=chain)
+            chain = self.fill(
+                template, case.pattern, TEST=self.joined(tests), BODY=body, REST=chain
+            )
         return self.fill("NAME = SUBJECT", node, NAME=name, SUBJECT=node.subject) + chain
 
     def joined(self, tests: list[Node], operator: Any = gast.And) -> Node:
@@ -40,7 +42,10 @@ class LowerMatch(FunctionPass):
         captures: list[tuple[str, Node]] = []
 
         def about(template: str, **parts: Any) -> Node:
-            parts = {k: v if isinstance(v, gast.AST | list) else constant(v, pattern) for k, v in parts.items()}
+            parts = {
+                k: v if isinstance(v, gast.AST | list) else constant(v, pattern)
+                for k, v in parts.items()
+            }
             copy = gast.ast_to_gast(gast.gast_to_ast(subject))
             return self.expression(template, pattern, IT=copy, **parts)
 
@@ -59,9 +64,13 @@ class LowerMatch(FunctionPass):
             captures += [(pattern.name, about("IT"))] if pattern.name else []
         elif isinstance(pattern, gast.MatchOr):
             options = (self.conditions(option, subject) for option in pattern.patterns)
-            tests.append(self.joined([self.joined(t + self.walruses(c)) for t, c in options], gast.Or))
+            tests.append(
+                self.joined([self.joined(t + self.walruses(c)) for t, c in options], gast.Or)
+            )
         elif isinstance(pattern, gast.MatchSequence):
-            stars = [k for k, inner in enumerate(pattern.patterns) if isinstance(inner, gast.MatchStar)]
+            stars = [
+                k for k, inner in enumerate(pattern.patterns) if isinstance(inner, gast.MatchStar)
+            ]
             counts = [constant(count, pattern) for count in (len(pattern.patterns), *stars)]
             tests.append(about("RUNTIME.op('matches_sequence', IT, COUNTS)", COUNTS=counts))
             for k, inner in enumerate(pattern.patterns):
@@ -71,11 +80,19 @@ class LowerMatch(FunctionPass):
             for key, inner in zip(pattern.keys, pattern.patterns):
                 require(inner, about("IT[KEY]", KEY=key))
             if pattern.rest:
-                captures.append((pattern.rest, about("RUNTIME.op('without', IT, KEYS)", KEYS=pattern.keys)))
+                captures.append(
+                    (pattern.rest, about("RUNTIME.op('without', IT, KEYS)", KEYS=pattern.keys))
+                )
         else:
             keys = [*range(len(pattern.patterns)), *pattern.kwd_attrs]
             listed = [constant(key, pattern) for key in keys]
-            tests.append(about("RUNTIME.op('matches_class', IT, CLASS, KEYS)", CLASS=pattern.cls, KEYS=listed))
+            tests.append(
+                about(
+                    "RUNTIME.op('matches_class', IT, CLASS, KEYS)", CLASS=pattern.cls, KEYS=listed
+                )
+            )
             for key, inner in zip(keys, [*pattern.patterns, *pattern.kwd_patterns]):
-                require(inner, about("RUNTIME.op('field', IT, CLASS, KEY)", CLASS=pattern.cls, KEY=key))
+                require(
+                    inner, about("RUNTIME.op('field', IT, CLASS, KEY)", CLASS=pattern.cls, KEY=key)
+                )
         return tests, captures

@@ -57,7 +57,11 @@ class _Generator(astor.SourceGenerator):
 
     def visit(self, node: Any) -> Any:
         if getattr(node, "type_params", None):
-            node.name += f"[{', '.join(map(ast.unparse, node.type_params))}]" if isinstance(node.name, str) else ""
+            node.name += (
+                f"[{', '.join(map(ast.unparse, node.type_params))}]"
+                if isinstance(node.name, str)
+                else ""
+            )
         return super().visit(node)
 
 

@@ -82,7 +82,11 @@ class Router(gast.NodeTransformer):
 
     def visited(self, nodes: Iterable[Node]) -> list[Node]:
         results = map(self.visit, nodes)
-        return [node for result in results for node in (result if isinstance(result, list) else [result])]
+        return [
+            node
+            for result in results
+            for node in (result if isinstance(result, list) else [result])
+        ]
 
     def is_runtime(self, node: Node) -> bool:
         while isinstance(node, gast.Attribute):
@@ -120,7 +124,9 @@ class Router(gast.NodeTransformer):
             return [node]
         value = self.expression("NAME", node, NAME=node.name)
         for decorator in reversed(self.visited(node.decorator_list)):
-            value = self.expression("RUNTIME.call(DECORATOR, IT)", node, DECORATOR=decorator, IT=value)
+            value = self.expression(
+                "RUNTIME.call(DECORATOR, IT)", node, DECORATOR=decorator, IT=value
+            )
         node.args.defaults = self.visited(node.args.defaults)
         node.args.kw_defaults = [value and self.visit(value) for value in node.args.kw_defaults]
         return [self.function(node), *self.bind(node.name, value, node)]
@@ -155,7 +161,9 @@ class Router(gast.NodeTransformer):
             return self.bind(target.id, updated, node)
         kind, owner, key = self.place(target)
         place = self.context.helper("place")
-        old = self.expression("RUNTIME.op(GET, *PLACE)", node, GET=constant(f"get{kind}", node), PLACE=place)
+        old = self.expression(
+            "RUNTIME.op(GET, *PLACE)", node, GET=constant(f"get{kind}", node), PLACE=place
+        )
         return self.fill(
             "PLACE = OWNER, KEY\nRUNTIME.op(SET, *PLACE, NEW)",
             node,
@@ -182,7 +190,9 @@ class Router(gast.NodeTransformer):
     def visit_Import(self, node: Node) -> Statements:
         statements = [node]
         for name in bound_names([node]):
-            statements += self.bind(name, self.expression("RUNTIME.imported(IT)", node, IT=name), node)
+            statements += self.bind(
+                name, self.expression("RUNTIME.imported(IT)", node, IT=name), node
+            )
         return statements
 
     visit_ImportFrom = visit_Import
@@ -230,7 +240,10 @@ class Router(gast.NodeTransformer):
     def visit_Slice(self, node: Node) -> Node:
         origin = next(filter(None, (node.lower, node.upper, node.step)), node)
         origin = origin if hasattr(origin, "lineno") else gast.parse("0").body[0]
-        parts = [self.visit(p) if p else constant(None, origin) for p in (node.lower, node.upper, node.step)]
+        parts = [
+            self.visit(p) if p else constant(None, origin)
+            for p in (node.lower, node.upper, node.step)
+        ]
         return self.expression("RUNTIME.slice(PARTS)", origin, PARTS=parts)
 
     def visit_BinOp(self, node: Node) -> Node:

@@ -99,7 +99,7 @@ def inspects_its_frame(function: Node) -> bool:
 
 
 def jump_kind(statement: Node) -> str | None:
-    """"break", "continue" or "return", for such a statement or the flag that replaced it."""
+    """ "break", "continue" or "return", for such a statement or the flag that replaced it."""
     if isinstance(statement, (gast.Break, gast.Continue, gast.Return)):
         return type(statement).__name__.lower()
     return getattr(statement, "jump", None)

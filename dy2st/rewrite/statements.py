@@ -20,7 +20,9 @@ class LowerStatements(FunctionPass):
         direct = direct if all(map(_is_simple, function.body)) else []
         missing = shared.difference(direct, parameters(function), *foreign.values())
         header = [self.fill("NAME: object", function, NAME=name)[0] for name in sorted(missing)]
-        header += [located(kind(sorted(names)), function) for kind, names in foreign.items() if names]
+        header += [
+            located(kind(sorted(names)), function) for kind, names in foreign.items() if names
+        ]
         prepend(function, header)
 
     def made(self) -> Statements:
@@ -31,7 +33,10 @@ class LowerStatements(FunctionPass):
         """Declare the names that a generated function binds as those of the user's function."""
         names = set(bound_names(n for n in function.body if not hasattr(n, "generated")))
         used = {getattr(node, "id", "") for node in own_nodes(function.body)} | names
-        for kind, group in ((gast.Nonlocal, names - global_names), (gast.Global, used & global_names)):
+        for kind, group in (
+            (gast.Nonlocal, names - global_names),
+            (gast.Global, used & global_names),
+        ):
             if group:
                 function.body.insert(0, located(kind(sorted(group)), function))
                 function.body[0].shares = True
@@ -88,5 +93,7 @@ class LowerStatements(FunctionPass):
 
 def _is_simple(statement: Node) -> bool:
     """Whether every name that a statement binds is bound in the function it stands in."""
-    nested = (hasattr(node, "generated") for node in own_nodes([statement]) if isinstance(node, FUNCTIONS))
+    nested = (
+        hasattr(node, "generated") for node in own_nodes([statement]) if isinstance(node, FUNCTIONS)
+    )
     return hasattr(statement, "generated") or not any(nested)

@@ -230,7 +230,9 @@ class PythonWriter:
 
     def host(self, node: Node) -> None:
         arguments = ", ".join(map(self.boxed, node.inputs))
-        self.line(f"[{self.listed(node.outputs)}] = {self.refer(node.attrs['function'])}({arguments})")
+        self.line(
+            f"[{self.listed(node.outputs)}] = {self.refer(node.attrs['function'])}({arguments})"
+        )
         self.adopt(node.outputs)
 
     def check(self, node: Node) -> None:

@@ -44,7 +44,9 @@ class Undefined(Op):
     def evaluate(self, *, kind: Type) -> Any:
         if not isinstance(kind, ArrayType):
             return None
-        return np.zeros([size if isinstance(size, int) else 0 for size in kind.shape], kind.dtype)[()]
+        return np.zeros([size if isinstance(size, int) else 0 for size in kind.shape], kind.dtype)[
+            ()
+        ]
 
 
 class Host(Op):
@@ -120,7 +122,9 @@ class Pop(Op):
         return stack, stack.pop()
 
     def gradient(self, node: Node, *cotangents: Value | None) -> Gradients:
-        return [push(*(zeros_like(v) if g is None else g for v, g in zip(node.outputs, cotangents)))]
+        return [
+            push(*(zeros_like(v) if g is None else g for v, g in zip(node.outputs, cotangents)))
+        ]
 
 
 if_, while_, call = register("if", If()), register("while", While()), register("call", Call())
@@ -177,7 +181,9 @@ def emit_loop(
     return current().append(while_, [limit, go, *initials], [trips, *types], blocks=[body]).outputs
 
 
-def repeat(count: Any, initials: Sequence[Value], step: Callable[..., Sequence[Value]]) -> list[Value]:
+def repeat(
+    count: Any, initials: Sequence[Value], step: Callable[..., Sequence[Value]]
+) -> list[Value]:
     """Emit a loop of `count` trips over `step(index, *carried)`, whose shapes do not change."""
     count, types = as_value(count), [generalise(value.type) for value in initials]
     with current().inside(loop_block(count, types)) as body:

@@ -112,7 +112,9 @@ class MemoryPlan:
         for node in block.nodes:
             take(node.inputs, self.consumed(node), node)
             if node.op is if_:
-                borrowed = {s for v in self._reads(node) if self.is_lazy(v) for s in self.sources(v)}
+                borrowed = {
+                    s for v in self._reads(node) if self.is_lazy(v) for s in self.sources(v)
+                }
                 moved = [
                     value
                     for value in dict.fromkeys(self._wanted[node])

@@ -1,0 +1,217 @@
+"""`to_static`: a function that traces on demand, and keeps one graph for each kind of call."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import functools
+import inspect
+import logging
+import os
+import pkgutil
+import threading
+import types
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, overload
+
+from dy2st import backends
+from dy2st.errors import ConversionError, Location
+from dy2st.graph.ir import Graph
+from dy2st.guards import Fetch
+from dy2st.rewrite import rewritten
+from dy2st.rewrite.source import definition_of
+from dy2st.spec import InputSpec
+from dy2st.trace import Program, Request, trace_call
+from dy2st.trace.sizes import History
+
+log = logging.getLogger("dy2st")
+
+MANY_TRACES = 8
+
+interceptors: list[Callable[[StaticFunction, tuple[Any, ...], dict[str, Any]], Any]] = []
+"""While there is one, the last makes every call to a static function. The pytest plugin's hook."""
+
+
+class CacheInfo(NamedTuple):
+    hits: int
+    misses: int
+    """How many graphs were built."""
+    currsize: int
+
+
+@dataclass
+class Entry:
+    program: Program
+    fetch: Fetch
+    runs: dict[str | None, backends.Executable] = field(default_factory=dict)
+
+
+class StaticFunction:
+    """Called as the function that it wraps is."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        input_spec: Sequence[InputSpec | None] | None = None,
+        backend: str | None = None,
+        fallback: bool = False,
+    ) -> None:
+        if not callable(function):
+            raise TypeError(f"to_static needs a callable, not {type(function).__name__}")
+        backends.chosen_backend(backend)
+        functools.update_wrapper(self, function, updated=())
+        self.__wrapped__: Callable[..., Any] = function
+        self._input_spec, self._backend = tuple(input_spec or ()), backend
+        self._fallback, self._warned = fallback, set[str]()
+        self._lock = threading.RLock()
+        self.cache_clear()
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if interceptors:
+            return interceptors[-1](self, args, kwargs)
+        if os.environ.get("DY2ST_DISABLE", "") not in ("", "0"):
+            return self.__wrapped__(*args, **kwargs)
+        return self._run(args, kwargs, self._backend)
+
+    def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any], backend: str | None) -> Any:
+        try:
+            entry, inputs = self._entry_for(args, kwargs)
+        except ConversionError as refusal:
+            if not self._fallback:
+                raise
+            self._warn_once("fallback", f"Running as plain Python instead. {refusal}")
+            return self.__wrapped__(*args, **kwargs)
+        if backend not in entry.runs:
+            with self._lock:
+                if backend not in entry.runs:
+                    chosen = backends.chosen_backend(backend)
+                    entry.runs[backend] = backends.build(entry.program.graph, chosen)
+        return entry.program.exit(*entry.runs[backend](*inputs))
+
+    def _warn_once(self, topic: str, message: str) -> None:
+        if topic not in self._warned:
+            self._warned.add(topic)
+            warnings.warn(message, RuntimeWarning, stacklevel=2, source=self)
+
+    def __reduce__(self) -> Any:
+        """By name if that finds this very object, and else as the function that it wraps."""
+        with contextlib.suppress(AttributeError, ImportError, ValueError):
+            if pkgutil.resolve_name(f"{self.__module__}:{self.__qualname__}") is self:
+                if self.__module__ != "__main__":
+                    return self.__qualname__
+        return type(self), (self.__wrapped__, self._input_spec, self._backend, self._fallback)
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __repr__(self) -> str:
+        return f"<static {self.__wrapped__!r}>"
+
+    @property
+    def code(self) -> str:
+        """The function's source, with its control flow as calls."""
+        from dy2st.rewrite.printer import to_source
+
+        definition = definition_of(self._python_function())
+        definition.decorator_list = []
+        return to_source(rewritten(ast.Module([definition], []), standalone=False))
+
+    def graph(self, /, *args: Any, **kwargs: Any) -> Graph:
+        """The graph that serves a call. It is traced if need be, but not run."""
+        return self._program(*args, **kwargs)[0].graph
+
+    def _program(self, /, *args: Any, **kwargs: Any) -> tuple[Program, tuple[Any, ...]]:
+        """For the tools: the program that serves a call, and its inputs for that call."""
+        entry, inputs = self._entry_for(args, kwargs)
+        return entry.program, inputs
+
+    def cache_info(self) -> CacheInfo:
+        return CacheInfo(self._hits, len(self._entries), len(self._entries))
+
+    def cache_clear(self) -> None:
+        self._entries: list[Entry] = []
+        self._history: History = {}
+        self._hits = 0
+
+    def lifted_into(self, outside: Any, path: Any) -> Any:
+        """Inside another static function, this one is traced in line."""
+        return outside.attribute(path, self, "__wrapped__", path.label)
+
+    def _python_function(self) -> types.FunctionType:
+        function = inspect.unwrap(self.__wrapped__)
+        while isinstance(function, functools.partial | types.MethodType):
+            function = inspect.unwrap(getattr(function, "func", None) or function.__func__)  # type: ignore[union-attr]
+        found = function if isinstance(function, types.FunctionType) else type(function).__call__
+        if not isinstance(found, types.FunctionType):
+            raise TypeError(f"{function!r} is not written in Python")
+        return found
+
+    def _entry_for(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Entry, tuple[Any, ...]]:
+        for entry in self._entries:
+            if (inputs := entry.fetch(args, kwargs)) is not None:
+                self._hits += 1
+                return entry, inputs
+        known = self._entries
+        with self._lock:
+            if self._entries is not known:  # another thread has traced meanwhile
+                return self._entry_for(args, kwargs)
+            log.info("tracing %r", self.__wrapped__)
+            if len(known) >= MANY_TRACES:
+                changed = known[0].program.guard.compile(blame=True)(args, kwargs)
+                message = (
+                    f"{self!r} has been traced {len(known)} times, because `{changed}` changes."
+                )
+                self._warn_once("retracing", message)
+            program = trace_call(self._request(args, kwargs))
+            entry = Entry(program, program.guard.compile())
+            self._entries = [entry, *self._entries]
+        inputs = entry.fetch(args, kwargs)
+        assert inputs is not None, program.guard.compile(blame=True)(args, kwargs)
+        return entry, inputs
+
+    def _request(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Request:
+        try:
+            parameters = inspect.signature(self.__wrapped__).parameters.values()
+            code = self._python_function().__code__
+            location = Location(code.co_filename, code.co_firstlineno, code.co_name)
+        except (TypeError, ValueError):
+            parameters, location = (), None  # type: ignore[assignment]
+        names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+        names += [f"args[{k}]" for k in range(len(names), len(args))]
+        declared = [name for name in names if name != "self"]
+        specs = {name: spec for name, spec in zip(declared, self._input_spec) if spec}
+        return Request(self.__wrapped__, args, kwargs, names, specs, self._history, location)
+
+
+@overload
+def to_static(
+    fn: Callable[..., Any],
+    *,
+    input_spec: Sequence[InputSpec | None] | None = ...,
+    backend: str | None = ...,
+    fallback: bool = ...,
+) -> StaticFunction: ...
+@overload
+def to_static(
+    *,
+    input_spec: Sequence[InputSpec | None] | None = ...,
+    backend: str | None = ...,
+    fallback: bool = ...,
+) -> Callable[[Callable[..., Any]], StaticFunction]: ...
+def to_static(
+    fn: Any = None, *, input_spec: Any = None, backend: str | None = None, fallback: bool = False
+) -> Any:
+    """Make a function run as one static graph, with the results that plain Python gives.
+
+    `backend` is "numpy", "native" or "auto"; the default comes from DY2ST_BACKEND, else "auto".
+    With `fallback`, a function that cannot be converted warns once and runs as plain Python.
+    """
+    if fn is None:
+        return functools.partial(
+            to_static, input_spec=input_spec, backend=backend, fallback=fallback
+        )
+    return StaticFunction(fn, input_spec, backend, fallback)

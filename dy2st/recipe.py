@@ -1,0 +1,185 @@
+"""Recipes: how to rebuild Python objects from the flat values that leave a graph.
+
+They are data, not closures, so that they can be printed, compared and saved.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from dy2st.graph.ops.views import Window
+
+Built: TypeAlias = dict[int, Any]
+"""The objects made so far that more than one place refers to."""
+
+
+class Missing:
+    """Marks a name, key or attribute that is not there."""
+
+
+@dataclass(frozen=True, eq=False)
+class Literal:
+    value: Any
+
+    def build(self, values: Sequence[Any], built: Built) -> Any:
+        return self.value
+
+
+@dataclass(frozen=True)
+class Leaf:
+    position: int
+
+    def build(self, values: Sequence[Any], built: Built) -> Any:
+        return values[self.position]
+
+
+@dataclass(frozen=True)
+class Apply:
+    function: Callable[..., Any]
+    arguments: tuple[Recipe, ...]
+
+    def build(self, values: Sequence[Any], built: Built) -> Any:
+        return self.function(*[part.build(values, built) for part in self.arguments])
+
+
+@dataclass(frozen=True)
+class Switch:
+    tag: Recipe
+    options: tuple[Recipe, ...]
+
+    def build(self, values: Sequence[Any], built: Built) -> Any:
+        return self.options[self.tag.build(values, built)].build(values, built)
+
+
+@dataclass(frozen=True)
+class Shared:
+    number: int
+    recipe: Recipe
+
+    def build(self, values: Sequence[Any], built: Built) -> Any:
+        if self.number not in built:
+            built[self.number] = self.recipe.build(values, built)
+        return built[self.number]
+
+
+@dataclass(frozen=True)
+class Table:
+    """A list with one item for each row of some columns.
+
+    The item's recipe sees the outer values at their positions, and the row's at `positions`.
+    """
+
+    length: Recipe
+    columns: tuple[Recipe, ...]
+    positions: tuple[int, ...]
+    item: Recipe
+
+    def build(self, values: Sequence[Any], built: Built) -> list[Any]:
+        columns = [column.build(values, built) for column in self.columns]
+        row, items = dict(enumerate(values)) if not isinstance(values, dict) else dict(values), []
+        for index in range(self.length.build(values, built)):
+            row.update(zip(self.positions, (column[index] for column in columns)))
+            items.append(self.item.build(row, dict(built)))  # type: ignore[arg-type]
+        return items
+
+
+Recipe: TypeAlias = Literal | Leaf | Apply | Switch | Shared | Table
+
+
+@dataclass(frozen=True)
+class Exit:
+    """Builds a result, an exception or a call's value, and stores the pending writes.
+
+    Each store is a function, its target, and the target's new content.
+    """
+
+    result: Recipe
+    stores: tuple[Apply, ...] = ()
+
+    def __call__(self, *values: Any) -> Any:
+        built: Built = {}
+        result = self.result.build(values, built)
+        stores = [(s.function, [a.build(values, built) for a in s.arguments]) for s in self.stores]
+        for function, arguments in stores:
+            function(*arguments)
+        return result
+
+    def __repr__(self) -> str:
+        shown = self.result
+        while isinstance(shown, Apply) and shown.function in (invoke, as_results):
+            shown = shown.arguments[0]
+        target = getattr(shown, "function", getattr(shown, "value", None))
+        return getattr(target, "__name__", "...")
+
+
+def as_tuple(*items: Any) -> tuple[Any, ...]:
+    return items
+
+
+def as_named_tuple(cls: Any, *items: Any) -> Any:
+    return tuple.__new__(cls, items)
+
+
+def as_dict(keys: tuple[Any, ...], *values: Any) -> dict[Any, Any]:
+    return dict(zip(keys, values))
+
+
+def as_instance(cls: type, attributes: dict[str, Any]) -> Any:
+    instance: Any = cls.__new__(cls)  # type: ignore[call-overload]
+    store_attributes(instance, (), attributes)
+    return instance
+
+
+def as_view(array: np.ndarray, axes: tuple[int | None, ...], *numbers: int) -> np.ndarray:
+    return Window.unflatten(axes, numbers).apply(array)
+
+
+def cropped(array: np.ndarray, *shape: int) -> np.ndarray:
+    return array[tuple(map(slice, shape))].copy()
+
+
+def detached(array: np.ndarray, *donated: np.ndarray) -> np.ndarray:
+    """A graph may leave a result in the memory of an argument that it was free to overwrite."""
+    return array.copy() if any(np.may_share_memory(array, other) for other in donated) else array
+
+
+def invoke(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    return function(*args, **kwargs)
+
+
+def as_results(value: Any, count: int) -> tuple[Any, ...]:
+    return (value,) if count == 1 else tuple(value) if count else ()
+
+
+def with_cause(error: BaseException, cause: BaseException | None) -> BaseException:
+    error.__cause__ = cause
+    return error
+
+
+def store_array(target: np.ndarray, content: Any) -> None:
+    if content is not target:
+        target[...] = content
+
+
+def store_items(target: Any, content: Any) -> None:
+    target.clear()
+    (target.update if isinstance(target, dict | set) else target.extend)(content)
+
+
+def store_attributes(target: Any, deleted: tuple[str, ...], content: dict[str, Any]) -> None:
+    for name in deleted:
+        object.__delattr__(target, name)
+    for name, value in content.items():
+        object.__setattr__(target, name, value)
+
+
+def store_name(owner: Any, name: str, value: Any) -> None:
+    """Set or delete a global, a class attribute or the contents of a cell."""
+    if isinstance(owner, dict):
+        owner.pop(name, None) if value is Missing else owner.update({name: value})
+    else:
+        delattr(owner, name) if value is Missing else setattr(owner, name, value)

@@ -1,0 +1,103 @@
+"""Runs rewritten code on symbolic values, and records what it does as a graph."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from dy2st.errors import ConversionError, Location
+from dy2st.graph.ir import Graph
+from dy2st.graph.passes import optimised
+from dy2st.graph.verify import verify
+from dy2st.guards import Guard
+from dy2st.recipe import Exit, Literal
+from dy2st.rewrite import deep_recursion
+from dy2st.spec import InputSpec
+from dy2st.trace import runtime
+from dy2st.trace.branches import run_scope
+from dy2st.trace.exits import exit_with
+from dy2st.trace.outside import Outside
+from dy2st.trace.sizes import History, Sizes
+from dy2st.trace.state import Discoveries, Note, Retrace, Trace, active
+
+
+@dataclass
+class Program:
+    """A graph, with the way to its inputs and the way from its results."""
+
+    graph: Graph
+    guard: Guard
+    exit: Exit
+    notes: list[Note]
+
+
+@dataclass
+class Request:
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    names: list[str]
+    """What to call each positional argument."""
+    specs: dict[str, InputSpec]
+    history: History
+    location: Location | None
+
+
+def trace_call(request: Request) -> Program:
+    discoveries = Discoveries()
+    refusal = None
+    while True:
+        trace = Trace(discoveries)
+        token = active.set(trace)
+        try:
+            with deep_recursion(), trace.builder.active():
+                return _attempt(trace, request)
+        except Retrace:
+            continue
+        except ConversionError as error:
+            refusal = refusal or error
+            refusal.location = refusal.location or request.location
+            if not _specialise_further(trace):
+                raise refusal.with_traceback(None) from refusal.__cause__
+        finally:
+            active.reset(token)
+
+
+def _specialise_further(trace: Trace) -> bool:
+    """The last resorts before a refusal: unroll the loops that build lists, then fix the sizes."""
+    found = trace.discoveries
+    for decided, candidates in (
+        (found.unrolled, trace.could_unroll),
+        (found.specialised, trace.outside.sizes.guessed),
+    ):
+        if not candidates <= decided:
+            decided.update(candidates)
+            return True
+    return False
+
+
+def _attempt(trace: Trace, request: Request) -> Program:
+    outside = trace.outside = Outside(trace, Sizes(request.specs, request.history))
+    positional, named = (
+        outside.guard.path(kind, None, None, "the arguments") for kind in ("args", "kwargs")
+    )
+    positional.require("length", len(request.args))
+    named.require("keys", tuple(request.kwargs))
+    args = [
+        outside.child("item", positional, k, a, request.names[k]).lift()
+        for k, a in enumerate(request.args)
+    ]
+    kwargs = {k: outside.child("item", named, k, a, k).lift() for k, a in request.kwargs.items()}
+    name = getattr(request.function, "__name__", type(request.function).__name__)
+    function = outside.lift(request.function, outside.root(request.function, name))
+
+    outcome = run_scope(lambda: runtime.call(function, *args, **kwargs))
+    leaving, trace.body.results = exit_with(outcome[0]) if outcome else (Exit(Literal(None)), [])
+    donated = outside.finish()
+    trace.body.params = outside.inputs
+    trace.body.nodes[:0] = trace.prologue.nodes
+    graph = Graph(name, trace.body, donated)
+    verify(graph)
+    outside.sizes.remember()
+    return Program(optimised(graph), outside.guard, leaving, list(dict.fromkeys(trace.notes)))

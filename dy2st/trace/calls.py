@@ -1,0 +1,142 @@
+"""Calls. The user's functions are traced, known ones are replaced, and pure ones simply run."""
+
+from __future__ import annotations
+
+import types
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from dy2st.errors import ConversionError
+from dy2st.trace.branches import split
+from dy2st.trace.concrete import NotConcrete, freeze, thaw
+from dy2st.trace.functions import Unconverted
+from dy2st.trace.purity import is_pure, name_of
+from dy2st.trace.state import Box, NeedsSplit, current, refuse, user_location
+from dy2st.trace.structure import is_traced_function
+from dy2st.trace.values import (
+    IMPLEMENTATIONS,
+    Bound,
+    Ref,
+    class_of,
+    fail,
+    natively,
+    pick,
+    resolve,
+    unsupported,
+)
+
+MAX_CALL_DEPTH = 120
+
+FALLBACKS: list[Callable[[Any], Callable[..., Any] | None]] = []
+"""Each may offer a stand-in for a callable that has no implementation of its own."""
+
+
+@dataclass
+class Star:
+    iterable: Any
+
+
+def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Make a call, once for each option of whichever Choices it turns out to depend on."""
+    trace = current()
+    start = trace.checkpoint()
+    try:
+        return _dispatch(pick(function), _expanded(args), kwargs)
+    except NeedsSplit as need:
+        trace.rollback(start)
+        again = trace.checkpoint().time
+        tag = need.emit()
+        if any(
+            start.time < value.born < again
+            for value in [tag, *(tag.node.inputs if tag.node else ())]
+        ):
+            unsupported("This use of a value whose type depends on the data", "test it with `if`.")
+    return split(tag, lambda: call(function, *args, **kwargs))
+
+
+def _expanded(args: tuple[Any, ...]) -> tuple[Any, ...]:
+    if not any(isinstance(arg, Star) for arg in args):
+        return args
+    groups = (IMPLEMENTATIONS[tuple](a.iterable) if isinstance(a, Star) else (a,) for a in args)
+    return tuple(item for group in groups for item in group)
+
+
+def keywords(mapping: Any) -> dict[str, Any]:
+    if not (isinstance(mapping, Ref) and isinstance(mapping.content, dict) and mapping.cls is dict):
+        unsupported("`**` on anything but a dict with fixed keys")
+    return {key: resolve(value) for key, value in mapping.get().items()}
+
+
+def _dispatch(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if isinstance(function, Bound):
+        return _dispatch(
+            pick(function.function), (*function.args, *args), dict(function.keywords) | kwargs
+        )
+    if isinstance(function, Unconverted):
+        function = function.converted
+    if is_traced_function(function):
+        return _call_traced(function, args, kwargs)
+    stand_in = _stand_in(function)
+    try:
+        if not hasattr(stand_in, "takes_choices"):
+            args, kwargs = tuple(map(pick, args)), {k: pick(v) for k, v in kwargs.items()}
+        return stand_in(*args, **kwargs)
+    except (ConversionError, MemoryError):
+        raise
+    except Exception as error:
+        # Not the program's exception: those are signals. Baking it in could differ from Python.
+        reason = f"`{name_of(function)}` cannot be converted with these arguments."
+        details = (f"{type(error).__name__}: {error}".splitlines()[0][:200],)
+        fix = "call it through dy2st.host_call."
+        raise ConversionError(reason, fix, user_location(), details) from error
+
+
+def _stand_in(function: Any) -> Callable[..., Any]:
+    if isinstance(function, types.FunctionType) and function.__module__.startswith("dy2st.trace"):
+        return function
+    if type(function).__hash__ is not None and function in IMPLEMENTATIONS:
+        return IMPLEMENTATIONS[function]
+    if found := next(filter(None, (offer(function) for offer in FALLBACKS)), None):
+        return found
+    if not callable(function):
+        fail(TypeError, f"'{class_of(function).__name__}' object is not callable")
+    return lambda *args, **kwargs: call_pure(function, *args, **kwargs)
+
+
+def _call_traced(
+    function: types.FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    trace = current()
+    if trace.call_depth >= MAX_CALL_DEPTH:
+        refuse(
+            f"Calls nest more than {MAX_CALL_DEPTH} deep, as recursion that depends on the data does.",
+            "write it as a `while` loop.",
+        )
+    trace.call_depth += 1
+    try:
+        result = function(*args, **kwargs)
+    except TypeError as error:
+        if error.__traceback__ and error.__traceback__.tb_next is None:
+            fail(TypeError, *error.args)  # the arguments do not fit the parameters
+        raise
+    finally:
+        trace.call_depth -= 1
+    if isinstance(result, types.GeneratorType) and result not in trace.generators:
+        trace.generators[result] = Box(0), 0
+    return result
+
+
+def call_pure(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Run a library function now, on constants."""
+    name = name_of(function)
+    if not is_pure(function):
+        refuse(
+            f"`{name}` is not known to be free of effects, so it cannot run while tracing.",
+            f"call it as dy2st.host_call({name}, ..., returns=...), or pass its result in.",
+        )
+    try:
+        plain_args, plain_values = thaw((args, tuple(kwargs.values())), force=True)
+    except NotConcrete:
+        unsupported(f"`{name}` on these arguments")
+    return freeze(natively(function, *plain_args, **dict(zip(kwargs, plain_values))))

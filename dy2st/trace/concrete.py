@@ -1,0 +1,179 @@
+"""Getting plain Python values out of trace-time ones, where nothing else will do."""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from dy2st.graph import dims
+from dy2st.graph.ir import Constant, Value
+from dy2st.graph.ops.elementwise import cast
+from dy2st.trace.rows import Rows
+from dy2st.trace.state import Box, NeedsSplit, NeedsUnrolling, Retrace, current, refuse
+from dy2st.trace.structure import is_traced_function
+from dy2st.trace.values import (
+    Array,
+    Composite,
+    Deferred,
+    Items,
+    Opaque,
+    Ref,
+    Scalar,
+    Variable,
+    class_of,
+    fail,
+    natively,
+    number_value,
+    options_of,
+    pick,
+    wrap,
+)
+
+CONTAINERS = (list, set, deque, dict)
+
+
+class NotConcrete(Exception):
+    pass
+
+
+def concrete(value: Any, purpose: str = "here") -> Any:
+    """A number as a constant: by unrolling a loop, by splitting, or by specialising an input."""
+    value = pick(value)
+    if not isinstance(value, Variable):
+        return value
+    graph_value, trace = value.read(), current()
+    if isinstance(graph_value, Constant):
+        return graph_value.data
+    options = None if graph_value.shape else options_of(graph_value)
+    if options is not None and len(options) == 1:
+        return graph_value.type.scalar_class(options[0])
+    sources = _sources(graph_value)
+    symbols = {symbol for source in sources for symbol in _symbols(source)}
+    if indices := symbols & trace.unrollable:
+        raise NeedsUnrolling(min(indices, key=lambda symbol: symbol.order))
+    if options is not None:
+        raise NeedsSplit(lambda: graph_value)
+    labels = [_label(source) for source in sources]
+    if labels and all(labels) and not graph_value.shape:
+        trace.discoveries.specialised.update(filter(None, labels))
+        raise Retrace
+    refuse(
+        f"A value that depends on the data is needed as a constant {purpose}.",
+        "branch on it with `if`, use an array instead of a Python container, or use dy2st.host_call.",
+    )
+
+
+def _sources(value: Value) -> list[Value]:
+    """What a number is computed from by plain arithmetic."""
+    found, pending = [], [value]
+    seen = set()
+    while pending:
+        if (value := pending.pop()) in seen or isinstance(value, Constant):
+            continue
+        seen.add(value)
+        if value.node and value.node.inputs and not any(v.is_array for v in value.node.inputs):
+            if not value.node.blocks and not value.node.op.effect:
+                pending += value.node.inputs
+                continue
+        found.append(value)
+    return found
+
+
+def _symbols(value: Value) -> list[dims.Symbol]:
+    return dims.symbols_of(getattr(value.type, "content", None) or 0)
+
+
+def _label(value: Value) -> str | None:
+    """The name under which an outside number or size could be specialised."""
+    if value.node is None:
+        return value.name if value.born == 0 and not value.is_array else None
+    return next(map(current().outside.sizes.labels.get, _symbols(value)), None)
+
+
+def index_value(value: Any) -> Value:
+    """`operator.index`, as a graph value."""
+    value = pick(value)
+    if isinstance(value, Value):
+        return value
+    if not isinstance(value, Variable):
+        if isinstance(value, Box | Composite | Opaque):
+            fail(
+                TypeError,
+                f"'{class_of(value).__name__}' object cannot be interpreted as an integer",
+            )
+        return number_value(natively(range, value).stop)
+    is_index = value.dtype.kind in "iu" or class_of(value) is bool
+    if not is_index or value.shape:
+        fail(TypeError, f"'{class_of(value).__name__}' object cannot be interpreted as an integer")
+    return cast(value.read(), int, python=True)
+
+
+def concrete_index(value: Any, purpose: str = "here") -> int:
+    return concrete(wrap(index_value(value)), purpose)
+
+
+def thaw(value: Any, force: bool = False) -> Any:
+    """A plain copy. What depends on the data is made `concrete` if forced, and else `NotConcrete`."""
+    value = pick(value)
+    if isinstance(value, Variable):
+        graph_value = value.read()
+        if isinstance(value, Array) and isinstance(graph_value, Constant):
+            return np.array(graph_value.data)
+        if not force:
+            raise NotConcrete
+        return concrete(value)
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), [thaw(item, force) for item in value])
+    if isinstance(value, slice):
+        return slice(*thaw((value.start, value.stop, value.step), force))
+    if (
+        isinstance(value, Ref)
+        and value.cls in CONTAINERS
+        and not isinstance(content := value.get(), Rows)
+    ):
+        if isinstance(content, Items):
+            return value.cls(thaw(content.items, force))
+        return {key: thaw(item, force) for key, item in content.items()}
+    if isinstance(value, Deferred):
+        return natively(value.function, *thaw(value.args, force))
+    if (
+        isinstance(value, Box | Composite | Opaque)
+        or is_traced_function(value)
+        or hasattr(value, "converted")
+    ):
+        raise NotConcrete
+    return value
+
+
+def freeze(thing: Any) -> Any:
+    """The trace-time value for a plain object that a pure function has just made."""
+    if isinstance(thing, np.ndarray):
+        return Array.holding(Constant(np.array(thing, order="C")))
+    if isinstance(thing, tuple):
+        return tuple.__new__(type(thing), map(freeze, thing))
+    if type(thing) is dict:
+        return Ref(dict, {key: freeze(item) for key, item in thing.items()})
+    if type(thing) in CONTAINERS:
+        return Ref(type(thing), Items(tuple(map(freeze, thing))))
+    if hasattr(thing, "__next__"):
+        from dy2st.trace.iteration import cursor_over
+
+        return cursor_over(freeze(tuple(natively(list, thing))))
+    return thing
+
+
+def key_of(value: Any) -> Any:
+    """A dict key or set member."""
+    value = pick(value)
+    if isinstance(value, Array) or isinstance(value, Ref) and value.cls in CONTAINERS:
+        fail(TypeError, f"unhashable type: '{class_of(value).__name__}'")
+    if isinstance(value, Scalar):
+        return concrete(value, "to serve as a key")
+    try:
+        return thaw(value, force=True)
+    except NotConcrete:
+        refuse(
+            f"A {class_of(value).__name__} cannot serve as a key here.", "use a string or a number."
+        )

@@ -1,0 +1,103 @@
+"""The tracer's versions of the functions in `dy2st.flow`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from dy2st import flow
+from dy2st.graph.ir import Value
+from dy2st.graph.ops.control import FALSE
+from dy2st.graph.ops.elementwise import logical_not
+from dy2st.trace import iteration, loops
+from dy2st.trace.branches import Local, branch
+from dy2st.trace.calls import call
+from dy2st.trace.operators import OPERATIONS
+from dy2st.trace.truth import truth
+from dy2st.trace.values import Ref, implements, natively, new_list, pick, wrap
+
+
+@implements(flow.cond, takes_choices=True)
+def cond(pred: Any, true_fn: Any, false_fn: Any = None) -> Any:
+    def side(function: Any) -> Any:
+        return lambda: None if function is None else call(function)
+
+    return branch(truth(pred), side(true_fn), side(false_fn))
+
+
+@implements(flow.while_loop)
+def while_loop(cond_fn: Any, body_fn: Any, loop_vars: Any = ()) -> Any:
+    boxes = [Local(f"loop_vars[{k}]", v) for k, v in enumerate(iteration.fixed_items(loop_vars))]
+
+    def values() -> list[Any]:
+        return [box.value for box in boxes]
+
+    def update(returned: Any) -> None:
+        if isinstance(returned, Ref) and returned.cls is list:
+            returned = iteration.fixed_items(returned)
+        for box, value in zip(boxes, natively(flow.next_loop_vars, returned, len(boxes))):
+            box.set(value)
+
+    def body() -> None:
+        returned = call(body_fn, *values())
+        if boxes:
+            call(update, returned)
+
+    loops.while_loop(lambda: truth(call(cond_fn, *values())), body)
+    return new_list(values()) if isinstance(loop_vars, Ref) else tuple(values())
+
+
+@implements(flow.for_loop, takes_choices=True)
+def for_loop(items: Any, body: Any, stop: Any = None) -> None:
+    def stopped() -> Value:
+        return FALSE if stop is None else truth(call(stop))
+
+    call(
+        iteration.for_each, items, lambda item: call(body, item), None if stop is None else stopped
+    )
+
+
+def _short_circuit(operands: Sequence[Any], stops_on: bool, as_bool: bool) -> Any:
+    value = call(operands[0])
+    if len(operands) == 1:
+        return wrap(truth(value)) if as_bool else value
+    sides = [
+        lambda: stops_on if as_bool else value,
+        lambda: _short_circuit(operands[1:], stops_on, as_bool),
+    ]
+    return branch(truth(value), *sides[:: 1 if stops_on else -1])
+
+
+@implements(flow.and_)
+def and_(*operands: Any) -> Any:
+    return _short_circuit(operands, stops_on=False, as_bool=False)
+
+
+@implements(flow.or_)
+def or_(*operands: Any) -> Any:
+    return _short_circuit(operands, stops_on=True, as_bool=False)
+
+
+@implements(flow.all_)
+def all_(*operands: Any) -> Any:
+    return _short_circuit(operands, stops_on=False, as_bool=True)
+
+
+@implements(flow.any_)
+def any_(*operands: Any) -> Any:
+    return _short_circuit(operands, stops_on=True, as_bool=True)
+
+
+@implements(flow.not_, takes_choices=True)
+def not_(operand: Any) -> Any:
+    return wrap(logical_not(truth(operand)))
+
+
+@implements(flow.compare, takes_choices=True)
+def compare(left: Any, *links: Any) -> Any:
+    (symbol, operand), *rest = map(pick, links)
+    right = call(operand)
+    outcome = call(OPERATIONS[symbol], left, right)
+    return (
+        branch(truth(outcome), lambda: compare(right, *rest), lambda: outcome) if rest else outcome
+    )

@@ -1,0 +1,222 @@
+"""Leaving the graph: turns trace-time values into recipes, for results, errors and host calls."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dy2st import recipe
+from dy2st.graph.builder import Builder
+from dy2st.graph.ir import Block, Constant, Value
+from dy2st.graph.ops.control import host
+from dy2st.graph.types import Type
+from dy2st.recipe import Apply, Exit, Literal, Recipe
+from dy2st.trace.forms import Fresh, Unpacking
+from dy2st.trace.rows import Rows
+from dy2st.trace.state import UNBOUND, UNDEFINED, Box, Spoiled, current, note
+from dy2st.trace.structure import is_traced_function
+from dy2st.trace.values import (
+    Array,
+    Bound,
+    Buffer,
+    Choice,
+    Composite,
+    Deferred,
+    Items,
+    Lazy,
+    Opaque,
+    Ref,
+    Reshaped,
+    Scalar,
+    alternatives,
+    narrow,
+    resolve,
+    unsupported,
+)
+
+
+class RecipeWriter:
+    """With `by_value`, outside objects are rebuilt as they now stand in the trace."""
+
+    def __init__(self, by_value: bool = False) -> None:
+        self.by_value, self.outside = by_value, current().outside
+        self.operands: dict[Value, int] = {}
+        self.row_values: dict[Value, Recipe] = {}
+        self.shared: dict[Any, Recipe | None] = {}
+
+    def leaf(self, value: Value) -> Recipe:
+        if isinstance(value, Constant) and not value.shape:
+            return Literal(value.data)
+        if value in self.row_values:
+            return self.row_values[value]
+        return recipe.Leaf(self.operands.setdefault(value, len(self.operands)))
+
+    def apply(self, function: Any, *values: Any) -> Apply:
+        return Apply(function, tuple(v if isinstance(v, Recipe) else self.write(v) for v in values))  # type: ignore[misc, arg-type]
+
+    def write(self, value: Any) -> Recipe:
+        if isinstance(value, Lazy) and not value.lifted and not self.by_value:
+            return self.leaf(self.outside.object_input(value.path))
+        value = narrow(value)
+        if isinstance(value, Value | Scalar | Opaque):
+            return self.leaf(value if isinstance(value, Value) else value.value)
+        if isinstance(value, Choice):
+            possible = dict(alternatives(value))
+            options = (self.write(possible.get(tag)) for tag in range(len(value.options)))
+            return recipe.Switch(self.leaf(value.tag), tuple(options))
+        if isinstance(value, Array):
+            return self.array(value)
+        if isinstance(value, Ref | Buffer):
+            return self.box(value)
+        if isinstance(value, Items | Rows):
+            return self.rows(value) if isinstance(value, Rows) else self.write(value.items)
+        if isinstance(value, dict):
+            return self.apply(recipe.as_dict, Literal(tuple(value)), *value.values())
+        if isinstance(value, tuple):
+            if type(value) is tuple:
+                return self.apply(recipe.as_tuple, *value)
+            return self.apply(recipe.as_named_tuple, type(value), *value)
+        if isinstance(value, Deferred):
+            return self.apply(value.function, *value.args)
+        return self.other(value)
+
+    def other(self, value: Any) -> Recipe:
+        if isinstance(value, Spoiled):
+            value.read()
+        if isinstance(value, slice):
+            return self.apply(slice, value.start, value.stop, value.step)
+        if (path := self.outside.path_of(value)) is not None:
+            return self.leaf(self.outside.object_input(path))
+        if hasattr(value, "as_recipe"):
+            return value.as_recipe(self)
+        if isinstance(value, Box | Composite | Bound) or is_traced_function(value):
+            unsupported("Handing a closure, method or iterator out of a static function")
+        return Literal(recipe.Missing if value is UNBOUND or value is UNDEFINED else value)
+
+    def array(self, array: Array) -> Recipe:
+        source, window = array.source, array.window
+        if self.by_value:
+            return self.content(array.read())
+        if isinstance(source, Reshaped):
+            base: Recipe = self.apply(np.reshape, source.parent, source.shape)
+        else:
+            base = self.box(source)
+        if array.is_whole:
+            return base
+        return self.apply(recipe.as_view, base, window.axes, *window.numbers)
+
+    def content(self, value: Value, keep: Box | None = None) -> Recipe:
+        if not value.shape:
+            return self.apply(np.array, value)
+        donated = [box for box in self.outside.written() if isinstance(box, Buffer)]
+        others = [
+            self.leaf(self.outside.object_input(self.outside.path_of(b)))
+            for b in donated
+            if b is not keep
+        ]
+        return self.apply(recipe.detached, value, *others) if others else self.leaf(value)
+
+    def box(self, box: Ref | Buffer) -> Recipe:
+        if box.born == 0 and not self.by_value:
+            return self.leaf(self.outside.object_input(self.outside.path_of(box)))
+        if box not in self.shared:
+            self.shared[box] = None
+            number, made = len(self.shared), self.made(box)
+            if box.origin is not None and not self.by_value:
+                options = box.origin.options if isinstance(box.origin, Choice) else [box.origin]
+                either = tuple(made if option is None else self.write(option) for option in options)
+                made = recipe.Switch(self.leaf(box.origin.tag), either) if either[1:] else either[0]
+            self.shared[box] = recipe.Shared(number, made)
+        return self.shared[box] or unsupported("Returning a container that holds itself")
+
+    def made(self, box: Ref | Buffer) -> Recipe:
+        content = Box.get(box)
+        if isinstance(box, Buffer):
+            return self.content(content)
+        if box.cls.__module__ in ("builtins", "collections"):
+            return self.apply(box.cls, content)
+        return self.apply(recipe.as_instance, box.cls, content)
+
+    def rows(self, rows: Rows) -> Recipe:
+        rows.token.get()
+        first = -len(self.row_values) * 64 - len(rows.columns) - 1
+        positions = tuple(range(first, first + len(rows.columns)))
+        cells = iter(map(recipe.Leaf, positions))
+        values = list(map(Value, rows.element.types({})))
+        for value, shape in zip(values, rows.element.shapes()):
+            cell = next(cells)
+            sizes = [next(cells) if isinstance(s, Fresh) else Literal(s) for s in shape.sizes]
+            whole = Apply(recipe.cropped, (cell, *sizes))
+            self.row_values[value] = whole if sizes else Apply(value.type.scalar_class, (cell,))
+        with Builder(Block()).active():
+            item = self.write(rows.element.unpack(Unpacking(values)))
+        columns = tuple(map(self.leaf, rows.columns))
+        return recipe.Table(self.leaf(rows.length), columns, positions, item)
+
+    def store(self, box: Box) -> Apply:
+        target, content = (
+            self.leaf(self.outside.object_input(self.outside.path_of(box))),
+            Box.get(box),
+        )
+        if isinstance(box, Buffer):
+            return self.apply(recipe.store_array, target, self.content(content, box))
+        if not isinstance(box, Ref):
+            return self.apply(recipe.store_name, target, box.key, content)  # type: ignore[attr-defined]
+        if box.cls.__module__ in ("builtins", "collections"):
+            return self.apply(recipe.store_items, target, content)
+        return self.attribute_store(target, self.outside.initial[box], content)
+
+    def attribute_store(self, target: Recipe, before: dict[str, Any], after: Any) -> Any:
+        def changes(content: dict[str, Any]) -> tuple[Any, Any]:
+            changed = {k: v for k, v in content.items() if k not in before or before[k] is not v}
+            return tuple(name for name in before if name not in content), changed
+
+        after = resolve(after)
+        if isinstance(after, Choice):
+            deleted, changed = (
+                Choice(after.tag, parts) for parts in zip(*map(changes, after.options))
+            )
+            return self.apply(recipe.store_attributes, target, deleted, changed)
+        return self.apply(recipe.store_attributes, target, *changes(after))
+
+
+def exit_with(value: Any) -> tuple[Exit, list[Value]]:
+    """What to do on leaving with a result or an exception, and the graph values that it needs."""
+    writer = RecipeWriter()
+    result = writer.write(value)
+    if isinstance(result, recipe.Shared) and len(writer.shared) == 1:
+        result = result.recipe if not writer.outside.written() else result
+    stores = tuple(map(writer.store, writer.outside.written()))
+    return Exit(result, stores), list(writer.operands)
+
+
+def call_host(
+    function: Any, args: Sequence[Any], kwargs: dict[str, Any], types: Sequence[Type] = ()
+) -> list[Value]:
+    """Emit a run-time call on copies of the arguments. It returns one value for each type."""
+    writer = RecipeWriter(by_value=True)
+    call = writer.apply(recipe.invoke, function, tuple(args), kwargs)
+    action = Exit(writer.apply(recipe.as_results, call, len(types)))
+    note("callback", f"{getattr(function, '__name__', 'a method')} is called in Python")
+    return current().builder.emit(
+        host, list(writer.operands), {"function": action, "types": tuple(types)}
+    )
+
+
+def snapshot(value: Any) -> Any:
+    """A copy that later writes do not reach."""
+    value = narrow(value)
+    if isinstance(value, Array):
+        return Array.holding(value.read())
+    if isinstance(value, Ref):
+        return Ref(value.cls, snapshot(Box.get(value)))
+    if isinstance(value, Choice):
+        return Choice(value.tag, tuple(map(snapshot, value.options)))
+    if isinstance(value, Items | tuple | dict):
+        from dy2st.trace.structure import structure_of
+
+        _, parts, rebuild = structure_of(value)  # type: ignore[misc]
+        return rebuild(list(map(snapshot, parts)))
+    return value

@@ -1,0 +1,360 @@
+"""Forms: how trace-time values cross the border of a block as flat graph values.
+
+`select_input` chooses them. They compare equal when a loop has settled.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from dy2st.graph import dims
+from dy2st.graph.ir import Constant, Value
+from dy2st.graph.ops.control import select, undefined
+from dy2st.graph.ops.elementwise import cast, equal
+from dy2st.graph.types import INT, ArrayType, Type, type_of
+from dy2st.trace.state import UNDEFINED, Blame, Box, Spoiled
+from dy2st.trace.structure import constant_key, structure_of
+from dy2st.trace.values import (
+    Array,
+    Buffer,
+    Choice,
+    Opaque,
+    Ref,
+    Scalar,
+    alternatives,
+    class_of,
+    is_number,
+    number_value,
+    resolve,
+    wrap,
+)
+
+Symbols = dict[int, dims.Dim]
+
+
+@dataclass(frozen=True)
+class Fresh:
+    """A number that differs between the paths. Those with one `number` are equal to each other."""
+
+    number: int | None
+    low: int
+    high: int
+
+    def instantiate(self, symbols: Symbols) -> dims.Dim:
+        new = dims.unknown([self.low], [self.high])
+        return new if self.number is None else symbols.setdefault(self.number, new)
+
+
+def instantiate(dim: Any, symbols: Symbols) -> Any:
+    return dim.instantiate(symbols) if isinstance(dim, Fresh) else dim
+
+
+@dataclass(frozen=True)
+class Shape:
+    """An array type whose sizes, or whose content, may be `Fresh`."""
+
+    scalar: ArrayType
+    sizes: tuple[Any, ...]
+    content: Any
+
+    def instantiate(self, symbols: Symbols) -> ArrayType:
+        shape = tuple(instantiate(size, symbols) for size in self.sizes)
+        return ArrayType(
+            self.scalar.dtype, shape, self.scalar.python, instantiate(self.content, symbols)
+        )
+
+
+class Unpacking:
+    """The flat values being read, and the objects made from them so far."""
+
+    def __init__(self, values: Iterable[Value]) -> None:
+        self.take = iter(values).__next__
+        self.objects: dict[int, Any] = {}
+        self.boxes: list[tuple[int, Box]] = []
+
+    def made(self, slot: int, value: Any, origin: Any) -> Any:
+        self.objects[slot], box_of(value).origin = value, origin
+        self.boxes.append((slot, box_of(value)))
+        return value
+
+
+class Form:
+    def shapes(self) -> Iterator[Any]:
+        """A `Shape`, or else a type, for each flat value."""
+        return iter(())
+
+    def pack_one(self, value: Any) -> Iterable[Value]:
+        return ()
+
+    def unpack(self, flat: Unpacking) -> Any:
+        raise NotImplementedError
+
+    def types(self, symbols: Symbols) -> list[Type]:
+        return [s.instantiate(symbols) if isinstance(s, Shape) else s for s in self.shapes()]
+
+    def pack(self, value: Any) -> list[Value]:
+        if value is UNDEFINED:
+            return [_placeholder(kind) for kind in self.types({})]
+        if next(self.shapes(), None) is None:
+            return []
+        value = resolve(value)
+        return (
+            self.pack_any(value.tag, alternatives(value))
+            if isinstance(value, Choice)
+            else list(self.pack_one(value))
+        )
+
+    def pack_any(self, tag: Value, options: list[tuple[int, Any]]) -> list[Value]:
+        (number, option), *others = options
+        if not others:
+            return self.pack(option)
+        first, rest = lambda: self.pack(option), lambda: self.pack_any(tag, others)
+        return select(equal(tag, number), first, rest, self.types({}))
+
+
+def _placeholder(kind: Type) -> Value:
+    return undefined(kind=kind.with_content(None) if isinstance(kind, ArrayType) else kind)
+
+
+@dataclass(frozen=True, eq=False)
+class Same(Form):
+    value: Any
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Same):
+            return False
+        if isinstance(self.value, Spoiled | Constant):
+            return type(other.value) is type(self.value) and self.value == other.value
+        return constant_key(self.value) == constant_key(other.value)
+
+    def unpack(self, flat: Unpacking) -> Any:
+        return self.value
+
+
+def is_spoiled(form: Form) -> bool:
+    return isinstance(form, Same) and isinstance(form.value, Spoiled)
+
+
+@dataclass(frozen=True)
+class Leaf(Form):
+    """A bare graph value: the content of a buffer, or a number in a window."""
+
+    shape: Any
+
+    def shapes(self) -> Iterator[Any]:
+        yield self.shape
+
+    def pack_one(self, value: Any) -> Iterable[Value]:
+        return [value]
+
+    def unpack(self, flat: Unpacking) -> Any:
+        return flat.take()
+
+
+@dataclass(frozen=True)
+class Number(Leaf):
+    def pack_one(self, value: Any) -> Iterable[Value]:
+        kind = self.shape.scalar
+        if not isinstance(value, Scalar):
+            return [number_value(kind.scalar_class(value))]
+        return [cast(value.value, kind.dtype, kind.python)]
+
+    def unpack(self, flat: Unpacking) -> Any:
+        return wrap(flat.take())
+
+
+@dataclass(frozen=True)
+class Object(Leaf):
+    cls: type
+
+    def pack_one(self, value: Any) -> Iterable[Value]:
+        return [value.value]
+
+    def unpack(self, flat: Unpacking) -> Any:
+        return Opaque(flat.take(), self.cls)
+
+
+@dataclass(frozen=True)
+class Parts(Form):
+    key: Hashable
+    parts: tuple[Form, ...]
+    rebuild: Callable[[Sequence[Any]], Any] = field(compare=False)
+
+    def shapes(self) -> Iterator[Any]:
+        return (shape for part in self.parts for shape in part.shapes())
+
+    def pack_one(self, value: Any) -> Iterable[Value]:
+        parts = structure_of(value).parts  # type: ignore[union-attr]
+        return [flat for form, part in zip(self.parts, parts) for flat in form.pack(part)]
+
+    def unpack(self, flat: Unpacking) -> Any:
+        parts = [part.unpack(flat) for part in self.parts]
+        spoiled = (part for part in parts if isinstance(part, Spoiled))
+        return next(spoiled, None) or self.rebuild(parts)
+
+
+@dataclass(frozen=True)
+class ByValue(Form):
+    """A new array with the elements of whichever array the path had."""
+
+    slot: int
+    origin: Form
+    shape: Shape
+    order: str | None
+    writeable: bool
+
+    def shapes(self) -> Iterator[Any]:
+        yield self.shape
+        yield from self.origin.shapes()
+
+    def pack_one(self, value: Any) -> Iterable[Value]:
+        return [value.read(), *self.origin.pack(origin_of(value))]
+
+    def unpack(self, flat: Unpacking) -> Any:
+        array = Array.holding(flat.take(), self.order, self.writeable)
+        return flat.made(self.slot, array, self.origin.unpack(flat))
+
+
+@dataclass(frozen=True)
+class Contents(Form):
+    """A new container or instance with the contents of whichever one the path had."""
+
+    slot: int
+    origin: Form
+    cls: type
+    content: Form
+
+    def shapes(self) -> Iterator[Any]:
+        yield from self.content.shapes()
+        yield from self.origin.shapes()
+
+    def pack_one(self, value: Any) -> Iterable[Value]:
+        return [*self.content.pack(value.content), *self.origin.pack(origin_of(value))]
+
+    def unpack(self, flat: Unpacking) -> Any:
+        merged = Ref(self.cls, self.content.unpack(flat))
+        return flat.made(self.slot, merged, self.origin.unpack(flat))
+
+
+@dataclass(frozen=True)
+class Again(Form):
+    """On every path, the same object as one that has been merged already."""
+
+    slot: int
+
+    def unpack(self, flat: Unpacking) -> Any:
+        return flat.objects[self.slot]
+
+
+@dataclass(frozen=True)
+class Kinds:
+    """Sorts values into the options of a Choice."""
+
+    lifts: bool
+    handles: frozenset[Box]
+
+    def of(self, value: Any) -> Hashable:
+        if is_number(value):
+            return "number" if self.lifts else class_of(value)
+        if isinstance(value, Array) and value.buffer not in self.handles:
+            return value.dtype, value.ndim, value.writeable and value.buffer.writeable
+        if isinstance(value, Opaque) or (isinstance(value, Ref) and value not in self.handles):
+            return type(value), value.cls
+        if isinstance(value, Value):
+            return value.dtype, value.rank
+        structure = structure_of(value)
+        return (
+            structure.key if structure else getattr(value, "merges_as", None) or constant_key(value)
+        )
+
+
+@dataclass(frozen=True)
+class Either(Form):
+    keys: tuple[Hashable, ...]
+    options: tuple[Form, ...]
+    kinds: Kinds = field(compare=False)
+
+    def shapes(self) -> Iterator[Any]:
+        yield Shape(INT, (), Fresh(None, 0, len(self.options) - 1))
+        for option in self.options:
+            yield from option.shapes()
+
+    def pack_one(self, value: Any) -> Iterable[Value]:
+        tag = self.keys.index(self.kinds.of(value))
+        packed = (
+            form.pack(value if k == tag else UNDEFINED) for k, form in enumerate(self.options)
+        )
+        return [Constant(tag), *(flat for values in packed for flat in values)]
+
+    def unpack(self, flat: Unpacking) -> Any:
+        choice = Choice(flat.take(), tuple(option.unpack(flat) for option in self.options))
+        return next((option for option in choice.options if isinstance(option, Spoiled)), choice)
+
+
+@dataclass
+class Layout:
+    """The forms of everything that one `if` or loop merges, and what the new objects may alias."""
+
+    forms: dict[Any, Form]
+    outer_aliases: list[dict[Box, Blame]]
+    mutual_aliases: dict[tuple[int, int], Blame]
+
+    def types(self) -> list[Type]:
+        symbols: Symbols = {}
+        return [kind for form in self.forms.values() for kind in form.types(symbols)]
+
+    def pack(self, content: Callable[[Any], Any]) -> list[Value]:
+        return [flat for key, form in self.forms.items() for flat in form.pack(content(key))]
+
+    def unpack(self, values: Iterable[Value]) -> dict[Any, Any]:
+        flat = Unpacking(values)
+        merged = {key: form.unpack(flat) for key, form in self.forms.items()}
+        boxes = dict(flat.boxes)
+        for slot, box in boxes.items():
+            for other, blame in self.outer_aliases[slot].items():
+                box.entangle(other, blame)
+        for (first, second), blame in self.mutual_aliases.items():
+            if first in boxes and second in boxes:
+                boxes[first].entangle(boxes[second], blame)
+        return merged
+
+
+def box_of(value: Any) -> Box:
+    return value.buffer if isinstance(value, Array) else value
+
+
+def origin_of(value: Array | Ref) -> Any:
+    """The outside object that this is or is a view of, so that it can be returned as such."""
+    if box_of(value).born == 0:
+        return value
+    return box_of(value).origin if isinstance(value, Ref) or value.is_whole else None
+
+
+def order_of(array: Array) -> str | None:
+    """ "C" or "F" if NumPy's array would surely be contiguous in that order, and else None."""
+    if isinstance(array.source, Buffer):
+        order, shape = array.source.order, array.source.type.shape
+    else:
+        order, shape = "C", tuple(size.type.content for size in array.source.shape)
+    window = array.window
+    followed = [
+        (axis, size, step)
+        for axis, size, step in zip(window.axes, shape, window.steps)
+        if size != 1
+    ][:: -1 if order == "F" else 1]
+    while followed and (followed[0][0] is None or window.dims[followed[0][0]] == 1):
+        followed.pop(0)
+    axes = [axis for axis, _, _ in followed]
+    if order is None or window.repeated_axes or None in axes or len(set(axes)) < len(axes):
+        return None
+    if any(step != Constant(1) for _, _, step in followed):
+        return None
+    if any(window.dims[axis] != size for axis, size, _ in followed[1:]):  # type: ignore[index]
+        return None
+    return "C" if axes == sorted(axes) else "F" if axes == sorted(axes)[::-1] else None  # type: ignore[type-var]
+
+
+def type_of_number(number: Any) -> ArrayType:
+    return number.value.type if isinstance(number, Scalar) else type_of(number)

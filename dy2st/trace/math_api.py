@@ -1,0 +1,77 @@
+"""The `math` module, which gives built-in floats and raises where NumPy would give NaN."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+from dy2st.graph.ir import OPS, Value
+from dy2st.graph.ops import elementwise as ops
+from dy2st.trace.branches import require
+from dy2st.trace.builtin_api import to_int
+from dy2st.trace.calls import call, call_pure
+from dy2st.trace.values import Variable, class_of, fail, implements, number_value, wrap
+
+
+def _define(function: Callable[..., Any], emit: Callable[..., Value]) -> None:
+    def stand_in(*args: Any) -> Any:
+        if not any(isinstance(arg, Variable) for arg in args):
+            return call_pure(function, *args)
+        if any(isinstance(arg, str) for arg in args):
+            fail(TypeError, "must be real number, not str")
+        if function in (math.floor, math.ceil, math.trunc) and class_of(args[0]) is int:
+            return args[0]
+        return wrap(emit(*(number_value(call(float, arg)) for arg in args)))
+
+    implements(function)(stand_in)
+
+
+def _checked(emit: Callable[..., Value], overflows: bool) -> Callable[..., Value]:
+    """NaN from numbers is a domain error. Infinity from finite ones is an overflow, or a pole."""
+
+    def checked(*operands: Value) -> Value:
+        result = emit(*operands)
+        had_nan = reduce(ops.bitwise_or, map(ops.isnan, operands))
+        had_infinity = reduce(ops.bitwise_or, map(ops.isinf, operands))
+        require(ops.logical_not(ops.isnan(result)) | had_nan, ValueError, "math domain error")
+        error = (
+            (OverflowError, "math range error") if overflows else (ValueError, "math domain error")
+        )
+        require(ops.logical_not(ops.isinf(result)) | had_infinity, *error)
+        return result
+
+    return checked
+
+
+for _name in "sqrt log2 log10 log1p sin cos tan asin acos acosh atanh fmod".split():
+    _op = OPS[f"arc{_name[1:]}" if _name[0] == "a" else _name]
+    _define(getattr(math, _name), _checked(_op, overflows=False))
+for _name in "exp exp2 expm1 sinh cosh".split():
+    _define(getattr(math, _name), _checked(OPS[_name], overflows=True))
+for _name in "atan asinh atan2 tanh cbrt copysign isnan isinf isfinite".split():
+    _define(getattr(math, _name), OPS[f"arc{_name[1:]}" if _name[0] == "a" else _name])
+for _name in ("floor", "ceil", "trunc"):
+    _define(getattr(math, _name), lambda x, op=OPS[_name]: to_int(op(x)))
+
+
+def _log(x: Value, *base: Value) -> Value:
+    logarithms = [_checked(ops.log, overflows=False)(value) for value in (x, *base)]
+    for divisor in logarithms[1:]:
+        require(ops.not_equal(divisor, 0), ZeroDivisionError, "float division by zero")
+    return reduce(ops.divide, logarithms)
+
+
+def _pow(base: Value, exponent: Value) -> Value:
+    is_pole = ops.equal(base, 0) & (exponent < 0) & ops.isfinite(exponent)
+    require(ops.logical_not(is_pole), ValueError, "math domain error")
+    return _checked(ops.power, overflows=True)(base, exponent)
+
+
+_define(math.log, _log)
+_define(math.pow, _pow)
+_define(math.fabs, ops.absolute)
+_define(math.hypot, lambda first, *others: reduce(ops.hypot, others, ops.absolute(first)))
+_define(math.degrees, lambda x: x * (180 / math.pi))
+_define(math.radians, lambda x: x * (math.pi / 180))

@@ -1,0 +1,268 @@
+"""Python's operators and the other pieces of syntax that rewritten code asks for by name."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dy2st.graph.ops.elementwise import logical_not
+from dy2st.graph.types import PYTHON_DTYPES
+from dy2st.trace import containers, objects, statements, strings
+from dy2st.trace.arithmetic import arithmetic
+from dy2st.trace.branches import is_option
+from dy2st.trace.calls import call, call_pure
+from dy2st.trace.concrete import CONTAINERS
+from dy2st.trace.forms import box_of
+from dy2st.trace.iteration import Range
+from dy2st.trace.numpy_api import indexing
+from dy2st.trace.objects import special_method
+from dy2st.trace.state import Box, Spoiled, current
+from dy2st.trace.truth import truth
+from dy2st.trace.values import (
+    IMPLEMENTATIONS,
+    Array,
+    Bound,
+    Choice,
+    Composite,
+    Opaque,
+    Ref,
+    Scalar,
+    Variable,
+    class_of,
+    fail,
+    implements,
+    is_number,
+    narrow,
+    natively,
+    new_list,
+    pick,
+    unsupported,
+    wrap,
+)
+
+# Each binary operator by its name in the `operator` module, with NumPy's function for it.
+_ARITHMETIC = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "truediv": np.divide,
+    "floordiv": np.floor_divide,
+    "mod": np.remainder,
+    "pow": np.power,
+    "matmul": np.matmul,
+    "lshift": np.left_shift,
+    "rshift": np.right_shift,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+}
+_COMPARISONS = {
+    "==": ("eq", "eq", np.equal),
+    "!=": ("ne", "ne", np.not_equal),
+    "<": ("lt", "gt", np.less),
+    "<=": ("le", "ge", np.less_equal),
+    ">": ("gt", "lt", np.greater),
+    ">=": ("ge", "le", np.greater_equal),
+}
+_UNARY = {"neg": np.negative, "pos": np.positive, "invert": np.invert, "abs": np.absolute}
+
+
+def _is_builtin_number(value: Any) -> bool:
+    return class_of(value) in PYTHON_DTYPES
+
+
+def _is_array_like(value: Any) -> bool:
+    return is_number(value) or class_of(value) in (np.ndarray, list, tuple, range)
+
+
+def _binary(name: str, reflected: str, ufunc: np.ufunc, left: Any, right: Any) -> Any:
+    function = getattr(operator, f"__{name}__")
+    if is_number(left) and is_number(right):
+        if not (isinstance(left, Scalar) or isinstance(right, Scalar)):
+            return natively(function, left, right)
+        if _is_builtin_number(left) and _is_builtin_number(right):
+            return arithmetic(function, left, right)
+    for owner, other, method_name in ((left, right, name), (right, left, reflected)):
+        if (method := special_method(owner, f"__{method_name}__")) is not None:
+            if owner is right and isinstance(left, Array):
+                unsupported("Arithmetic between an array and an object")
+            if (result := call(method, other)) is not NotImplemented:
+                return result
+    if name == "mul":
+        for sequence, count in ((left, right), (right, left)):
+            if issubclass(class_of(sequence), list | tuple) and issubclass(
+                class_of(count), int | np.integer
+            ):
+                return containers.repeated(sequence, count)
+    is_numpy = [issubclass(class_of(side), np.ndarray | np.generic) for side in (left, right)]
+    if any(is_numpy) and _is_array_like(left) and _is_array_like(right):
+        return IMPLEMENTATIONS[ufunc](left, right)
+    return _other_binary(name, function, left, right)
+
+
+def _other_binary(name: str, function: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
+    classes = class_of(left), class_of(right)
+    if name == "mod" and classes[0] is str or name in ("add", "mul") and str in classes:
+        return strings.deferred(function, left, right)
+    if any(all(issubclass(cls, kind) for cls in classes) for kind in (list, tuple)):
+        if name == "add":
+            return containers.concatenated(left, right)
+        if name in ("eq", "ne", "lt", "le", "gt", "ge"):
+            return containers.compare_sequences(function, left, right)
+    if name in ("eq", "ne") and any(isinstance(side, Scalar | Box) for side in (left, right)):
+        if (
+            any(is_number(side) or side is None or isinstance(side, str) for side in (left, right))
+            and np.ndarray not in classes
+        ):
+            return name == "ne"
+        if objects.compares_by_identity(left) and objects.compares_by_identity(right):
+            return identical(left, right) if name == "eq" else _negated(identical(left, right))
+    if any(isinstance(side, Variable) for side in (left, right)) and name not in ("eq", "ne"):
+        if any(side is None or isinstance(side, str) for side in (left, right)):
+            names = " and ".join(f"'{cls.__name__}'" for cls in classes)
+            fail(TypeError, f"unsupported operand type(s) for {name}: {names}")
+    return call_pure(function, left, right)
+
+
+def _in_place(name: str, left: Any, right: Any) -> Any:
+    if isinstance(left, Array) and _is_array_like(right):
+        return IMPLEMENTATIONS[_ARITHMETIC[name]](left, right, out=left)
+    if (method := special_method(left, f"__i{name}__")) is not None:
+        return call(method, right)
+    if isinstance(left, Ref) and left.cls in CONTAINERS:
+        if name == "add" and hasattr(left.cls, "extend"):
+            containers.extend(left, right)
+        else:
+            left.mutate(OPERATIONS[name](left, right).content)
+        return left
+    return OPERATIONS[name](left, right)
+
+
+def _unary(name: str, operand: Any) -> Any:
+    function = abs if name == "abs" else getattr(operator, name)
+    if isinstance(operand, Scalar) and _is_builtin_number(operand):
+        return arithmetic(function, operand)
+    if isinstance(operand, Variable):
+        return IMPLEMENTATIONS[_UNARY[name]](operand)
+    method = special_method(operand, f"__{name}__")
+    return call_pure(function, operand) if method is None else call(method)
+
+
+def _negated(value: Any) -> Any:
+    return wrap(logical_not(truth(value)))
+
+
+@implements(operator.is_, takes_choices=True)
+def identical(left: Any, right: Any) -> Any:
+    for value, other in ((narrow(left), right), (narrow(right), left)):
+        if isinstance(value, Choice) and other is None:
+            return wrap(is_option(value, None))
+    left, right = pick(left), pick(right)
+    if class_of(left) is not class_of(right) or left is right:
+        return left is right
+    if isinstance(left, Scalar) or isinstance(right, Scalar):
+        if class_of(left) not in (bool, np.bool_):
+            unsupported("`is` between numbers", "use ==.")
+        return wrap(truth(OPERATIONS["=="](left, right)))
+    if isinstance(left, Array | Ref):
+        first, second = box_of(left), box_of(right)
+        if second in first.aliases:
+            Spoiled(
+                "Whether these are one object depends on the data.",
+                "keep a flag instead.",
+                first.aliases[second],
+            ).read()
+        current().outside.compared |= {box for box in (first, second) if box.born == 0}
+        return first is second and left.is_whole and right.is_whole  # type: ignore[union-attr]
+    if isinstance(left, Opaque | Composite | tuple):
+        unsupported(f"`is` between two {class_of(left).__name__} objects", "use ==.")
+    return False
+
+
+@implements(operator.contains)
+def _contains(container: Any, item: Any) -> Any:
+    if (method := special_method(container, "__contains__")) is not None:
+        return wrap(truth(call(method, item)))
+    if isinstance(container, Array):
+        return wrap(truth(np.any(np.equal(container, item))))
+    if class_of(container) in (str, bytes):
+        return call_pure(operator.contains, container, item)
+    return containers.contains(container, item)
+
+
+def _subscript(name: str, on_array: Callable[..., Any], on_container: Callable[..., Any]) -> Any:
+    function = getattr(operator, name)
+
+    def subscript(owner: Any, key: Any, *value: Any) -> Any:
+        owner, key = pick(owner), pick(key)
+        if (method := special_method(owner, f"__{name}__")) is not None:
+            return call(method, key, *value)
+        if not hasattr(class_of(owner), f"__{name}__") and not isinstance(owner, type):
+            fail(TypeError, f"'{class_of(owner).__name__}' object does not support {name}")
+        if isinstance(owner, Variable):
+            return on_array(owner, key, *map(pick, value))
+        if isinstance(owner, Ref | tuple | range | Range):
+            return on_container(owner, key, *value)
+        stand_in = IMPLEMENTATIONS.get(getattr(class_of(owner), f"__{name}__", None))
+        return (stand_in or partial(call_pure, function))(owner, key, *value)
+
+    return implements(function, takes_choices=True)(subscript)
+
+
+def _lazy(function: Callable[..., Any]) -> Callable[..., Any]:
+    return implements(takes_choices=True)(function)
+
+
+def _dict_of(*entries: tuple[Any, ...]) -> Ref:
+    made = containers.to_dict()
+    for entry in entries:
+        containers.update(made, entry[0] if len(entry) == 1 else (entry,))
+    return made
+
+
+OPERATIONS: dict[str, Any] = {
+    "is": identical,
+    "is not": _lazy(lambda left, right: _negated(identical(left, right))),
+    "in": lambda item, container: _contains(container, item),
+    "not in": lambda item, container: _negated(_contains(container, item)),
+    "getitem": _subscript("getitem", indexing.get_item, containers.get_item),
+    "setitem": _subscript("setitem", indexing.set_item, containers.set_item),
+    "delitem": _subscript(
+        "delitem",
+        lambda *_: fail(ValueError, "cannot delete array elements"),
+        containers.delete_item,
+    ),
+    "tuple_of": _lazy(lambda *items: items),
+    "list_of": _lazy(lambda *items: new_list(items)),
+    "set_of": lambda *items: containers.to_set(items),
+    "dict_of": _dict_of,
+    "unpack": containers.unpack,
+    "joined": strings.joined,
+    "formatted": strings.formatted,
+    **{
+        f.__name__: f
+        for f in (getattr, setattr, delattr, isinstance, list, set, dict, AssertionError)
+    },
+    **statements.OPERATIONS,
+}
+
+
+def _define(key: str, function: Any, stand_in: Callable[..., Any], *fixed: Any) -> None:
+    OPERATIONS[key] = implements(function)(lambda *operands: stand_in(*fixed, *operands))
+
+
+for _name, _ufunc in _ARITHMETIC.items():
+    _define(_name, getattr(operator, f"__{_name}__"), _binary, _name, f"r{_name}", _ufunc)
+    _define(f"i{_name}", getattr(operator, f"__i{_name}__"), _in_place, _name)
+for _symbol, (_name, _reflected, _ufunc) in _COMPARISONS.items():
+    _define(_symbol, getattr(operator, _name), _binary, _name, _reflected, _ufunc)
+for _name in _UNARY:
+    _define(_name, getattr(operator, _name), _unary, _name)
+IMPLEMENTATIONS[abs] = OPERATIONS["abs"]
+implements(partial, takes_choices=True)(
+    lambda f, /, *args, **named: Bound(f, args, tuple(named.items()))
+)

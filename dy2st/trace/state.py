@@ -1,0 +1,233 @@
+"""The state of one trace: boxes that can be rolled back, known facts, and discoveries."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Hashable, Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+
+from dy2st.errors import ConversionError, Location
+from dy2st.graph.builder import Builder
+from dy2st.graph.dims import Symbol, clock
+from dy2st.graph.ir import Block, Value
+
+if TYPE_CHECKING:
+    from dy2st.trace.outside import Outside
+
+Site: TypeAlias = tuple[Hashable, ...]
+"""A place in the program, by its call path, which is the same on every trace."""
+Blame: TypeAlias = frozenset[Hashable]
+"""The merges that took an object by value, and that could keep its identity instead."""
+Facts: TypeAlias = dict[Value, frozenset[Any]]
+"""The values that a tag or a test can still have on this path."""
+
+SCOPE = "__scope__"
+"""The global by which rewritten code reaches its module, and by which we know its frames."""
+
+
+class Signal(BaseException):
+    """Steers the tracer. It is no `Exception`, so that nothing swallows it on the way."""
+
+
+class Raised(Signal):
+    """The traced program raises this exception, which is a trace-time value."""
+
+    def __init__(self, exception: Any, implicit: bool = True) -> None:
+        self.exception, self.implicit, self.location = exception, implicit, user_location()
+
+
+class Unreachable(Signal):
+    """Every path to this point has raised, and the graph already says so."""
+
+
+class Retrace(Signal):
+    """A discovery was made, so start again."""
+
+
+class NeedsSplit(Signal):
+    """The operation can go on once it knows which of a few options a value is.
+
+    `emit` gives that value after the operation's own nodes have been taken back.
+    """
+
+    def __init__(self, emit: Callable[[], Value]) -> None:
+        self.emit = emit
+
+
+class NeedsUnrolling(Signal):
+    def __init__(self, index: Symbol) -> None:
+        self.index = index
+
+
+@dataclass(frozen=True)
+class Marker:
+    name: str
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+UNDEFINED = Marker("undefined")
+"""What a dead name holds. It merges with anything."""
+UNBOUND = Marker("unbound")
+
+
+@dataclass(frozen=True)
+class Spoiled:
+    """Content that the tracer has lost track of. That is harmless unless something reads it."""
+
+    reason: str
+    fix: str
+    blame: Blame = frozenset()
+
+    def read(self) -> NoReturn:
+        discoveries = current().discoveries
+        if self.blame - discoveries.by_handle:
+            discoveries.by_handle |= self.blame
+            raise Retrace
+        refuse(self.reason, self.fix)
+
+
+class Box:
+    """A mutable place: a variable, an array's memory, or the contents of a container or object."""
+
+    def __init__(self, content: Any, label: Hashable = None) -> None:
+        self.content, self.born, self.label = content, next(clock), label
+        self.aliases: dict[Box, Blame] = {}
+        """The boxes that, on some path, are this very object."""
+        self.origin: Any = None
+        """For a merged object: which outside object it is, if any, as a trace-time value."""
+
+    def get(self) -> Any:
+        return self.content.read() if isinstance(self.content, Spoiled) else self.content
+
+    def set(self, content: Any) -> None:
+        current().trail.append((self, self.content))
+        self.content = content
+
+    def mutate(self, content: Any) -> None:
+        self.set(content)
+        for alias, blame in self.aliases.items():
+            alias.set(Spoiled(_ALIASED, "copy it where the second reference is made.", blame))
+
+    def entangle(self, other: Box, blame: Blame) -> None:
+        if other is not self:
+            self.aliases[other] = other.aliases[self] = blame | self.aliases.get(other, blame)
+
+    def closure(self) -> dict[Box, Blame]:
+        return {self: frozenset(), **self.aliases}
+
+
+_ALIASED = "This reads an object that may have been changed through another name or a list."
+
+
+@dataclass
+class Discoveries:
+    """What earlier attempts at this trace have learnt."""
+
+    by_handle: set[Hashable] = field(default_factory=set)
+    graph_loops: set[Site] = field(default_factory=set)
+    unrolled: set[Site] = field(default_factory=set)
+    specialised: set[str] = field(default_factory=set)
+    """The labels of the outside numbers and sizes that must be constants."""
+    carried: dict[Site, dict[Hashable, Any]] = field(default_factory=dict)
+    """For each loop, hints of what it carries, so that nested loops settle at once."""
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something that the tracer decided and a user may want to know."""
+
+    location: Location | None
+    kind: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    time: int
+    trail: int
+    depth: int
+    nodes: int
+    forks: int
+    notes: int
+    facts: Facts
+
+
+class Trace:
+    outside: Outside
+
+    def __init__(self, discoveries: Discoveries) -> None:
+        self.discoveries = discoveries
+        self.prologue, self.body = Block(), Block()
+        self.builder = Builder(self.prologue, user_location)
+        self.builder.open_blocks.append(self.body)
+        self.trail: list[tuple[Box, Any]] = []
+        self.facts: Facts = {}
+        self.notes: list[Note] = []
+        self.labelled: dict[Hashable, Box] = {}
+        """The newest box with each label."""
+        self.catchers: list[tuple[Any, ...] | None] = []
+        """What each enclosing `try` catches, or None for a `finally`."""
+        self.handling: list[Any] = []
+        self.forks: list[Any] = []
+        self.generators: dict[Any, tuple[Box, int]] = {}
+        """A generator cannot be rolled back: its steps are counted in a box, and in earnest."""
+        self.unrollable: set[Symbol] = set()
+        """The indices of the enclosing graph loops whose trip count is a constant."""
+        self.could_unroll: set[Site] = set()
+        """The loops to unroll, as a last resort, if the trace is refused."""
+        self.unroll_factor = 1
+        self.call_depth = 0
+
+    def checkpoint(self) -> Checkpoint:
+        depth, nodes = len(self.builder.open_blocks), len(self.builder.block.nodes)
+        counts = len(self.trail), depth, nodes, len(self.forks), len(self.notes)
+        return Checkpoint(next(clock), *counts, self.facts)
+
+    def undo(self, checkpoint: Checkpoint) -> dict[Box, Any]:
+        """Take back the writes since a checkpoint, and return them."""
+        writes = {box: box.content for box, _ in self.trail[checkpoint.trail :]}
+        while len(self.trail) > checkpoint.trail:
+            box, box.content = self.trail.pop()
+        self.facts = checkpoint.facts
+        del self.builder.open_blocks[checkpoint.depth :], self.forks[checkpoint.forks :]
+        return writes
+
+    def rollback(self, checkpoint: Checkpoint) -> None:
+        self.undo(checkpoint)
+        self.builder.truncate(checkpoint.nodes)
+        del self.notes[checkpoint.notes :]
+
+
+active: ContextVar[Trace] = ContextVar("trace")
+current = active.get
+
+
+def _user_frames() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        if SCOPE in frame.f_globals:
+            yield frame
+        frame = frame.f_back
+
+
+def user_location() -> Location | None:
+    for frame in _user_frames():
+        return Location(frame.f_code.co_filename, frame.f_lineno, frame.f_globals["__function__"])
+    return None
+
+
+def current_site() -> Site:
+    return tuple((id(frame.f_code), frame.f_lasti) for frame in _user_frames())
+
+
+def note(kind: str, text: str) -> None:
+    current().notes.append(Note(user_location(), kind, text))
+
+
+def refuse(reason: str, fix: str = "", *details: str) -> NoReturn:
+    raise ConversionError(reason, fix, user_location(), details)

@@ -1,0 +1,73 @@
+"""Python's truth test, as a graph value."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from dy2st.graph.ir import Constant, Value
+from dy2st.graph.ops import views
+from dy2st.graph.ops.control import TRUE, as_test
+from dy2st.graph.ops.elementwise import equal
+from dy2st.trace.branches import require
+from dy2st.trace.calls import call
+from dy2st.trace.state import Box, refuse
+from dy2st.trace.values import (
+    IMPLEMENTATIONS,
+    Array,
+    Choice,
+    Composite,
+    Opaque,
+    Ref,
+    Scalar,
+    implements,
+    known,
+    narrow,
+    natively,
+    number_value,
+    unsupported,
+    wrap,
+)
+
+
+def truth(value: Any) -> Value:
+    value = narrow(value)
+    if isinstance(value, Scalar):
+        return known(value.value)
+    if isinstance(value, Choice | Array | Box | Composite | Opaque):
+        return known(number_value(call(_bool, value)))
+    return Constant(natively(bool, value))
+
+
+def only_element(array: Array, cls: type[Exception], problem: str) -> Value:
+    for size in array.window.shape:
+        require(equal(size, 1), cls, problem)
+    return views.read(array.read(), views.Window.of([None] * array.ndim, []))
+
+
+@implements(bool)
+def _bool(value: Any = False) -> Any:
+    from dy2st.trace.objects import special_method
+
+    if isinstance(value, Array):
+        problem = "The truth value of an array with more than one element is ambiguous."
+        return wrap(as_test(only_element(value, ValueError, f"{problem} Use a.any() or a.all()")))
+    if not isinstance(value, Box | Composite | Opaque):
+        return wrap(truth(value))
+    if (method := special_method(value, "__bool__")) is not None:
+        return wrap(truth(call(method)))
+    if hasattr(cls := getattr(value, "cls", object), "__len__"):
+        return wrap(truth(IMPLEMENTATIONS[len](value)))
+    if hasattr(cls, "__bool__") and not isinstance(value, Ref):
+        unsupported(f"The truth of a {cls.__name__}")
+    return TRUE.data
+
+
+def plain_truth(value: Any) -> bool:
+    """For a test that guards a `yield`, and so could not become a call."""
+    test = truth(value)
+    if not isinstance(test, Constant):
+        refuse(
+            "Whether this generator yields depends on the data.",
+            "write it as a generator expression, or append to a list and return that.",
+        )
+    return test.data
