@@ -2,17 +2,42 @@
 
 from __future__ import annotations
 
+from builtins import BaseException, slice  # noqa: UP029 - the user's names must not shadow them
 from typing import Any
 
 from dy2st.trace import builtin_api, containers, control, effects, math_api, numpy_api, operators
-from dy2st.trace.calls import call
+from dy2st.trace.branches import Local, attempt, handle
+from dy2st.trace.calls import Star, call, keywords
+from dy2st.trace.control import cond, while_loop
+from dy2st.trace.iteration import Stream, plain_items
 from dy2st.trace.operators import OPERATIONS
-from dy2st.trace.state import Box, current
+from dy2st.trace.state import UNBOUND, UNDEFINED, Box, current
+from dy2st.trace.truth import plain_truth
+from dy2st.trace.values import new_dict, unsupported
 
 __all__ = [
-    *("BaseException", "Local", "Star", "Stream", "UNBOUND", "UNDEFINED", "attempt", "call"),
-    *("cond", "flow", "global_box", "handle", "imported", "keywords", "new_dict", "op"),
-    *("plain_items", "plain_truth", "slice", "store", "unsupported", "while_loop"),
+    "BaseException",
+    "Local",
+    "Star",
+    "Stream",
+    "UNBOUND",
+    "UNDEFINED",
+    "attempt",
+    "call",
+    "cond",
+    "flow",
+    "global_box",
+    "handle",
+    "imported",
+    "keywords",
+    "new_dict",
+    "op",
+    "plain_items",
+    "plain_truth",
+    "slice",
+    "store",
+    "unsupported",
+    "while_loop",
 ]
 _REGISTERED = builtin_api, containers, effects, math_api, numpy_api, operators
 
