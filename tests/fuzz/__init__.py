@@ -1,0 +1,1 @@
+"""Random programs, compared with plain Python. `python -m tests.fuzz --help` starts a long run."""

@@ -1,0 +1,35 @@
+"""A long run of random programs, with counts for each back end."""
+
+import argparse
+import sys
+import traceback
+
+from tests.fuzz.compare import COMPARISONS
+from tests.fuzz.search import reduced, search
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.fuzz", description=__doc__)
+    parser.add_argument("--numpy", type=int, default=20_000, help="programs on the NumPy back end")
+    parser.add_argument("--native", type=int, default=3_000, help="programs on the native one")
+    parser.add_argument("--compare", nargs="+", choices=COMPARISONS, default=list(COMPARISONS))
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seconds", type=float, default=float("inf"), help="limit on each part")
+    parser.add_argument("--refusals", action="store_true", help="show refused programs too")
+    options = parser.parse_args()
+    failed, seed = False, options.seed * 10
+    for backend in ("numpy", "native"):
+        # Types are checked by an interpreter, so they are the same on both back ends.
+        comparisons = [name for name in options.compare if (name, backend) != ("types", "native")]
+        for comparison in comparisons if getattr(options, backend) else ():
+            count, seed = -(-getattr(options, backend) // len(comparisons)), seed + 1
+            tally = search(comparison, backend, count, seed, options.seconds)
+            print(f"{backend}, {comparison}: {tally}", flush=True)
+            failed |= bool(tally.faults)
+            for kind in [*tally.faults, *(tally.refusals if options.refusals else ())]:
+                program, error = reduced(*tally.examples[kind], comparison, backend)
+                print(program, *traceback.format_exception(error, limit=-3), flush=True)
+    return failed
+
+
+sys.exit(main())

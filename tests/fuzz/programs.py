@@ -1,0 +1,262 @@
+"""A Hypothesis strategy for programs, from a grammar in which `<kind>` stands for any of its forms.
+
+Each variable keeps to one kind, so that most programs run to their end. Floats are compared only
+with odd constants, so that rounding cannot flip a branch.
+"""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+from hypothesis import strategies as st
+
+# Each kind's leaves, and then its compound forms.
+EXPRESSIONS = {
+    "F": (["p", "q"], []),
+    "I": (["i", "j"], []),
+    "V": (["a", "b", "x"], []),
+    "S": (["u", "w"], []),
+    "float": (
+        ["p", "q", "t", "0.5", "0", "np.float64(1.5)", "x[0]", "d['s']"],
+        [
+            "(<float> + <float>)",
+            "(<float> * 0.5 - <int>)",
+            "np.sin(<float> * <float>)",
+            "math.tanh(<float>)",
+            "float(<float>)",
+            "<vector>[<index>]",
+            "<sized>.sum()",
+            "m[<index>, <int> % 3]",
+            "np.tanh(<vector> @ <vector>)",
+            "(<float> if <test> else <float>)",
+            "(fs[-1] if fs else 0.25)",
+            "sum(fs)",
+            "clipped(<sized>, <float>)",
+        ],
+    ),
+    "int": (
+        ["i", "j", "k", "0", "1", "2", "-1", "len(x)"],
+        [
+            "(<int> + <int>)",
+            "(<int> * <int> % 5)",
+            "(<int> // 2)",
+            "len(<sized>)",
+            "len(fs)",
+            "min(<int>, <int>)",
+            "max(<int>, <int>)",
+            "int((<sized> > 0.317).sum())",
+            "(<int> if <test> else <int>)",
+        ],
+    ),
+    "index": (["0", "-1", "<int> % len(x)"], ["<int> % len(x)", "<int> % len(x)", "<int>"]),
+    "test": (
+        ["p > 0.317", "t < 0.123", "k > 1", "i < j", "x[0] > 0.213", "k % 2", "a[-1] < -0.171"],
+        [
+            "<float> > 0.317",
+            "<float> < -0.171",
+            "<int> < <int>",
+            "<int> == <int>",
+            "(<test> and <test>)",
+            "(<test> or <test>)",
+            "(not <test>)",
+            "(<sized> > 0.613).any()",
+            "z is None",
+            "len(vs) > 1",
+        ],
+    ),
+    # As long as `x`.
+    "vector": (
+        ["a", "b", "x", "d['v']"],
+        [
+            "(<vector> * 0.5 + <float>)",
+            "(<vector> - <vector>)",
+            "np.sin(<vector> * <vector>)",
+            "<vector>[::-1]",
+            "<vector>.copy()",
+            "m[:, <int> % 3]",
+            "np.tanh(m).sum(axis=1)",
+            "np.zeros(len(x))",
+            "np.where(<vector> > 0.317, <vector>, <float>)",
+            "(<vector> if <test> else <vector>)",
+            "nudged(<vector>, <float>)",
+        ],
+    ),
+    # Of any length.
+    "sized": (
+        ["u", "w", "a"],
+        [
+            "<sized>[1:]",
+            "<sized>[:<int>]",
+            "<sized>[<int>::2]",
+            "<sized>[::-1]",
+            "np.cos(<sized>)",
+            "<V>[<V> > 0.123]",
+            "np.concatenate([<sized>[:4], <vector>])",
+            "np.full(<int> % 3, 0.5)",
+            "np.array(fs, float)",
+            "(<sized>[:1] * <vector>[:1] + <float>)",
+            "(<S> + <S>)",
+            "m.reshape(-1)",
+            "m[<index>]",
+        ],
+    ),
+    "anything": (
+        ["None", "'done'", "True", "1", "300", "-0.0", "0.0", "np.int8(3)", "np.float32(2)"],
+        ["<float>", "<int>", "(<int>, None)", "<sized> + 1", "(<float> > 0.317)", "m * 2"],
+    ),
+}
+
+SIMPLE = [
+    *["<F> = <float>", "<F> += <float>", "<I> = <int> % 7", "<I> += 1"] * 2,
+    *["a = <vector>", "b = <vector>", "<S> = <sized>", "<V>[<index>] = <float>"] * 2,
+    "a, b = b, a",
+    "p, q = q, p",
+    "<V> *= 0.5",
+    "<V> += np.sin(<vector>)",
+    "<V>[1:] = <V>[:-1]",
+    "<V>[::2] -= <float>",
+    "<V>[<V> > 0.317] = <float>",
+    "<S>[:<int>] = <float>",
+    "m[:, <int> % 3] = <vector>",
+    "m[<index>, 1] += <float>",
+    "d['s'] = <float>",
+    "d['v'] = <vector>",
+    "z = <anything>",
+    "z = <anything>",
+    "fs.append(<float>)",
+    "fs.append(<float>)",
+    "<F> = fs.pop() if fs else 0.5",
+    "<F> = fs.pop(0) if fs else 0.5",
+    "fs.insert(<int>, <float>)",
+    "fs = fs[<int>:]",
+    "vs.append(<sized> * 0.5)",
+    "<F> += vs[<int> % len(vs)].sum() if vs else 0",
+    "<F> = vs.pop().sum() if vs else 0.5",
+    "print(<int>)",
+]
+JUMPS = ["return <result>", "return <result>", "raise KeyError(<int>)"]
+LOOPS = [
+    "for <name> in range(<int> % 4):",
+    "for <name> in range(len(x)):",
+    "for <name> in range(4):",
+    "for <name> in range(k, 0, -1):",
+    "for <name>, <F> in enumerate(<sized>[:3]):",
+    "for <name>, <F> in enumerate(fs[:3]):",
+]
+RESULTS = ["p", "q", "i", "j", "a", "b", "u", "w", "z", "fs", "vs", "d"]
+SUMMANDS = ["p", "q", "np.sin(a).sum()", "b[0]", "(u * u).sum()", "sum(fs)", "m[0, 1]"]
+
+TEMPLATE = """\
+import math
+
+import numpy as np
+
+
+def nudged(v, s):
+    if s > 0.317:
+        v[0] += 0.25
+        return v
+    return v * 0.5
+
+
+def clipped(v, s):
+    for item in v:
+        if item > 0.613:
+            return item * 0.5
+    return s
+
+
+def program(x, m, k, t):
+    p, q, i, j, z = t, 0.75, 0, k, None
+    a, b = x * 0.5, np.cos(x)
+    u, w = x + 1, np.ones(2)
+    fs, vs, d = [], [], {{"s": 0.25, "v": np.sin(x)}}
+{body}
+
+
+def loss(x, m, k, t):
+    return program(x.copy(), m.copy(), k, t)[0] + 0.0 * t
+"""
+
+
+@dataclass(frozen=True)
+class Program:
+    source: str
+    symbolic: bool
+    """Whether the length of `x` is declared as a symbol."""
+    seed: int
+
+    def calls(self):
+        random = np.random.default_rng(self.seed)
+        for length in (3, 1, 5, 2) if self.symbolic else (3, 3, 3, 3):
+            x, m = random.normal(size=length), random.normal(size=(length, 3))
+            yield x, m, int(random.integers(0, 4)), float(random.normal())
+
+    def __repr__(self):
+        start, end = self.source.index("def program"), self.source.index("\n\ndef loss")
+        return f"# symbolic={self.symbolic} seed={self.seed}\n{self.source[start:end]}"
+
+
+class Writer:
+    def __init__(self, draw):
+        self.draw, self.counters = draw, 0
+
+    def number(self, low, high):
+        return self.draw(st.integers(low, high))
+
+    def one_of(self, options):
+        return options[self.number(0, len(options) - 1)]
+
+    def fill(self, form, depth=2):
+        return re.sub(r"<(\w+)>", lambda found: self.expression(found[1], depth), form)
+
+    def expression(self, kind, depth):
+        if kind == "result":
+            summary = f"{self.one_of(SUMMANDS)} + {self.one_of(SUMMANDS)}"
+            return ", ".join([summary, *(self.one_of(RESULTS) for _ in range(3))])
+        leaves, compounds = EXPRESSIONS[kind]
+        is_compound = compounds and depth > 0 and self.number(0, 4) > 4 - 1.5 * depth
+        return self.fill(self.one_of(compounds if is_compound else leaves), depth - 1)
+
+    def block(self, depth, in_loop):
+        statements = (self.statement(depth, in_loop) for _ in range(self.number(1, 3)))
+        return [f"    {line}" for lines in statements for line in lines]
+
+    def statement(self, depth, in_loop):
+        kind = self.number(0, 9 - 2 * depth if depth < 3 else 2)
+        if kind < 3:
+            return [self.fill(self.one_of(SIMPLE))]
+        if kind == 3 and depth > 0:
+            jump = self.one_of([*JUMPS, *["break", "continue"] * 3 * in_loop])
+            return [self.fill("if <test>:", 1), self.fill(f"    {jump}", 1)]
+        return self.branch(depth + 1, in_loop) if kind % 2 else self.loop(depth + 1, in_loop)
+
+    def branch(self, depth, in_loop):
+        headers = self.one_of([[], ["else:"], ["elif <test>:", "else:"]])
+        lines = []
+        for header in ["if <test>:", *headers]:
+            lines += [self.fill(header), *self.block(depth, in_loop)]
+        return lines
+
+    def loop(self, depth, in_loop):
+        self.counters += 1
+        name = f"n{self.counters}"
+        if self.number(0, 2) == 2:
+            test = self.fill(f"while {name} < 3 and <test>:")
+            lines = [f"{name} = 0", test, f"    {name} += 1"]
+        else:
+            lines = [self.fill(self.one_of(LOOPS).replace("<name>", name), 1)]
+        if self.number(0, 1):
+            lines.append(self.fill(f"    <I> = {name}"))
+        lines += self.block(depth, in_loop=True)
+        if self.number(0, 7) == 7:
+            lines += ["else:", *self.block(depth, in_loop)]
+        return lines
+
+
+@st.composite
+def programs(draw):
+    writer = Writer(draw)
+    body = [*writer.block(0, False), *writer.block(1, False), writer.fill("    return <result>")]
+    source = TEMPLATE.format(body="\n".join(body))
+    return Program(source, draw(st.booleans()), writer.number(0, 99))
