@@ -1,0 +1,29 @@
+"""Which values need a cotangent: those on a differentiable path from an input to an output."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import product
+
+from dy2st.graph.ir import Block, Node, Value
+from dy2st.graph.ops.control import stop_gradient
+from dy2st.graph.passes.dataflow import handovers, reachable
+from dy2st.graph.types import is_differentiable
+
+
+def active_values(block: Block, inputs: Iterable[Value], outputs: Iterable[Value]) -> set[Value]:
+    forward, backward = defaultdict(list), defaultdict(list)
+    for node in block.walk():
+        for source, target in _flows(node):
+            if is_differentiable(source.type) and is_differentiable(target.type):
+                forward[source].append(target)
+                backward[target].append(source)
+    return reachable(inputs, forward) & reachable(outputs, backward)
+
+
+def _flows(node: Node) -> Iterator[tuple[Value, Value]]:
+    if node.blocks:
+        yield from handovers(node)
+    elif node.op is not stop_gradient:
+        yield from product(node.inputs, node.outputs)
