@@ -112,15 +112,22 @@ class StaticFunction:
     @property
     def code(self) -> str:
         """The function's source, with its control flow as calls."""
+        from dy2st.display import Code
         from dy2st.rewrite.printer import to_source
 
         definition = definition_of(self._python_function())
         definition.decorator_list = []
-        return to_source(rewritten(ast.Module([definition], []), standalone=False))
+        return Code(to_source(rewritten(ast.Module([definition], []), standalone=False)))
 
     def graph(self, /, *args: Any, **kwargs: Any) -> Graph:
         """The graph that serves a call. It is traced if need be, but not run."""
         return self._program(*args, **kwargs)[0].graph
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> str:
+        """By source line: what was lifted, made a Choice, specialised, unrolled or left to Python."""
+        from dy2st.explain import report
+
+        return report(self._program(*args, **kwargs)[0])
 
     def _program(self, /, *args: Any, **kwargs: Any) -> tuple[Program, tuple[Any, ...]]:
         """For the tools: the program that serves a call, and its inputs for that call."""

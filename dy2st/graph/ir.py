@@ -175,3 +175,8 @@ class Graph:
         return format_graph(self)
 
     __repr__ = __str__
+
+    def _repr_svg_(self) -> str | None:
+        from dy2st.graph.picture import to_svg
+
+        return to_svg(self)

@@ -30,6 +30,8 @@ class Program:
     guard: Guard
     exit: Exit
     notes: list[Note]
+    traced: Graph
+    """The graph before any pass, which still has what autodiff needs to know."""
 
 
 @dataclass
@@ -100,4 +102,6 @@ def _attempt(trace: Trace, request: Request) -> Program:
     graph = Graph(name, trace.body, donated)
     verify(graph)
     outside.sizes.remember()
-    return Program(optimised(graph), outside.guard, leaving, list(dict.fromkeys(trace.notes)))
+    return Program(
+        optimised(graph), outside.guard, leaving, list(dict.fromkeys(trace.notes)), graph
+    )
