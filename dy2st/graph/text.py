@@ -6,21 +6,29 @@ from collections.abc import Iterator
 
 from dy2st.graph.dims import SymbolNames
 from dy2st.graph.ir import Block, Constant, Graph, Node, Value, is_constant
-from dy2st.graph.ops.control import if_, undefined, while_
+from dy2st.graph.ops.control import UNLIMITED, if_, new_stack, undefined, while_
 from dy2st.graph.ops.elementwise import cast
 from dy2st.graph.ops.views import Window, update, view, window_of
 
+_TYPED_BY_RESULT = (cast, new_stack, undefined)
+"""Their attributes only repeat the type of the result."""
+_HIDDEN_ATTRS = {"types", "implicit"}
+
 
 def format_graph(graph: Graph) -> str:
-    printer = Printer()
-    header = f"graph {graph.name}({printer.typed(graph.body.params)}):"
-    return "\n".join([header, *printer.block(graph.body, "  ", "return")])
+    return Printer().graph(graph)
 
 
 class Printer:
+    """Numbers values and symbols in the order that it meets them."""
+
     def __init__(self) -> None:
         self.names: dict[Value, str] = {}
         self.symbols = SymbolNames()
+
+    def graph(self, graph: Graph) -> str:
+        header = f"graph {graph.name}({self.typed(graph.body.params)}):"
+        return "\n".join([header, *self.block(graph.body, "  ", "return")])
 
     def name(self, value: Value) -> str:
         if isinstance(value, Constant):
@@ -53,17 +61,21 @@ class Printer:
         if node.op is if_:
             return f"if {self.name(inputs[0])}"
         if node.op is while_:
-            limit, go = map(self.name, inputs[:2])
-            bound = "" if is_constant(inputs[0], 2**63 - 1) else f" at most {limit} times"
-            return f"while {go}{bound} from ({self.listed(inputs[2:])})"
+            return f"{self.loop(node)} from ({self.listed(inputs[2:])})"
         if node.op is view:
             return f"view {self.name(inputs[0])}{self.window(window_of(node))}"
         if node.op is update:
             target = self.name(inputs[0]) + self.window(window_of(node))
-            return f"update {target} {'=' if node.attrs['mode'] == 'set' else '+='} {self.name(inputs[1])}"
-        shown = {} if node.op in (cast, undefined) else node.attrs
-        attrs = [f"{key}={value}" for key, value in shown.items() if key not in _TOLD_BY_TYPES]
+            sign = "=" if node.attrs["mode"] == "set" else "+="
+            return f"update {target} {sign} {self.name(inputs[1])}"
+        shown = {} if node.op in _TYPED_BY_RESULT else node.attrs
+        attrs = [f"{key}={value}" for key, value in shown.items() if key not in _HIDDEN_ATTRS]
         return f"{node.op.name}({', '.join([*map(self.name, inputs), *attrs])})"
+
+    def loop(self, node: Node) -> str:
+        limit, go = node.inputs[:2]
+        bound = "" if limit == UNLIMITED else f" at most {self.name(limit)} times"
+        return f"while {self.name(go)}{bound}"
 
     def window(self, window: Window) -> str:
         """Each source index, in terms of the result's indices i0, i1, ..."""
@@ -75,6 +87,3 @@ class Printer:
             indices.append(" + ".join(parts))
         sizes = f" over ({self.listed(list(window.shape))})" if window.shape else ""
         return f"[{', '.join(indices)}]{sizes}"
-
-
-_TOLD_BY_TYPES = {"types", "implicit"}

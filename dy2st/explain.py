@@ -1,0 +1,57 @@
+"""The report of what the tracer decided, by source line."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from dy2st.display import Text
+from dy2st.errors import Location
+from dy2st.graph.ops.control import if_, while_
+from dy2st.graph.text import Printer
+from dy2st.trace import Program
+from dy2st.trace.state import Note
+
+ADVICE = {
+    "lifted": "a Python number met another type, and has the promoted type from there on.",
+    "choice": "a tag says at run time which kind the value is, and each use tests the tag.",
+    "specialised": "each new value builds another graph.",
+    "unrolled": "the graph has a copy of the body for each trip, so it builds more slowly.",
+    "callback": "native code stops to call Python, which is slow inside a loop.",
+}
+
+
+def report(program: Program) -> Text:
+    notes = list(dict.fromkeys(program.notes))
+    if not notes:
+        verdict = "Nothing is lifted, made a Choice, specialised, unrolled or left to Python."
+        return Text(f"{_summary(program)}\n{verdict}")
+    kinds = {note.kind for note in notes}
+    legend = [f"{kind}: {advice}" for kind, advice in ADVICE.items() if kind in kinds]
+    return Text("\n\n".join([_summary(program), *_by_line(notes), "\n".join(legend)]))
+
+
+def _summary(program: Program) -> str:
+    graph = program.graph
+    ops = [node.op for node in graph.walk()]
+    counts = (
+        counted(len(ops), "op"),
+        counted(ops.count(while_), "loop"),
+        counted(ops.count(if_), "branch", "branches"),
+    )
+    inputs = Printer().typed(graph.body.params)
+    return f"{graph.name}({inputs}) is one graph: {', '.join(counts)}."
+
+
+def _by_line(notes: list[Note]) -> Iterator[str]:
+    lines: dict[Location | None, list[Note]] = defaultdict(list)
+    for note in notes:
+        lines[note.location].append(note)
+    for location in sorted(lines, key=lambda location: location or ()):
+        heading = [str(location), f"    {location.text}".rstrip()] if location else ["On entry"]
+        remarks = [f"  {note.kind}: {note.text}" for note in lines[location]]
+        yield "\n".join(filter(None, [*heading, *remarks]))
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count} {one if count == 1 else many or one + 's'}"
