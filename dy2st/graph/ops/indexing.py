@@ -8,9 +8,10 @@ import numpy as np
 
 from dy2st.graph import dims
 from dy2st.graph.builder import Gradients, Op, register
-from dy2st.graph.ir import Constant, Node, Value
+from dy2st.graph.ir import Node, Value
+from dy2st.graph.ops.axes import coordinate, size_product
 from dy2st.graph.ops.elementwise import equal, where
-from dy2st.graph.ops.views import dim, iota, reshape, shape_of, spread, zeros
+from dy2st.graph.ops.views import dim, iota, reshape, shape_of, spread, transpose, zeros
 from dy2st.graph.types import ArrayType
 
 INDEX = np.dtype(np.int64)
@@ -56,10 +57,8 @@ class Scatter(Op):
         if node.attrs["mode"] == "add":
             return g, picked
         # Of the values stored at one index, only the last survives.
-        shape, count = shape_of(indices[0]), Constant(1)
-        for size in shape:
-            count = count * size  # type: ignore[assignment]
-        order = reshape(iota(count), *shape)
+        shape = shape_of(indices[0])
+        order = reshape(iota(size_product(shape)), *shape)
         winners = self(zeros(INDEX, shape_of(x)[: len(indices)]), order, *indices, mode="set")
         last = equal(gather(winners, *indices), order)
         last = spread(last, range(last.rank, picked.rank), shape_of(picked))
@@ -79,3 +78,16 @@ class Nonzero(Op):
 
 gather, scatter = register("gather", Gather()), register("scatter", Scatter())
 nonzero = register("nonzero", Nonzero())
+
+
+def taken(x: Value, indices: Value, axis: int) -> Value:
+    """`np.take`, for indices that are in range."""
+    gathered = gather(transpose(x, [axis, *(k for k in range(x.rank) if k != axis)]), indices)
+    own, rest = range(indices.rank), range(indices.rank, gathered.rank)
+    return transpose(gathered, [*rest[:axis], *own, *rest[axis:]])
+
+
+def indices_along(indices: Value, axis: int) -> list[Value]:
+    """An index for every axis, which takes `indices` along one and stays put along the others."""
+    shape, axis = shape_of(indices), axis % indices.rank
+    return [indices if k == axis else coordinate(shape, k) for k in range(indices.rank)]

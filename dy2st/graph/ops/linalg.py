@@ -8,20 +8,27 @@ import numpy as np
 
 from dy2st.graph.builder import Gradients, Op, register
 from dy2st.graph.ir import Node, Value
+from dy2st.graph.ops.axes import expanded, length, swapped
 from dy2st.graph.ops.elementwise import cast, conjugate, equal, joint_shape, scale
-from dy2st.graph.ops.views import Window, broadcast_to, dim, iota, read, shape_of, spread, transpose
+from dy2st.graph.ops.views import broadcast_to, dim, iota, shape_of, spread
 from dy2st.graph.types import BOOL, ArrayType
 
 
-def swapped(matrix: Value) -> Value:
-    return transpose(matrix, [*range(matrix.rank - 2), matrix.rank - 1, matrix.rank - 2])
+def conjugated(x: Value) -> Value:
+    return conjugate(x) if x.dtype.kind == "c" else x
+
+
+def adjoint(matrix: Value) -> Value:
+    return conjugated(swapped(matrix))
+
+
+def offsets(matrix: Value) -> Value:
+    """The diagonal that each element of one matrix lies on: its column less its row."""
+    return iota(length(matrix, -1)) - expanded(iota(length(matrix, -2)), 1)
 
 
 def identity_like(matrix: Value) -> Value:
-    size = dim(matrix, axis=matrix.rank - 1)
-    positions = iota(size)
-    diagonal = equal(read(positions, Window.of([0], [size, 1])), positions)
-    return broadcast_to(cast(diagonal, matrix.dtype), shape_of(matrix))
+    return broadcast_to(cast(equal(offsets(matrix), 0), matrix.dtype), shape_of(matrix))
 
 
 class Matmul(Op):

@@ -53,17 +53,19 @@ class Reduce(Op):
             g = spread(g, axes, shape)
             for done, axis in enumerate(axes):
                 partial = spread(self(x, kind=kind, axes=axes[:done]), axes[:done], shape)
-                others = _product_before(partial, axis)
-                g = scale(g, others * flip(_product_before(flip(partial, axis), axis), axis))
+                g = scale(g, product_of_others(partial, axis))
             return [g]
         is_extreme = equal(x, spread(node.output, axes, shape))
         ties = self(cast(is_extreme, x.dtype), kind="add", axes=axes)
         return [where(is_extreme, spread(g / ties, axes, shape), 0)]
 
 
-def _product_before(x: Value, axis: int) -> Value:
-    """The product of the entries before each one. It never divides, so zeros are safe."""
+def product_of_others(x: Value, axis: int) -> Value:
+    """For each entry, the product of all the rest. It never divides, so zeros are safe."""
+    return _product_before(x, axis) * flip(_product_before(flip(x, axis), axis), axis)
 
+
+def _product_before(x: Value, axis: int) -> Value:
     def step(index: Value, running: Value, products: Value) -> list[Value]:
         place = whole(x).at(axis, index)
         return [running * read(x, place), write(products, place, running)]

@@ -1,0 +1,58 @@
+"""Sorting along the last axis, and searching. NaN comes after every number."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from dy2st.graph.builder import Gradients, Op, register
+from dy2st.graph.ir import Node, Value
+from dy2st.graph.ops.indexing import INDEX, indices_along, scatter
+from dy2st.graph.ops.views import dim
+from dy2st.graph.types import ArrayType
+
+
+class Sort(Op):
+    def infer(self, x: Value) -> ArrayType:
+        return x.type
+
+    def evaluate(self, x: np.ndarray) -> np.ndarray:
+        return np.sort(x)
+
+    def size_of(self, node: Node, axis: int) -> Value:
+        return dim(node.inputs[0], axis=axis)
+
+    def gradient(self, node: Node, g: Value) -> Gradients:
+        sources = indices_along(argsort(node.inputs[0], stable=True), -1)
+        return [lambda total: scatter(total, g, *sources, mode="add")]
+
+
+class ArgSort(Op):
+    """Unless it is `stable`, ties fall as NumPy's default sort leaves them on this processor."""
+
+    def infer(self, x: Value, *, stable: bool) -> ArrayType:
+        return ArrayType(INDEX, x.shape)
+
+    def evaluate(self, x: np.ndarray, *, stable: bool) -> np.ndarray:
+        return np.argsort(x, stable=stable)
+
+    def size_of(self, node: Node, axis: int) -> Value:
+        return dim(node.inputs[0], axis=axis)
+
+
+class SearchSorted(Op):
+    """Where each key belongs in a sorted vector of its dtype. `side` is "left" or "right"."""
+
+    def infer(self, vector: Value, keys: Value, *, side: str) -> ArrayType:
+        return ArrayType(INDEX, keys.shape)
+
+    def evaluate(self, vector: np.ndarray, keys: Any, *, side: Any) -> Any:
+        return vector.searchsorted(keys, side)
+
+    def size_of(self, node: Node, axis: int) -> Value:
+        return dim(node.inputs[1], axis=axis)
+
+
+sort, argsort = register("sort", Sort()), register("argsort", ArgSort())
+searchsorted = register("searchsorted", SearchSorted())
