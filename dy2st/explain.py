@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from dy2st.display import Text
 from dy2st.errors import Location
-from dy2st.graph.ops.control import if_, while_
+from dy2st.graph.ir import Graph, Node
+from dy2st.graph.ops.control import FALSE, check, if_, while_
 from dy2st.graph.text import Printer
 from dy2st.trace import Program
 from dy2st.trace.state import Note
@@ -18,17 +19,28 @@ ADVICE = {
     "specialised": "each new value builds another graph.",
     "unrolled": "the graph has a copy of the body for each trip, so it builds more slowly.",
     "callback": "native code stops to call Python, which is slow inside a loop.",
+    "raises": "with these types and shapes, the line fails whenever it is reached.",
 }
 
 
 def report(program: Program) -> Text:
-    notes = list(dict.fromkeys(program.notes))
+    notes = list(dict.fromkeys([*program.notes, *_graph_notes(program.graph)]))
     if not notes:
         verdict = "Nothing is lifted, made a Choice, specialised, unrolled or left to Python."
         return Text(f"{_summary(program)}\n{verdict}")
     kinds = {note.kind for note in notes}
     legend = [f"{kind}: {advice}" for kind, advice in ADVICE.items() if kind in kinds]
     return Text("\n\n".join([_summary(program), *_by_line(notes), "\n".join(legend)]))
+
+
+def surely_fails(node: Node) -> bool:
+    return node.op is check and node.inputs[0] == FALSE
+
+
+def _graph_notes(graph: Graph) -> Iterator[Note]:
+    for node in graph.walk():
+        if surely_fails(node) and (node.attrs["implicit"] or node in graph.body.nodes):
+            yield Note(node.location, "raises", repr(node.attrs["error"]))
 
 
 def _summary(program: Program) -> str:
