@@ -1,0 +1,1 @@
+"""Exporters. Each imports its library only when it is called."""

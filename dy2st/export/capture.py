@@ -1,0 +1,91 @@
+"""Traces a function for one call, and sorts its inputs into arguments and captured weights."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NoReturn, TypeAlias
+
+from dy2st.errors import ConversionError, Location
+from dy2st.function import StaticFunction
+from dy2st.graph.ir import Value
+from dy2st.guards import Path
+
+
+@dataclass(frozen=True)
+class Attribute:
+    name: str
+
+
+Place: TypeAlias = tuple[Any, ...]
+"""The way to a part of the arguments: an argument's name, then keys and `Attribute`s."""
+
+
+def follow(arguments: Any, place: Place) -> Any:
+    for key in place:
+        arguments = getattr(arguments, key.name) if isinstance(key, Attribute) else arguments[key]
+    return arguments
+
+
+class Capture:
+    """The trace is a new one, so only `input_spec` makes a size symbolic, not earlier calls."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        symbolic: bool = True,
+    ) -> None:
+        spec = getattr(function, "_input_spec", None) if symbolic else None
+        program, inputs = StaticFunction(function, spec)._program(*args, **kwargs)
+        self.graph, self.exit = program.traced, program.exit
+        self.location = _definition(function)
+        self.positional = _positional_names(function, len(args))
+        self.arguments = self.named(args, kwargs)
+        self.places: dict[Value, Place] = {}
+        self.weights: dict[Value, Any] = {}
+        for value, path, data in zip(self.graph.body.params, program.guard.inputs, inputs):
+            if place := self._place_of(path):
+                self.places[value] = place
+            else:
+                self.weights[value] = data
+        self.checks: dict[Place, dict[str, Any]] = {}
+        """What the guard asks of each part of the arguments that the function looked at."""
+        for path in program.guard.paths:
+            if (place := self._place_of(path)) and path.checks:
+                for check, wanted in path.checks:
+                    wanted = self._place_of(wanted) if isinstance(wanted, Path) else wanted
+                    self.checks.setdefault(place, {})[check] = wanted
+
+    def named(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        return dict(zip(self.positional, args)) | kwargs
+
+    def refuse(self, reason: str, fix: str, location: Location | None = None) -> NoReturn:
+        raise ConversionError(reason, fix, location or self.location)
+
+    def _place_of(self, path: Path) -> Place | None:
+        if path.parent is None:
+            return None
+        if path.parent.access in ("args", "kwargs"):
+            return (self.positional[path.key] if path.parent.access == "args" else path.key,)
+        parent = self._place_of(path.parent)
+        if parent is None or path.access not in ("item", "attribute", "slot"):
+            return None
+        name = path.key.__name__ if path.access == "slot" else path.key
+        return (*parent, path.key if path.access == "item" else Attribute(name))
+
+
+def _positional_names(function: Callable[..., Any], count: int) -> list[str]:
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except ValueError:  # written in C
+        parameters = []
+    names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD][:count]
+    return [*names, *(f"args_{k}" for k in range(count - len(names)))]
+
+
+def _definition(function: Callable[..., Any]) -> Location | None:
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    return code and Location(code.co_filename, code.co_firstlineno, code.co_name)

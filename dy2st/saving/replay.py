@@ -1,0 +1,256 @@
+"""Emits saved nodes into the graph under construction, trusting none of them.
+
+A file states no types but those of its arguments. The rest are inferred again, with new symbols.
+"""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from dy2st.graph import dims
+from dy2st.graph.builder import current
+from dy2st.graph.ir import OPS, Block, Constant, Value
+from dy2st.graph.ops import control
+from dy2st.graph.types import BOOL, PYTHON_DTYPES, ArrayType, StackType, Type
+from dy2st.recipe import Apply, Exit, Literal
+from dy2st.saving.constants import Constants, decode_location, decode_type, expect
+from dy2st.saving.contracts import CONTRACTS, fits
+
+
+class DeadEnd(Exception):
+    """A check that always fails has been emitted, so the rest of the block never runs."""
+
+
+@dataclass(frozen=True)
+class Stack:
+    """A stack travels with its depth, so that `pop` can be checked."""
+
+    value: Value
+    depth: Value
+
+
+Saved: TypeAlias = Value | Stack
+Data: TypeAlias = dict[str, Any]
+
+
+def enforce(conditions: Iterable[bool | Value], name: str) -> None:
+    problem = f"the saved function gives `{name}` operands that do not suit it"
+    for condition in conditions:
+        if not isinstance(condition, Value):
+            expect(condition, problem)
+        elif condition != control.TRUE:
+            error = Exit(Apply(ValueError, (Literal(problem),)))
+            control.check(condition, error=error, implicit=True)
+            if condition == control.FALSE:
+                raise DeadEnd
+
+
+class Replay:
+    def __init__(self, constants: Constants, emit_check: Callable[[Value, Data], None]) -> None:
+        self.constants, self.emit_check = constants, emit_check
+        self.values: ChainMap[int, Value] = ChainMap()
+        self.stacks: dict[int, Stack] = {}
+        """Those that have not been used yet."""
+        self.varying: dict[int, set[tuple[int, int]]] = {}
+        """For each loop, the carried positions and axes whose size has been seen to change."""
+        self.known: dict[int, Constant] = {}
+
+    def define(self, numbers: Sequence[int], items: Sequence[Saved]) -> None:
+        for number, item in zip(numbers, items, strict=True):
+            expect(type(number) is int and number not in self.values, "a value is defined twice")
+            if isinstance(item, Stack):
+                self.stacks[number] = item
+            else:
+                self.values[number] = item
+
+    def value(self, operand: Any) -> Value:
+        if type(operand) is int:
+            expect(operand in self.values, f"value {operand} is not defined where it is used")
+            return self.values[operand]
+        data = self.constants.decode(operand["constant"])
+        if isinstance(data, np.ndarray):
+            return self.known.setdefault(id(data), Constant(data))
+        is_number = type(data) in PYTHON_DTYPES or isinstance(data, np.generic)
+        expect(is_number, "an operand is not a number")
+        expect(type(data) is not int or dims.fits_64_bits(data), "an int passes 64 bits")
+        return Constant(data)
+
+    def take(self, operand: Any) -> Saved:
+        is_stack = type(operand) is int and operand in self.stacks
+        return self.stacks.pop(operand) if is_stack else self.value(operand)
+
+    def test(self, operand: Any) -> Value:
+        expect((test := self.value(operand)).type == BOOL, "a test is not a bool")
+        return test
+
+    def nodes(self, nodes: list[Data]) -> None:
+        builder = current()
+        for node in nodes:
+            with builder.at(decode_location(node["at"]) if "at" in node else builder.locate()):
+                outputs = _SPECIAL.get(node["op"], Replay.primitive)(self, node)
+            self.define(node["out"], outputs)
+
+    def block(self, block: Data, arguments: Sequence[Saved] = ()) -> list[Saved]:
+        self.values = self.values.new_child()
+        try:
+            self.define(block["in"], arguments)
+            self.nodes(block["nodes"])
+            return list(map(self.take, block["out"]))
+        finally:
+            self.values = self.values.parents
+
+    def nested(
+        self, into: Block, block: Data, arguments: Sequence[Saved], stacks: dict[int, Stack]
+    ) -> list[Saved] | None:
+        """Fill a block, which may use up `stacks`. The result is None if it always raises."""
+        outer, self.stacks = self.stacks, stacks
+        try:
+            with current().inside(into):
+                return self.block(block, arguments)
+        except DeadEnd:
+            return None
+        finally:
+            self.stacks = outer
+
+    def primitive(self, node: Data) -> Sequence[Saved]:
+        name, inputs = node["op"], list(map(self.value, node["in"]))
+        expect(name in CONTRACTS, f"{name!r:.60} is not a primitive")
+        attrs = {key: self.constants.decode(data) for key, data in node.get("attrs", {}).items()}
+        enforce(CONTRACTS[name](*inputs, **attrs), name)
+        return current().emit(OPS[name], inputs, attrs)
+
+    def undefined(self, node: Data) -> Sequence[Saved]:
+        return [control.undefined(kind=decode_type(node["type"]))]
+
+    def check(self, node: Data) -> Sequence[Saved]:
+        self.emit_check(self.test(*node["in"]), node)
+        return []
+
+    def new_stack(self, node: Data) -> Sequence[Saved]:
+        return [Stack(control.new_stack(kind=StackType(decode_type(node["type"]))), Constant(0))]
+
+    def push(self, node: Data) -> Sequence[Saved]:
+        number, operand = node["in"]
+        stack, value = self.stacks.pop(number), self.value(operand)
+        element = stack.value.type.element
+        expect(_kind(value.type) == _kind(element), "a value does not suit its stack")
+        enforce(fits(value, element.shape), "push")
+        return [Stack(control.push(stack.value, value), stack.depth + 1)]
+
+    def pop(self, node: Data) -> Sequence[Saved]:
+        stack = self.stacks.pop(*node["in"])
+        enforce([stack.depth > 0], "pop")
+        element = stack.value.type.element
+        types = [stack.value.type, _loosened(element, lambda k: type(element.shape[k]) is not int)]
+        rest, value = current().emit(control.pop, [stack.value], {}, types)
+        return [Stack(rest, stack.depth - 1), value]
+
+    def if_(self, node: Data) -> Sequence[Saved]:
+        test, (on_true, on_false) = self.test(*node["in"]), node["blocks"]
+        if isinstance(test, Constant):
+            return self.block(on_true if test.data else on_false)
+        start, blocks, left = next(dims.clock), [Block(), Block()], [{**self.stacks}, {**self.stacks}]
+        ends = list(map(self.nested, blocks, (on_true, on_false), [(), ()], left))
+        self.stacks = {k: s for k, s in self.stacks.items() if left[0].get(k) is s is left[1].get(k)}
+        alive = [end for end in ends if end is not None]
+        types = [
+            _joined(first.type, last.type, start)
+            for first, last in zip(_flat(alive[0]), _flat(alive[-1]), strict=True)
+        ] if alive else []  # fmt: skip
+        for block, end in zip(blocks, ends):
+            with current().inside(block):
+                block.results = list(map(_placeholder, types)) if end is None else _flat(end)
+        outputs = current().append(control.if_, [test], types, blocks=blocks).outputs
+        if not alive:
+            raise DeadEnd
+        return _grouped(outputs)
+
+    def while_(self, node: Data) -> Sequence[Saved]:
+        (limit, go, *rest), (saved,) = node["in"], node["blocks"]
+        limit, go, initials = self.value(limit), self.test(go), _flat(list(map(self.take, rest)))
+        expect(limit.type.is_int, "a loop's limit is not an int")
+        if go == control.FALSE or dims.greatest(limit.type.content) <= 0:
+            return [Constant(0), *_grouped(initials)]
+        varying = self.varying.setdefault(id(node), set())
+
+        def types() -> list[Type]:
+            return [
+                _loosened(value.type, lambda axis, k=k: (k, axis) in varying)  # type: ignore[misc]
+                for k, value in enumerate(initials)
+            ]
+
+        while True:  # suppose that no size changes, until one is seen to
+            body = control.loop_block(limit, types())
+            end = self.nested(body, saved, _grouped(body.params), {})
+            body.results = [control.FALSE, *body.params[1:]] if end is None else _flat(end)
+            expect(body.results[0].type == BOOL, "a test is not a bool")
+            changed = set(_changes(body.params[1:], body.results[1:]))
+            if changed <= varying:
+                return _grouped(control.emit_loop(limit, go, initials, body, types()))
+            varying |= changed
+
+
+_SPECIAL: dict[str, Callable[[Replay, Data], Sequence[Saved]]] = {
+    "undefined": Replay.undefined,
+    "check": Replay.check,
+    "new_stack": Replay.new_stack,
+    "push": Replay.push,
+    "pop": Replay.pop,
+    "if": Replay.if_,
+    "while": Replay.while_,
+}
+SAVED_OPS = frozenset({*_SPECIAL, *CONTRACTS})
+
+
+def _flat(items: Sequence[Saved]) -> list[Value]:
+    groups = ((item.value, item.depth) if isinstance(item, Stack) else (item,) for item in items)
+    return [value for group in groups for value in group]
+
+
+def _grouped(values: Sequence[Value]) -> list[Saved]:
+    rest = iter(values)
+    return [Stack(v, next(rest)) if isinstance(v.type, StackType) else v for v in rest]
+
+
+def _kind(kind: Any) -> tuple[Any, ...]:
+    """What the values that meet at the border of a block must have in common."""
+    if isinstance(kind, StackType):
+        return _kind(kind.element), [type(size) is int and [size] for size in kind.element.shape]
+    return kind.dtype, kind.rank, kind.python
+
+
+def _loosened(kind: Any, varies: Callable[[int], bool]) -> Any:
+    """The type with new symbols for its content, and for the sizes that vary."""
+    if isinstance(kind, StackType):
+        return kind
+    shape = (dims.unknown_size() if varies(axis) else size for axis, size in enumerate(kind.shape))
+    return replace(kind, shape=tuple(shape), content=None)
+
+
+def _joined(left: Any, right: Any, start: int) -> Type:
+    expect(_kind(left) == _kind(right), "the branches of an `if` give different types")
+    if isinstance(left, ArrayType) and left.is_int:
+        low, high = dims.hull([left.content or 0, right.content or 0])
+        return left.with_content(dims.unknown([low], [high]))
+    return _loosened(
+        left, lambda axis: left.shape[axis] != right.shape[axis] or dims.birth(left.shape[axis]) > start
+    )
+
+
+def _changes(params: Sequence[Value], results: Sequence[Value]) -> Iterable[tuple[int, int]]:
+    for position, (param, result) in enumerate(zip(params, results, strict=True)):
+        expect(_kind(param.type) == _kind(result.type), "a loop changes the type that it carries")
+        if param.is_array:
+            sizes = enumerate(zip(param.shape, result.shape))
+            yield from ((position, axis) for axis, (before, after) in sizes if before != after)
+
+
+def _placeholder(kind: Type) -> Value:
+    if isinstance(kind, StackType):
+        return control.new_stack(kind=kind)
+    return control.undefined(kind=control.generalise(kind))

@@ -1,0 +1,199 @@
+"""Turns a file's recipes into trace-time values: results, exceptions and writes to arguments."""
+
+from __future__ import annotations
+
+import operator
+import string
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from dy2st import flow, recipe
+from dy2st.export.capture import Place
+from dy2st.graph.ops.elementwise import equal
+from dy2st.graph.ops.views import Window
+from dy2st.saving.constants import EXCEPTIONS, SCALARS, expect
+from dy2st.saving.contracts import CONTRACTS
+from dy2st.saving.replay import Data, DeadEnd, Replay, enforce
+from dy2st.trace.branches import branch
+from dy2st.trace.calls import call
+from dy2st.trace.state import Box, Unreachable
+from dy2st.trace.values import (
+    Array,
+    Bound,
+    Deferred,
+    Ref,
+    class_of,
+    implements,
+    new_dict,
+    new_list,
+    number_value,
+    resolve,
+    wrap,
+)
+
+
+def plain_format(template: str, /, *args: Any, **kwargs: Any) -> str:
+    """`str.format`, but a field cannot walk from a value to its attributes."""
+    return _PlainFormatter().vformat(template, args, kwargs)
+
+
+class _PlainFormatter(string.Formatter):
+    def get_field(self, field_name: str, args: Any, kwargs: Any) -> Any:
+        expect("." not in field_name, "a saved format string may not read attributes")
+        return super().get_field(field_name, args, kwargs)
+
+
+_TEXT: dict[str, Any] = {
+    **{function.__name__: function for function in (str, repr, ascii, format)},
+    "str.format": str.format,
+    "str.join": str.join,
+    "str.add": operator.add,
+    "str.mod": operator.mod,
+}
+_TRACED: dict[str, Any] = {
+    **SCALARS,
+    **{cls.__name__: cls for cls in (list, dict, set, deque, slice)},
+    "np.array": np.array,
+    "np.reshape": np.reshape,
+}
+FUNCTIONS: dict[str, Any] = {
+    **_TEXT,
+    **_TRACED,
+    **EXCEPTIONS,
+    "tuple": recipe.as_tuple,
+    "mapping": recipe.as_dict,
+    "view": recipe.as_view,
+    "crop": recipe.cropped,
+    "cause": recipe.with_cause,
+}
+"""All that a recipe may call, by its name in the file."""
+STORES = (recipe.store_array, recipe.store_items)
+
+
+@dataclass
+class Results:
+    replay: Replay
+    arguments: dict[Place, Any]
+    shared: dict[int, Any] = field(default_factory=dict)
+    cells: Sequence[Any] = ()
+
+    def leave(self, data: Data) -> Any:
+        """Make the writes, and give the result or the exception."""
+        for part in _always_shared([data["result"], *(content for _, content in data["stores"])]):
+            self.build(part)
+        result = self.build(data["result"])
+        stores = [(self.build(target), self.build(content)) for target, content in data["stores"]]
+        for target, content in stores:
+            if isinstance(target, Ref):
+                target.mutate(Box.get(call(target.cls, content)))
+            else:
+                call(operator.setitem, target, ..., content)
+        return result
+
+    def build(self, data: Any) -> Any:
+        decode = self.replay.constants.decode
+        match data:
+            case int():
+                return wrap(self.replay.value(data))
+            case {"constant": {"array": _}}:
+                return Array.holding(self.replay.value(data))
+            case {"constant": constant}:
+                expect(not _holds_array(value := decode(constant)), "a constant holds an array")
+                return value
+            case {"argument": place}:
+                return resolve(self.arguments[decode(place)])
+            case {"cell": int(column)}:
+                return self.cells[column]
+            case {"shared": int(number), "is": inner}:
+                if number not in self.shared:
+                    self.shared[number] = self.build(inner)
+                return self.shared[number]
+            case {"switch": tag, "options": list(options)}:
+                return self.switch(self.build(tag), options, 0)
+            case {"rows": length, "columns": list(columns), "item": item}:
+                rows, columns = new_list(()), tuple(map(self.build, columns))
+                body = Bound(_Row.append, (_Row(self, item), rows, columns))
+                call(flow.for_loop, call(range, self.build(length)), body)
+                return rows
+            case {"call": str(name), "with": list(parts)}:
+                return _apply(name, list(map(self.build, parts)))
+            case {"invoke": str(name), "with": [args, kwargs]}:
+                cls, function = _run_time_function(name)
+                return Deferred(cls, recipe.invoke, (function, self.build(args), self.build(kwargs)))
+        raise ValueError(f"{data!r:.60} is not a recipe")
+
+    def apart(self, **changes: Any) -> Results:
+        """For a branch or a loop, outside which the objects that it builds do not exist."""
+        return replace(self, shared=dict(self.shared), **changes)
+
+    def switch(self, tag: Any, options: list[Any], first: int) -> Any:
+        if first == len(options) - 1:
+            return self.apart().build(options[first])
+        return branch(
+            equal(number_value(tag), first),
+            lambda: self.apart().build(options[first]),
+            lambda: self.switch(tag, options, first + 1),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _Row:
+    results: Results
+    item: Any
+
+    def append(self, rows: Ref, columns: tuple[Array, ...], index: Any) -> None:
+        cells = [call(operator.getitem, column, index) for column in columns]
+        item = self.results.apart(cells=cells).build(self.item)
+        call(call(getattr, rows, "append"), item)
+
+
+implements(_Row.append)(_Row.append)
+
+
+def _holds_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray) or (type(value) is tuple and any(map(_holds_array, value)))
+
+
+def _always_shared(parts: list[Any]) -> Iterator[Data]:
+    """The shared objects that are built on every path, so that a branch can refer to them."""
+    for part in parts:
+        match part:
+            case {"shared": _, "is": inner}:
+                yield from _always_shared([inner])
+                yield part
+            case {"with": inner}:
+                yield from _always_shared(inner)
+
+
+def _run_time_function(name: str) -> tuple[type, Any]:
+    """The class of its result, and the function."""
+    if name in EXCEPTIONS:
+        return EXCEPTIONS[name], EXCEPTIONS[name]
+    return str, plain_format if name == "str.format" else _TEXT[name]
+
+
+def _apply(name: str, parts: list[Any]) -> Any:
+    match name, parts:
+        case "tuple", _:
+            return tuple(parts)
+        case "mapping", [tuple(keys), *values]:
+            return new_dict(dict(zip(keys, values, strict=True)))
+        case "view", [Array() as array, axes, *numbers]:
+            numbers = list(map(number_value, numbers))
+            try:
+                enforce(CONTRACTS["view"](array.read(), *numbers, axes=axes), "view")
+            except DeadEnd:
+                raise Unreachable from None
+            return array.view(Window.unflatten(axes, numbers))
+        case "crop", [array, *sizes]:
+            return call(np.array, call(operator.getitem, array, tuple(map(slice, sizes))))
+        case "cause", [error, cause]:
+            return Deferred(class_of(error), recipe.with_cause, (error, cause))
+    if name in _TRACED:
+        return call(_TRACED[name], *parts)
+    expect(name in _TEXT or name in EXCEPTIONS, f"a recipe may not call {name!r:.60} like this")
+    return Deferred(*_run_time_function(name), tuple(parts))
