@@ -51,6 +51,10 @@ class Entry:
 class StaticFunction:
     """Called as the function that it wraps is."""
 
+    # Each instance has its own `__call__`, so that a warm native one runs no Python at all.
+    __slots__ = ("__call__", "__dict__", "__weakref__")
+    __call__: Callable[..., Any]
+
     def __init__(
         self,
         function: Callable[..., Any],
@@ -68,7 +72,7 @@ class StaticFunction:
         self._lock = threading.RLock()
         self.cache_clear()
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def _call(self, /, *args: Any, **kwargs: Any) -> Any:
         if interceptors:
             return interceptors[-1](self, args, kwargs)
         if os.environ.get("DY2ST_DISABLE", "") not in ("", "0"):
@@ -76,6 +80,8 @@ class StaticFunction:
         return self._run(args, kwargs, self._backend)
 
     def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any], backend: str | None) -> Any:
+        if not self._entries:
+            backends.prepare(backends.chosen_backend(backend))
         try:
             entry, inputs = self._entry_for(args, kwargs)
         except ConversionError as refusal:
@@ -88,7 +94,17 @@ class StaticFunction:
                 if backend not in entry.runs:
                     chosen = backends.chosen_backend(backend)
                     entry.runs[backend] = backends.build(entry.program.graph, chosen)
+                    self._renew_dispatcher()
         return entry.program.exit(*entry.runs[backend](*inputs))
+
+    def _renew_dispatcher(self) -> None:
+        runs = ((entry.runs.get(self._backend), entry.program) for entry in self._entries)
+        served = [(run, p.guard, p.exit) for run, p in runs if backends.is_native(run)]
+        if served:
+            from dy2st.backends.native.dispatch import dispatcher
+
+            self._hits = self.cache_info().hits
+            self.__call__ = dispatcher(served, self._call, interceptors)
 
     def _warn_once(self, topic: str, message: str) -> None:
         if topic not in self._warned:
@@ -135,12 +151,14 @@ class StaticFunction:
         return entry.program, inputs
 
     def cache_info(self) -> CacheInfo:
-        return CacheInfo(self._hits, len(self._entries), len(self._entries))
+        hits = self._hits + getattr(self.__call__, "hits", 0)
+        return CacheInfo(hits, len(self._entries), len(self._entries))
 
     def cache_clear(self) -> None:
         self._entries: list[Entry] = []
         self._history: History = {}
         self._hits = 0
+        self.__call__ = self._call
 
     def lifted_into(self, outside: Any, path: Any) -> Any:
         """Inside another static function, this one is traced in line."""

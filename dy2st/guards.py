@@ -81,6 +81,17 @@ class Path:
             self.checks.append((check, wanted))
 
 
+def access_function(path: Path) -> Callable[[Any], Any]:
+    """From the object at a path's parent to the one at the path."""
+    text = _ACCESSES[path.access].format(parent="parent", key="key")
+    return eval(f"lambda parent: {text}", {**_HELPERS, "key": path.key})
+
+
+def check_function(check: str, wanted: Any = None) -> Callable[..., Any]:
+    text = _CHECKS[check].format(it="it", wanted="wanted")
+    return eval(f"lambda it, wanted=fixed: {text}", {**_HELPERS, "fixed": wanted})
+
+
 @dataclass
 class Guard:
     paths: list[Path] = field(default_factory=list)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import warnings
 from collections.abc import Callable
@@ -20,6 +21,19 @@ def chosen_backend(requested: str | None) -> str:
         source = "backend" if requested else "DY2ST_BACKEND"
         raise ValueError(f"{source} must be one of {', '.join(BACKENDS)}, not {name!r}")
     return name
+
+
+def prepare(backend: str) -> None:
+    """Start on the work that needs no graph, so that it overlaps the tracing."""
+    if backend != "numpy":
+        from dy2st.backends.native import toolchain
+
+        with contextlib.suppress(toolchain.CompilerError):  # `build` reports it
+            toolchain.runtime.start()
+
+
+def is_native(executable: Executable | None) -> bool:
+    return type(executable).__module__ == "dy2st_runtime"
 
 
 def build(graph: Graph, backend: str) -> Executable:

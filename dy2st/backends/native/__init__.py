@@ -1,12 +1,23 @@
-"""The native back end."""
+"""The native back end: a whole graph, control flow included, becomes one C function."""
+
+from __future__ import annotations
 
 from dy2st.backends import Executable
+from dy2st.backends.native import toolchain
+from dy2st.backends.native.program import ProgramWriter
+from dy2st.backends.native.support import has_c_form
+from dy2st.backends.native.toolchain import CompilerError
 from dy2st.graph.ir import Graph
 
+__all__ = ["CompilerError", "build", "c_source", "has_c_form"]
 
-class CompilerError(RuntimeError):
-    summary = "the native back end is not built yet"
+
+def c_source(graph: Graph) -> str:
+    return ProgramWriter(graph).source
 
 
 def build(graph: Graph) -> Executable:
-    raise CompilerError
+    toolchain.runtime.start()
+    writer = ProgramWriter(graph)
+    address = toolchain.entry_point(writer.source)
+    return toolchain.runtime.load().Program(address, *writer.description())

@@ -17,8 +17,8 @@ from dy2st.errors import Location, integer_overflow, raise_at
 from dy2st.graph.dims import INT_MAX, INT_MIN
 from dy2st.graph.ir import Block, Constant, Graph, Node, Value, is_constant
 from dy2st.graph.ops import control, elementwise, views
+from dy2st.graph.passes import optimised
 from dy2st.graph.passes.memory import MemoryPlan
-from dy2st.graph.passes.simplify import simplified
 from dy2st.graph.types import ArrayType, Type
 
 _OPERATORS = {
@@ -60,8 +60,9 @@ def _overflow(location: Location | None) -> None:
 
 class PythonWriter:
     def __init__(self, graph: Graph) -> None:
-        graph = simplified(graph)
+        graph = optimised(graph, rounds=1)
         self.plan = MemoryPlan(graph, (node for node in graph.walk() if node.op.borrows))
+        self.plan.assign_owners()
         self.namespace: dict[str, Any] = {}
         self.names: dict[Value, str] = {}
         self.lines: list[str] = []
@@ -109,6 +110,10 @@ class PythonWriter:
             return f"{self.refer(value.type.scalar_class)}({self.name(value)})"
         return self.name(value)
 
+    def copied(self, value: Value) -> str:
+        """A value for Python code, which may keep it or change it."""
+        return self.boxed(value) + ".copy()" * value.is_array
+
     def converted(self, text: str, kind: ArrayType) -> str:
         holder = kind.scalar_class if _is_builtin(kind) else kind.dtype.type
         return f"{self.refer(holder)}({text})"
@@ -127,7 +132,11 @@ class PythonWriter:
     def block(self, block: Block) -> None:
         for node in block.nodes:
             _STATEMENTS.get(node.op.name, PythonWriter.simple)(self, node)
-            large = [v for v in self.plan.freed[node] if (v.type.static_size or INT_MAX) > 1024]
+            large = [
+                v
+                for v in self.plan.freed[node]
+                if v.is_array and (v.type.static_size or INT_MAX) > 1024
+            ]
             if large:
                 self.line(" = ".join([*map(self.name, large), "None"]))
 
@@ -229,14 +238,16 @@ class PythonWriter:
         self.line(f"{trips} = {index} + 1")
 
     def host(self, node: Node) -> None:
-        arguments = ", ".join(map(self.boxed, node.inputs))
+        arguments = ", ".join(map(self.copied, node.inputs))
         self.line(
             f"[{self.listed(node.outputs)}] = {self.refer(node.attrs['function'])}({arguments})"
         )
         self.adopt(node.outputs)
+        for name in (self.name(value) for value in node.outputs if value.is_array):
+            self.line(f"{name} = {name}.copy()")
 
     def check(self, node: Node) -> None:
-        error = f"{self.refer(node.attrs['error'])}({', '.join(map(self.boxed, node.inputs[1:]))})"
+        error = f"{self.refer(node.attrs['error'])}({', '.join(map(self.copied, node.inputs[1:]))})"
         fail = f"{self.refer(raise_at)}({error}, {self.refer(node.location)})"
         self.line(f"if not {self.name(node.inputs[0])}: {fail}")
 

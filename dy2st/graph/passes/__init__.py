@@ -5,9 +5,9 @@ from dy2st.graph.passes.dead_code import remove_dead_code
 from dy2st.graph.passes.simplify import simplified
 
 
-def optimised(graph: Graph) -> Graph:
+def optimised(graph: Graph, rounds: int = 2) -> Graph:
     """A simplified copy of a graph."""
-    for _ in range(2):  # each of the two passes makes work for the other
+    for _ in range(rounds):  # each of the two passes makes work for the other
         graph = simplified(graph)
         remove_dead_code(graph.body)
     return graph

@@ -1,0 +1,226 @@
+"""C text in the making: functions, their variables, and where each graph value is kept."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from dy2st.backends.native.scalars import c_type, literal, word_field
+from dy2st.graph.ir import Constant, Value
+from dy2st.graph.types import ArrayType, StackType, Type
+
+MAX_SMALL_SIZE = 64
+"""An array of at most this many elements, known at compile time, lives on the C stack."""
+
+
+def is_small(kind: Type) -> bool:
+    size = kind.static_size if isinstance(kind, ArrayType) and kind.shape else None
+    return size is not None and size <= MAX_SMALL_SIZE
+
+
+def held_as(kind: Type) -> str:
+    if isinstance(kind, ArrayType):
+        return c_type(kind.dtype) + " *" * bool(kind.shape)
+    return "stack" if isinstance(kind, StackType) else "void *"
+
+
+@dataclass(eq=False)
+class Function:
+    lines: list[str] = field(default_factory=list)
+    captured: dict[Variable, str] = field(default_factory=dict)
+    """The variables of enclosing functions that it uses, which become its arguments."""
+    names: Iterator[int] = field(default_factory=itertools.count)
+    depth: int = 1
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    ctype: str
+    function: Function
+
+
+Term: TypeAlias = Variable | str
+"""A variable, or text that means the same in every function."""
+
+
+@dataclass
+class Place:
+    """A value's variable, and those of its sizes. A lazy array has only the sizes."""
+
+    data: Term | None
+    sizes: list[Term] = field(default_factory=list)
+
+
+def product(factors: Sequence[str]) -> str:
+    return " * ".join(factors) or "1"
+
+
+def offset(index: Sequence[str], sizes: Sequence[str]) -> str:
+    """The position of an element in C order."""
+    text = index[0] if index else "0"
+    for position, size in zip(index[1:], sizes[1:]):
+        text = position if text == "0" else f"({text}) * {size} + {position}"
+    return text
+
+
+class Code:
+    def __init__(self) -> None:
+        self.function = Function()
+        self.definitions: dict[str, str] = {}
+        """The name of each function or table by its text, so that none is written twice."""
+        self.places: dict[Value, Place] = {}
+        self.constants: list[np.ndarray] = []
+
+    def line(self, text: str) -> None:
+        self.function.lines.append("    " * self.function.depth + text)
+
+    @contextmanager
+    def braces(self, header: str = "") -> Iterator[None]:
+        self.line(f"{header} {{".lstrip())
+        self.function.depth += 1
+        yield
+        self.function.depth -= 1
+        self.line("}")
+
+    @contextmanager
+    def loops(self, sizes: Sequence[str]) -> Iterator[list[str]]:
+        index = [self.fresh("i") for _ in sizes]
+        headers = (f"for (int64_t {i} = 0; {i} < {size}; {i}++)" for i, size in zip(index, sizes))
+        with self.braces(" ".join(headers)):
+            yield index
+
+    def fresh(self, stem: str) -> str:
+        return f"{stem}{next(self.function.names)}"
+
+    def define(self, stem: str, text: str) -> str:
+        """Add a top-level definition, in which `NAME` stands for its name."""
+        return self.definitions.setdefault(text, f"{stem}_{len(self.definitions)}")
+
+    def variable(self, ctype: str, initial: str | None = None) -> Variable:
+        variable = Variable(self.fresh("v"), ctype, self.function)
+        self.line(f"{ctype} {variable.name}{'' if initial is None else f' = {initial}'};")
+        return variable
+
+    def local_array(self, dtype: np.dtype, size: int | str) -> Variable:
+        variable = Variable(self.fresh("v"), f"{c_type(dtype)} *", self.function)
+        self.line(f"{c_type(dtype)} {variable.name}[{size or 1}];")
+        return variable
+
+    def text(self, term: Term | None) -> str:
+        assert term is not None
+        if isinstance(term, str) or term.function is self.function:
+            return term if isinstance(term, str) else term.name
+        return self.function.captured.setdefault(term, f"a{len(self.function.captured)}")
+
+    def place(self, value: Value) -> Place:
+        if value not in self.places and isinstance(value, Constant):
+            self.places[value] = Place(self.constant(value), [f"{size}L" for size in value.shape])
+        return self.places[value]
+
+    def constant(self, value: Constant) -> str:
+        ctype = c_type(value.dtype)
+        if not value.shape:
+            return literal(value.data, value.dtype)
+        if is_small(value.type):
+            items = ", ".join(literal(item, value.dtype) for item in value.data.flat)
+            return f"(({ctype} *){self.define('table', f'static const {ctype} NAME[] = {{{items or 0}}};')})"
+        self.constants.append(np.require(value.data, requirements="CA"))
+        return f"(({ctype} *)ctx->constants[{len(self.constants) - 1}])"
+
+    def name(self, value: Value) -> str:
+        return self.text(self.place(value).data)
+
+    def sizes(self, value: Value) -> list[str]:
+        return list(map(self.text, self.place(value).sizes))
+
+    def set_sizes(self, value: Value, sizes: Sequence[Term | None]) -> Place:
+        """Record an array's shape. A size of None is declared, to be assigned later."""
+        terms: list[Term] = []
+        for static, size in zip(value.shape, sizes):
+            terms.append(
+                f"{static}L" if isinstance(static, int) else size or self.variable("int64_t")
+            )
+        self.places[value] = Place(None, terms)
+        return self.places[value]
+
+    def bytes_of(self, value: Value) -> str:
+        text = str(value.dtype.itemsize)
+        for size in self.sizes(value):
+            text = f"times({text}, {size})"
+        return text
+
+    def allocate(self, value: Value) -> None:
+        """Give memory to an array whose sizes are set."""
+        if is_small(value.type):
+            self.places[value].data = self.local_array(value.dtype, value.type.static_size)
+        else:
+            memory = f"ctx->allocate(ctx, {self.bytes_of(value)})"
+            self.places[value].data = self.variable(held_as(value.type), memory)
+
+    def declare(self, value: Value) -> None:
+        """Variables for a value that `move` will assign."""
+        place = (
+            self.set_sizes(value, [None] * value.rank if value.is_array else [])
+            if value.is_array
+            else Place(None)
+        )
+        self.places[value] = place
+        if is_small(value.type):
+            self.allocate(value)
+        else:
+            place.data = self.variable(held_as(value.type))
+
+    def move(self, target: Value, source: Value) -> None:
+        """Hand over a value and its memory."""
+        new, old = self.name(target), self.name(source)
+        if target.is_array:
+            for static, size, given in zip(target.shape, self.sizes(target), self.sizes(source)):
+                if not isinstance(static, int) and size != given:
+                    self.line(f"{size} = {given};")
+        if new == old:
+            return
+        if not (is_small(target.type) or is_small(source.type)):
+            return self.line(f"{new} = {old};")
+        count = self.bytes_of(target if is_small(target.type) else source)
+        if not is_small(target.type):
+            self.line(f"{new} = ctx->allocate(ctx, {count});")
+        self.line(f"__builtin_memcpy({new}, {old}, {count});")
+        self.release(source)
+
+    def release(self, value: Value) -> None:
+        if isinstance(value.type, StackType):
+            self.line(f"ctx->release(ctx, {self.name(value)}.base);")
+        elif not is_small(value.type) and self.place(value).data is not None:
+            self.line(f"ctx->release(ctx, {self.name(value)});")
+
+    def words(self, terms: Sequence[tuple[str, str]]) -> str:
+        """An array of `dy_word`, from C types and expressions."""
+        items = ", ".join(f"{{.{word_field(ctype)} = {text}}}" for ctype, text in terms)
+        return f"(dy_word[]){{{items}}}" if terms else "NULL"
+
+    @contextmanager
+    def outlined(self) -> Iterator[dict[str, Any]]:
+        """Write a `dy_kernel`. Afterwards the dict has its `name` and its `arguments`."""
+        outer, made = self.function, {}
+        self.function = inner = Function()
+        yield made
+        self.function = outer
+        header = "static void NAME(dy_context *ctx, const dy_word *args, int64_t low, int64_t high, int64_t chunk) {"
+        unpacked = [
+            f"    {v.ctype} const {name} = args[{k}].{word_field(v.ctype)};"
+            for k, (v, name) in enumerate(inner.captured.items())
+        ]
+        made["name"] = self.define("kernel", "\n".join([header, *unpacked, *inner.lines, "}"]))
+        made["arguments"] = self.words([(v.ctype, self.text(v)) for v in inner.captured])
+
+    def source(self, signature: str) -> str:
+        definitions = (text.replace("NAME", name) for text, name in self.definitions.items())
+        return "\n\n".join(
+            [*definitions, "\n".join([f"{signature} {{", *self.function.lines, "}\n"])]
+        )

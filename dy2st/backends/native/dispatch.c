@@ -1,0 +1,148 @@
+/* The call path of a warm static function: its guards, its graph and its result, all in C. */
+
+/* A guard is a list of steps over numbered places. Place 0 holds the arguments, and 1 the keywords.
+   The first kinds fill a place, and the others test one. `dispatch.py` has the same list. */
+enum { ROOT, ITEM, ATTRIBUTE, LOOKUP, DERIVE, IS, TYPE, EQUAL, LENGTH, INT64, DTYPE, SHAPE, ORDER, WRITEABLE, TEST, RELATE };
+
+typedef struct {
+    int kind, place, other, object;
+} step;
+
+enum { PROGRAM, STEPS, OBJECTS, INPUTS, PLACES, EXIT };
+
+typedef struct {
+    PyObject_HEAD
+    /* Each entry is a tuple by the positions above. `slow` takes every call that none serves. */
+    PyObject *entries, *slow, *interceptors, *missing;
+    Py_ssize_t hits;
+} Dispatcher;
+
+static int truth_of(PyObject *result) {
+    int truth = result ? PyObject_IsTrue(result) : -1;
+    Py_XDECREF(result);
+    return truth;
+}
+
+static bool has_shape(PyArrayObject *array, PyObject *shape) {
+    if (PyArray_NDIM(array) != PyTuple_GET_SIZE(shape)) return false;
+    for (int axis = 0; axis < PyArray_NDIM(array); axis++)
+        if (PyArray_DIM(array, axis) != PyLong_AsSsize_t(PyTuple_GET_ITEM(shape, axis))) return false;
+    return true;
+}
+
+/* 1 if the step succeeds, 0 if not, and -1 with an exception set. */
+static int take_step(Dispatcher *self, step s, PyObject **places, PyObject *object) {
+    PyObject *it = places[s.place], *other = places[s.other];
+    PyArrayObject *array = (PyArrayObject *)it;
+    int overflow;
+    switch (s.kind) {
+    case ROOT: it = Py_NewRef(object); break;
+    case ITEM: it = PyObject_GetItem(other, object); break;
+    case ATTRIBUTE:
+        if ((it = PyObject_GetAttr(other, object)) || !PyErr_ExceptionMatches(PyExc_AttributeError)) break;
+        PyErr_Clear();
+        it = Py_NewRef(self->missing);
+        break;
+    case LOOKUP: it = PyDict_GetItem(other, object), it = Py_NewRef(it ? it : self->missing); break;
+    case DERIVE: it = PyObject_CallOneArg(object, other); break;
+    case IS: return it == object;
+    case TYPE: return (PyObject *)Py_TYPE(it) == object;
+    case EQUAL: return PyObject_RichCompareBool(it, object, Py_EQ);
+    case LENGTH: return (it == Py_None ? 0 : PyObject_Length(it)) == PyLong_AsSsize_t(object);
+    case INT64: PyLong_AsLongLongAndOverflow(it, &overflow); return !overflow;
+    case DTYPE: return PyObject_RichCompareBool((PyObject *)PyArray_DESCR(array), object, Py_EQ);
+    case SHAPE: return has_shape(array, object);
+    case ORDER: return (PyArray_IS_C_CONTIGUOUS(array) ? 0 : PyArray_IS_F_CONTIGUOUS(array) ? 1 : 2) == PyLong_AsLong(object);
+    case WRITEABLE: return !PyArray_ISWRITEABLE(array) == (object == Py_False);
+    case TEST: return truth_of(PyObject_CallOneArg(object, it));
+    case RELATE: return truth_of(PyObject_CallFunctionObjArgs(object, it, other, NULL));
+    }
+    return (places[s.place] = it) ? 1 : -1;
+}
+
+/* An exit is a result's position, a tuple of exits, or a function of all the results. */
+static PyObject *leave(PyObject *exit, PyObject *results) {
+    if (PyLong_CheckExact(exit)) return Py_NewRef(PyTuple_GET_ITEM(results, PyLong_AsSsize_t(exit)));
+    if (!PyTuple_CheckExact(exit)) return PyObject_Call(exit, results, NULL);
+    PyObject *built = PyTuple_New(PyTuple_GET_SIZE(exit));
+    for (Py_ssize_t k = 0; built && k < PyTuple_GET_SIZE(exit); k++) {
+        PyObject *item = leave(PyTuple_GET_ITEM(exit, k), results);
+        if (item) PyTuple_SET_ITEM(built, k, item);
+        else Py_CLEAR(built);
+    }
+    return built;
+}
+
+/* Returns NULL with no exception set if the entry's guard fails. */
+static PyObject *try_entry(Dispatcher *self, PyObject *entry, PyObject *args, PyObject *kwargs) {
+    PyObject **parts = &PyTuple_GET_ITEM(entry, 0), *result = NULL;
+    Py_ssize_t count = PyLong_AsSsize_t(parts[PLACES]);
+    PyObject *places[count];
+    memset(places, 0, sizeof places);
+    places[0] = args;
+    places[1] = kwargs ? kwargs : Py_None;
+    const step *s = (step *)PyBytes_AS_STRING(parts[STEPS]), *end = s + PyBytes_GET_SIZE(parts[STEPS]) / sizeof *s;
+    while (s < end && take_step(self, *s, places, PyTuple_GET_ITEM(parts[OBJECTS], s->object)) > 0) s++;
+    if (s == end) {
+        Py_ssize_t input_count = PyBytes_GET_SIZE(parts[INPUTS]) / sizeof(int);
+        PyObject *inputs[input_count + 1];
+        for (Py_ssize_t k = 0; k < input_count; k++) inputs[k] = places[((int *)PyBytes_AS_STRING(parts[INPUTS]))[k]];
+        self->hits++;
+        PyObject *results = program_run((Program *)parts[PROGRAM], inputs);
+        result = results ? leave(parts[EXIT], results) : NULL;
+        Py_XDECREF(results);
+    }
+    for (Py_ssize_t k = 2; k < count; k++) Py_XDECREF(places[k]);
+    return result;
+}
+
+static PyObject *dispatcher_call(Dispatcher *self, PyObject *args, PyObject *kwargs) {
+    if (!PyList_GET_SIZE(self->interceptors) && !getenv("DY2ST_DISABLE"))
+        for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(self->entries); k++) {
+            PyObject *result = try_entry(self, PyTuple_GET_ITEM(self->entries, k), args, kwargs);
+            if (result || PyErr_Occurred()) return result;
+        }
+    return PyObject_Call(self->slow, args, kwargs);
+}
+
+static int dispatcher_traverse(Dispatcher *self, visitproc visit, void *arg) {
+    Py_VISIT(self->entries);
+    Py_VISIT(self->slow);
+    return 0;
+}
+
+static void dispatcher_free(Dispatcher *self) {
+    PyObject_GC_UnTrack(self);
+    Py_XDECREF(self->entries);
+    Py_XDECREF(self->slow);
+    Py_XDECREF(self->interceptors);
+    Py_XDECREF(self->missing);
+    Py_TYPE(self)->tp_free(self);
+}
+
+/* Dispatcher(entries, slow, interceptors, missing) */
+static PyObject *dispatcher_new(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
+    PyObject *entries, *slow, *interceptors, *missing;
+    if (!PyArg_ParseTuple(args, "O!OO!O", &PyTuple_Type, &entries, &slow, &PyList_Type, &interceptors, &missing)) return NULL;
+    Dispatcher *self = (Dispatcher *)type->tp_alloc(type, 0);
+    if (self) {
+        self->entries = Py_NewRef(entries);
+        self->slow = Py_NewRef(slow);
+        self->interceptors = Py_NewRef(interceptors);
+        self->missing = Py_NewRef(missing);
+    }
+    return (PyObject *)self;
+}
+
+static PyObject *dispatcher_hits(Dispatcher *self, void *closure) { return PyLong_FromSsize_t(self->hits); }
+
+static PyTypeObject DispatcherType = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "dy2st_runtime.Dispatcher",
+    .tp_basicsize = sizeof(Dispatcher),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
+    .tp_new = dispatcher_new,
+    .tp_dealloc = (destructor)dispatcher_free,
+    .tp_traverse = (traverseproc)dispatcher_traverse,
+    .tp_call = (ternaryfunc)dispatcher_call,
+    .tp_getset = (PyGetSetDef[]){{"hits", (getter)dispatcher_hits}, {NULL}},
+};

@@ -1,0 +1,72 @@
+"""Translates guards and exits into the tables that `dispatch.c` runs."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from dy2st import recipe
+from dy2st.backends.native.toolchain import runtime
+from dy2st.guards import Guard, Path, access_function, check_function
+
+_KINDS = (
+    *("root", "item", "attribute", "lookup", "derive", "is", "type", "equal", "length", "int64"),
+    *("dtype", "shape", "order", "writeable", "test", "relate"),
+)
+_ORDERS = ("C", "F", None)
+
+
+def dispatcher(
+    served: Sequence[tuple[Any, Guard, recipe.Exit]], slow: Any, interceptors: list[Any]
+) -> Any:
+    """Runs the first program whose guard holds. Any other call goes to `slow`."""
+    entries = tuple(_entry(*parts) for parts in served)
+    return runtime.load().Dispatcher(entries, slow, interceptors, recipe.Missing)
+
+
+def _entry(program: Any, guard: Guard, leaving: recipe.Exit) -> tuple[Any, ...]:
+    places = {path: 2 + k for k, path in enumerate(guard.paths)}
+    places |= {p: int(p.access == "kwargs") for p in guard.paths if p.access in ("args", "kwargs")}
+    steps, objects = array("i"), []
+    for kind, path, other, thing in sorted(_steps(guard), key=lambda step: step[0] == "relate"):
+        steps.extend([_KINDS.index(kind), places[path], places[other or path], len(objects)])
+        objects.append(thing)
+    inputs = array("i", (places[path] for path in guard.inputs))
+    count = len(guard.paths) + 2
+    return program, steps.tobytes(), tuple(objects), inputs.tobytes(), count, _exit(leaving)
+
+
+def _steps(guard: Guard) -> Iterator[tuple[str, Path, Path | None, Any]]:
+    for path in guard.paths:
+        on_dict = path.parent is not None and type(path.parent.key) is dict
+        if path.access in ("root", "item", "attribute") or (path.access == "lookup" and on_dict):
+            yield path.access, path, path.parent, path.key
+        elif path.parent is not None:
+            yield "derive", path, path.parent, access_function(path)
+        for check, wanted in path.checks:
+            if path.access == "kwargs":  # None, if a call has no keywords
+                yield "length", path, None, len(wanted)
+                if not wanted:
+                    continue
+            if isinstance(wanted, Path):
+                yield "relate", path, wanted, check_function(check)
+            elif check in _KINDS:
+                yield check, path, None, _ORDERS.index(wanted) if check == "order" else wanted
+            else:
+                yield "test", path, None, check_function(check, wanted)
+
+
+def _exit(leaving: recipe.Exit) -> Any:
+    """A result made of tuples and graph values is built in C, and any other by its recipe."""
+    others: list[recipe.Recipe] = []
+
+    def plain(part: recipe.Recipe) -> Any:
+        if isinstance(part, recipe.Shared):
+            return plain(part.recipe)
+        if isinstance(part, recipe.Apply) and part.function is recipe.as_tuple:
+            return tuple(map(plain, part.arguments))
+        return part.position if isinstance(part, recipe.Leaf) else others.append(part)
+
+    positions = plain(leaving.result)
+    return leaving if leaving.stores or others else positions

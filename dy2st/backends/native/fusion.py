@@ -1,0 +1,242 @@
+"""Decides which arrays never get memory, and which loops over arrays run as one."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from dy2st.backends.native.elements import cone
+from dy2st.backends.native.scalars import LIBRARY_CALLS
+from dy2st.backends.native.support import has_c_form
+from dy2st.graph.ir import Block, Constant, Graph, Node, Value
+from dy2st.graph.ops import views
+from dy2st.graph.ops.elementwise import Elementwise, cast
+from dy2st.graph.ops.indexing import gather
+from dy2st.graph.ops.linalg import matmul
+from dy2st.graph.ops.reductions import reduce
+from dy2st.graph.passes.memory import MemoryPlan
+
+SYMBOLIC_SIZE = 1000
+BEYOND_CACHE = 100_000
+"""From this many elements on, it is quicker to compute an array twice than to store it."""
+MAX_FUSED_DEPTH, MAX_KERNEL_MEMBERS, LOOK_BACK = 40, 24, 60
+
+_READERS = {
+    "view",
+    "reshape",
+    "copy",
+    "reduce",
+    "arg_reduce",
+    "cumsum",
+    "update",
+    "scatter",
+    "nonzero",
+}
+
+
+def size_of(value: Value) -> int:
+    return math.prod(size if isinstance(size, int) else SYMBOLIC_SIZE for size in value.shape)
+
+
+def cost_of(node: Node) -> int:
+    if node.op.name in LIBRARY_CALLS:
+        return 12
+    return 4 if node.op.name in ("divide", "sqrt", "floor_divide", "remainder") else 1
+
+
+def is_pointwise(node: Node) -> bool:
+    """Whether each element of the result can be computed alone."""
+    is_kind = isinstance(node.op, Elementwise) or node.op in (
+        views.view,
+        views.reshape,
+        views.iota,
+        gather,
+    )
+    return is_kind and node.output.is_array and has_c_form(node)
+
+
+def lazy_nodes(graph: Graph) -> set[Node]:
+    """Views are free. An element-wise result is computed where it is read, if that is once."""
+    users: dict[Value, list[tuple[Node | None, Block]]] = defaultdict(list)
+    for block in graph.body.blocks():
+        for user, values in [*((node, node.inputs) for node in block.nodes), (None, block.results)]:
+            for value in dict.fromkeys(values):
+                users[value].append((user, block))
+    chooser = _Laziness(users)
+    chooser.choose(graph.body)
+    return chooser.lazy
+
+
+class _Laziness:
+    def __init__(self, users: dict[Value, list[tuple[Node | None, Block]]]) -> None:
+        self.users = users
+        self.lazy: set[Node] = set()
+        self.reads: dict[Value, set[tuple[Any, ...]] | None] = {}
+        """For a lazy value: each reader, with its block and the views between. None if unsuitable."""
+        self.depth: dict[Value, int] = {}
+        self.footprints: dict[Value, int] = {}
+
+    def choose(self, block: Block) -> None:
+        for node in block.nodes:
+            if isinstance(node.op, Elementwise) or node.op is views.view:
+                sizes = (self.footprints.get(v, size_of(v)) for v in set(node.inputs) if v.is_array)
+                self.footprints[node.output] = min(sum(sizes), size_of(node.output))
+        for node in reversed(block.nodes):
+            for inner in node.blocks:
+                self.choose(inner)
+            if is_pointwise(node):
+                reads = self.reads[node.output] = self.reads_of(node.output)
+                if self.is_worth_fusing(node, reads, block):
+                    self.lazy.add(node)
+
+    def reads_of(self, value: Value) -> set[tuple[Any, ...]] | None:
+        reads: set[tuple[Any, ...]] = set()
+        for user, block in self.users[value]:
+            if user is not None and user.op is views.dim:
+                continue
+            if user is None or not _reads_each_element_once(user, value):
+                return None
+            if user not in self.lazy:
+                reads.add((block, user))
+            elif (further := self.reads[user.output]) is None:
+                return None
+            else:
+                moved = user.op is views.view or user.op is views.reshape
+                reads |= {(*read, user) for read in further} if moved else further
+                self.depth[value] = max(
+                    self.depth.get(value, 0), self.depth.get(user.output, 0) + 1
+                )
+        return reads
+
+    def is_worth_fusing(self, node: Node, reads: set[tuple[Any, ...]] | None, block: Block) -> bool:
+        if node.op.borrows or node.op is views.iota:
+            return not any(
+                u and u.op is matmul and not _suits_blas(node) for u, _ in self.users[node.output]
+            )
+        if reads is None or any(read[0] is not block for read in reads):
+            return False
+        if self.depth.get(node.output, 0) > MAX_FUSED_DEPTH:
+            self.depth[node.output] = 0
+            return False
+        size = size_of(node.output)
+        is_cheap_outer_product = (
+            size >= BEYOND_CACHE and self.footprints.get(node.output, size) * 4 <= size
+        )
+        # A stored mask would stop the loops that use it from being vectorised.
+        is_mask = node.output.dtype == bool and node.op is not cast and node.inputs[0].dtype != bool
+        return len(reads) <= 1 or (len(reads) <= 4 and (is_cheap_outer_product or is_mask))
+
+
+def _reads_each_element_once(user: Node, value: Value) -> bool:
+    if not has_c_form(user) or any(user.inputs[k] is value for k in user.op.consumes):
+        return False
+    if user.op is views.view:
+        return bool(user.output.shape) and not views.window_of(user).repeated_axes
+    if isinstance(user.op, Elementwise):
+        return size_of(value) >= size_of(user.output)
+    if user.op is views.update:
+        return value.rank >= len(views.window_of(user).shape) and 1 not in value.shape[:-1]
+    if user.op is gather:
+        return value is not user.inputs[0] and value.rank == user.output.rank
+    return user.op.name in _READERS
+
+
+def _suits_blas(node: Node) -> bool:
+    if node.op is not views.view:
+        return node.op is views.reshape
+    window = views.window_of(node)
+    repeats = any(axis >= node.output.rank - 2 for axis in window.repeated_axes)
+    return not repeats and all(step == Constant(1) for step in window.steps)
+
+
+@dataclass(eq=False)
+class Kernel:
+    """Nodes over one iteration space, next to each other in their block, that share a loop nest."""
+
+    shape: tuple[Any, ...]
+    members: list[Node] = field(default_factory=list)
+
+
+def _space_of(node: Node, plan: MemoryPlan) -> tuple[Any, ...] | None:
+    if node.op is reduce and has_c_form(node):
+        return node.inputs[0].shape
+    is_moved = node.op is views.reshape
+    return (
+        node.output.shape if is_pointwise(node) and node not in plan.lazy and not is_moved else None
+    )
+
+
+def group_kernels(block: Block, plan: MemoryPlan) -> dict[Node, Kernel]:
+    """Reorder a block so that the members of each kernel are adjacent."""
+    kernels: dict[Node, Kernel] = {}
+    order: list[Node] = []
+    for node in block.nodes:
+        shape = _space_of(node, plan)
+        if shape is not None:
+            recent = (kernels[n] for n in reversed(order[-LOOK_BACK:]) if n in kernels)
+            fitting = (
+                k
+                for k in dict.fromkeys(recent)
+                if k.shape == shape and len(k.members) < MAX_KERNEL_MEMBERS
+            )
+            kernels[node] = next(
+                (k for k in fitting if _join(k, node, order, plan, kernels)), None
+            ) or Kernel(shape)
+            kernels[node].members.append(node)
+        if shape is None or len(kernels[node].members) == 1:
+            order.append(node)
+    block.nodes = order
+    return kernels
+
+
+def _join(
+    kernel: Kernel, node: Node, order: list[Node], plan: MemoryPlan, kernels: dict[Node, Kernel]
+) -> bool:
+    """Sink the kernel to the node, putting what depends on the kernel after both, if nothing forbids it."""
+    start = order.index(kernel.members[0])
+    read = {
+        source
+        for member in kernel.members
+        for v in plan.reads(member)
+        for source in plan.sources(v)
+    }
+    in_step: set[Value] = set()
+    late: set[Value] = set()
+    before, inside, after = [], [], []
+    for other in order[start:]:
+        peers = (
+            kernels[other].members if other in kernels and kernels[other] is not kernel else [other]
+        )
+        used = {value for peer in peers for value in peer.reads()}
+        used |= {value for lazy in cone(list(used), plan.lazy) for value in lazy.inputs}
+        wanted = plan.wanted[other]
+        if other in kernel.members or (
+            other in plan.lazy and _keeps_step(other, in_step, late, kernel)
+        ):
+            inside.append(other)
+            (late if other.op is reduce else in_step).update(other.outputs)
+        elif used & in_step or used & late or read.intersection(wanted):
+            if other.has_effect() or other.blocks:
+                return False
+            after.append(other)
+            late.update(other.outputs)
+            read.update(source for value in plan.reads(other) for source in plan.sources(value))
+        else:
+            before.append(other)
+    if late.intersection(node.inputs) or (
+        in_step.intersection(node.inputs)
+        and node.op is not reduce
+        and not _keeps_step(node, in_step, late, kernel)
+    ):
+        return False
+    order[start:] = [*before, *inside, node, *after]
+    return True
+
+
+def _keeps_step(node: Node, in_step: set[Value], late: set[Value], kernel: Kernel) -> bool:
+    """Whether a node uses the kernel's results, and only at the index being computed."""
+    if not isinstance(node.op, Elementwise) or node.output.shape != kernel.shape:
+        return False
+    return bool(in_step.intersection(node.inputs)) and not late.intersection(node.inputs)

@@ -1,0 +1,379 @@
+"""Writes a graph as one C function. No text of the user's ever enters it: only numbers do."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dy2st.backends.native import fusion
+from dy2st.backends.native.code import Code, Place, Term, held_as, is_small
+from dy2st.backends.native.elements import address, window_index
+from dy2st.backends.native.kernels import LoopNest, assignment, element_of
+from dy2st.backends.native.routines import ROUTINES
+from dy2st.backends.native.scalars import OVERFLOW_TESTS, node_template, word_field
+from dy2st.backends.native.support import has_c_form
+from dy2st.errors import Location, integer_overflow, raise_at
+from dy2st.graph import dims
+from dy2st.graph.ir import Block, Graph, Node, Value, is_constant
+from dy2st.graph.ops import control, views
+from dy2st.graph.ops.elementwise import Elementwise, may_overflow
+from dy2st.graph.ops.indexing import gather
+from dy2st.graph.ops.reductions import reduce
+from dy2st.graph.passes import optimised
+from dy2st.graph.passes.memory import MemoryPlan
+from dy2st.graph.types import ArrayType
+
+HEADER = '#define DY_CHUNK_WORK 60000\n#include "abi.h"\n#include "support.h"\n\n'
+_OBJECT, _BUILTIN, _NUMPY, _DONATED = range(4)
+
+
+def _signature(values: Sequence[Value], donated: frozenset[int] = frozenset()) -> bytes:
+    def crossing(position: int, kind: Any) -> tuple[int, int, int]:
+        if not isinstance(kind, ArrayType):
+            return _OBJECT, 0, 0
+        how = _DONATED if position in donated else _BUILTIN if kind.python else _NUMPY
+        return how, np.dtype(kind.dtype.str).num, kind.rank
+
+    return bytes(byte for k, value in enumerate(values) for byte in crossing(k, value.type))
+
+
+def _raising(error: Callable[..., BaseException], location: Location | None, *values: Any) -> None:
+    raise_at(error(*values), location)
+
+
+@np.errstate(all="ignore")
+def _evaluating(node: Node, *values: Any) -> Any:
+    results = node.op.evaluate(*values, **node.attrs)
+    return [results] if len(node.outputs) == 1 else results
+
+
+class ProgramWriter:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph = optimised(graph, rounds=1)
+        self.plan = MemoryPlan(graph, fusion.lazy_nodes(graph))
+        self.kernels: dict[Node, fusion.Kernel] = {}
+        for block in list(graph.body.blocks()):
+            self.kernels |= fusion.group_kernels(block, self.plan)
+        self.plan.assign_owners()
+        self.readers = self.find_readers()
+        self.code = Code()
+        self.callbacks: list[tuple[Any, bytes, bytes]] = []
+        self.loops: list[tuple[np.ufunc, int]] = []
+        self.uses_threads = True
+        self.temporaries: list[Value] = []
+
+        self.receive(graph.body.params, "inputs", owned=False)
+        self.block(graph.body)
+        self.code.line(f"ctx->finish(ctx, {self.send(graph.body.results)});")
+        self.source = HEADER + self.code.source(
+            "void dy_main(dy_context *ctx, const dy_word *inputs)"
+        )
+
+    def description(self) -> tuple[Any, ...]:
+        """What the runtime needs, besides the compiled function."""
+        body = self.graph.body
+        signatures = _signature(body.params, self.graph.donated), _signature(body.results)
+        tables = tuple(self.callbacks), tuple(self.code.constants), tuple(self.loops)
+        may_take_long = "burn(" in self.source
+        return *signatures, *tables, may_take_long, self.uses_threads
+
+    def find_readers(self) -> dict[Value, set[Node | None]]:
+        """For each array, the nodes that need its elements, directly or through lazy ones."""
+        readers: dict[Value, set[Node | None]] = defaultdict(set)
+        for block in self.graph.body.blocks():
+            eager = [
+                (n, n.inputs)
+                for n in block.nodes
+                if n not in self.plan.lazy and n.op is not views.dim
+            ]
+            for user, values in [*eager, (None, block.results)]:
+                for source in (s for v in values if v.is_array for s in self.plan.sources(v)):
+                    readers[source].add(user)
+        return readers
+
+    def element(self, value: Value, index: Sequence[str]) -> str:
+        return element_of(self.code, self.plan.lazy, value, index)
+
+    def make_room(self, value: Value, sizes: Sequence[Term | None]) -> None:
+        if not value.shape:
+            return self.code.declare(value)
+        self.code.set_sizes(value, sizes)
+        self.code.allocate(value)
+
+    def stored(self, value: Value) -> Value:
+        """The value in memory, until the end of the node being written."""
+        if not self.plan.is_lazy(value):
+            return value
+        if value.node and value.op is views.reshape and not self.plan.is_lazy(value.node.inputs[0]):
+            alias = Value(value.type)
+            self.code.places[alias] = Place(
+                self.code.place(value.node.inputs[0]).data, self.code.place(value).sizes
+            )
+            return alias
+        node = Node(views.copy, [value])
+        self.temporaries.append(node.add_output(value.type))
+        self.make_room(node.output, self.code.place(value).sizes)
+        LoopNest(self.code, self.plan.lazy, [node], [node]).emit()
+        return node.output
+
+    def numpy_loop(self, ufunc: np.ufunc, types: str) -> str:
+        if (loop := (ufunc, ufunc.types.index(types))) not in self.loops:
+            self.loops.append(loop)
+        return f"ctx->loops[{self.loops.index(loop)}]"
+
+    def send(self, values: Sequence[Value]) -> str:
+        terms = []
+        for value in map(self.stored, values):
+            terms.append((held_as(value.type), self.code.name(value)))
+            terms += [("int64_t", size) for size in self.code.sizes(value)]
+        return self.code.words(terms)
+
+    def receive(self, values: Sequence[Value], words: str, owned: bool = True) -> None:
+        code, position = self.code, 0
+        for value in values:
+            ctype, rank = held_as(value.type), value.rank if value.is_array else 0
+            data = code.variable(ctype, f"{words}[{position}].{word_field(ctype)}")
+            sizes = [
+                None
+                if isinstance(value.shape[k], int)
+                else code.variable("int64_t", f"{words}[{position + 1 + k}].i")
+                for k in range(rank)
+            ]
+            code.places[value] = code.set_sizes(value, sizes) if rank else Place(None)
+            code.places[value].data = data
+            if owned and is_small(value.type):
+                code.allocate(value)
+                code.line(
+                    f"__builtin_memcpy({code.name(value)}, {data.name}, {code.bytes_of(value)});"
+                )
+                code.line(f"ctx->release(ctx, {data.name});")
+            position += 1 + rank
+
+    def callback(
+        self, function: Any, inputs: Sequence[Value], outputs: Sequence[Value] = ()
+    ) -> str:
+        arguments = self.send(inputs)
+        self.callbacks.append((function, _signature(inputs), _signature(outputs)))
+        return f"ctx, {len(self.callbacks) - 1}, {arguments}"
+
+    def block(self, block: Block) -> None:
+        freed = list(self.plan.freed[block])
+        running: fusion.Kernel | None = None
+        for node in block.nodes:
+            if running is None:
+                self.release(freed)
+            running = self.kernels.get(node, running)
+            if node in self.kernels or node in self.plan.lazy:
+                self.measure(node)
+            else:
+                self.statement(node)
+            if running is not None and node is running.members[-1]:
+                self.fused(running.members)
+                running = None
+            freed += [*self.plan.freed[node], *self.temporaries]
+            self.temporaries = []
+        self.release(freed)
+
+    def release(self, values: list[Value]) -> None:
+        while values:
+            self.code.release(values.pop())
+
+    def measure(self, node: Node) -> None:
+        """Work out the sizes of a result, without computing it."""
+        code, output, first = self.code, node.output, node.inputs[0]
+        sizes: list[Any]
+        if isinstance(node.op, Elementwise):
+            sizes = [
+                next(
+                    (
+                        code.place(v).sizes[k]
+                        for v in node.inputs
+                        if v.rank >= -k and v.shape[k] != 1
+                    ),
+                    None,
+                )
+                for k in range(-output.rank, 0)
+            ]
+        elif node.op is reduce:
+            sizes = [
+                s for k, s in enumerate(code.place(first).sizes) if k not in node.attrs["axes"]
+            ]
+        elif node.op is gather:
+            sizes = (
+                code.place(node.inputs[1]).sizes + code.place(first).sizes[len(node.inputs) - 1 :]
+            )
+        elif node.op is views.copy:
+            sizes = code.place(first).sizes
+        else:
+            given = node.inputs if node.op is views.iota else node.inputs[1 : 1 + output.rank]
+            sizes = [code.place(size).data for size in given]
+        code.set_sizes(output, sizes)
+
+    def fused(self, members: list[Node]) -> None:
+        stored = [
+            n for n in members if n.op is not reduce and self.readers[n.output] - set(members)
+        ]
+        for node in members:
+            if node in stored or (node.op is reduce and node.output.shape):
+                self.code.allocate(node.output)
+        LoopNest(self.code, self.plan.lazy, members, stored).emit()
+
+    def statement(self, node: Node) -> None:
+        if not has_c_form(node):
+            function = (
+                node.attrs["function"] if node.op is control.host else partial(_evaluating, node)
+            )
+            count = sum(1 + (v.rank if v.is_array else 0) for v in node.outputs)
+            self.code.line(f"dy_word {(results := self.code.fresh('w'))}[{count or 1}];")
+            self.code.line(
+                f"ctx->call({self.callback(function, node.inputs, node.outputs)}, {results});"
+            )
+            self.temporaries += [node.inputs[k] for k in node.op.consumes]
+            self.receive(node.outputs, results)
+        elif isinstance(node.op, Elementwise):
+            self.arithmetic(node)
+        elif node.op.name in ROUTINES:
+            ROUTINES[node.op.name](self, node)
+        else:
+            getattr(self, f"write_{node.op.name}")(node)
+
+    def define(self, value: Value, expression: str) -> None:
+        self.code.places[value] = Place(self.code.variable(held_as(value.type), expression))
+
+    def arithmetic(self, node: Node) -> None:
+        operands = list(map(self.code.name, node.inputs))
+        if not may_overflow(node):
+            return self.define(node.output, str(node_template(node)).format(*operands))
+        self.code.declare(node.output)
+        test = OVERFLOW_TESTS[node.op.name].format(*operands, out=self.code.name(node.output))
+        error = partial(_raising, partial(integer_overflow, node.location), node.location)
+        self.code.line(f"if (UNLIKELY({test})) ctx->fail({self.callback(error, [])});")
+
+    def write_check(self, node: Node) -> None:
+        with self.code.braces(f"if (UNLIKELY(!{self.code.name(node.inputs[0])}))"):
+            error = partial(_raising, node.attrs["error"], node.location)
+            self.code.line(f"ctx->fail({self.callback(error, node.inputs[1:])});")
+        self.temporaries = []
+
+    def write_dim(self, node: Node) -> None:
+        self.define(node.output, self.code.sizes(node.inputs[0])[node.attrs["axis"]])
+
+    def write_view(self, node: Node) -> None:
+        index = window_index(self.code, views.window_of(node), ())
+        self.define(node.output, self.element(node.inputs[0], index))
+
+    def write_copy(self, node: Node) -> None:
+        self.measure(node)
+        self.code.allocate(node.output)
+        LoopNest(self.code, self.plan.lazy, [node], [node]).emit()
+
+    def write_reshape(self, node: Node) -> None:
+        source = node.inputs[0]
+        self.measure(node)
+        if is_small(source.type) == is_small(node.output.type):
+            self.code.place(node.output).data = self.code.place(source).data
+        else:
+            self.code.allocate(node.output)
+            self.code.line(
+                f"__builtin_memcpy({self.code.name(node.output)}, {self.code.name(source)}, {self.code.bytes_of(source)});"
+            )
+            self.code.release(source)
+
+    def write_update(self, node: Node) -> None:
+        (target, value), window = node.inputs[:2], views.window_of(node)
+        if window.shape:
+            LoopNest(self.code, self.plan.lazy, [node], []).emit()
+        else:
+            cell = address(self.code, target, window_index(self.code, window, ()))
+            self.code.line(assignment(node, cell, self.code.name(value)))
+        self.code.places[node.output] = self.code.place(target)
+
+    def write_undefined(self, node: Node) -> None:
+        if node.output.is_array:
+            self.make_room(node.output, ["0L"] * node.output.rank)
+        else:
+            self.define(node.output, "{0}")
+
+    write_new_stack = write_undefined
+
+    def _saved_terms(self, value: Value) -> list[tuple[str, str]]:
+        sizes = zip(value.shape, self.code.sizes(value)) if value.is_array else ()
+        changing = [("int64_t", size) for static, size in sizes if not isinstance(static, int)]
+        return [(held_as(value.type), self.code.name(value)), *changing]
+
+    def write_push(self, node: Node) -> None:
+        code, (stack, value) = self.code, node.inputs
+        kept = self.retyped(value, stack.type.element)
+        if is_small(kept.type):
+            room = f"push(ctx, &{code.name(stack)}, {code.bytes_of(kept)})"
+            code.line(
+                f"if ({code.bytes_of(kept)}) __builtin_memcpy({room}, {code.name(kept)}, {code.bytes_of(kept)});"
+            )
+        else:
+            for ctype, text in self._saved_terms(kept):
+                code.line(f"*({ctype} *)push(ctx, &{code.name(stack)}, sizeof({ctype})) = {text};")
+        code.places[node.output] = code.place(stack)
+
+    def write_pop(self, node: Node) -> None:
+        code, (stack,), (rest, value) = self.code, node.inputs, node.outputs
+        code.declare(value)
+        if is_small(value.type):
+            size = code.bytes_of(value)
+            code.line(
+                f"if ({size}) __builtin_memcpy({code.name(value)}, pop(&{code.name(stack)}, {size}), {size});"
+            )
+        else:
+            for ctype, text in reversed(self._saved_terms(value)):
+                code.line(f"{text} = *({ctype} *)pop(&{code.name(stack)}, sizeof({ctype}));")
+        code.places[rest] = code.place(stack)
+
+    def retyped(self, value: Value, kind: Any) -> Value:
+        """The value moved into new variables, for a type that it is compatible with."""
+        self.code.declare(moved := Value(kind))
+        self.code.move(moved, value)
+        return moved
+
+    def write_if(self, node: Node) -> None:
+        code = self.code
+        for output in node.outputs:
+            code.declare(output)
+        for header, block in zip((f"if ({code.name(node.inputs[0])})", "else"), node.blocks):
+            with code.braces(header):
+                self.block(block)
+                for output, result in zip(node.outputs, block.results):
+                    code.move(output, result)
+
+    def write_while(self, node: Node) -> None:
+        code, (body,), (limit, go, *initials) = self.code, node.blocks, node.inputs
+        index, *carried = body.params
+        for param, initial in zip(carried, initials):
+            code.places[param] = code.place(self.retyped(initial, param.type))
+        self.define(index, "0")
+        going, counter = code.variable("bool", code.name(go)).name, code.name(index)
+        bounded = "" if is_constant(limit, dims.INT_MAX) else f" && {counter} < {code.name(limit)}"
+        with code.braces(f"for (; {going}{bounded}; {counter}++)"):
+            if _needs_fuel(node):
+                code.line(f"burn(ctx, {len(body.nodes) + 1});")
+            self.block(body)
+            code.line(f"{going} = {code.name(body.results[0])};")
+            changed = [
+                (p, r)
+                for p, r in zip(carried, body.results[1:])
+                if code.place(p) is not code.place(r)
+            ]
+            for param, moved in [(p, self.retyped(r, p.type)) for p, r in changed]:
+                code.move(param, moved)
+        code.places.update(zip(node.outputs, map(code.place, body.params)))
+
+
+def _needs_fuel(loop: Node) -> bool:
+    """An innermost loop over an array ends soon enough, and is quicker left alone."""
+    is_innermost = not any(node.op is control.while_ for node in loop.blocks[0].walk())
+    limit = loop.inputs[0].type.content
+    return not is_innermost or dims.greatest(limit) > (
+        10**7 if isinstance(limit, int) else dims.MAX_SIZE
+    )

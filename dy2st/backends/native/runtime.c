@@ -1,0 +1,380 @@
+/* The extension module that runs compiled graphs: their memory, their errors and their calls back
+   into Python. It is compiled once for each Python and NumPy, so that graphs need neither's headers. */
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#include <Python.h>
+#include <numpy/ndarrayobject.h>
+#include <numpy/ufuncobject.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/mman.h>
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#define POISON ASAN_POISON_MEMORY_REGION
+#define UNPOISON ASAN_UNPOISON_MEMORY_REGION
+#else
+#define POISON(data, bytes)
+#define UNPOISON(data, bytes)
+#endif
+
+#include "abi.h"
+#include "memory.c"
+#include "threads.c"
+
+#define FUEL ((int64_t)1 << 26)
+#define COPIED_BYTES 65536
+
+/* How a value crosses. A signature is a bytes object of these, three to a value. */
+typedef struct {
+    enum __attribute__((packed)) { OBJECT, BUILTIN, NUMPY, DONATED } kind;
+    unsigned char typenum, rank;
+} crossing;
+#define CROSSINGS(signature) ((const crossing *)PyBytes_AS_STRING(signature))
+#define COUNT(signature) (PyBytes_GET_SIZE(signature) / 3)
+
+typedef struct {
+    PyObject_HEAD
+    void (*entry)(dy_context *, const dy_word *);
+    /* `callbacks` holds a (function, argument signature, result signature) for each. */
+    PyObject *inputs, *outputs, *callbacks, *kept;
+    void **constants;
+    dy_loop *loops;
+    int words, releases_gil, uses_threads;
+} Program;
+
+typedef struct call {
+    dy_context context;
+    arena memory;
+    jmp_buf failure;
+    Program *program;
+    /* Set while we do not hold the GIL. */
+    PyThreadState *state;
+    /* The input arrays, and what callbacks have returned. */
+    PyObject **arrays, *held, *results;
+    /* Set in a chunk of a parallel job, which must not touch Python: any failure just cancels it. */
+    struct job *job;
+    struct call *next_idle;
+} call;
+
+static void take_gil(call *c) {
+    if (c->state) PyEval_RestoreThread(c->state);
+    c->state = NULL;
+}
+
+static void drop_gil(call *c) {
+    if (c->program->releases_gil) c->state = PyEval_SaveThread();
+}
+
+static __attribute__((noreturn)) void unwind(call *c) { _longjmp(c->failure, 1); }
+
+static PyObject *donor_of(call *c, void *data) {
+    for (Py_ssize_t k = 0; k < COUNT(c->program->inputs); k++)
+        if (CROSSINGS(c->program->inputs)[k].kind == DONATED && PyArray_DATA((PyArrayObject *)c->arrays[k]) == data)
+            return c->arrays[k];
+    return NULL;
+}
+
+static void *allocate(dy_context *context, int64_t bytes) {
+    call *c = (call *)context;
+    void *data = arena_take(&c->memory, bytes);
+    if (data) return data;
+    if (!c->job) {
+        take_gil(c);
+        PyErr_Format(PyExc_MemoryError, "Unable to allocate %lld bytes", (long long)bytes);
+    }
+    unwind(c);
+}
+
+static void release(dy_context *context, void *data) {
+    call *c = (call *)context;
+    if (data && (c->job || !donor_of(c, data))) arena_give(&c->memory, data);
+}
+
+static void *reallocate(dy_context *context, void *data, int64_t used, int64_t bytes) {
+    call *c = (call *)context;
+    if ((c->job || !donor_of(c, data)) && bytes <= block_of(data)->capacity) {
+        UNPOISON(data, bytes);
+        return data;
+    }
+    void *moved = allocate(context, bytes < 2 * used ? 2 * used : bytes);
+    memcpy(moved, data, used < bytes ? used : bytes);
+    release(context, data);
+    return moved;
+}
+
+static void free_capsule(PyObject *capsule) { free(PyCapsule_GetPointer(capsule, NULL)); }
+
+/* Takes over the memory of a large array if `owned`, and else copies it. */
+static PyObject *box_array(call *c, crossing how, const dy_word *words, bool owned) {
+    npy_intp shape[NPY_MAXDIMS], size = 1;
+    for (int axis = 0; axis < how.rank; axis++) size *= shape[axis] = words[1 + axis].i;
+    PyObject *array = owned && size ? donor_of(c, words->p) : NULL;
+    if (array && PyArray_NDIM((PyArrayObject *)array) == how.rank && PyArray_CompareLists(shape, PyArray_DIMS((PyArrayObject *)array), how.rank))
+        return Py_NewRef(array);
+    if (array || !owned || size < COPIED_BYTES) {
+        if ((array = PyArray_SimpleNew(how.rank, shape, how.typenum)) && size)
+            memcpy(PyArray_DATA((PyArrayObject *)array), words->p, PyArray_NBYTES((PyArrayObject *)array));
+        return array;
+    }
+    PyObject *capsule = PyCapsule_New(block_of(words->p), NULL, free_capsule);
+    if (!capsule) return NULL;
+    unlink_block(block_of(words->p));
+    if (!(array = PyArray_SimpleNewFromData(how.rank, shape, how.typenum, words->p))) Py_DECREF(capsule);
+    else if (PyArray_SetBaseObject((PyArrayObject *)array, capsule)) Py_CLEAR(array);
+    return array;
+}
+
+static PyObject *box(call *c, crossing how, const dy_word *words, bool owned) {
+    if (how.kind == OBJECT) return Py_NewRef(words->p ? (PyObject *)words->p : Py_None);
+    if (how.rank) return box_array(c, how, words, owned);
+    if (how.kind == NUMPY) {
+        PyArray_Descr *dtype = PyArray_DescrFromType(how.typenum);
+        PyObject *scalar = PyArray_Scalar((void *)words, dtype, NULL);
+        Py_DECREF(dtype);
+        return scalar;
+    }
+    if (how.typenum == NPY_DOUBLE) return PyFloat_FromDouble(words->f64);
+    if (how.typenum == NPY_CDOUBLE) return PyComplex_FromDoubles(__real__ words->c128, __imag__ words->c128);
+    return how.typenum == NPY_BOOL ? PyBool_FromLong(words->b) : PyLong_FromLongLong(words->i);
+}
+
+static PyObject *box_all(call *c, PyObject *signature, const dy_word *words, bool owned) {
+    PyObject *boxed = PyTuple_New(COUNT(signature));
+    for (Py_ssize_t k = 0; boxed && k < COUNT(signature); words += 1 + CROSSINGS(signature)[k++].rank) {
+        PyObject *item = box(c, CROSSINGS(signature)[k], words, owned);
+        if (item) PyTuple_SET_ITEM(boxed, k, item);
+        else Py_CLEAR(boxed);
+    }
+    return boxed;
+}
+
+/* Returns the object that the words point into, or NULL with an exception set. */
+static PyObject *unbox(crossing how, PyObject *object, dy_word *words) {
+    if (how.kind == OBJECT) words->p = object;
+    else if (!how.rank && how.typenum == NPY_DOUBLE && PyFloat_Check(object)) words->f64 = PyFloat_AS_DOUBLE(object);
+    else if (how.kind == BUILTIN && how.typenum == NPY_INT64 && PyLong_Check(object)) {
+        if ((words->i = PyLong_AsLongLong(object)) == -1 && PyErr_Occurred()) return NULL;
+    } else {
+        PyArrayObject *array = (PyArrayObject *)object;
+        if (PyArray_CheckExact(object) && PyArray_TYPE(array) == how.typenum && PyArray_ISCARRAY_RO(array)) Py_INCREF(array);
+        else if (!(array = (PyArrayObject *)PyArray_FROM_OTF(object, how.typenum, NPY_ARRAY_IN_ARRAY | NPY_ARRAY_FORCECAST))) return NULL;
+        if (PyArray_NDIM(array) != how.rank) {
+            Py_DECREF(array);
+            return PyErr_Format(PyExc_TypeError, "expected an array of %d dimensions", how.rank);
+        }
+        if (how.rank) words->p = PyArray_DATA(array);
+        else memcpy(words, PyArray_DATA(array), PyArray_ITEMSIZE(array));
+        for (int axis = 0; axis < how.rank; axis++) words[1 + axis].i = PyArray_DIM(array, axis);
+        return (PyObject *)array;
+    }
+    return Py_NewRef(object);
+}
+
+/* An array is copied into our memory. An object is held until the call ends. */
+static bool adopt(call *c, crossing how, PyObject *object, dy_word *words) {
+    PyObject *source = unbox(how, object, words);
+    bool ok = source;
+    if (ok && how.kind == OBJECT) ok = (c->held || (c->held = PyList_New(0))) && !PyList_Append(c->held, object);
+    if (ok && how.rank) {
+        int64_t bytes = PyArray_NBYTES((PyArrayObject *)source);
+        void *copy = arena_take(&c->memory, bytes);
+        if ((ok = copy)) words->p = memcpy(copy, words->p, bytes);
+        else PyErr_NoMemory();
+    }
+    Py_XDECREF(source);
+    return ok;
+}
+
+static void call_back(dy_context *context, int number, const dy_word *args, dy_word *results) {
+    call *c = (call *)context;
+    if (c->job) unwind(c);
+    take_gil(c);
+    PyObject *callback = PyTuple_GET_ITEM(c->program->callbacks, number), *wanted = PyTuple_GET_ITEM(callback, 2);
+    PyObject *arguments = box_all(c, PyTuple_GET_ITEM(callback, 1), args, false);
+    PyObject *returned = arguments ? PyObject_Call(PyTuple_GET_ITEM(callback, 0), arguments, NULL) : NULL;
+    bool ok = returned;
+    for (Py_ssize_t k = 0; ok && k < COUNT(wanted); results += 1 + CROSSINGS(wanted)[k++].rank) {
+        PyObject *item = PySequence_GetItem(returned, k);
+        ok = item && adopt(c, CROSSINGS(wanted)[k], item, results);
+        Py_XDECREF(item);
+    }
+    Py_XDECREF(arguments);
+    Py_XDECREF(returned);
+    if (!ok) unwind(c);
+    drop_gil(c);
+}
+
+static __attribute__((noreturn)) void fail(dy_context *context, int number, const dy_word *args) {
+    call_back(context, number, args, NULL); /* it raises */
+    abort();
+}
+
+static void finish(dy_context *context, const dy_word *results) {
+    call *c = (call *)context;
+    take_gil(c);
+    c->results = box_all(c, c->program->outputs, results, true);
+}
+
+typedef struct job {
+    call *owner;
+    dy_kernel *kernel;
+    const dy_word *args;
+    int64_t rows, chunks;
+    int cancelled;
+} job;
+
+static void refuel(dy_context *context) {
+    call *c = (call *)context;
+    context->fuel = FUEL;
+    if (c->job && LOAD(c->job->cancelled)) unwind(c);
+    /* In a job, the thread that made the call looks for signals on its behalf. */
+    call *owner = !c->job ? c : c->program ? c->job->owner : NULL;
+    if (!owner) return;
+    take_gil(owner);
+    if (PyErr_CheckSignals()) unwind(c);
+    drop_gil(owner);
+}
+
+static void parallel(dy_context *, dy_kernel *, const dy_word *, int64_t, int64_t);
+
+static call *new_call(void) {
+    call *c = calloc(1, sizeof *c);
+    if (c) {
+        c->context = (dy_context){FUEL, NULL, NULL, allocate, reallocate, release, call_back, fail, finish, refuel, parallel};
+        c->memory.live.next = c->memory.live.previous = &c->memory.live;
+    }
+    return c;
+}
+
+static void run_rows(dy_context *context, job *j, int64_t chunk) {
+    int64_t each = j->rows / j->chunks, extra = j->rows % j->chunks;
+    int64_t low = chunk * each + (chunk < extra ? chunk : extra);
+    j->kernel(context, j->args, low, low + each + (chunk < extra), chunk);
+}
+
+static void run_chunk(void *argument, int thread, int64_t chunk) {
+    static call *helpers[DY_MAX_CHUNKS];
+    job *j = argument;
+    call *c = helpers[thread] ? helpers[thread] : (helpers[thread] = new_call());
+    if (!c) ADD(j->cancelled, 1);
+    if (LOAD(j->cancelled)) return;
+    c->job = j;
+    c->program = thread ? NULL : j->owner->program;
+    c->context.constants = j->owner->context.constants;
+    c->context.loops = j->owner->context.loops;
+    if (_setjmp(c->failure)) ADD(j->cancelled, 1);
+    else run_rows(&c->context, j, chunk);
+    arena_reset(&c->memory);
+}
+
+/* A job that fails is run again in order, to raise the error that comes first. So a kernel that
+   can fail must give the same result when it is run twice. */
+static void parallel(dy_context *context, dy_kernel *kernel, const dy_word *args, int64_t rows, int64_t chunks) {
+    call *c = (call *)context;
+    job j = {c, kernel, args, rows, chunks, 0};
+    if (!c->job && c->program->uses_threads && pool_run(run_chunk, &j, chunks)) {
+        if (!j.cancelled) return;
+        if (!c->state && PyErr_Occurred()) unwind(c);
+    }
+    for (int64_t chunk = 0; chunk < chunks; chunk++) run_rows(context, &j, chunk);
+}
+
+static call *idle_calls;
+
+static PyObject *program_run(Program *program, PyObject *const *inputs) {
+    Py_ssize_t count = COUNT(program->inputs), ready = 0;
+    call *c = idle_calls ? idle_calls : new_call();
+    if (!c) return PyErr_NoMemory();
+    idle_calls = c->next_idle;
+    dy_word words[program->words + 1], *next = words;
+    PyObject *arrays[count + 1];
+    for (const crossing *how = CROSSINGS(program->inputs); ready < count; next += 1 + how[ready++].rank)
+        if (!(arrays[ready] = unbox(how[ready], inputs[ready], next))) break;
+    c->program = program;
+    c->arrays = arrays;
+    c->results = NULL;
+    c->context.constants = program->constants;
+    c->context.loops = program->loops;
+    if (ready == count && !_setjmp(c->failure)) {
+        drop_gil(c);
+        program->entry(&c->context, words);
+    }
+    PyObject *results = c->results;
+    arena_reset(&c->memory);
+    Py_CLEAR(c->held);
+    for (Py_ssize_t k = 0; k < ready; k++) Py_DECREF(arrays[k]);
+    c->next_idle = idle_calls;
+    idle_calls = c;
+    return results;
+}
+
+static PyObject *program_call(Program *self, PyObject *args, PyObject *kwargs) {
+    if (PyTuple_GET_SIZE(args) != COUNT(self->inputs))
+        return PyErr_Format(PyExc_TypeError, "the graph takes %zd inputs", COUNT(self->inputs));
+    return program_run(self, &PyTuple_GET_ITEM(args, 0));
+}
+
+/* Program(address, inputs, outputs, callbacks, constants, loops, releases_gil, uses_threads) */
+static PyObject *program_new(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
+    Program *self = (Program *)type->tp_alloc(type, 0);
+    PyObject *address, *constants, *loops;
+    if (!self) return NULL;
+    self->kept = Py_NewRef(args);
+    if (!PyArg_ParseTuple(args, "OSSO!O!O!pp", &address, &self->inputs, &self->outputs, &PyTuple_Type, &self->callbacks,
+                          &PyTuple_Type, &constants, &PyTuple_Type, &loops, &self->releases_gil, &self->uses_threads))
+        goto failed;
+    self->entry = PyLong_AsVoidPtr(address);
+    self->constants = calloc(PyTuple_GET_SIZE(constants) + 1, sizeof(void *));
+    self->loops = calloc(PyTuple_GET_SIZE(loops) + 1, sizeof(dy_loop));
+    if (!self->constants || !self->loops) {
+        PyErr_NoMemory();
+        goto failed;
+    }
+    for (Py_ssize_t k = 0; k < COUNT(self->inputs); k++) self->words += 1 + CROSSINGS(self->inputs)[k].rank;
+    for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(constants); k++)
+        self->constants[k] = PyArray_DATA((PyArrayObject *)PyTuple_GET_ITEM(constants, k));
+    for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(loops); k++) {
+        PyUFuncObject *ufunc;
+        int position;
+        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(loops, k), "Oi", &ufunc, &position)) goto failed;
+        self->loops[k] = (dy_loop){(void *)ufunc->functions[position], ufunc->data ? ufunc->data[position] : NULL};
+    }
+    return (PyObject *)self;
+failed:
+    Py_DECREF(self);
+    return NULL;
+}
+
+static void program_free(Program *self) {
+    free(self->constants);
+    free(self->loops);
+    Py_XDECREF(self->kept);
+    Py_TYPE(self)->tp_free(self);
+}
+
+static PyTypeObject ProgramType = {
+    PyVarObject_HEAD_INIT(NULL, 0).tp_name = "dy2st_runtime.Program",
+    .tp_basicsize = sizeof(Program),
+    .tp_new = program_new,
+    .tp_dealloc = (destructor)program_free,
+    .tp_call = (ternaryfunc)program_call,
+};
+
+#include "dispatch.c"
+
+static PyObject *set_threads(PyObject *module, PyObject *count) {
+    thread_count = (int)Py_MIN(PyLong_AsLong(count), DY_MAX_CHUNKS);
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
+
+PyMODINIT_FUNC PyInit_dy2st_runtime(void) {
+    static PyMethodDef methods[] = {{"set_threads", set_threads, METH_O}, {NULL}};
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "dy2st_runtime", NULL, -1, methods};
+    import_array();
+    pool_reset();
+    pthread_atfork(NULL, NULL, pool_reset);
+    PyObject *module = PyModule_Create(&definition);
+    if (module && (PyModule_AddType(module, &ProgramType) || PyModule_AddType(module, &DispatcherType))) Py_CLEAR(module);
+    return module;
+}

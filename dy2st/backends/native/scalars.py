@@ -1,0 +1,149 @@
+"""C for single numbers: types, literals, and the expression of each element-wise op."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from dy2st.graph.ir import Node
+from dy2st.graph.ops.elementwise import cast
+
+_NAMES = {"b1": "bool", "f4": "float", "f8": "double", "c8": "complex64", "c16": "complex128"}
+
+
+def c_type(dtype: np.dtype) -> str:
+    return _NAMES.get(f"{dtype.kind}{dtype.itemsize}") or f"{dtype.name}_t"
+
+
+def word_field(ctype: str) -> str:
+    """The member of `dy_word` that holds a C type."""
+    if ctype.endswith("*"):
+        return "p"
+    named = {"bool": "b", "int64_t": "i", "float": "f32", "double": "f64"}
+    return named.get(ctype) or ctype[0] + "".join(filter(str.isdigit, ctype))
+
+
+def literal(number: Any, dtype: np.dtype) -> str:
+    if dtype.kind == "c":
+        part = np.finfo(dtype).dtype
+        return f"__builtin_complex({literal(number.real, part)}, {literal(number.imag, part)})"
+    if dtype.kind != "f":
+        if -(2**31) < number < 2**31 and dtype.kind != "u":
+            return f"({int(number)}L)" if number < 0 else f"{int(number)}L"
+        return f"(({c_type(dtype)}){int(number) % 2**64}ULL)"
+    suffix, sign = "f" * (dtype.itemsize == 4), "-" * (math.copysign(1, number) < 0)
+    if math.isfinite(number):
+        return f"({float(number)!r}{suffix})"
+    return f"({sign}__builtin_" + (f"inf{suffix}())" if math.isinf(number) else f'nan{suffix}(""))')
+
+
+# Each op's expression for the kinds of dtype named. `{f}` is the C library's suffix for float32.
+_EXPRESSIONS: dict[str, dict[str, str]] = {
+    "add": {"b": "{0} | {1}", "iufc": "{0} + {1}"},
+    "subtract": {"iufc": "{0} - {1}"},
+    "multiply": {"b": "{0} & {1}", "iuf": "{0} * {1}", "c": "multiply_c{f}({0}, {1})"},
+    "divide": {"fc": "{0} / {1}"},
+    "floor_divide": {
+        "i": "floor_divide_i({0}, {1})",
+        "u": "{1} ? {0} / {1} : 0",
+        "f": "floor_divide_f{f}({0}, {1})",
+    },
+    "remainder": {
+        "i": "remainder_i({0}, {1})",
+        "u": "{1} ? {0} % {1} : 0",
+        "f": "remainder_f{f}({0}, {1})",
+    },
+    "fmod": {
+        "i": "{1} && {1} != -1 ? {0} % {1} : 0",
+        "u": "{1} ? {0} % {1} : 0",
+        "f": "__builtin_fmod{f}({0}, {1})",
+    },
+    "power": {"iu": "power_i({0}, {1})", "c": "power_c{f}({0}, {1})"},
+    "negative": {"iufc": "-{0}"},
+    "conjugate": {"biuf": "{0}", "c": "~{0}"},
+    "absolute": {
+        "bu": "{0}",
+        "i": "{0} < 0 ? -{0} : {0}",
+        "f": "__builtin_fabs{f}({0})",
+        "c": "__builtin_cabs{f}({0})",
+    },
+    "sign": {"iu": "({0} > 0) - ({0} < 0)", "f": "{0} > 0 ? 1 : {0} < 0 ? -1 : {0} == 0 ? 0 : {0}"},
+    "maximum": {"biu": "{0} > {1} ? {0} : {1}", "f": "({0} > {1}) | ({0} != {0}) ? {0} : {1}"},
+    "minimum": {"biu": "{0} < {1} ? {0} : {1}", "f": "({0} < {1}) | ({0} != {0}) ? {0} : {1}"},
+    "equal": {"biufc": "{0} == {1}"},
+    "not_equal": {"biufc": "{0} != {1}"},
+    "less": {"biuf": "{0} < {1}"},
+    "less_equal": {"biuf": "{0} <= {1}"},
+    "isnan": {"biufc": "{0} != {0}"},
+    "isinf": {"biu": "0", "f": "__builtin_fabs{f}({0}) == __builtin_inf{f}()"},
+    "isfinite": {"biu": "1", "f": "__builtin_fabs{f}({0}) < __builtin_inf{f}()"},
+    "signbit": {"f": "__builtin_copysign{f}(1, {0}) < 0"},
+    "logical_not": {"biufc": "!{0}"},
+    "invert": {"b": "!{0}", "iu": "~{0}"},
+    "bitwise_and": {"biu": "{0} & {1}"},
+    "bitwise_or": {"biu": "{0} | {1}"},
+    "bitwise_xor": {"biu": "{0} ^ {1}"},
+    "left_shift": {"iu": "(uint64_t){1} < 64 ? (uint64_t){0} << {1} : 0"},
+    "right_shift": {
+        "i": "(int64_t){0} >> ((uint64_t){1} < 64 ? {1} : 63)",
+        "u": "{1} < 64 ? (uint64_t){0} >> {1} : 0",
+    },
+    "where": {"biufc": "{0} ? {1} : {2}"},
+    "scale": {"f": "{0} == 0 ? 0 : {0} * {1}", "c": "{0} == 0 ? 0 : multiply_c{f}({0}, {1})"},
+    "imag": {"c": "__imag__ {0}"},
+    "broadcast_size": {"i": "{0} == 1 ? {1} : {0}"},
+    **{name: {"f": f"__builtin_{name}{{f}}({{0}})"} for name in ("floor", "ceil", "trunc", "rint")},
+    "sqrt": {"f": "__builtin_sqrt{f}({0})", "c": "__builtin_csqrt{f}({0})"},
+    "copysign": {"f": "__builtin_copysign{f}({0}, {1})"},
+}
+
+_COMPLEX_TOO = (
+    "exp log sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh arctanh".split()
+)
+LIBRARY_CALLS = {*_COMPLEX_TOO, *"exp2 expm1 log2 log10 log1p cbrt power arctan2 hypot".split()}
+
+OVERFLOW_TESTS = {
+    "add": "__builtin_add_overflow({0}, {1}, &{out})",
+    "subtract": "__builtin_sub_overflow({0}, {1}, &{out})",
+    "multiply": "__builtin_mul_overflow({0}, {1}, &{out})",
+    "negative": "__builtin_sub_overflow(0, {0}, &{out})",
+    "absolute": "__builtin_mul_overflow({0}, {0} < 0 ? -1 : 1, &{out})",
+    "floor_divide": "({out} = floor_divide_i({0}, {1}), {0} == INT64_MIN && {1} == -1)",
+    "power": "power_overflows({0}, {1}, &{out})",
+    "left_shift": "shift_overflows({0}, {1}, &{out})",
+}
+
+
+def template(name: str, dtype: np.dtype, arity: int = 2, vector: bool = False) -> str | None:
+    """An op's expression, with a numbered hole for each operand, or None if it has no C form."""
+    suffix = "f" if dtype.char in "fF" else ""
+    for kinds, text in _EXPRESSIONS.get(name, {}).items():
+        if dtype.kind in kinds:
+            return text.replace("{f}", suffix)
+    function = name.replace("arc", "a").replace("power", "pow") + suffix
+    holes = ", ".join(f"{{{k}}}" for k in range(arity))
+    if dtype.kind == "f" and name in LIBRARY_CALLS:
+        return f"VECTORISED({function})({holes})" if vector else f"__builtin_{function}({holes})"
+    return f"__builtin_c{function}({holes})" if dtype.kind == "c" and name in _COMPLEX_TOO else None
+
+
+def node_template(node: Node, vector: bool = False) -> str | None:
+    if node.op is cast:
+        return "{0} != 0" if node.output.dtype == bool else "{0}"
+    first, last = node.inputs[0].dtype, node.inputs[-1].dtype
+    text = template(node.op.name, last, len(node.inputs), vector)
+    if text is not None and {first.kind, last.kind} == {"i", "u"}:  # a comparison
+        return text.replace("{0}", "(__int128){0}")
+    return text
+
+
+def identity_of(kind: str, dtype: np.dtype) -> str:
+    """What a reduction starts from."""
+    if kind in ("add", "multiply"):
+        return str(int(kind == "multiply"))
+    if dtype.kind in "iu":
+        return literal(getattr(np.iinfo(dtype), "min" if kind == "maximum" else "max"), dtype)
+    extremes = (False, True) if dtype.kind == "b" else (-math.inf, math.inf)
+    return literal(extremes[kind == "minimum"], dtype)

@@ -1,0 +1,159 @@
+"""Runs the system's C compiler, unless the cache already has the result, and loads what it makes."""
+
+from __future__ import annotations
+
+import ctypes
+import hashlib
+import importlib.util
+import logging
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy._core._multiarray_umath import __cpu_features__
+
+from dy2st.backends.native import cache as disk
+
+log = logging.getLogger("dy2st")
+
+HERE = Path(__file__).parent
+SHARED = ["-shared", "-fPIC", "-pipe", "-w", f"-I{HERE}"]
+# No contraction and no fast math: either could flip a comparison that plain NumPy decides.
+GRAPH_FLAGS = [
+    *("-O2", "-march=native", "-fopenmp-simd", "-fwrapv", "-ffp-contract=off", "-fno-math-errno"),
+    *("-fno-trapping-math", "-fno-asynchronous-unwind-tables", "-fno-plt", "-lm"),
+]
+
+
+class CompilerError(RuntimeError):
+    """No C compiler works, or it rejects our code."""
+
+    def __init__(self, summary: str, output: str = "") -> None:
+        super().__init__(f"{summary}. Set CC to a C compiler that works.\n{output}".strip())
+        self.summary = summary
+
+
+def _compiler() -> list[str]:
+    command = shlex.split(os.environ.get("CC", "")) or ["cc"]
+    found = shutil.which(command[0])
+    if found is None:
+        raise CompilerError(f"`{command[0]}` was not found")
+    return [found, *command[1:]]
+
+
+@cache
+def _environment() -> str:
+    """All that a library depends on, besides its source and its command."""
+    sources = [path.read_text() for path in sorted(HERE.glob("*.[ch]"))]
+    features = [name for name, present in __cpu_features__.items() if present]
+    processor = ""
+    if (listing := Path("/proc/cpuinfo")).exists():  # -march=native uses more than NumPy knows of
+        lines = listing.read_text().partition("\n\n")[0].splitlines()
+        processor = str([line for line in lines if line.startswith(("flags", "Features", "model"))])
+    machine = platform.machine(), platform.libc_ver(), features, processor
+    return repr((sources, machine, sys.version, sys.abiflags, np.__version__))
+
+
+class Build:
+    """One library. The compiler starts at once, and runs while the caller does other things."""
+
+    def __init__(self, source: str, flags: Sequence[str]) -> None:
+        compiler = _compiler()
+        status = os.stat(compiler[0])
+        identity = source, compiler, status.st_size, status.st_mtime_ns, flags, _environment()
+        self.key = hashlib.sha256(repr(identity).encode()).hexdigest()[:40]
+        self.library, self.process = disk.fetch(self.key), None
+        self.folder = tempfile.TemporaryDirectory(prefix="dy2st-")
+        self.path = Path(self.folder.name, f"{self.key}.so")
+        log.info("%s %s", "compiling" if self.library is None else "cache hit for", self.key)
+        if self.library is None:
+            self.path.with_suffix(".c").write_text(source)
+            command = [*compiler, *SHARED, "-o", self.path, self.path.with_suffix(".c"), *flags]
+            self.process = subprocess.Popen(
+                command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+            )
+
+    @contextmanager
+    def finished(self) -> Iterator[Path]:
+        """A private copy to load, which no later damage to the cache can reach."""
+        with self.folder:
+            if self.process is None:
+                self.path.write_bytes(self.library or b"")
+            else:
+                output = self.process.communicate()[0].decode(errors="replace")
+                if self.process.returncode or not self.path.exists():
+                    name, status = self.process.args[0], self.process.returncode  # type: ignore[index]
+                    raise CompilerError(f"`{name!s}` failed with status {status}", output[-2000:])
+            try:
+                yield self.path
+            except (OSError, ImportError) as error:
+                raise CompilerError("what the compiler made cannot be loaded", str(error)) from None
+            if self.process is not None:
+                disk.store(self.key, self.path.read_bytes())
+
+
+class _Runtime:
+    """The runtime module. Its first compile overlaps the tracing and compiling of the first graph."""
+
+    def __init__(self) -> None:
+        self.module: Any = None
+        self.reset()
+        os.register_at_fork(after_in_child=self.reset)
+
+    def reset(self) -> None:
+        self.lock, self.build = threading.RLock(), None
+
+    def start(self) -> None:
+        with self.lock:
+            if self.module is None and self.build is None:
+                includes = {sysconfig.get_path(n) for n in ("include", "platinclude")}
+                flags = [f"-I{path}" for path in (*sorted(includes), np.get_include())]
+                flags += ["-undefined", "dynamic_lookup"] if sys.platform == "darwin" else []
+                self.build = Build('#include "runtime.c"', ["-O1", "-DNDEBUG", "-pthread", *flags])
+
+    def load(self) -> Any:
+        with self.lock:
+            self.start()
+            build, self.build = self.build, None
+            if build is not None:
+                with build.finished() as path:
+                    spec = importlib.util.spec_from_file_location("dy2st_runtime", path)
+                    assert spec is not None
+                    self.module = importlib.util.module_from_spec(spec)
+                self.module.set_threads(_thread_count())
+        return self.module
+
+
+runtime = _Runtime()
+
+
+def _thread_count() -> int:
+    wanted = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if wanted.isdecimal():
+        return max(int(wanted), 1)
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _has_vector_math() -> bool:
+    library, version = platform.libc_ver()
+    recent = library == "glibc" and tuple(map(int, version.split(".")[:2])) >= (2, 35)
+    return recent and platform.machine() == "x86_64"
+
+
+def entry_point(source: str) -> int:
+    """The address of a graph's compiled function."""
+    flags = [*GRAPH_FLAGS, *(["-DDY_LIBMVEC", "-lmvec"] if _has_vector_math() else [])]
+    with Build(source, flags).finished() as path:
+        return ctypes.cast(ctypes.CDLL(str(path)).dy_main, ctypes.c_void_p).value or 0
