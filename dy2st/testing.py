@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import inspect
 import io
+import random
+import textwrap
 from collections import deque
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 import dy2st
 from dy2st.function import StaticFunction
+from dy2st.trace.outside import slots_of
 
+MAX_PROBLEMS = 5
 _NUMBERS = (bool, int, float, complex, np.generic)
 
 
@@ -26,6 +31,8 @@ class Observation:
     error: Exception | None
     arguments: tuple[Any, ...]
     printed: str
+    outside: dict[str, Any] = field(default_factory=dict)
+    """The other objects that it can write, by name."""
 
 
 def observe(function: Callable[..., Any], args: tuple[Any, ...]) -> Observation:
@@ -40,35 +47,55 @@ def observe(function: Callable[..., Any], args: tuple[Any, ...]) -> Observation:
 
 def differences(want: Any, got: Any, where: str, lifted: bool = False) -> Iterator[str]:
     """Each leaf that differs in type, dtype, shape or value. `lifted` lets scalars differ in type."""
-    mismatch = f"{where}: Python gives {want!r:.200}, static gives {got!r:.200}"
+
+    def mismatch() -> str:
+        return f"{where}: Python gives {want!r:.200}, static gives {got!r:.200}"
+
     both_numbers = isinstance(want, _NUMBERS) and isinstance(got, _NUMBERS)
     if type(want) is not type(got) and not (lifted and both_numbers):
-        yield f"{mismatch} ({type(want).__name__} against {type(got).__name__})"
+        yield f"{mismatch()} ({type(want).__name__} against {type(got).__name__})"
     elif isinstance(want, np.ndarray) and (want.dtype, want.shape) != (got.dtype, got.shape):
         yield f"{where}: Python gives {want.dtype}{want.shape}, static gives {got.dtype}{got.shape}"
     elif both_numbers or isinstance(want, np.ndarray):
-        yield from [] if _close(np.asarray(want), np.asarray(got)) else [mismatch]
+        wrong = np.argwhere(~_close(np.asarray(want), np.asarray(got))).tolist()
+        if wrong and np.ndim(want):
+            pair = f"Python gives {want[*wrong[0]]}, static gives {got[*wrong[0]]}"
+            yield f"{where}{wrong[0]}: {pair} ({len(wrong)} of {want.size} elements differ)"
+        elif wrong:
+            yield mismatch()
     elif isinstance(want, dict | list | tuple | deque):
         keys = [list(it) if isinstance(it, dict) else list(range(len(it))) for it in (want, got)]
         if keys[0] != keys[1]:
-            yield mismatch
+            yield mismatch()
         else:
             for key in keys[0]:
                 yield from differences(want[key], got[key], f"{where}[{key!r}]", lifted)
-    elif isinstance(want, np.random.Generator):
-        yield from differences(want.bit_generator.state, got.bit_generator.state, where)
-    elif hasattr(want, "__dict__") and want is not got and not hasattr(want, "__name__"):
-        yield from differences(vars(want), vars(got), where, lifted)
-    elif not callable(want) and want != got:
-        yield mismatch
+    elif isinstance(want, BaseException):
+        yield from differences(want.args, got.args, f"{where}.args", lifted)
+    elif (state := _state_of(want)) is not None and want is not got:
+        yield from differences(state, _state_of(got), where, lifted)
+    elif not callable(want) and want is not got and want != got:
+        yield mismatch()
 
 
-def _close(want: np.ndarray, got: np.ndarray) -> bool:
+def _state_of(thing: Any) -> Any:
+    if isinstance(thing, np.random.Generator):
+        return thing.bit_generator.state
+    if isinstance(thing, np.random.RandomState | random.Random):
+        return thing.__getstate__()
+    has_attributes = hasattr(thing, "__dict__") or hasattr(thing, "__slots__")
+    if not has_attributes or hasattr(thing, "__name__"):
+        return None
+    slots = {name: getattr(thing, name) for name in slots_of(type(thing)) if hasattr(thing, name)}
+    return getattr(thing, "__dict__", {}) | slots
+
+
+def _close(want: np.ndarray, got: np.ndarray) -> np.ndarray:
     inexact = [np.finfo(array.dtype).eps for array in (want, got) if array.dtype.kind in "fc"]
     if not inexact:
-        return bool(np.array_equal(want, got))
+        return np.asarray(want == got)
     tolerance = max(200 * float(max(inexact)), 1e-9)
-    return bool(np.allclose(got, want, rtol=tolerance, atol=tolerance / 10, equal_nan=True))
+    return np.asarray(np.isclose(got, want, rtol=tolerance, atol=tolerance / 10, equal_nan=True))
 
 
 def disagreements(want: Observation, got: Observation, lifted: bool) -> Iterator[str]:
@@ -76,6 +103,30 @@ def disagreements(want: Observation, got: Observation, lifted: bool) -> Iterator
         yield f"Python raises {want.error!r}, static raises {got.error!r}"
     for part in ("printed", "result", "arguments"):
         yield from differences(getattr(want, part), getattr(got, part), part, lifted)
+    for name, thing in want.outside.items():
+        yield from differences(thing, got.outside[name], name, lifted)
+
+
+def failure_report(
+    static: StaticFunction,
+    backend: str,
+    problems: Sequence[str],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+) -> str:
+    name = getattr(static, "__name__", repr(static))
+    where = "NumPy" if backend == "numpy" else "native"
+    inputs = {f"args[{position}]": value for position, value in enumerate(args)} | kwargs
+    with contextlib.suppress(TypeError, ValueError):
+        inputs = inspect.signature(static.__wrapped__).bind(*args, **kwargs).arguments
+    sections = {
+        f"{name} differs from plain Python on the {where} back end": problems[:MAX_PROBLEMS],
+        "inputs": [f"{label} = {value!r:.1000}" for label, value in inputs.items()],
+    }
+    with contextlib.suppress(TypeError):  # it is not written in Python
+        sections["transformed source"] = [static.code]
+    bodies = (textwrap.indent("\n".join(lines), "  ") for lines in sections.values())
+    return "\n".join(f"{title}:\n{body}" for title, body in zip(sections, bodies))
 
 
 def was_lifted(static: StaticFunction) -> bool:
@@ -86,24 +137,53 @@ def check(
     fn: Callable[..., Any], *args: Any, grad: int | tuple[int, ...] | None = None, order: int = 1
 ) -> None:
     __tracebackhide__ = True
-    is_static = isinstance(fn, StaticFunction)
-    plain, spec = (fn.__wrapped__, fn._input_spec) if is_static else (fn, None)  # type: ignore[attr-defined]
+    plain, spec = (fn.__wrapped__, fn._input_spec) if isinstance(fn, StaticFunction) else (fn, None)
     want = observe(plain, args)
     for backend in ("numpy", "auto"):
-        static = dy2st.to_static(plain, input_spec=spec, backend=backend)
-        got = observe(static, args)
-        if isinstance(got.error, dy2st.ConversionError) and not isinstance(
-            got.error, type(want.error)
-        ):
+        static = StaticFunction(plain, spec, backend)
+        got = observe(_as_graph(static), args)
+        is_refusal = isinstance(got.error, dy2st.ConversionError)
+        if got.error and is_refusal and not isinstance(got.error, type(want.error)):
             raise got.error
-        for problem in disagreements(want, got, was_lifted(static)):
-            raise AssertionError(f"on the {backend} back end, {problem}") from got.error
+        if problems := [*disagreements(want, got, was_lifted(static))]:
+            raise AssertionError(failure_report(static, backend, problems, args, {})) from got.error
         for position in () if grad is None else np.atleast_1d(grad).tolist():
-            _check_derivatives(plain, static, args, position, order)
+            _check_derivatives(plain, static, args, position % len(args), order)
+
+
+def _as_graph(static: StaticFunction) -> Callable[..., Any]:
+    """Run on the function's own back end, whatever `--dy2st` and DY2ST_DISABLE say."""
+    return lambda *args: static._run(args, {}, static._backend)
+
+
+def _mapped(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
+    """A function of each leaf, in the same containers."""
+    if isinstance(tree, list | tuple):
+        items = [_mapped(function, *parts) for parts in zip(tree, *others)]
+        return tuple.__new__(type(tree), items) if isinstance(tree, tuple) else items
+    if isinstance(tree, dict):
+        return {key: _mapped(function, tree[key], *(it[key] for it in others)) for key in tree}
+    if isinstance(tree, np.ndarray) or _state_of(tree) is None:
+        return function(tree, *others)
+    made = copy.copy(tree)
+    for name, value in _mapped(function, *map(_state_of, (tree, *others))).items():
+        object.__setattr__(made, name, value)
+    return made
+
+
+def _inner(gradient: Any, direction: Any) -> Any:
+    """The inner product of two trees. This function is traced, for the higher orders."""
+    if isinstance(direction, list | tuple):
+        return sum([_inner(gradient[k], direction[k]) for k in range(len(direction))])
+    if isinstance(direction, dict):
+        return sum([_inner(gradient[key], direction[key]) for key in direction])
+    if isinstance(direction, np.ndarray | float | complex):
+        return np.sum(gradient * direction).real
+    return _inner(vars(gradient), vars(direction))
 
 
 def _projected(gradient: Callable[..., Any], direction: Any) -> Callable[..., Any]:
-    return lambda *args: np.sum(gradient(*args) * direction)
+    return lambda *args: _inner(gradient(*args), direction)
 
 
 def _check_derivatives(
@@ -115,28 +195,34 @@ def _check_derivatives(
 ) -> None:
     """Each order's slope along a random direction equals central differences of the order below."""
     __tracebackhide__ = True
-    random, point = np.random.default_rng(0), args[position]
-    step, tolerance = (1e-2, 2e-2) if np.finfo(np.result_type(point)).bits < 64 else (1e-5, 1e-4)
+    generator, point, bits = np.random.default_rng(0), args[position], list[int]()
 
-    def at(function: Callable[..., Any], shift: Any) -> Any:
-        moved = point + shift if np.any(shift) else point
+    def heading(leaf: Any) -> Any:
+        shape, dtype = np.shape(leaf), np.result_type(leaf)
+        bits.append(np.finfo(dtype).bits)
+        signed = generator.uniform(0.3, 1, shape) * generator.choice([-1, 1], shape)
+        if dtype.kind == "c":
+            signed = signed * np.exp(1j * generator.uniform(0.3, 1.2, shape))
+        return signed.astype(dtype) if shape else np.asarray(signed).item()
+
+    def at(function: Callable[..., Any], direction: Any, distance: float) -> Any:
+        moved = _mapped(lambda x, d: x + distance * d, point, direction) if distance else point
         seen = observe(function, (*args[:position], moved, *args[position + 1 :]))
         if seen.error is not None:
             raise seen.error
         return seen.result
 
     for level in range(1, order + 1):
-        direction = random.uniform(0.3, 1, np.shape(point)) * random.choice(
-            [-1, 1], np.shape(point)
-        )
-        direction = direction.astype(point.dtype) if np.shape(point) else float(direction)
         gradient = dy2st.grad(static, argnums=position)
-        got = at(gradient, 0)
+        got, direction = at(_as_graph(gradient), None, 0), _mapped(heading, point)
+        step, tolerance = (1e-2, 2e-2) if min(bits, default=64) < 64 else (1e-5, 1e-4)
         where = f"derivative {level} for argument {position} on the {static._backend} back end"
-        assert np.shape(got) == np.shape(point), f"{where} has shape {np.shape(got)}"
-        want = (at(below, step * direction) - at(below, -step * direction)) / (2 * step)
-        slope = np.sum(got * direction)
+        shapes = [_mapped(np.shape, tree) for tree in (point, got)]
+        assert not [*differences(*shapes, "shape")], f"{where} has shape {shapes[1]}"
+        want = (at(below, direction, step) - at(below, direction, -step)) / (2 * step)
+        slope = _inner(got, direction)
         assert np.isclose(slope, want, rtol=tolerance, atol=tolerance / 100), (
             f"{where} has slope {slope}, but finite differences give {want}"
         )
-        below = static = dy2st.to_static(_projected(gradient, direction), backend=static._backend)
+        static = StaticFunction(_projected(gradient, direction), backend=static._backend)
+        below = _as_graph(static)

@@ -1,0 +1,138 @@
+"""Makes every call to a static function in one of the plugin's modes."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import random
+import sys
+import warnings
+import weakref
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pytest
+
+from dy2st.errors import ConversionError
+from dy2st.function import StaticFunction, interceptors
+from dy2st.pytest_plugin import branches
+from dy2st.pytest_plugin.snapshot import Snapshot, frozen
+from dy2st.pytest_plugin.summary import Function, Tallies, Tally, tally_of
+from dy2st.testing import Observation, disagreements, failure_report, was_lifted
+
+_inner_mode: ContextVar[str | None] = ContextVar("inner_mode", default=None)
+"""While a comparison runs, the mode of the static functions that it calls."""
+
+
+@dataclass
+class Call:
+    static: StaticFunction
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    tally: Tally
+
+
+class Modes:
+    def __init__(self, tallies: Tallies, watches_branches: bool) -> None:
+        self.tallies, self.watches_branches = tallies, watches_branches
+        self.twins = weakref.WeakKeyDictionary[StaticFunction, branches.Twin]()
+        if watches_branches:
+            branches.install()
+
+    def enter(self, mode: str) -> Callable[[], None]:
+        """Start a mode, and return the function that ends it."""
+        interceptors.append(interceptor := partial(self.intercept, mode))
+        return partial(interceptors.remove, interceptor)
+
+    def intercept(
+        self, mode: str, static: StaticFunction, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        __tracebackhide__ = True
+        call = Call(static, args, kwargs, tally_of(self.tallies, _identity(static)))
+        call.tally["calls"] += _inner_mode.get() is None
+        mode, traces = _inner_mode.get() or mode, static.cache_info().misses
+        try:
+            return self.compare(call) if mode == "compare" else self.run(call, mode)
+        finally:
+            call.tally["traces"] += static.cache_info().misses - traces
+
+    def run(self, call: Call, mode: str, watched: bool = True) -> Any:
+        __tracebackhide__ = True
+        static, args, kwargs = call.static, call.args, call.kwargs
+        if mode == "eager":
+            if not _is_transform(static):
+                return static.__wrapped__(*args, **kwargs)
+            return static._run(args, kwargs, "numpy")
+        if watched and self.watches_branches:
+            if static not in self.twins:
+                self.twins[static] = branches.Twin(static, call.tally)
+            if self.twins[static].has_news(args, kwargs):
+                static._program(*args, **kwargs)  # so that its cache_info() stays true
+                static = self.twins[static]
+        return static._run(args, kwargs, mode)
+
+    def compare(self, call: Call) -> Any:
+        """Plain Python and the NumPy back end are rehearsals. The test sees only the last run."""
+        __tracebackhide__ = True
+        try:
+            program, inputs = call.static._program(*call.args, **call.kwargs)
+        except ConversionError:
+            return self.run(call, "numpy", watched=False)  # it raises, or falls back
+        # The graph's inputs include every outside object that the function writes.
+        outside = {p.name.lstrip("&"): thing for p, thing in zip(program.graph.body.params, inputs)}
+        generators = [np.random.random.__self__, random.random.__self__]  # type: ignore[attr-defined]
+        snapshot = Snapshot([call.args, call.kwargs, *outside.values(), *generators])
+
+        def kept(seen: Observation) -> Observation:
+            state = {label: snapshot.changes(thing) for label, thing in outside.items()}
+            result, arguments, state = frozen((seen.result, seen.arguments, state))
+            return Observation(result, seen.error, arguments, seen.printed, state)
+
+        want = kept(self.observe(call, "eager"))
+        for backend in ("numpy", "auto"):
+            snapshot.restore()
+            seen = self.observe(call, backend)
+            problems = [*disagreements(want, kept(seen), was_lifted(call.static))]
+            if problems:
+                snapshot.restore()
+                report = failure_report(call.static, backend, problems, call.args, call.kwargs)
+                pytest.fail(report)  # which no `except Exception` in the test can swallow
+        sys.stdout.write(seen.printed)
+        if seen.error is not None:
+            raise seen.error
+        return seen.result
+
+    def observe(self, call: Call, mode: str) -> Observation:
+        result, error, is_rehearsal = None, None, mode != "auto"
+        with contextlib.ExitStack() as stack:
+            stack.callback(_inner_mode.reset, _inner_mode.set(mode))
+            output = stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
+            if is_rehearsal:
+                stack.enter_context(contextlib.redirect_stderr(io.StringIO()))
+                stack.enter_context(warnings.catch_warnings(action="ignore"))
+            try:
+                result = self.run(call, mode, watched=is_rehearsal)
+            except Exception as raised:
+                error = raised
+        return Observation(result, error, (*call.args, *call.kwargs.values()), output.getvalue())
+
+
+def _is_transform(static: StaticFunction) -> bool:
+    """A gradient, for one, has no plain form."""
+    return type(static.__wrapped__).__module__.startswith("dy2st.") and not isinstance(
+        static.__wrapped__, StaticFunction
+    )
+
+
+def _identity(static: StaticFunction) -> Function:
+    function = static.__wrapped__
+    name = getattr(function, "__qualname__", None) or getattr(function, "__name__", None)
+    try:
+        code = static._python_function().__code__
+    except TypeError:
+        return "", 0, name or type(function).__qualname__
+    return code.co_filename, code.co_firstlineno, name or code.co_qualname
