@@ -173,12 +173,13 @@ def _mapped(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
 
 def _inner(gradient: Any, direction: Any) -> Any:
     """The inner product of two trees. This function is traced, for the higher orders."""
-    if isinstance(direction, list | tuple):
+    if isinstance(direction, (list, tuple)):
         return sum([_inner(gradient[k], direction[k]) for k in range(len(direction))])
     if isinstance(direction, dict):
         return sum([_inner(gradient[key], direction[key]) for key in direction])
-    if isinstance(direction, np.ndarray | float | complex):
-        return np.sum(gradient * direction).real
+    if isinstance(direction, (np.ndarray, float, complex)):
+        total = np.sum(gradient * direction)
+        return total.real if isinstance(total, np.complexfloating) else total
     return _inner(vars(gradient), vars(direction))
 
 
