@@ -7,6 +7,7 @@ knows its own shape. A symbol made in a loop body stands for its value on one tr
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import TypeAlias
@@ -216,8 +217,22 @@ def floor_divide(top: Dim, bottom: Dim) -> Dim:
         low, high = hull([top])
         uppers = [high // bottom, *([top] if low >= 0 else [])]
         return _applied("floordiv", (top, bottom), [low // bottom], uppers)
+    if (exact := _cancelled(top, bottom)) is not None:
+        return exact
     positive = least(top) >= 0 and least(bottom) > 0
     return _applied("floordiv", (top, bottom), [0] if positive else [], [top] if positive else [])
+
+
+def _cancelled(top: Dim, bottom: Dim) -> Dim | None:
+    """The quotient, if the divisor is a single product that is a factor of every term."""
+    (factors, divisor), *others = terms_of(bottom).items()
+    quotient = []
+    for monomial, count in terms_of(top).items():
+        if others or not divisor or count % divisor or Counter(factors) - Counter(monomial):
+            return None
+        rest = Counter(monomial) - Counter(factors)
+        quotient.append((tuple(rest.elements()), count // divisor))
+    return _collect(quotient)
 
 
 def remainder(top: Dim, bottom: Dim) -> Dim:
@@ -245,5 +260,7 @@ class SymbolNames:
 
     def _symbol(self, symbol: Symbol) -> str:
         if symbol.arguments:
-            return f"{symbol.name}({', '.join(map(self.format, symbol.arguments))})"
+            arguments = [self.format(argument) for argument in symbol.arguments]
+            is_symmetric = symbol.name in ("max", "min", "broadcast")
+            return f"{symbol.name}({', '.join(sorted(arguments) if is_symmetric else arguments)})"
         return symbol.name or self.names.setdefault(symbol, f"s{len(self.names)}")

@@ -24,6 +24,8 @@ class ArrayType:
     python: bool = False
     content: Dim | None = field(default=None, compare=False)
     """For a Python int: its value, as far as it is known."""
+    elements: tuple[Dim | None, ...] = field(default=(), compare=False)
+    """For a small integer array that crosses a block's border: the same, element by element."""
 
     @property
     def rank(self) -> int:
@@ -35,8 +37,8 @@ class ArrayType:
 
     @property
     def static_size(self) -> int | None:
-        size = math.prod(self.shape)  # type: ignore[arg-type]
-        return size if all(isinstance(dim, int) for dim in self.shape) else None
+        sizes = [size for size in self.shape if isinstance(size, int)]
+        return math.prod(sizes) if len(sizes) == self.rank else None
 
     @property
     def scalar_class(self) -> type:
@@ -46,7 +48,7 @@ class ArrayType:
         return ArrayType(self.dtype, tuple(shape))
 
     def with_content(self, content: Dim | None) -> ArrayType:
-        return replace(self, content=content)
+        return replace(self, content=content, elements=())
 
     def format(self, names: SymbolNames) -> str:
         if not self.shape:

@@ -13,13 +13,13 @@ from dy2st.graph.verify import verify
 from dy2st.guards import Guard
 from dy2st.recipe import Exit, Literal
 from dy2st.rewrite import deep_recursion
-from dy2st.spec import InputSpec
+from dy2st.spec import InputSpec, check_arguments
 from dy2st.trace import runtime
 from dy2st.trace.branches import run_scope
 from dy2st.trace.exits import exit_with
 from dy2st.trace.outside import Outside
 from dy2st.trace.sizes import History, Sizes
-from dy2st.trace.state import Discoveries, Note, Retrace, Trace, active
+from dy2st.trace.state import MAX_STEPS, Discoveries, Note, Retrace, Trace, active
 
 
 @dataclass
@@ -47,6 +47,7 @@ class Request:
 
 
 def trace_call(request: Request) -> Program:
+    check_arguments(request.specs, dict(zip(request.names, request.args)) | request.kwargs)
     discoveries = Discoveries()
     refusal = None
     while True:
@@ -60,23 +61,21 @@ def trace_call(request: Request) -> Program:
         except ConversionError as error:
             refusal = refusal or error
             refusal.location = refusal.location or request.location
-            if not _specialise_further(trace):
+            if trace.steps > MAX_STEPS or not _specialise_further(trace, error):
                 raise refusal.with_traceback(None) from refusal.__cause__
         finally:
             active.reset(token)
 
 
-def _specialise_further(trace: Trace) -> bool:
+def _specialise_further(trace: Trace, refusal: ConversionError) -> bool:
     """The last resorts before a refusal: unroll the loops that build lists, then fix the sizes."""
     found = trace.discoveries
-    for decided, candidates in (
-        (found.unrolled, trace.could_unroll),
-        (found.specialised, trace.outside.sizes.guessed),
-    ):
-        if not candidates <= decided:
-            decided.update(candidates)
-            return True
-    return False
+    if loops := trace.could_unroll - found.unrolled:
+        found.unrolled |= loops
+        return True
+    sizes = trace.outside.sizes.guessed - found.specialised.keys()
+    found.specialise(sorted(sizes), refusal.location, "here")
+    return bool(sizes)
 
 
 def _attempt(trace: Trace, request: Request) -> Program:
@@ -102,6 +101,5 @@ def _attempt(trace: Trace, request: Request) -> Program:
     graph = Graph(name, trace.body, donated)
     verify(graph)
     outside.sizes.remember()
-    return Program(
-        optimised(graph), outside.guard, leaving, list(dict.fromkeys(trace.notes)), graph
-    )
+    notes = dict.fromkeys([*trace.discoveries.specialised.values(), *trace.notes])
+    return Program(optimised(graph), outside.guard, leaving, list(notes), graph)

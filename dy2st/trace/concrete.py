@@ -9,9 +9,17 @@ import numpy as np
 
 from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Value
-from dy2st.graph.ops.elementwise import cast
+from dy2st.trace.contents import as_int
 from dy2st.trace.rows import Rows
-from dy2st.trace.state import Box, NeedsSplit, NeedsUnrolling, Retrace, current, refuse
+from dy2st.trace.state import (
+    Box,
+    NeedsSplit,
+    NeedsUnrolling,
+    Retrace,
+    current,
+    refuse,
+    user_location,
+)
 from dy2st.trace.structure import is_traced_function
 from dy2st.trace.values import (
     Array,
@@ -57,11 +65,11 @@ def concrete(value: Any, purpose: str = "here") -> Any:
         raise NeedsSplit(lambda: graph_value)
     labels = [_label(source) for source in sources]
     if labels and all(labels) and not graph_value.shape:
-        trace.discoveries.specialised.update(filter(None, labels))
+        trace.discoveries.specialise(filter(None, labels), user_location(), purpose)
         raise Retrace
     refuse(
         f"A value that depends on the data is needed as a constant {purpose}.",
-        "branch on it with `if`, use an array instead of a Python container, or use dy2st.host_call.",
+        "branch on it with `if`, use an array in place of a container, or use dy2st.host_call.",
     )
 
 
@@ -107,7 +115,7 @@ def index_value(value: Any) -> Value:
     is_index = value.dtype.kind in "iu" or class_of(value) is bool
     if not is_index or value.shape:
         fail(TypeError, f"'{class_of(value).__name__}' object cannot be interpreted as an integer")
-    return cast(value.read(), int, python=True)
+    return as_int(value.read())
 
 
 def concrete_index(value: Any, purpose: str = "here") -> int:
@@ -115,7 +123,7 @@ def concrete_index(value: Any, purpose: str = "here") -> int:
 
 
 def thaw(value: Any, force: bool = False) -> Any:
-    """A plain copy. What depends on the data is made `concrete` if forced, and else `NotConcrete`."""
+    """A plain copy. What depends on the data raises `NotConcrete`, unless it is forced."""
     value = pick(value)
     if isinstance(value, Variable):
         graph_value = value.read()

@@ -6,21 +6,23 @@ import operator
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from dy2st.graph.dims import symbols_of
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops.elementwise import equal, maximum, where
+from dy2st.trace import growing
 from dy2st.trace.branches import Local, branch, require, split
-from dy2st.trace.calls import FALLBACKS, call
+from dy2st.trace.calls import call
 from dy2st.trace.concrete import concrete, concrete_index, index_value, key_of, thaw
 from dy2st.trace.iteration import Indexed, Range, collect, fixed_items, for_each, indexed
-from dy2st.trace.rows import Rows, rows_of
-from dy2st.trace.select_input import element_form
+from dy2st.trace.rows import Rows
 from dy2st.trace.state import Box, current
 from dy2st.trace.truth import truth
 from dy2st.trace.values import (
     MAX_OPTIONS,
+    Array,
     Composite,
     Items,
     Ref,
@@ -29,6 +31,7 @@ from dy2st.trace.values import (
     fail,
     implements,
     is_number,
+    known,
     natively,
     new_dict,
     new_list,
@@ -40,6 +43,7 @@ from dy2st.trace.values import (
 )
 
 SEQUENCES = (tuple, list, deque, range, str)
+MAX_SPLIT_NUMBERS = 8
 
 
 def is_sequence(value: Any) -> bool:
@@ -55,30 +59,38 @@ def position_in(index: Any, size: Value, problem: str) -> Value:
     position = index_value(index)
     require(position < size, IndexError, problem)
     require(position >= -size, IndexError, problem)
-    return where(position < 0, position + size, position)
+    if isinstance(is_negative := known(position < 0), Constant):
+        return position + size if is_negative.data else position
+    return where(is_negative, position + size, position)
 
 
 def _at_fixed_position(index: Any, size: int, function: Callable[[int], Any]) -> Any:
     """Trace `function` for the position, or for each of the few that it could be."""
     value = index_value(index)
-    if (
-        isinstance(value, Constant)
-        or size > MAX_OPTIONS
-        or current().unrollable.intersection(symbols_of(value.type.content))
-    ):
+    if isinstance(value, Constant) or size > MAX_OPTIONS or _can_unroll_on(value):
         return function(concrete(wrap(value), "to index a Python container"))
     position = position_in(value, Constant(size), "index out of range")
     return split(position, lambda: function(concrete(wrap(position))), range(size))
 
 
-def _as_rows(items: tuple[Any, ...], index: Any) -> Rows | None:
-    """A long sequence of numbers is better indexed as an array than by splitting."""
-    if not isinstance(index, Scalar) or len(items) <= 8:
-        return None
-    items = tuple(map(resolve, items))
-    if not all(map(is_number, items)):
-        return None
-    return rows_of(items, element_form([Scalar(Value(number_value(items[0]).type)), *items])[0])
+def _is_table(content: Any, index: Any) -> bool:
+    """A long sequence is better indexed as an array than by splitting on the position."""
+    if isinstance(content, Rows) or not isinstance(index, Scalar):
+        return isinstance(content, Rows)
+    items = content.items if isinstance(content, Items) else content
+    if len(items) <= MAX_SPLIT_NUMBERS:
+        return False
+    if all(isinstance(resolve(item), Array) for item in items):
+        return len(items) > MAX_OPTIONS and not _can_unroll_on(index_value(index))
+    return all(is_number(resolve(item)) for item in items)
+
+
+def _can_unroll_on(index: Value) -> bool:
+    return not current().unrollable.isdisjoint(symbols_of(index.type.content))
+
+
+def _checked(container: Ref, index: Any, problem: str) -> Value:
+    return position_in(index, number_value(length(container)), problem)
 
 
 def get_item(container: Any, key: Any) -> Any:
@@ -88,43 +100,37 @@ def get_item(container: Any, key: Any) -> Any:
     if isinstance(key, slice):
         return _sliced(container, key)
     if isinstance(container, Range | range):
-        content = indexed(container)
-        return content.get(
-            position_in(key, number_value(length(container)), "range object index out of range")
-        )
+        return indexed(container).get(_checked(container, key, "range object index out of range"))
+    if isinstance(content, Rows):
+        return growing.item_at(container, _checked(container, key, "list index out of range"))
     items = content.items if isinstance(content, Items) else content
-    rows = content if isinstance(content, Rows) else _as_rows(items, key)
-    if rows is not None:
-        return rows.get(position_in(key, rows.length, "list index out of range"))
+    if _is_table(items, key):
+        position = _checked(container, key, "list index out of range")
+        return growing.rows_of(Items(items)).get(position)
     return _at_fixed_position(key, len(items), lambda k: resolve(natively(items.__getitem__, k)))
 
 
 def _sliced(sequence: Any, key: slice) -> Any:
     from dy2st.trace.numpy_api.indexing import slice_bounds
 
-    if isinstance(sequence, Ref) and isinstance(rows := sequence.get(), Rows):
-        start, size, step = slice_bounds(key, rows.length)
-        items = Indexed(lambda: size, lambda index: rows.get(start + step * index))
-        return collect(Projection(items))
-    key = thaw(key, force=True)
-    if isinstance(sequence, Ref):
-        return Ref(sequence.cls, Items(natively(sequence.get().items.__getitem__, key)))
-    return natively(
-        operator.getitem, sequence if isinstance(sequence, tuple) else thaw(sequence, True), key
-    )
+    if class_of(sequence) is deque:
+        fail(TypeError, "sequence index must be integer, not 'slice'")
+    if not isinstance(sequence, Ref):
+        plain = sequence if isinstance(sequence, tuple) else thaw(sequence, force=True)
+        return natively(operator.getitem, plain, thaw(key, force=True))
+    content = sequence.get()
+    if not _needs_rows(content, key.start, key.stop, key.step):
+        return new_list(natively(content.items.__getitem__, thaw(key, force=True)))
+    rows = growing.rows_of(content)
+    return Ref(list, rows.sliced(*slice_bounds(key, rows.length)))
 
 
-@dataclass(frozen=True, eq=False)
-class Projection:
-    items: Indexed
-
-    def indexed(self) -> Indexed:
-        return self.items
-
-
-def _admitting(rows: Rows, item: Any) -> Rows:
-    element, sources = element_form([item], rows)
-    return rows.converted(element).successor(sources)
+def _needs_rows(content: Items | Rows, *indices: Any) -> bool:
+    """Whether a cut at these indices leaves no list of constant length to work on."""
+    if isinstance(content, Rows):
+        return True
+    values = [index_value(index) for index in map(pick, indices) if isinstance(index, Scalar)]
+    return not all(map(_can_unroll_on, values))
 
 
 def _edit(container: Ref, method: Callable[..., Any], *args: Any) -> Any:
@@ -141,42 +147,90 @@ def _edit(container: Ref, method: Callable[..., Any], *args: Any) -> Any:
 def set_item(container: Ref, key: Any, item: Any) -> None:
     content = container.get()
     if isinstance(content, dict):
-        return _edit(container, operator.setitem, key_of(key), item)
-    if isinstance(key, slice):
-        return _edit(container, operator.setitem, thaw(key, force=True), fixed_items(item))
-    rows = content if isinstance(content, Rows) else _as_rows(content.items, key)
-    if rows is None:
-        return _at_fixed_position(
-            key, len(content.items), lambda k: _edit(container, operator.setitem, k, item)
-        )
-    position = position_in(key, rows.length, "list assignment index out of range")
-    container.mutate(_admitting(rows, item).set(position, item))
+        _edit(container, operator.setitem, key_of(key), item)
+    elif isinstance(key, slice):
+        _replace_slice(container, key, to_list(pick(item)))
+    elif _is_table(content, key):
+        position = _checked(container, key, "list assignment index out of range")
+        growing.set_at(container, position, item)
+    else:
+        _at_fixed_position(key, content.size, lambda k: _edit(container, operator.setitem, k, item))
+
+
+def _replace_slice(container: Ref, key: slice, new: Ref) -> None:
+    from dy2st.trace.numpy_api.indexing import slice_bounds
+
+    is_dynamic = _needs_rows(container.get(), key.start, key.stop) or _needs_rows(new.get())
+    if key.step is not None or not is_dynamic:
+        _edit(container, operator.setitem, thaw(key, force=True), fixed_items(new))
+        return
+    start, count, _ = slice_bounds(key, number_value(length(container)))
+    joined = _sliced(container, slice(wrap(start)))
+    extend(joined, new)
+    extend(joined, _sliced(container, slice(wrap(start + count), None)))
+    container.mutate(joined.content)
 
 
 def delete_item(container: Ref, key: Any) -> None:
-    _edit(
-        container, operator.delitem, key_of(key) if container.cls is dict else thaw(key, force=True)
-    )
+    if container.cls is dict:
+        _edit(container, operator.delitem, key_of(key))
+    elif not isinstance(key, slice):
+        _pop(container, key)
+    elif key.step is None:
+        _replace_slice(container, key, new_list(()))
+    else:
+        _edit(container, operator.delitem, thaw(key, force=True))
 
 
 @implements(list.append, deque.append, takes_choices=True)
 def append(container: Any, item: Any) -> None:
     content = (container := pick(container)).get()
     if isinstance(content, Items):
-        return container.mutate(Items((*content.items, item)))
-    rows = _admitting(content, item)
-    container.mutate(rows.resized(rows.length + 1).set(rows.length, item))
+        container.mutate(Items((*content.items, item)))
+    else:
+        growing.append(container, item)
 
 
-@implements(list.pop, deque.pop)
-def _pop(container: Ref, *index: Any) -> Any:
-    rows, positions = container.get(), [concrete_index(i) for i in index]
-    if not isinstance(rows, Rows) or positions not in ([], [-1]):
-        return _edit(container, container.cls.pop, *positions)  # type: ignore[attr-defined]
-    require(rows.length > 0, IndexError, "pop from empty list")
-    item = rows.get(rows.length - 1)
-    container.mutate(rows.resized(rows.length - 1))
+@implements(list.insert, deque.insert, takes_choices=True)
+def _insert(container: Any, index: Any, item: Any) -> None:
+    container, index = pick(container), pick(index)
+    if _needs_rows(container.get(), index):
+        growing.insert(container, index_value(index), item)
+    else:
+        _edit(container, container.cls.insert, concrete_index(index), item)
+
+
+@implements(deque.appendleft, takes_choices=True)
+def _append_left(container: Any, item: Any) -> None:
+    _insert(container, 0, item)
+
+
+@implements(list.pop)
+def _pop(container: Ref, index: Any = -1) -> Any:
+    require(number_value(length(container)) > 0, IndexError, "pop from empty list")
+    position = _checked(container, index, "pop index out of range")
+    if _needs_rows(container.get(), index):
+        return growing.pop(container, position)
+    item = get_item(container, index := concrete_index(index))
+    _edit(container, operator.delitem, index)
     return item
+
+
+implements(deque.pop)(lambda container: _pop(container))
+implements(deque.popleft)(lambda container: _pop(container, 0))
+
+
+@implements(list.remove, deque.remove)
+def _remove(container: Ref, item: Any) -> None:
+    _pop(container, _index(container, item))
+
+
+@implements(list.reverse, deque.reverse)
+def _reverse(container: Ref) -> None:
+    if isinstance(content := container.get(), Items):
+        container.mutate(Items(content.items[::-1]))
+    else:
+        growing.reverse(container)
 
 
 @implements(list.extend, deque.extend)
@@ -198,7 +252,7 @@ def shallow_copy(container: Ref) -> Ref:
 @implements(list)
 def to_list(iterable: Any = ()) -> Ref:
     if isinstance(iterable, Ref) and iterable.cls in (list, deque):
-        return Ref(list, iterable.content)
+        return Ref(list, Box.get(iterable))
     return new_list(iterable) if isinstance(iterable, tuple) else collect(iterable)
 
 
@@ -225,7 +279,7 @@ def to_dict(source: Any = (), /, **named: Any) -> Ref:
 
 @implements(dict.update, takes_choices=True)
 def update(container: Any, source: Any = (), /, **named: Any) -> None:
-    container = pick(container)
+    container, source = pick(container), getattr(pick(source), "table", source)
     if class_of(source) is dict:
         _edit(container, dict.update, pick(source).get())
     else:
@@ -248,14 +302,16 @@ class DictView(Composite):
 
         def get(index: Value) -> Any:
             key = keys.get(index)
-            parts = {"dict_keys": lambda: key, "dict_values": lambda: get_item(self.owner, key)}
-            return parts.get(self.cls.__name__, lambda: (key, get_item(self.owner, key)))()
+            if self.cls is type({}.keys()):
+                return key
+            value = get_item(self.owner, key)
+            return value if self.cls is type({}.values()) else (key, value)
 
         return Indexed(keys.length, get, plain=True)
 
 
 for _view in (dict.keys, dict.values, dict.items):
-    implements(_view)(lambda owner, cls=type(_view({})): DictView(cls, owner))
+    implements(_view)(partial(DictView, type(_view({}))))
 
 
 @implements(dict.get)
@@ -263,22 +319,13 @@ def _get(container: Ref, key: Any, default: Any = None) -> Any:
     return resolve(container.get().get(key_of(key), default))
 
 
-_EDITS: dict[Any, Callable[..., tuple[Any, ...]]] = {
-    dict.pop: lambda key, *rest: (key_of(key), *rest),
-    dict.setdefault: lambda key, *rest: (key_of(key), *rest),
-    list.insert: lambda index, item: (concrete_index(index), item),
-    **dict.fromkeys([set.add, set.remove, set.discard], lambda key: (key_of(key),)),
-    **dict.fromkeys([dict.popitem, list.reverse, deque.popleft, deque.appendleft], lambda *a: a),
-}
+def _keyed(method: Any) -> None:
+    implements(method)(lambda owner, key, *rest: _edit(owner, method, key_of(key), *rest))
 
 
-def _editing(method: Any) -> Callable[..., Any] | None:
-    if type(method) is type(list.pop) and method in _EDITS:
-        return lambda container, *args: _edit(container, method, *_EDITS[method](*args))
-    return None
-
-
-FALLBACKS.append(_editing)
+for _method in (dict.pop, dict.setdefault, set.add, set.remove, set.discard):
+    _keyed(_method)
+implements(dict.popitem)(lambda container: _edit(container, dict.popitem))
 
 
 def _same(left: Any, right: Any) -> Value:
@@ -327,8 +374,12 @@ def compare_sequences(function: Callable[[Any, Any], Any], left: Any, right: Any
     def from_position(k: int) -> Any:
         if k >= min(len(lefts), len(rights)):
             return function(len(lefts), len(rights))
-        differing = {operator.eq: lambda: False, operator.ne: lambda: True}
-        decide = differing.get(function, lambda: call(function, lefts[k], rights[k]))  # type: ignore[call-overload]
+
+        def decide() -> Any:
+            if function in (operator.eq, operator.ne):
+                return function is operator.ne
+            return call(function, lefts[k], rights[k])
+
         return branch(_same(lefts[k], rights[k]), lambda: from_position(k + 1), decide)
 
     return from_position(0)

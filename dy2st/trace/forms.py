@@ -6,16 +6,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any
 
-from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Value
-from dy2st.graph.ops.control import select, undefined
+from dy2st.graph.ops.control import generalise, select, undefined
 from dy2st.graph.ops.elementwise import cast, equal
-from dy2st.graph.types import INT, ArrayType, Type, type_of
-from dy2st.trace.state import UNDEFINED, Blame, Box, Spoiled
-from dy2st.trace.structure import constant_key, structure_of
+from dy2st.graph.types import INT, Type
+from dy2st.trace.joint_types import Fresh, Shape, Symbols
+from dy2st.trace.state import UNDEFINED, Blame, Box, Spoiled, current
+from dy2st.trace.structure import constant_key, parts_of, structure_of
 from dy2st.trace.values import (
     Array,
     Buffer,
@@ -31,48 +32,20 @@ from dy2st.trace.values import (
     wrap,
 )
 
-Symbols = dict[int, dims.Dim]
-
-
-@dataclass(frozen=True)
-class Fresh:
-    """A number that differs between the paths. Those with one `number` are equal to each other."""
-
-    number: int | None
-    low: int
-    high: int
-
-    def instantiate(self, symbols: Symbols) -> dims.Dim:
-        new = dims.unknown([self.low], [self.high])
-        return new if self.number is None else symbols.setdefault(self.number, new)
-
-
-def instantiate(dim: Any, symbols: Symbols) -> Any:
-    return dim.instantiate(symbols) if isinstance(dim, Fresh) else dim
-
-
-@dataclass(frozen=True)
-class Shape:
-    """An array type whose sizes, or whose content, may be `Fresh`."""
-
-    scalar: ArrayType
-    sizes: tuple[Any, ...]
-    content: Any
-
-    def instantiate(self, symbols: Symbols) -> ArrayType:
-        shape = tuple(instantiate(size, symbols) for size in self.sizes)
-        return ArrayType(
-            self.scalar.dtype, shape, self.scalar.python, instantiate(self.content, symbols)
-        )
-
 
 class Unpacking:
     """The flat values being read, and the objects made from them so far."""
 
     def __init__(self, values: Iterable[Value]) -> None:
-        self.take = iter(values).__next__
+        self.values = iter(values)
         self.objects: dict[int, Any] = {}
         self.boxes: list[tuple[int, Box]] = []
+
+    def take(self) -> Value:
+        value = next(self.values)
+        if elements := getattr(value.type, "elements", ()):
+            current().contents[value] = elements
+        return value
 
     def made(self, slot: int, value: Any, origin: Any) -> Any:
         self.objects[slot], box_of(value).origin = value, origin
@@ -80,6 +53,7 @@ class Unpacking:
         return value
 
 
+@dataclass(frozen=True, eq=False)
 class Form:
     def shapes(self) -> Iterator[Any]:
         """A `Shape`, or else a type, for each flat value."""
@@ -95,16 +69,14 @@ class Form:
         return [s.instantiate(symbols) if isinstance(s, Shape) else s for s in self.shapes()]
 
     def pack(self, value: Any) -> list[Value]:
-        if value is UNDEFINED:
-            return [_placeholder(kind) for kind in self.types({})]
-        if next(self.shapes(), None) is None:
+        if not self.has_values:
             return []
+        if value is UNDEFINED:
+            return [undefined(kind=generalise(kind)) for kind in self.types({})]
         value = resolve(value)
-        return (
-            self.pack_any(value.tag, alternatives(value))
-            if isinstance(value, Choice)
-            else list(self.pack_one(value))
-        )
+        if isinstance(value, Choice):
+            return self.pack_any(value.tag, alternatives(value))
+        return list(self.pack_one(value))
 
     def pack_any(self, tag: Value, options: list[tuple[int, Any]]) -> list[Value]:
         (number, option), *others = options
@@ -113,9 +85,45 @@ class Form:
         first, rest = lambda: self.pack(option), lambda: self.pack_any(tag, others)
         return select(equal(tag, number), first, rest, self.types({}))
 
+    @property
+    def has_objects(self) -> bool:
+        """Whether unpacking makes new arrays or containers."""
+        return any(isinstance(part, ByValue | Contents) for part in self.walk())
 
-def _placeholder(kind: Type) -> Value:
-    return undefined(kind=kind.with_content(None) if isinstance(kind, ArrayType) else kind)
+    @cached_property
+    def has_values(self) -> bool:
+        return any(True for _ in self.shapes())
+
+    def walk(self) -> Iterator[Any]:
+        """This form, and every form, shape and number in it."""
+        return _walk(self)
+
+    def mapped(self, function: Callable[[Any], Any]) -> Form:
+        """A copy with a function applied to each form and shape in it, the innermost first."""
+        return _mapped(self, function)
+
+
+def _members(part: Any) -> dict[str, Any]:
+    if isinstance(part, Same) or not isinstance(part, Form | Shape | Fresh):
+        return {}
+    return {member.name: getattr(part, member.name) for member in fields(part)}
+
+
+def children(part: Any) -> Iterable[Any]:
+    return part if type(part) is tuple else _members(part).values()
+
+
+def _walk(part: Any) -> Iterator[Any]:
+    yield part
+    for child in children(part):
+        yield from _walk(child)
+
+
+def _mapped(part: Any, function: Callable[[Any], Any]) -> Any:
+    if type(part) is tuple:
+        return tuple(_mapped(member, function) for member in part)
+    members = {name: _mapped(member, function) for name, member in _members(part).items()}
+    return function(replace(part, **members)) if members else part
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,7 +194,7 @@ class Parts(Form):
         return (shape for part in self.parts for shape in part.shapes())
 
     def pack_one(self, value: Any) -> Iterable[Value]:
-        parts = structure_of(value).parts  # type: ignore[union-attr]
+        parts = parts_of(value)
         return [flat for form, part in zip(self.parts, parts) for flat in form.pack(part)]
 
     def unpack(self, flat: Unpacking) -> Any:
@@ -252,22 +260,23 @@ class Again(Form):
 class Kinds:
     """Sorts values into the options of a Choice."""
 
-    lifts: bool
+    lifted: Shape | None
+    """The type of all the numbers, if they are lifted."""
     handles: frozenset[Box]
+    """The objects that are each a kind of their own."""
 
     def of(self, value: Any) -> Hashable:
         if is_number(value):
-            return "number" if self.lifts else class_of(value)
+            return "number" if self.lifted else class_of(value)
         if isinstance(value, Array) and value.buffer not in self.handles:
-            return value.dtype, value.ndim, value.writeable and value.buffer.writeable
+            return value.dtype, value.ndim, value.is_writeable
         if isinstance(value, Opaque) or (isinstance(value, Ref) and value not in self.handles):
             return type(value), value.cls
         if isinstance(value, Value):
             return value.dtype, value.rank
-        structure = structure_of(value)
-        return (
-            structure.key if structure else getattr(value, "merges_as", None) or constant_key(value)
-        )
+        if structure := structure_of(value):
+            return structure.key
+        return getattr(value, "merges_as", None) or constant_key(value)
 
 
 @dataclass(frozen=True)
@@ -354,7 +363,3 @@ def order_of(array: Array) -> str | None:
     if any(window.dims[axis] != size for axis, size, _ in followed[1:]):  # type: ignore[index]
         return None
     return "C" if axes == sorted(axes) else "F" if axes == sorted(axes)[::-1] else None  # type: ignore[type-var]
-
-
-def type_of_number(number: Any) -> ArrayType:
-    return number.value.type if isinstance(number, Scalar) else type_of(number)

@@ -5,20 +5,20 @@ from __future__ import annotations
 import types
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
-
-import numpy as np
 
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops.control import FALSE, UNLIMITED
 from dy2st.graph.ops.elementwise import cast, logical_not, maximum, minimum, not_equal, where
-from dy2st.trace import loops
+from dy2st.trace import growing, loops
 from dy2st.trace.branches import Local, branch, require
 from dy2st.trace.calls import call
 from dy2st.trace.concrete import concrete, index_value, thaw
 from dy2st.trace.rows import Rows
 from dy2st.trace.state import UNDEFINED, Box, Spoiled, current, refuse
 from dy2st.trace.values import (
+    IMPLEMENTATIONS,
     Array,
     Composite,
     Deferred,
@@ -28,6 +28,7 @@ from dy2st.trace.values import (
     class_of,
     fail,
     implements,
+    is_number,
     known,
     natively,
     new_list,
@@ -107,26 +108,20 @@ def _range_items(start: Value, stop: Value, step: Value) -> Indexed:
 
 
 def _content_items(container: Ref) -> Indexed:
-    def items() -> Any:
-        content = container.get()
-        return (
-            content
-            if isinstance(content, Rows)
-            else getattr(content, "items", ())
-            if isinstance(content, Items)
-            else tuple(content)
-        )
-
     def length() -> Value:
-        return found.length if isinstance(found := items(), Rows) else Constant(len(found))
+        content = container.get()
+        return content.length if isinstance(content, Rows) else Constant(len(_members(content)))
 
     def get(index: Value) -> Any:
-        found = items()
-        return (
-            found.get(index) if isinstance(found, Rows) else resolve(found[concrete(wrap(index))])
-        )
+        if isinstance(content := container.get(), Rows):
+            return growing.item_at(container, index)
+        return resolve(_members(content)[concrete(wrap(index))])
 
-    return Indexed(length, get, plain=not isinstance(items(), Rows), grows=True)
+    return Indexed(length, get, plain=not isinstance(container.get(), Rows), grows=True)
+
+
+def _members(content: Items | dict[Any, Any]) -> tuple[Any, ...]:
+    return content.items if isinstance(content, Items) else tuple(content)
 
 
 def indexed(iterable: Any) -> Indexed:
@@ -154,18 +149,13 @@ def indexed(iterable: Any) -> Indexed:
         return iterable.indexed()
     if isinstance(iterable, Ref) and hasattr(iterable.cls, "__iter__"):
         return _content_items(iterable)
-    if (
-        not any(hasattr(class_of(iterable), name) for name in ("__iter__", "__getitem__"))
-        or np.isscalar(iterable)
-        and not isinstance(iterable, str | bytes)
-    ):
-        fail(TypeError, f"'{class_of(iterable).__name__}' object is not iterable")
-    if (
-        isinstance(iterable, Box | Opaque)
-        or isinstance(iterable, Composite)
-        and not isinstance(iterable, Deferred)
-    ):
-        unsupported(f"Iterating over a {class_of(iterable).__name__}")
+    cls = class_of(iterable)
+    if (stand_in := IMPLEMENTATIONS.get(getattr(cls, "__iter__", None))) is not None:
+        return indexed(stand_in(iterable))
+    if is_number(iterable) or not (hasattr(cls, "__iter__") or hasattr(cls, "__getitem__")):
+        fail(TypeError, f"'{cls.__name__}' object is not iterable")
+    if isinstance(iterable, Box | Opaque | Composite) and not isinstance(iterable, Deferred):
+        unsupported(f"Iterating over a {cls.__name__}")
     fixed = iterable if isinstance(iterable, tuple) else natively(tuple, thaw(iterable))
     return Indexed(lambda: Constant(len(fixed)), lambda k: fixed[concrete(wrap(k))], plain=True)
 
@@ -215,11 +205,14 @@ def for_each(
 ) -> None:
     halted = stopped or (lambda: FALSE)
     if isinstance(iterable, Stream):
-        return iterable.run(lambda item: (body(item), wrap(halted()))[1])
+
+        def emit(item: Any) -> Any:
+            body(item)
+            return wrap(halted())
+
+        return iterable.run(emit)
     if isinstance(iterable, types.GeneratorType):
-        return loops.unrolled_loop(
-            (lambda item=item: body(item) for item in _pulled(iterable)), halted
-        )  # type: ignore[misc]
+        return loops.unrolled_loop((partial(body, item) for item in _pulled(iterable)), halted)
     items = indexed(iterable)
 
     def trip(index: Any) -> None:
@@ -228,7 +221,7 @@ def for_each(
     def plain_trips() -> Iterator[Callable[[], None]]:
         position = 0
         while isinstance(more := known(items.length() > position), Constant) and more.data:
-            yield lambda position=position: trip(position)  # type: ignore[misc]
+            yield partial(trip, position)
             position += 1
         if not isinstance(more, Constant):
             yield lambda: _while_items_last(items, position, trip, halted)
@@ -308,9 +301,12 @@ def _next(iterator: Any, *default: Any) -> Any:
     if not isinstance(iterator, Stream | types.GeneratorType):
         unsupported(f"`next` on a {class_of(iterator).__name__}")
     first, found = Local("next", UNDEFINED), Local("found", False)
-    for_each(
-        iterator, lambda item: (first.set(item), found.set(True)), lambda: number_value(found.value)
-    )
+
+    def keep(item: Any) -> None:
+        first.set(item)
+        found.set(True)
+
+    for_each(iterator, keep, lambda: number_value(found.value))
     return branch(number_value(found.value), lambda: first.value, exhausted)
 
 

@@ -13,7 +13,7 @@ from dy2st.trace.values import Scalar, class_of
 
 
 def lifted_type(numbers: list[Any]) -> ArrayType | None:
-    """The promoted type (NEP 50), if at most one NumPy type is involved and every value survives."""
+    """The promoted type (NEP 50), if there is at most one NumPy type and every value survives."""
     classes = set(map(class_of, numbers))
     strong = classes - set(PYTHON_DTYPES)
     if len(strong) > 1:

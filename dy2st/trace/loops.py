@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from dy2st.errors import ConversionError
 from dy2st.graph import dims
-from dy2st.graph.builder import Builder
 from dy2st.graph.ir import Block, Constant, Value
 from dy2st.graph.ops.control import FALSE, TRUE, UNLIMITED, emit_loop, loop_block
 from dy2st.graph.ops.elementwise import logical_not
 from dy2st.trace import forms
 from dy2st.trace.branches import Local, Thunk, branch, inside, is_option, proceed, run_arm
-from dy2st.trace.rows import Rows
+from dy2st.trace.hints import Hints, shared_hints
+from dy2st.trace.joint_types import Shape
+from dy2st.trace.rows import ListForm, Rows
 from dy2st.trace.select_input import Arm, Merge
 from dy2st.trace.state import (
     UNDEFINED,
@@ -26,60 +28,65 @@ from dy2st.trace.state import (
     note,
     refuse,
 )
-from dy2st.trace.values import Array, Buffer, Scalar, describe, is_number, known, number_value, wrap
+from dy2st.trace.values import describe, known, number_value, wrap
 
-MAX_ROUNDS = 24
+MAX_ROUNDS, MAX_HEIGHTS, MAX_LOOP_DEPTH = 24, 5, 16
 MAX_UNROLLED_TRIPS = 2000
 TINY_TRIPS, TINY_NEST = 3, 9
 PROBED_TRIPS, PROBED_NODES, PROBED_PURE_TRIPS = 4, 64, 200
 
 
 def graph_loop(limit: Value, go: Value, step: Callable[[Value], Value]) -> None:
-    """Emit a loop over `step(index)`, which answers whether to go on.
-
-    Each round traces the body from the merge of every state seen at its top so far. It starts by
-    carrying nothing, and ends when a round shows nothing new.
-    """
-    trace, site = current(), current_site()
-    error = Local("", None)
-    start = trace.checkpoint()
+    """Emit a loop over `step(index)`, which answers whether to go on."""
+    trace, error = current(), Local("", None)
     entry = Arm(trace.builder.block, facts=trace.facts)
-    arms = [entry, _hinted_arm(site, start.time)]
-    carried = dict.fromkeys(arms[1].writes)
-    layout = _layout(carried, arms, start.time, site)
-    for _ in range(MAX_ROUNDS):
-        del trace.notes[start.notes :]
-        body = loop_block(limit, layout.types())
-        arm = run_arm(body, lambda: _trip(layout, body, step))  # noqa: B023
-        if arm.outcome is not None:
-            arm.writes[error] = arm.outcome[1]
-            carried |= {
-                b: None
-                for b, new in arm.writes.items()
-                if b.born < start.time and new is not b.content
-            }
-            arms.append(arm)
-        layout, previous = _layout(carried, arms, start.time, site), layout
-        if layout == previous:
-            break
-    else:
-        _refuse_unsettled(previous, layout, arms)
-    trace.discoveries.carried[site] = _hints(layout)
-    with inside(arm):
-        going, failed = arm.outcome or (UNDEFINED, None)
+    with _nested(), shared_hints() as hints:
+        layout, last = _settle(entry, limit, step, error, hints)
+    with inside(last):
+        going, failed = last.outcome or (UNDEFINED, None)
         going = FALSE if going is UNDEFINED else number_value(going) & is_option(failed, None)
-        body.results = [going, *layout.pack(lambda box: box.content if arm.outcome else UNDEFINED)]
-    _, *finals = emit_loop(limit, go, layout.pack(entry.content), body, layout.types())
+        carried = layout.pack(lambda box: box.content if last.outcome else UNDEFINED)
+        last.block.results = [going, *carried]
+    _, *finals = emit_loop(limit, go, layout.pack(entry.content), last.block, layout.types())
     _enter(layout, finals)
-    if any(isinstance(box.content, Rows) for box in carried) and isinstance(limit, Constant):
-        trace.could_unroll.add(site)
+    if isinstance(limit, Constant) and any(isinstance(b.content, Rows) for b in layout.forms):
+        trace.could_unroll.add(current_site())
     proceed((None, error.content))
 
 
-def _layout(carried: dict[Box, None], arms: list[Arm], time: int, site: Site) -> forms.Layout:
+def _settle(
+    entry: Arm, limit: Value, step: Callable[[Value], Value], error: Box, hints: Hints
+) -> tuple[forms.Layout, Arm]:
+    """What the loop carries, and its body as traced from that.
+
+    Each round traces the body from the merge of every state seen at its top so far. The first
+    carries nothing, so a number or a size is given up only once a trip has been seen to change it.
+    """
+    trace, site = current(), current_site()
+    start = trace.checkpoint()
+    arms = [entry, hints.imagined_trip(site)]
+    layouts = [_layout(arms, start.time, site)]
+    while True:
+        del trace.notes[start.notes :]
+        body = loop_block(limit, layouts[-1].types())
+        arm = run_arm(body, partial(_trip, layouts[-1], body, step))
+        if arm.outcome is not None:
+            arm.writes[error] = arm.outcome[1]
+            arms.append(arm)
+        layouts.append(_layout(arms, start.time, site))
+        if layouts[-1] == layouts[-2]:
+            del trace.boxes[start.boxes :]
+            hints.remember(site, layouts[-1])
+            return layouts[-1], arm
+        _refuse_endless_change(layouts, arms)
+
+
+def _layout(arms: list[Arm], time: int, site: Site) -> forms.Layout:
     merge = Merge(time, site, in_loop=True)
-    for box in carried:
+    for box in dict.fromkeys(box for arm in arms for box in arm.writes if box.born < time):
         merge.add_box(box, arms)
+        if merge.forms[box] == forms.Same(box.content):
+            del merge.forms[box]
     return merge.layout()
 
 
@@ -93,54 +100,42 @@ def _trip(layout: forms.Layout, body: Block, step: Callable[[Value], Value]) -> 
     return wrap(known(step(body.params[0])))
 
 
-def _signature(content: Any) -> Hashable:
-    if isinstance(content, Value | Array):
-        return type(content)
-    return forms.type_of_number(content) if is_number(content) else None
-
-
-def _hints(layout: forms.Layout) -> dict[Hashable, Any]:
-    simple = (forms.Leaf, forms.ByValue)
-    return {
-        (box.label, _signature(box.content)): form
-        for box, form in layout.forms.items()
-        if isinstance(form, simple) and _signature(box.content) is not None
-    }
-
-
-def _hinted_arm(site: Site, time: int) -> Arm:
-    """An imagined trip that changes what this loop changed when it was last traced."""
-    trace, arm = current(), Arm(Block())
-    for (label, signature), form in trace.discoveries.carried.get(site, {}).items():  # type: ignore[misc]
-        box = trace.labelled.get(label)
-        if box is None or box.born > time or _signature(box.content) != signature:
+def _refuse_endless_change(layouts: list[forms.Layout], arms: list[Arm]) -> None:
+    for box, form in layouts[-1].forms.items():
+        history = [layout.forms[box] for layout in layouts if box in layout.forms]
+        if len(history) < MAX_HEIGHTS or form == history[-2]:
             continue
-        with Builder(arm.block).active():
-            if isinstance(box, Buffer):
-                arm.writes[box] = Value(box.content.type)
-            elif isinstance(box.content, Array):
-                arm.writes[box] = Array.holding(
-                    Value(box.content.buffer.type.with_shape(box.content.window.dims))
-                )
-            elif isinstance(form, forms.Number) and isinstance(
-                form.shape.content, forms.Fresh | None
-            ):
-                arm.writes[box] = Scalar(Value(form.shape.instantiate({})))
-    return arm
+        if len(set(map(_height, history))) >= MAX_HEIGHTS or len(layouts) > MAX_ROUNDS:
+            name = f"`{box.label}`" if isinstance(box.label, str) else "a container"
+            refuse(
+                f"The rank or structure of {name} changes on every trip of this loop.",
+                "append each piece to a list, and call np.stack after the loop.",
+                f"before the loop: {name} is {describe(arms[0].content(box))}",
+                f"after one trip:  {name} is {describe(arms[2].content(box))}",
+            )
 
 
-def _refuse_unsettled(before: forms.Layout, after: forms.Layout, arms: list[Arm]) -> None:
-    box = next(
-        (b for b, form in after.forms.items() if before.forms.get(b) != form),
-        next(iter(after.forms)),
-    )
-    name = f"`{box.label}`" if isinstance(box.label, str) else "a container"
-    refuse(
-        f"The type or structure of {name} changes on every trip of this loop.",
-        "append each piece to a list, and combine them after the loop.",
-        f"before the loop: {name} is {describe(arms[0].content(box))}",
-        f"after one trip:  {name} is {describe(arms[2].content(box))}",
-    )
+def _height(form: Any) -> int:
+    """How many levels of containers and axes a value has."""
+    if isinstance(form, Shape):
+        return len(form.sizes)
+    inner = max(map(_height, forms.children(form)), default=0)
+    return inner + isinstance(form, forms.Parts | ListForm)
+
+
+@contextmanager
+def _nested() -> Iterator[None]:
+    trace = current()
+    if trace.loop_depth >= MAX_LOOP_DEPTH:
+        refuse(
+            f"Loops nest more than {MAX_LOOP_DEPTH} deep.",
+            "write recursion as a `while` loop, or run one loop over several indices.",
+        )
+    trace.loop_depth += 1
+    try:
+        yield
+    finally:
+        trace.loop_depth -= 1
 
 
 def while_loop(test: Callable[[], Value], body: Thunk) -> None:
@@ -230,7 +225,7 @@ def counted_loop(count: Value, trip: Callable[[Any], None], stopped: Callable[[]
     def unrolled(trips: int) -> None:
         limit_unrolling(trips)
         with _unrolling(trips):
-            unrolled_loop((lambda k=k: trip(k) for k in range(trips)), stopped)  # type: ignore[misc]
+            unrolled_loop((partial(trip, k) for k in range(trips)), stopped)
 
     if not isinstance(count, Constant):
         return graph_loop(count, TRUE, step) if dims.greatest(count.type.content) > 0 else None
@@ -238,7 +233,8 @@ def counted_loop(count: Value, trip: Callable[[Any], None], stopped: Callable[[]
         count.data <= TINY_TRIPS and count.data * trace.unroll_factor <= TINY_NEST
     ):
         return unrolled(count.data)
-    if site not in trace.discoveries.unrolled:
+    can_unroll = count.data * trace.unroll_factor <= MAX_UNROLLED_TRIPS
+    if not (can_unroll and site in trace.discoveries.unrolled):
         start = trace.checkpoint()
         try:
             return graph_loop(count, TRUE, step)
@@ -249,6 +245,6 @@ def counted_loop(count: Value, trip: Callable[[Any], None], stopped: Callable[[]
             if not index_symbols:
                 raise
         trace.rollback(start)
+        trace.discoveries.unrolled.add(site)
     note("unrolled", f"this loop is unrolled {count.data} times")
     unrolled(count.data)
-    trace.discoveries.unrolled.add(site)

@@ -3,7 +3,8 @@
 A `Form` is what those values have in common. It packs any one of them into a flat list of graph
 values, and unpacks the results of the `if` or the loop into the merged value.
 
-    the same object, or equal built-ins     Same       no graph value at all
+    the paths give                          form       what crosses the border
+    the same object, or equal built-ins     Same       nothing
     numbers of one type, or liftable ones   Number     one scalar
     arrays of one dtype and rank            ByValue    one array; unequal sizes get a symbol
     containers of one structure             Parts      their items, one by one
@@ -14,23 +15,26 @@ values, and unpacks the results of the `if` or the loop into the merged value.
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import Any
 
 from dy2st.graph import dims
-from dy2st.graph.ir import Block, Constant, Value
-from dy2st.graph.types import OBJECT, ArrayType
+from dy2st.graph.ir import Constant, Value
+from dy2st.graph.types import OBJECT
 from dy2st.trace import forms
-from dy2st.trace.forms import Form, Fresh
+from dy2st.trace.aliases import Aliases, are_distinct
+from dy2st.trace.arms import Arm, Sample, is_older, present_arm
+from dy2st.trace.contents import array_type, value_type
+from dy2st.trace.forms import Form, Same
+from dy2st.trace.joint_types import JointTypes, Shape
 from dy2st.trace.lifting import lifted_type
 from dy2st.trace.rows import ListForm, Rows
-from dy2st.trace.state import UNDEFINED, Blame, Box, Facts, Site, Spoiled, current, note, refuse
+from dy2st.trace.state import UNDEFINED, Box, Site, Spoiled, current, note, refuse
 from dy2st.trace.structure import constant_key, structure_of
 from dy2st.trace.values import (
     MAX_OPTIONS,
     Array,
-    Choice,
     Items,
     Opaque,
     Ref,
@@ -38,297 +42,232 @@ from dy2st.trace.values import (
     class_of,
     describe,
     is_number,
-    resolve,
+    number_type,
 )
 
+__all__ = ["Arm", "Merge", "Sample", "holding"]
 
-@dataclass(eq=False)
-class Arm:
-    """One path into a merge, after its writes were taken back."""
-
-    block: Block
-    writes: dict[Box, Any] = field(default_factory=dict)
-    facts: Facts = field(default_factory=dict)
-    outcome: tuple[Any, Any] | None = None
-    """Its value and its pending exception, or None if it never gets this far."""
-
-    def content(self, box: Box) -> Any:
-        return self.writes.get(box, box.content)
+MAX_DEPTH = 64
 
 
-class Sample(NamedTuple):
-    arm: Arm
-    value: Any
+@dataclass(frozen=True)
+class Place:
+    """Where a value lies: in which variable, and inside what."""
+
+    label: Hashable
+    depth: int = 0
+    in_choice: bool = False
+    in_list: bool = False
+    is_origin: bool = False
+    """It says which outside object another value is, so only its identity matters."""
+
+    @property
+    def name(self) -> str:
+        return f"`{self.label}`" if isinstance(self.label, str) else "A value"
 
 
 class Merge:
     """Works out the forms for one `if` or loop. What was born before `time` is outside it."""
 
-    def __init__(self, time: float, site: Site, in_loop: bool = False) -> None:
+    def __init__(self, time: int, site: Site, in_loop: bool = False) -> None:
         self.time, self.site, self.in_loop = time, site, in_loop
+        self.types, self.aliases = JointTypes(time, in_loop), Aliases(time)
         self.forms: dict[Any, Form] = {}
         self.samples: dict[Any, list[Sample]] = {}
-        self.escaped: list[tuple[Box, Arm]] = []
+        self.escaped: list[Sample] = []
         """Boxes born inside that outlive the merge, so that their contents must come along."""
-        self.members: list[dict[Arm, dict[Box, Blame]]] = []
-        """For each object merged by value: the boxes that it may be, on each path."""
-        self.cores: list[set[tuple[Arm, Box]]] = []
         self.slots: dict[Hashable, int] = {}
-        self.symbols: dict[Hashable, int] = {}
-        self.label: Hashable = None
-        self.in_choice = self.in_list = self.force_handles = False
+        """The objects merged so far, by which object each path had."""
 
     def add(self, key: Any, label: Hashable, samples: Iterable[Sample]) -> None:
-        self.label, self.samples[key] = label, list(samples)
-        self.forms[key] = self.form(self.samples[key])
+        self.samples[key] = list(samples)
+        self.forms[key] = self.form(self.samples[key], Place(label))
         while self.escaped:
-            box, arm = self.escaped.pop()
+            arm, box = self.escaped.pop()
             if box not in self.forms:
                 self.add(box, label, [Sample(arm, arm.content(box))])
-
-    def values_in(self, arm: Arm) -> Callable[[Any], Any]:
-        return lambda key: dict(self.samples[key]).get(arm, UNDEFINED)
 
     def add_box(self, box: Box, arms: Iterable[Arm]) -> None:
         self.add(box, box.label, (Sample(arm, arm.content(box)) for arm in arms))
 
+    def values_in(self, arm: Arm) -> Callable[[Any], Any]:
+        return lambda key: dict(self.samples[key]).get(arm, UNDEFINED)
+
     def layout(self) -> forms.Layout:
-        outer = [
-            {
-                box: blame
-                for boxes in member.values()
-                for box, blame in boxes.items()
-                if box.born < self.time
-            }
-            for member in self.members
-        ]
-        pairs = {
-            (first, second): member[arm][box]
-            for first, member in enumerate(self.members)
-            for second, core in enumerate(self.cores[:first])
-            for arm, box in core
-            if box in member.get(arm, ())
-        }
-        return forms.Layout(self.forms, outer, pairs)
+        return forms.Layout(self.forms, self.aliases.outer(), self.aliases.mutual())
 
-    def form(self, samples: list[Sample]) -> Form:
+    def form(self, samples: list[Sample], place: Place) -> Form:
+        """Sort the values by kind. One kind has a form of its own, and several make a Choice."""
         samples = [sample for sample in samples if sample.value is not UNDEFINED]
-        if spoiled := [value for _, value in samples if isinstance(value, Spoiled)]:
-            return forms.Same(spoiled[0])
+        if spoiled := _spoiled(samples):
+            return spoiled
         if not samples or self.is_unchanged(samples):
-            return forms.Same(samples[0].value if samples else UNDEFINED)
-        flat = [Sample(arm, option) for arm, value in samples for option in _options(arm, value)]
-        lifted = self.lift([value for _, value in flat if is_number(value)])
-        kinds = forms.Kinds(lifted is not None, self.handles(flat))
+            return Same(samples[0].value if samples else UNDEFINED)
+        if place.depth > MAX_DEPTH:
+            refuse(f"{place.name} holds itself, or nests too deeply.", "keep its items in a list.")
+
+        options = [option for sample in samples for option in sample.options()]
+        kinds = forms.Kinds(self.lifted(options, place), self.handles(options, place))
         groups: dict[Hashable, list[Sample]] = {}
-        for sample in flat:
-            groups.setdefault(kinds.of(sample.value), []).append(sample)
-        if len(groups) > MAX_OPTIONS:
-            refuse(
-                f"{self.name()} can be more than {MAX_OPTIONS} different kinds of value here.",
-                "give it one type on every path.",
-                f"it is {describe(flat[0].value)}, or {describe(flat[-1].value)}, and so on",
-            )
-        outer, self.in_choice = (
-            self.in_choice,
-            self.in_choice or len(flat) > len(samples) or len(groups) > 1,
-        )
-        options = tuple(self.form_of_kind(group, kinds, lifted) for group in groups.values())
-        self.in_choice = outer
-        if len(options) == 1:
-            return options[0]
-        if not self.force_handles:
-            described = " or ".join(describe(group[0].value) for group in groups.values())
-            note("choice", f"{self.name()} is {described}")
-        return forms.Either(tuple(groups), options, kinds)
+        for option in options:
+            groups.setdefault(kinds.of(option.value), []).append(option)
+        in_choice = place.in_choice or len(options) > len(samples) or len(groups) > 1
+        inner = replace(place, depth=place.depth + 1, in_choice=in_choice)
+        if len(groups) == 1:
+            return self.form_of_kind(options, kinds, inner)
+        _report_choice([group[0].value for group in groups.values()], place)
+        slots = tuple(self.form_of_kind(group, kinds, inner) for group in groups.values())
+        return forms.Either(tuple(groups), slots, kinds)
 
-    def name(self) -> str:
-        return f"`{self.label}`" if isinstance(self.label, str) else "A value"
-
-    def is_unchanged(self, samples: list[Sample]) -> bool:
-        first = samples[0].value
-        return all(value is first for _, value in samples) and self.is_outer(first)
-
-    def is_outer(self, value: Any) -> bool:
-        if isinstance(value, Choice):
-            return value.tag.born < self.time and all(map(self.is_outer, value.options))
-        if isinstance(value, Opaque | Rows):
-            return (value.value if isinstance(value, Opaque) else value.token).born < self.time
-        if isinstance(value, Value | Box | Scalar | Array):
-            return value.born < self.time
-        structure = structure_of(value)
-        return structure is None or all(map(self.is_outer, structure.parts))
-
-    def lift(self, numbers: list[Any]) -> ArrayType | None:
-        kind = lifted_type(numbers) if len(set(map(class_of, numbers))) > 1 else None
-        if kind is not None:
-            note("lifted", f"{self.name()} is lifted to {kind.scalar_class.__name__}")
-        return kind
-
-    def handles(self, samples: list[Sample]) -> frozenset[Box]:
-        """The arrays and containers that keep their identity, rather than merge by value."""
-        boxes = [forms.box_of(value) for _, value in samples if isinstance(value, Array | Ref)]
-        outer = frozenset(box for box in boxes if box.born < self.time)
-        if self.force_handles or (self.site, self.label) in current().discoveries.by_handle:
-            return outer if self.in_loop or self.in_list else frozenset(boxes)
-        structures = (structure_of(value) for _, value in samples if isinstance(value, Array))
-        one_kind = len({structure.key for structure in structures if structure}) < 2
-        return outer if len(set(boxes)) == 1 and one_kind else frozenset()
-
-    def form_of_kind(self, samples: list[Sample], kinds: forms.Kinds, lifted: Any) -> Form:
+    def form_of_kind(self, samples: list[Sample], kinds: forms.Kinds, place: Place) -> Form:
         first = samples[0].value
         if self.is_unchanged(samples):
-            return forms.Same(first)
+            return Same(first)
         if is_number(first):
-            return self.number(samples, lifted)
+            return self.numbers(samples, kinds.lifted, place)
         if isinstance(first, Value):
-            same = all(value == first for _, value in samples) and isinstance(first, Constant)
-            return (
-                forms.Same(first)
-                if same
-                else forms.Leaf(self.joint_type(samples, lambda v: v.type))
-            )
+            return self.graph_values(samples)
         if isinstance(first, Opaque):
             return forms.Object(OBJECT, first.cls)
         if isinstance(first, Array | Ref) and forms.box_of(first) not in kinds.handles:
-            return self.by_value(samples)
-        if isinstance(first, Items | Rows):
-            lengths = {len(v.items) if isinstance(v, Items) else None for _, v in samples}
-            if len(lengths) > 1 or None in lengths:
-                return self.growing_list(samples)
+            return self.by_value(samples, place)
+        if isinstance(first, Items | Rows) and not _have_one_length(samples):
+            return self.growing_list(samples, place)
         if isinstance(first, Box):
-            return self.escape(samples[0])
-        structure = structure_of(first)
-        if structure is None:
-            return forms.Same(first)
-        arms = [arm for arm, _ in samples]
-        columns = zip(*(structure_of(value).parts for _, value in samples))  # type: ignore[union-attr]
-        parts = tuple(self.form(list(map(Sample, arms, column))) for column in columns)
-        if isinstance(first, FunctionType) and (lost := [p for p in parts if forms.is_spoiled(p)]):
-            return lost[0]
-        return forms.Parts(structure.key, parts, structure.rebuild)
+            return self.escape(samples[0], place)
+        return self.parts(samples, place)
 
-    def escape(self, sample: Sample) -> Form:
-        if self.in_loop or self.in_list:
-            reason = "A closure or iterator that was made in a loop is used after its trip."
-            return forms.Same(Spoiled(reason, "make it before the loop."))
-        self.escaped.append((sample.value, sample.arm))
-        return forms.Same(sample.value)
-
-    def number(self, samples: list[Sample], lifted: ArrayType | None) -> Form:
+    def is_unchanged(self, samples: list[Sample]) -> bool:
         first = samples[0].value
-        if not isinstance(first, Scalar):
-            if all(constant_key(value) == constant_key(first) for _, value in samples):
-                return forms.Same(first)
-        elif all(getattr(v, "value", None) is first.value for _, v in samples) and self.is_outer(
-            first
-        ):
-            return forms.Same(first)
-        if lifted is not None:
-            return forms.Number(forms.Shape(lifted, (), None))
-        return forms.Number(self.joint_type(samples, forms.type_of_number))
+        return all(value is first for _, value in samples) and is_older(first, self.time)
 
-    def joint_type(self, samples: list[Sample], type_of: Callable[[Any], ArrayType]) -> forms.Shape:
-        arms, types = [arm for arm, _ in samples], [type_of(value) for _, value in samples]
-        shape = tuple(self.dim(arms, sizes, True) for sizes in zip(*(t.shape for t in types)))
-        content = self.dim(arms, [t.content for t in types], False) if types[0].is_int else None
-        return forms.Shape(ArrayType(types[0].dtype, (), types[0].python), shape, content)
+    def lifted(self, samples: list[Sample], place: Place) -> Shape | None:
+        """The one type that the numbers among these values become, if they have several."""
+        numbers = [value for _, value in samples if is_number(value)]
+        if len(set(map(class_of, numbers))) < 2 or (kind := lifted_type(numbers)) is None:
+            return None
+        note("lifted", f"{place.name} is lifted to {kind.scalar_class.__name__}")
+        return Shape(kind)
 
-    def dim(self, arms: list[Arm], sizes: Sequence[Any], is_size: bool) -> Any:
-        if all(size == sizes[0] for size in sizes) and dims.birth(sizes[0]) < self.time:
-            # An empty list has no element to take a symbolic size from.
-            if isinstance(sizes[0], int) or not self.in_list:
-                return sizes[0]
-        low, high = dims.hull(sizes)
-        if self.in_loop or self.in_list:  # coarse bounds, so that they settle
-            floors = (2, 1, 0) if is_size and not self.in_list else (0,)
-            low = next((floor for floor in floors if floor <= low), dims.INT_MIN)
-            high = dims.INT_MAX
-        if is_size:
-            low, high = max(low, 0), min(high, dims.MAX_SIZE)
-        # Numbers that are equal on every path share one symbol.
-        key = tuple(zip(arms, sizes))
-        number = None if self.in_list else self.symbols.setdefault(key, len(self.symbols))
-        return Fresh(number, low, high)
+    def handles(self, samples: list[Sample], place: Place) -> frozenset[Box]:
+        """The arrays and containers that keep their identity, rather than merge by value."""
+        objects = [value for _, value in samples if isinstance(value, Array | Ref)]
+        boxes = frozenset(map(forms.box_of, objects))
+        outer = frozenset(box for box in boxes if box.born < self.time)
+        if place.is_origin or (self.site, place.label) in current().discoveries.by_handle:
+            # One born in a loop or for a list stands for many objects, so it has no one identity.
+            return outer if self.in_loop or place.in_list else boxes
+        views = {found.key for found in map(structure_of, objects) if found}
+        return outer if len(boxes) == 1 and len(views) <= 1 else frozenset()
 
-    def enrol(self, sources: Iterable[tuple[Arm, Box]]) -> int:
-        """Record what a merged object may be, so that a write to either spoils the other."""
-        own = frozenset([(self.site, self.label)])
-        if not self.in_list:
-            self.members.append({})
-            self.cores.append(set())
-        for arm, box in sources:
-            self.cores[-1].add((arm, box))
-            found = self.members[-1].setdefault(arm, {})
-            found |= {
-                other: blame | own | found.get(other, own) for other, blame in box.closure().items()
-            }
-        return len(self.members) - 1
+    def numbers(self, samples: list[Sample], lifted: Shape | None, place: Place) -> Form:
+        first = samples[0].value
+        keys = {v.value if isinstance(v, Scalar) else constant_key(v) for _, v in samples}
+        if len(keys) == 1 and is_older(first, self.time):
+            return Same(first)
+        typed = [Sample(arm, number_type(value)) for arm, value in samples]
+        return forms.Number(lifted or self.types.shape(typed, place.in_list))
 
-    def by_value(self, samples: list[Sample]) -> Form:
-        first, identity = samples[0].value, tuple((arm, id(value)) for arm, value in samples)
-        if identity in self.slots and not (self.in_choice or self.in_list):
+    def graph_values(self, samples: list[Sample]) -> Form:
+        """The contents of a buffer, or one of the numbers that place a view."""
+        first = samples[0].value
+        if isinstance(first, Constant) and all(value == first for _, value in samples):
+            return Same(first)
+        return forms.Leaf(self.types.shape([Sample(arm, value_type(v)) for arm, v in samples]))
+
+    def by_value(self, samples: list[Sample], place: Place) -> Form:
+        """A new array, container or instance that holds what the path's own one held."""
+        identity = tuple((arm, id(value)) for arm, value in samples)
+        is_unconditional = not (place.in_choice or place.in_list)
+        if is_unconditional and identity in self.slots:
             return forms.Again(self.slots[identity])
-        boxes = [(arm, forms.box_of(value)) for arm, value in samples]
+        boxes = [Sample(arm, forms.box_of(value)) for arm, value in samples]
         contents = [Sample(arm, arm.content(box)) for arm, box in boxes]
-        for _, content in contents:
-            if isinstance(content, Spoiled):
-                return forms.Same(content)
-        slot = self.enrol(boxes)
-        origin: Form = forms.Same(None)
-        if not self.in_list:
-            self.force_handles = True
-            origin = self.form([Sample(arm, forms.origin_of(value)) for arm, value in samples])
-            self.force_handles = False
+        if spoiled := _spoiled(contents):
+            return spoiled
+
+        slot = self.aliases.enrol(boxes, (self.site, place.label), place.in_list)
+        origins = [Sample(arm, forms.origin_of(value)) for arm, value in samples]
+        origin = self.form(origins, replace(place, is_origin=True))
+        first = samples[0].value
+        form: Form
         if isinstance(first, Ref):
-            form: Form = forms.Contents(slot, origin, first.cls, self.form(contents))
+            form = forms.Contents(slot, origin, first.cls, self.form(contents, place))
         else:
-            shape = self.joint_type(
-                samples, lambda array: ArrayType(array.dtype, array.window.dims)
-            )
-            orders = {forms.order_of(value) for _, value in samples}
-            writeable = first.writeable and first.buffer.writeable
+            typed = [Sample(arm, array_type(v, arm.content(v.buffer))) for arm, v in samples]
+            order, *other_orders = {forms.order_of(value) for _, value in samples}
+            shape = self.types.shape(typed, place.in_list)
             form = forms.ByValue(
-                slot, origin, shape, orders.pop() if len(orders) == 1 else None, writeable
+                slot, origin, shape, None if other_orders else order, first.is_writeable
             )
-        if not self.in_choice:
+        if is_unconditional:
             self.slots[identity] = slot
         return form
 
-    def growing_list(self, samples: list[Sample]) -> Form:
-        lengths = [
-            len(v.items) if isinstance(v, Items) else v.length.type.content for _, v in samples
-        ]
-        length = self.dim([arm for arm, _ in samples], lengths, True)
-        tokens = [(arm, value.token) for arm, value in samples if isinstance(value, Rows)]
-        for arm, token in tokens:
-            if isinstance(content := arm.content(token), Spoiled):
-                return forms.Same(content)
-        slot = self.enrol(tokens)
-        items = [
-            Sample(arm, item)
-            for arm, value in samples
-            for item in (value.items if isinstance(value, Items) else [value.example()])
-        ]
-        outer, self.in_list = self.in_list, True
-        element = self.form(items)
-        self.in_list = outer
-        return ListForm(slot, length, element)
+    def growing_list(self, samples: list[Sample], place: Place) -> Form:
+        tables = [Sample(arm, value) for arm, value in samples if isinstance(value, Rows)]
+        tokens = [Sample(arm, rows.token) for arm, rows in tables]
+        if spoiled := _spoiled([Sample(arm, arm.content(token)) for arm, token in tokens]):
+            return spoiled
+        slot = self.aliases.enrol(tokens, (self.site, place.label), place.in_list)
+        lengths = [Sample(arm, value.size) for arm, value in samples]
+        length = self.types.size(lengths, place.in_list)
+        items = [Sample(arm, item) for arm, value in samples for item in value.examples()]
+        element = self.form(items, replace(place, in_list=True))
+        is_queue = not place.in_list and any(rows.is_queue for _, rows in tables)
+        distinct = all(are_distinct(sample, self.aliases) for sample in samples)
+        return ListForm(slot, length, element, is_queue, distinct)
+
+    def escape(self, sample: Sample, place: Place) -> Form:
+        """A box that was born inside: a closure's cell, an iterator, or an object's handle."""
+        if self.in_loop or place.in_list:
+            reason = "A closure or iterator that was made in a loop is used after its trip."
+            return Same(Spoiled(reason, "make it before the loop."))
+        self.escaped.append(sample)
+        return Same(sample.value)
+
+    def parts(self, samples: list[Sample], place: Place) -> Form:
+        """Values of one structure merge part by part. Those with none are equal constants."""
+        first, arms = samples[0].value, [arm for arm, _ in samples]
+        structures = [found for _, value in samples if (found := structure_of(value))]
+        if not structures:
+            return Same(first)
+        columns = zip(*(structure.parts for structure in structures))
+        parts = tuple(self.form(list(map(Sample, arms, column)), place) for column in columns)
+        if isinstance(first, FunctionType) and (lost := list(filter(forms.is_spoiled, parts))):
+            return lost[0]
+        return forms.Parts(structures[0].key, parts, structures[0].rebuild)
 
 
-def _options(arm: Arm, value: Any) -> list[Any]:
-    value = resolve(value)
-    if not isinstance(value, Choice):
-        return [value]
-    tags = arm.facts.get(value.tag, range(len(value.options)))
-    return [option for tag, option in enumerate(value.options) if tag in tags]
+def _spoiled(samples: list[Sample]) -> Form | None:
+    """What the tracer has lost track of on one path, it has lost after the merge."""
+    return next((Same(value) for _, value in samples if isinstance(value, Spoiled)), None)
 
 
-def element_form(items: Sequence[Any], rows: Rows | None = None) -> tuple[Form, list[Box]]:
-    """The form that covers some items and the elements of a list, and the boxes in those items."""
-    merge, arm = Merge(next(dims.clock), ()), Arm(Block(), facts=current().facts)
-    merge.enrol([])
-    merge.in_list = True
-    examples = [] if rows is None else [rows.example()]
-    form = merge.form([Sample(arm, item) for item in (*examples, *items)])
-    return form, [box for box in merge.members[0].get(arm, ()) if box.born < merge.time]
+def _have_one_length(lists: list[Sample]) -> bool:
+    return all(isinstance(value, Items) and value.size == lists[0].value.size for _, value in lists)
+
+
+def _report_choice(examples: list[Any], place: Place) -> None:
+    if len(examples) > MAX_OPTIONS:
+        refuse(
+            f"{place.name} can be more than {MAX_OPTIONS} different kinds of value here.",
+            "give it one type on every path.",
+            f"it is {describe(examples[0])}, or {describe(examples[-1])}, and so on",
+        )
+    if not place.is_origin:
+        note("choice", f"{place.name} is {' or '.join(map(describe, examples))}")
+
+
+def holding(rows: Rows, items: Sequence[Any]) -> Rows:
+    """The same list, with an element form wide enough for some new items too."""
+    merge, arm = Merge(next(dims.clock), ()), present_arm()
+    slot = merge.aliases.enrol([Sample(arm, rows.token)], None, in_list=False)
+    samples = [Sample(arm, item) for item in (*rows.examples(), *items)]
+    element = merge.form(samples, Place(None, in_list=True))
+    distinct = rows.distinct and are_distinct(
+        Sample(arm, tuple(items)), merge.aliases, rows.token.aliases
+    )
+    for source, blame in merge.aliases.outer()[slot].items():
+        rows.token.entangle(source, blame)
+    return replace(rows.converted(element), distinct=distinct)

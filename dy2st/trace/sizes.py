@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Container
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from dy2st.spec import InputSpec
 
 History = dict[tuple[str, int], list[tuple[int, ...]]]
 """For each label and rank, the shapes that earlier graphs were built for."""
+Key = str | tuple[int, ...] | None
+"""What makes dimensions equal: a declared name, or the sizes so far. None is for a constant."""
 
 
 class Sizes:
@@ -20,49 +22,56 @@ class Sizes:
     def __init__(self, specs: dict[str, InputSpec], history: History) -> None:
         self.specs, self.history = specs, history
         self.shapes: dict[tuple[str, int], tuple[int, ...]] = {}
-        self.symbols: dict[Hashable, tuple[dims.Dim, Path]] = {}
+        self.symbols: dict[Key, tuple[dims.Dim, Path]] = {}
         self.labels: dict[dims.Symbol, str] = {}
         """The symbols that could be made constants, if the program needs that."""
         self.guessed: set[str] = set()
         """The labels of the dimensions that are symbols only because they have changed."""
 
     def shape_of(
-        self, array: np.ndarray, path: Path, guard: Guard, pinned: set[str]
+        self, array: np.ndarray, path: Path, guard: Guard, pinned: Container[str]
     ) -> tuple[dims.Dim, ...]:
+        """The array's symbolic shape. The guard learns what that takes for granted."""
         self.shapes[path.label, array.ndim] = array.shape
         seen = [*self.history.get((path.label, array.ndim), ()), array.shape]
-        spec, keys = self.specs.get(path.label), []
-        for axis, sizes in enumerate(zip(*seen)):
-            label = f"{path.label}.shape[{axis}]"
-            if spec is not None and not isinstance(spec.shape[axis], int):
-                key: Hashable = spec.shape[axis] or label
-            else:
-                key = sizes if len(set(sizes)) > 1 else None
-                self.guessed.update([label] if key else [])
-            keys.append((None if label in pinned else key, label, sizes))
-        if all(key is None for key, _, _ in keys):
+        labels = [f"{path.label}.shape[{axis}]" for axis in range(array.ndim)]
+        spec = self.specs.get(path.label)
+        declared = spec.shape if spec else array.shape
+        keys = [
+            None if label in pinned else self._key(label, wanted, sizes)
+            for label, wanted, sizes in zip(labels, declared, zip(*seen))
+        ]
+        if not any(keys):
             path.require("shape", array.shape)
             return array.shape
         path.require("rank", array.ndim)
         shape = guard.path("attribute", path, "shape", f"{path.label}.shape")
+        # Sizes of 0 and 1 need more checks, so the second graph leaves them to a third.
+        is_last = len(set(seen)) > 2
         return tuple(
-            self.dim(key, sizes, guard.path("item", shape, axis, label))
-            for axis, (key, label, sizes) in enumerate(keys)
+            self._dim(key, size, guard.path("item", shape, axis, label), is_last)
+            for axis, (key, size, label) in enumerate(zip(keys, array.shape, labels))
         )
 
-    def dim(self, key: Hashable, sizes: tuple[int, ...], path: Path) -> dims.Dim:
+    def _key(self, label: str, declared: int | str | None, sizes: tuple[int, ...]) -> Key:
+        if not isinstance(declared, int):
+            return declared or label
+        if len(set(sizes)) == 1:
+            return None
+        self.guessed.add(label)
+        return sizes
+
+    def _dim(self, key: Key, size: int, path: Path, is_last: bool) -> dims.Dim:
         if key is None:
-            path.require("equal", sizes[-1])
-            return sizes[-1]
+            path.require("equal", size)
+            return size
         if key in self.symbols:
             path.require("equals", self.symbols[key][1])
         else:
-            # Sizes of 0 and 1 need more checks, so they wait until one turns up.
-            least = 2 if isinstance(key, tuple) and min(sizes) >= 2 else 0
-            name = key if isinstance(key, str) else path.label
+            least = 0 if isinstance(key, str) or is_last or min(key) < 2 else 2
             path.require("at least", least)
-            self.symbols[key] = dims.unknown_size(least, name, born=0), path
-            self.labels[dims.symbols_of(self.symbols[key][0])[0]] = path.label
+            dim = dims.unknown_size(least, key if isinstance(key, str) else path.label, born=0)
+            self.symbols[key], self.labels[dims.symbols_of(dim)[0]] = (dim, path), path.label
         return self.symbols[key][0]
 
     def remember(self) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from types import FrameType
@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 from dy2st.errors import ConversionError, Location
 from dy2st.graph.builder import Builder
-from dy2st.graph.dims import Symbol, clock
+from dy2st.graph.dims import Dim, Symbol, clock
 from dy2st.graph.ir import Block, Value
 
 if TYPE_CHECKING:
+    from dy2st.trace.hints import Hints
     from dy2st.trace.outside import Outside
 
 Site: TypeAlias = tuple[Hashable, ...]
@@ -23,6 +24,8 @@ Blame: TypeAlias = frozenset[Hashable]
 """The merges that took an object by value, and that could keep its identity instead."""
 Facts: TypeAlias = dict[Value, frozenset[Any]]
 """The values that a tag or a test can still have on this path."""
+
+MAX_NESTING, MAX_STEPS, STEPS_PER_NODE = 90, 400_000, 2
 
 SCOPE = "__scope__"
 """The global by which rewritten code reaches its module, and by which we know its frames."""
@@ -100,6 +103,9 @@ class Box:
         """The boxes that, on some path, are this very object."""
         self.origin: Any = None
         """For a merged object: which outside object it is, if any, as a trace-time value."""
+        self.write_back: Callable[[], None] | None = None
+        """For an item of a growing list: stores it there again, after a write."""
+        current().boxes.append(self)
 
     def get(self) -> Any:
         return self.content.read() if isinstance(self.content, Spoiled) else self.content
@@ -112,10 +118,22 @@ class Box:
         self.set(content)
         for alias, blame in self.aliases.items():
             alias.set(Spoiled(_ALIASED, "copy it where the second reference is made.", blame))
+        if self.write_back is not None:
+            self.write_back()
 
     def entangle(self, other: Box, blame: Blame) -> None:
         if other is not self:
             self.aliases[other] = other.aliases[self] = blame | self.aliases.get(other, blame)
+
+    def disentangle(self, other: Box) -> None:
+        del self.aliases[other], other.aliases[self]
+
+    def share_with(self, boxes: Iterable[Box]) -> None:
+        """Let other boxes be this one, or whatever this one may be."""
+        candidates = self.closure()
+        for box in boxes:
+            for other, blame in candidates.items():
+                box.entangle(other, blame)
 
     def closure(self) -> dict[Box, Blame]:
         return {self: frozenset(), **self.aliases}
@@ -131,10 +149,13 @@ class Discoveries:
     by_handle: set[Hashable] = field(default_factory=set)
     graph_loops: set[Site] = field(default_factory=set)
     unrolled: set[Site] = field(default_factory=set)
-    specialised: set[str] = field(default_factory=set)
-    """The labels of the outside numbers and sizes that must be constants."""
-    carried: dict[Site, dict[Hashable, Any]] = field(default_factory=dict)
-    """For each loop, hints of what it carries, so that nested loops settle at once."""
+    specialised: dict[str, Note] = field(default_factory=dict)
+    """The labels of the outside numbers and sizes that must be constants, and why."""
+
+    def specialise(self, labels: Iterable[str], location: Location | None, purpose: str) -> None:
+        for label in labels:
+            text = f"`{label}` is needed as a constant {purpose}, so each value has its own graph"
+            self.specialised[label] = Note(location, "specialised", text)
 
 
 @dataclass(frozen=True)
@@ -154,6 +175,7 @@ class Checkpoint:
     nodes: int
     forks: int
     notes: int
+    boxes: int
     facts: Facts
 
 
@@ -163,13 +185,19 @@ class Trace:
     def __init__(self, discoveries: Discoveries) -> None:
         self.discoveries = discoveries
         self.prologue, self.body = Block(), Block()
-        self.builder = Builder(self.prologue, user_location)
+        self.builder = Builder(self.prologue, self._locate_node)
         self.builder.open_blocks.append(self.body)
         self.trail: list[tuple[Box, Any]] = []
         self.facts: Facts = {}
         self.notes: list[Note] = []
         self.labelled: dict[Hashable, Box] = {}
-        """The newest box with each label."""
+        self.boxes: list[Box] = []
+        """Those born on the path to this point."""
+        self.contents: dict[Value, tuple[Dim | None, ...]] = {}
+        """What is known of the elements of small integer arrays."""
+        self.hints: Hints | None = None
+        self.reshaped: list[tuple[int, int]] = []
+        """For each assignment to `.shape`: when the handle was made, and when it was changed."""
         self.catchers: list[tuple[Any, ...] | None] = []
         """What each enclosing `try` catches, or None for a `finally`."""
         self.handling: list[Any] = []
@@ -181,20 +209,44 @@ class Trace:
         self.could_unroll: set[Site] = set()
         """The loops to unroll, as a last resort, if the trace is refused."""
         self.unroll_factor = 1
-        self.call_depth = 0
+        self.call_depth = self.loop_depth = self.steps = 0
+
+    def spend(self, steps: int = 1) -> None:
+        self.steps += steps
+        if self.steps > MAX_STEPS:
+            refuse(
+                f"Tracing this function takes more than {MAX_STEPS:,} steps.",
+                "use loops over arrays in place of recursion and of loops over Python containers.",
+            )
+
+    def _locate_node(self) -> Location | None:
+        self.spend(STEPS_PER_NODE)
+        return user_location()
 
     def checkpoint(self) -> Checkpoint:
+        self.spend()
         depth, nodes = len(self.builder.open_blocks), len(self.builder.block.nodes)
-        counts = len(self.trail), depth, nodes, len(self.forks), len(self.notes)
+        if depth > MAX_NESTING:
+            refuse(
+                f"Branches and loops that depend on the data nest more than {MAX_NESTING} deep.",
+                "write recursion as a `while` loop, and keep the body of a `try` short.",
+            )
+        counts = len(self.trail), depth, nodes, len(self.forks), len(self.notes), len(self.boxes)
         return Checkpoint(next(clock), *counts, self.facts)
 
     def undo(self, checkpoint: Checkpoint) -> dict[Box, Any]:
         """Take back the writes since a checkpoint, and return them."""
+        if any(made < checkpoint.time < changed for made, changed in self.reshaped):
+            refuse(
+                "`.shape` is assigned in a branch or loop, to an array from before it.",
+                "write `a = a.reshape(...)`.",
+            )
         writes = {box: box.content for box, _ in self.trail[checkpoint.trail :]}
         while len(self.trail) > checkpoint.trail:
             box, box.content = self.trail.pop()
         self.facts = checkpoint.facts
         del self.builder.open_blocks[checkpoint.depth :], self.forks[checkpoint.forks :]
+        del self.boxes[checkpoint.boxes :]
         return writes
 
     def rollback(self, checkpoint: Checkpoint) -> None:
@@ -217,7 +269,8 @@ def _user_frames() -> Iterator[FrameType]:
 
 def user_location() -> Location | None:
     for frame in _user_frames():
-        return Location(frame.f_code.co_filename, frame.f_lineno, frame.f_globals["__function__"])
+        if name := frame.f_globals["__function__"]:  # the models of library functions have none
+            return Location(frame.f_code.co_filename, frame.f_lineno, name)
     return None
 
 

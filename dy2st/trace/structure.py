@@ -59,6 +59,11 @@ def structure_of(value: Any) -> Structure | None:
     return _closure_structure(value) if is_traced_function(value) else None
 
 
+def parts_of(value: Any) -> Sequence[Any]:
+    structure = structure_of(value)
+    return structure.parts if structure else ()
+
+
 def _handle_structure(array: Array) -> Structure:
     def rebuild(parts: Sequence[Any]) -> Array:
         rebuilt = Array(parts[0], Window.unflatten(array.window.axes, parts[1:]), array.writeable)

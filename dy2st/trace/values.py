@@ -17,7 +17,7 @@ from dy2st.graph.ops import views
 from dy2st.graph.ops.control import as_test
 from dy2st.graph.ops.elementwise import cast, equal, logical_not, not_equal
 from dy2st.graph.ops.views import Window
-from dy2st.graph.types import DTYPES, PYTHON_DTYPES
+from dy2st.graph.types import DTYPES, PYTHON_DTYPES, ArrayType, type_of
 from dy2st.trace.state import Box, NeedsSplit, Raised, current, refuse, user_location
 
 MAX_OPTIONS = 16
@@ -102,7 +102,6 @@ class Buffer(Box):
         self.type, self.order = value.type, order
         """How NumPy would have laid it out: "C", "F", or None for anything else."""
         self.writeable = writeable
-        current().labelled[self.label] = self
 
     read = Box.get
 
@@ -151,6 +150,10 @@ class Array(Variable):
     def shape(self) -> tuple[Any, ...]:
         return tuple(map(wrap, self.window.shape))
 
+    @property
+    def is_writeable(self) -> bool:
+        return self.writeable and self.buffer.writeable
+
     def view(self, window: Window, writeable: bool = True) -> Array:
         return Array(self.source, self.window.then(window), self.writeable and writeable)
 
@@ -159,7 +162,7 @@ class Array(Variable):
 
     def write(self, value: Value) -> None:
         """Store a value of this dtype, whose shape broadcasts to this one's."""
-        if not (self.writeable and self.buffer.writeable):
+        if not self.is_writeable:
             fail(ValueError, "assignment destination is read-only")
         self.source.write(views.write(self.source.read(), self.window, cast(value, self.dtype)))
 
@@ -177,7 +180,16 @@ class Ref(Box):
 
 @dataclass(frozen=True, eq=False)
 class Items:
+    """The content of a list, set or deque whose length is a constant."""
+
     items: tuple[Any, ...]
+
+    @property
+    def size(self) -> int:
+        return len(self.items)
+
+    def examples(self) -> tuple[Any, ...]:
+        return self.items
 
 
 @dataclass(frozen=True, eq=False)
@@ -256,6 +268,10 @@ def number_value(number: Any) -> Value:
     if type(number) is int and not dims.INT_MIN <= number <= dims.INT_MAX:
         raise integer_overflow(user_location())
     return Constant(number)
+
+
+def number_type(number: Any) -> ArrayType:
+    return number.value.type if isinstance(number, Scalar) else type_of(number)
 
 
 def class_of(value: Any) -> type:

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,8 +19,12 @@ FUNCTIONS = {
     "mod": operator.mod,
     "broadcast": lambda *sizes: next((size for size in sizes if size != 1), 1),
 }
-ABSENT = object()
-"""The result of `undefined`, about which types promise nothing."""
+
+
+class Vague(NamedTuple):
+    """What comes of `undefined`, about which types promise nothing."""
+
+    data: object
 
 
 class Raised(Exception):
@@ -63,7 +68,7 @@ class Scope:
 
     def bind(self, values, results):
         for value, data in zip(values, results, strict=True):
-            if data is not ABSENT and isinstance(value.type, ArrayType):
+            if not isinstance(data, Vague) and isinstance(value.type, ArrayType):
                 assert np.ndim(data) == value.rank and np.result_type(data) == value.dtype, value
                 for size, actual in zip(value.shape, np.shape(data)):
                     self.claim(size, actual, value)
@@ -80,27 +85,30 @@ class Scope:
 
     def results(self, node, inputs):
         if node.op is control.if_:
-            return self.run(node.blocks[0 if inputs[0] else 1])
+            return self.run(node.blocks[0 if _plain(inputs[0]) else 1])
         if node.op is control.while_:
             (limit, go, *carried), trips = inputs, 0
-            while go and trips < limit:
+            while _plain(go) and trips < _plain(limit):
                 go, *carried = self.run(node.blocks[0], [trips, *carried])
                 trips += 1
             return [trips, *carried]
-        if node.op is control.check and not inputs[0]:
+        if node.op is control.check and not _plain(inputs[0]):
             raise Raised
-        if node.op is control.undefined or node.op.effect:
-            return [ABSENT] * len(node.outputs)
-        inputs = [
-            control.undefined.evaluate(kind=value.type) if data is ABSENT else data
-            for value, data in zip(node.inputs, inputs)
-        ]
+        if node.op.effect:
+            return []
+        is_vague = node.op is control.undefined or any(isinstance(x, Vague) for x in inputs)
+        inputs = list(map(_plain, inputs))
         for position in node.op.consumes:
             inputs[position] = np.array(inputs[position])
         result = node.op.evaluate(*inputs, **node.attrs)
         if may_overflow(node) and abs(float(result)) > 2**62:
             raise Raised
-        return result if len(node.outputs) > 1 else [result]
+        results = result if len(node.outputs) > 1 else [result]
+        return list(map(Vague, results)) if is_vague else results
+
+
+def _plain(data):
+    return data.data if isinstance(data, Vague) else data
 
 
 def run_checking_types(graph, inputs):
