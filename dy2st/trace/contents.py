@@ -88,7 +88,8 @@ def _evaluate(node: Node, steps: int) -> Any:
     flat = operands[0].ravel()
     if name == "view":
         return flat[positions]
-    flat[positions] = operands[1] if node.attrs["mode"] == "set" else None
+    written = operands[1] if node.attrs["mode"] == "set" else np.array(None)
+    flat[positions.ravel()] = np.broadcast_to(written, positions.shape).ravel()
     return flat
 
 
