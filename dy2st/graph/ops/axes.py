@@ -7,6 +7,7 @@ from typing import Any
 
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import views
+from dy2st.graph.ops.elementwise import maximum
 from dy2st.graph.ops.views import Window
 
 
@@ -31,6 +32,12 @@ def sliced(x: Value, axis: int, start: Any, size: Any, step: Any = 1) -> Value:
 
 def indexed(x: Value, axis: int, index: Any) -> Value:
     return views.read(x, views.whole(x).at(axis % x.rank, index))
+
+
+def neighbours(x: Value, axis: int = 0) -> tuple[Value, Value]:
+    """Each element but the last, and the one after it."""
+    count = maximum(length(x, axis) - 1, 0)
+    return sliced(x, axis, 0, count), sliced(x, axis, 1, count)
 
 
 def placed(x: Value, axis: int, start: Any, part: Value) -> Value:

@@ -1,10 +1,41 @@
 """NumPy's functions, written in plain Python over the primitives, so gradients and C come free.
 
 Each casts its operands, checks what NumPy would check, and emits nodes. It signals NumPy's own
-errors with `fail` or `require`; any other exception becomes a refusal. A method or attribute is
-registered under its descriptor, such as `np.ndarray.sum`.
+errors with `fail` or `require`, and leaves a rare case to NumPy with `NotImplementedError`; any
+other exception becomes a refusal. A method or attribute is registered under its descriptor, such
+as `np.ndarray.sum`.
 """
 
-from dy2st.trace.numpy_api import creation, indexing, linalg, reductions, shapes, ufuncs
+from dy2st.trace.numpy_api import (
+    calculus,
+    creation,
+    fft,
+    grids,
+    indexing,
+    joining,
+    linalg,
+    pointwise,
+    products,
+    reductions,
+    shapes,
+    sorting,
+    statistics,
+    ufuncs,
+)
 
-__all__ = ["creation", "indexing", "linalg", "reductions", "shapes", "ufuncs"]
+__all__ = [
+    "calculus",
+    "creation",
+    "fft",
+    "grids",
+    "indexing",
+    "joining",
+    "linalg",
+    "pointwise",
+    "products",
+    "reductions",
+    "shapes",
+    "sorting",
+    "statistics",
+    "ufuncs",
+]

@@ -1,164 +1,258 @@
-"""Functions that make new arrays."""
+"""Functions that make, copy and convert arrays, and that ask for their type."""
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from dy2st.graph.ir import Constant, Value
-from dy2st.graph.ops import views
-from dy2st.graph.ops.elementwise import cast, ceil, equal, maximum, not_equal
-from dy2st.graph.ops.views import Window
+from dy2st.graph.ops.axes import size_product
+from dy2st.graph.ops.elementwise import cast, equal
 from dy2st.graph.types import DTYPES
+from dy2st.trace.arithmetic import refuse_unless
 from dy2st.trace.branches import require
 from dy2st.trace.calls import call
 from dy2st.trace.concrete import concrete_index, index_value
 from dy2st.trace.forms import order_of
+from dy2st.trace.iteration import collect, for_each
 from dy2st.trace.numpy_api.operands import (
     as_array,
+    checked_sizes,
     dtype_of,
-    fitted,
+    filled,
+    flag,
     order_for,
-    promoted,
+    perhaps_view,
     result,
-    sizes_of,
+    stored_value,
     value_of,
+    weak_type,
 )
-from dy2st.trace.values import Array, Variable, fail, implements, pick, wrap
+from dy2st.trace.numpy_api.registry import stands_for
+from dy2st.trace.numpy_api.ufuncs import write_where
+from dy2st.trace.truth import only_element
+from dy2st.trace.values import Array, Variable, class_of, fail, is_number, natively, pick, wrap
 
 
-def checked_sizes(shape: Any) -> list[Value]:
-    sizes = sizes_of(shape)
-    for size in sizes:
-        require(size >= 0, ValueError, "negative dimensions are not allowed")
-    return sizes
-
-
-def _layout(order: str, like: Any = None) -> str | None:
+def _layout(order: Any, like: Any = None) -> str | None:
+    if order not in ("C", "F", "A", "K", None):
+        raise NotImplementedError
     if order == "A":
-        return "F" if isinstance(like, Array) and order_of(like) == "F" else "C"
-    return order_for(like) if order == "K" else order
+        return order_of(like) if isinstance(like, Array) else "C"
+    return order_for(like) if order in ("K", None) else order
 
 
-@implements(np.full)
+@stands_for(np.full)
 def full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C") -> Array:
-    sizes = checked_sizes(shape)
-    return Array.holding(
-        views.broadcast_to(fitted(value_of(fill_value, dtype), sizes), sizes), order
-    )
+    value = value_of(fill_value, dtype if weak_type(fill_value) is int else None)
+    value = value if dtype is None else cast(value, dtype_of(dtype))
+    return Array.holding(filled(value, checked_sizes(shape)), _layout(order))
 
 
-@implements(np.full_like)
+@stands_for(np.full_like)
 def full_like(
-    a: Any, fill_value: Any, dtype: Any = None, order: str = "K", shape: Any = None
+    a: Any,
+    fill_value: Any,
+    dtype: Any = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: Any = None,
 ) -> Array:
     like = as_array(a)
     made = full(
         like.shape if shape is None else shape, fill_value, like.dtype if dtype is None else dtype
     )
-    made.buffer.order = _layout(order, like) if made.ndim > 1 else "C"
-    return made
+    keeps_order = made.ndim == like.ndim or order != "K"
+    return Array.holding(made.read(), _layout(order, like) if keeps_order else "C")
 
 
-for _fill, _makers in ((0, (np.zeros, np.empty, np.ndarray)), (1, (np.ones,))):
-    implements(*_makers)(
-        lambda shape, dtype=None, order="C", *, _fill=_fill: full(
-            shape, _fill, dtype_of(dtype), order
-        )
-    )
-for _fill, _makers in ((0, (np.zeros_like, np.empty_like)), (1, (np.ones_like,))):
-    implements(*_makers)(
-        lambda a, *args, _fill=_fill, **options: full_like(a, _fill, *args, **options)
-    )
+def _uniform(number: int, shape: Any, dtype: Any = None, order: str = "C") -> Array:
+    return full(shape, number, dtype_of(dtype), order)
 
 
-@implements(np.array)
+def _uniform_like(number: int, a: Any, *args: Any, **options: Any) -> Array:
+    return full_like(a, number, *args, **options)
+
+
+stands_for(np.zeros, np.empty)(partial(_uniform, 0))
+stands_for(np.ones)(partial(_uniform, 1))
+stands_for(np.zeros_like, np.empty_like)(partial(_uniform_like, 0))
+stands_for(np.ones_like)(partial(_uniform_like, 1))
+
+
+@stands_for(np.ndarray)
+def _ndarray(shape: Any, dtype: Any = None, *, order: str = "C") -> Array:
+    return _uniform(0, shape, dtype, order)
+
+
+@stands_for(np.array)
 def array(
-    object: Any, dtype: Any = None, *, copy: bool | None = True, order: str = "K", ndmin: int = 0
+    object: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K", ndmin: Any = 0
 ) -> Array:
-    source = pick(object)
+    source, copy = pick(object), None if copy is None else flag(copy)
+    made = None
     if (
         isinstance(source, Array)
         and not copy
         and (dtype is None or dtype_of(dtype) == source.dtype)
     ):
-        if order in ("K", "A", order_of(source)):
-            return source if source.ndim >= ndmin else source[(None,) * (ndmin - source.ndim)]
-    if copy is False:
-        fail(ValueError, "Unable to avoid copy while creating an array as requested.")
-    value = value_of(source, dtype)
-    value = views.reshape(value, *[1] * (ndmin - value.rank), *views.shape_of(value))
-    return Array.holding(value, _layout(order, source))
+        has = order_of(source)
+        if order in ("K", "A", None, has) or (has and source.ndim < 2):
+            made = source
+        elif has is None or not all(
+            isinstance(size, int) and size > 1 for size in source.window.dims
+        ):
+            made = perhaps_view(source.read(), source)  # it may have that order all the same
+            made.buffer.order = order
+    if made is None:
+        if copy is False:
+            fail(ValueError, "Unable to avoid copy while creating an array as requested.")
+        made = Array.holding(value_of(source, dtype), _layout(order, source))
+    return at_least(made, concrete_index(ndmin))
 
 
-@implements(np.asarray, np.asanyarray)
-def asarray(
-    a: Any, dtype: Any = None, order: str | None = None, *, copy: bool | None = None
-) -> Array:
-    return array(a, dtype, copy=copy, order=order or "K")
+def at_least(source: Array, rank: int) -> Array:
+    return source[(None,) * (rank - source.ndim)] if source.ndim < rank else source
 
 
-implements(np.copy)(lambda a, order="K": array(a, order=order))
+@stands_for(np.asarray, np.asanyarray)
+def _asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Array:
+    return array(a, dtype, copy=copy, order=order)
 
 
-@implements(np.ndarray.copy)
-def _copy(a: Variable, order: str = "C") -> Any:
+def _contiguous(order: str, a: Any, dtype: Any = None) -> Array:
+    return array(a, dtype, copy=None, order=order, ndmin=1)
+
+
+stands_for(np.ascontiguousarray)(partial(_contiguous, "C"))
+stands_for(np.asfortranarray)(partial(_contiguous, "F"))
+
+
+@stands_for(np.fromiter)
+def _fromiter(iter: Any, dtype: Any, count: Any = -1) -> Array:
+    made = array(collect(iter), dtype)
+    if made.ndim != 1:
+        fail(ValueError, "setting an array element with a sequence.")
+    if not isinstance(count, int) or count >= 0:
+        wanted, (found,) = index_value(count), made.window.shape
+        require(found >= wanted, ValueError, "iterator too short")
+        reason = "`np.fromiter` would leave some of the iterator unread."
+        refuse_unless(equal(found, wanted) | (wanted < 0), reason, "leave `count` out.")
+    return made
+
+
+@stands_for(np.copy)
+def _copy(a: Any, order: str = "K") -> Array:
+    return array(a, order=order)
+
+
+@stands_for(np.ndarray.copy)
+def _copy_method(a: Variable, order: str = "C") -> Any:
     return array(a, order=order) if isinstance(a, Array) else a
 
 
-@implements(np.ndarray.astype, np.astype)
-def astype(a: Variable, dtype: Any, order: str = "K", *, copy: bool = True) -> Any:
-    return (
-        array(a, dtype, copy=copy or None, order=order)
-        if isinstance(a, Array)
-        else result(value_of(a, dtype))
-    )
+@stands_for(np.ndarray.astype, np.astype)
+def _astype(a: Variable, dtype: Any, order: str = "K", *, copy: Any = True) -> Any:
+    if isinstance(a, Array):
+        return array(a, dtype_of(dtype), copy=flag(copy) or None, order=order)
+    return result(value_of(a, dtype_of(dtype)))
+
+
+def _scalar(dtype: np.dtype, x: Any = 0, /) -> Any:
+    if isinstance(x, str):
+        return natively(dtype.type, x)
+    return result(value_of(x, dtype), order_for(x))
 
 
 for _dtype in DTYPES:
-    implements(_dtype.type)(lambda x=0, *, _dtype=_dtype: result(value_of(x, _dtype)))
+    stands_for(_dtype.type)(partial(_scalar, _dtype))
+for _cls in (np.longlong, np.ulonglong):  # equal to a dtype above, but a class of their own
+    stands_for(_cls)(partial(_scalar, np.dtype(_cls)))
 
 
-@implements(np.arange)
-def arange(*bounds: Any, dtype: Any = None) -> Array:
-    start, stop, step = [*([0] if len(bounds) == 1 else []), *bounds, 1][:3]
-    first, last, stride = promoted(
-        *(value_of(bound) for bound in (start, stop, step)), np.int64(0)
-    )[:3]
-    require(not_equal(stride, 0), ZeroDivisionError, "division by zero")
-    if first.dtype.kind == "f":
-        count = index_value(call(int, wrap(ceil((last - first) / stride))))
-        stride = (first + stride) - first  # as NumPy rounds it
-    else:
-        count = -((index_value(start) - index_value(stop)) // index_value(step))
-    values = cast(views.iota(maximum(count, 0)), first.dtype)
-    values = (
-        values
-        if first == Constant(first.dtype.type(0)) and stride == Constant(first.dtype.type(1))
-        else first + values * stride
-    )
-    return Array.holding(value_of(values, dtype))
+@stands_for(np.copyto)
+def _copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
+    if not isinstance(dst, Array):
+        fail(TypeError, "copyto() argument 1 must be a numpy.ndarray")
+    sample = weak_type(src)() if weak_type(src) else np.zeros((), value_of(src).dtype)
+    natively(np.copyto, np.zeros((), dst.dtype), sample, casting)
+    write_where(dst, value_of(src, dst.dtype), where)
 
 
-@implements(np.eye)
-def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Array:
-    rows, columns = checked_sizes((N, N if M is None else M))
-    down = views.read(views.iota(rows), Window.of([0], [rows, 1]))
-    return Array.holding(
-        cast(equal(down + cast(index_value(k), np.int64), views.iota(columns)), dtype_of(dtype))
-    )
+@stands_for(np.ndarray.fill)
+def _fill(a: Any, value: Any, /) -> None:
+    if not isinstance(a, Array) or (stored := stored_value(value, a.dtype)).shape:
+        raise NotImplementedError
+    a.write(stored)
 
 
-@implements(np.diag)
-def diag(v: Any, k: Any = 0) -> Array:
-    source, offset = as_array(v), concrete_index(k)
-    if source.ndim == 2:
-        return np.diagonal(source, offset)
-    if source.ndim != 1:
-        fail(ValueError, "Input must be 1- or 2-d.")
-    size = source.shape[0] + abs(offset)
-    made = full((size, size), 0, source.dtype)
-    starts = Constant(max(-offset, 0)), Constant(max(offset, 0))
-    made.view(Window((0, 0), source.window.shape, starts, (Constant(1),) * 2)).write(source.read())
-    return made
+@stands_for(np.ndarray.item)
+def _item(a: Any, *index: Any) -> Any:
+    source = as_array(a)
+    if not index:
+        problem = "can only convert an array of size 1 to a Python scalar"
+        return _builtin(only_element(source, ValueError, problem))
+    index = index[0] if isinstance(index[0], tuple) else index
+    if len(index) not in (1, source.ndim):
+        fail(ValueError, "incorrect number of indices for array")
+    source = source if len(index) == source.ndim else np.ravel(source)
+    return _builtin(value_of(source[tuple(wrap(index_value(k)) for k in index)]))
+
+
+def _builtin(value: Value) -> Any:
+    from dy2st.trace.builtin_api import to_int
+
+    if value.dtype.kind in "iu":
+        return wrap(to_int(value))
+    return wrap(cast(value, type(value.dtype.type(0).item()), python=True))
+
+
+@stands_for(np.ndarray.tolist)
+def _tolist(a: Any) -> Any:
+    if not value_of(a).shape:
+        return _builtin(value_of(a))
+    items = call(list)
+    for_each(a, lambda row: call(list.append, items, _tolist(row)))
+    return items
+
+
+@stands_for(np.ndarray.dtype)
+def _dtype_attribute(a: Variable) -> np.dtype:
+    return a.dtype
+
+
+@stands_for(np.ndarray.itemsize)
+def _itemsize(a: Variable) -> int:
+    return a.dtype.itemsize
+
+
+@stands_for(np.ndarray.nbytes)
+def _nbytes(a: Variable) -> Any:
+    return wrap(size_product([Constant(a.dtype.itemsize), *as_array(a).window.shape]))
+
+
+@stands_for(np.result_type)
+def _result_type(*things: Any) -> np.dtype:
+    def sample(thing: Any) -> Any:
+        if not isinstance(thing, Variable):
+            return thing
+        return weak_type(thing)() if weak_type(thing) else thing.dtype
+
+    return natively(np.result_type, *map(sample, things))
+
+
+@stands_for(np.isscalar)
+def _isscalar(element: Any) -> bool:
+    return is_number(element) or issubclass(class_of(element), str | bytes | np.generic)
+
+
+@stands_for(np.iscomplexobj)
+def _iscomplexobj(x: Any) -> bool:
+    return value_of(x).dtype.kind == "c"
+
+
+@stands_for(np.isrealobj)
+def _isrealobj(x: Any) -> bool:
+    return not _iscomplexobj(x)

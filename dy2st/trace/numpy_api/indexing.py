@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,83 +10,83 @@ import numpy as np
 
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import views
-from dy2st.graph.ops.elementwise import (
-    cast,
-    equal,
-    joint_shape,
-    logical_not,
-    maximum,
-    minimum,
-    not_equal,
-    where,
-)
+from dy2st.graph.ops.axes import flattened, indexed, length, size_product
+from dy2st.graph.ops.control import repeat
+from dy2st.graph.ops.elementwise import cast, equal, maximum, minimum, not_equal, where
 from dy2st.graph.ops.indexing import INDEX, gather, nonzero, scatter
-from dy2st.graph.ops.reductions import reduce
 from dy2st.graph.ops.views import Window
+from dy2st.trace.arithmetic import refuse_unless
 from dy2st.trace.branches import require
 from dy2st.trace.concrete import index_value
 from dy2st.trace.numpy_api.operands import (
     as_array,
-    broadcast,
+    broadcast_fully,
+    everywhere,
+    filled,
     fitted,
-    flattened,
     is_sequence,
+    order_for,
     result,
+    stored_value,
     value_of,
-    weak_type,
 )
-from dy2st.trace.values import Array, Variable, class_of, fail, implements, known, message, pick
+from dy2st.trace.numpy_api.registry import stands_for
+from dy2st.trace.numpy_api.ufuncs import EMITTERS, apply_ufunc, compute
+from dy2st.trace.values import (
+    Array,
+    Reshaped,
+    Variable,
+    class_of,
+    fail,
+    known,
+    message,
+    pick,
+    unsupported,
+)
 
 _BAD_INDEX = (
     "only integers, slices (`:`), ellipsis (`...`), numpy.newaxis (`None`) "
     "and integer or boolean arrays are valid indices"
 )
+_ELEMENT_TAKES_ARRAY = np.lib.NumpyVersion(np.__version__) < "2.4.0"
 
 
-def _choose(test: Value, yes: Any, no: Any) -> Value:
+def _choose(test: Value, yes: Callable[[], Value], no: Callable[[], Value]) -> Value:
     test = known(test)
     return (yes if test.data else no)() if isinstance(test, Constant) else where(test, yes(), no())
 
 
 def slice_bounds(key: slice, size: Value) -> tuple[Value, Value, Value]:
-    """The start, length and step. Bounds are clamped only as far as the length needs, so that
-    `a[2:]` and `a[:-2]` are seen to be equally long."""
-    first, last, step = (
+    """The start, length and step.
+
+    Bounds are clamped only as far as the length needs, so that `a[2:]` and `a[:-2]` are seen to be
+    equally long.
+    """
+    first, last, stride = (
         None if p is None else index_value(p) for p in map(pick, (key.start, key.stop, key.step))
     )
-    step = Constant(1) if step is None else step
+    step = Constant(1) if stride is None else stride
     require(not_equal(step, 0), ValueError, "slice step cannot be zero")
 
+    def bound(given: Value | None, default: Value, low: Any = None, high: Any = None) -> Value:
+        if given is None:
+            return default
+        return _choose(
+            given < 0,
+            lambda: given + size if low is None else maximum(given + size, low),
+            lambda: given if high is None else minimum(given, high),
+        )
+
     def forward() -> tuple[Value, Value]:
-        start = (
-            Constant(0)
-            if first is None
-            else _choose(first < 0, lambda: maximum(first + size, 0), lambda: first)
-        )
-        stop = (
-            size
-            if last is None
-            else _choose(last < 0, lambda: last + size, lambda: minimum(last, size))
-        )
+        start, stop = bound(first, Constant(0), low=0), bound(last, size, high=size)
         return start, maximum((stop - start + (step - 1)) // step, 0)
 
     def backward() -> tuple[Value, Value]:
-        start = (
-            size - 1
-            if first is None
-            else _choose(first < 0, lambda: first + size, lambda: minimum(first, size - 1))
-        )
-        stop = (
-            Constant(-1)
-            if last is None
-            else _choose(last < 0, lambda: maximum(last + size, -1), lambda: last)
-        )
+        start, stop = bound(first, size - 1, high=size - 1), bound(last, Constant(-1), low=-1)
         return start, maximum((start - stop - (step + 1)) // -step, 0)
 
-    start, length = (
-        _choose(step > 0, lambda k=k: forward()[k], lambda k=k: backward()[k]) for k in range(2)
-    )
-    return start, length, step
+    start = _choose(step > 0, lambda: forward()[0], lambda: backward()[0])
+    return start, _choose(step > 0, lambda: forward()[1], lambda: backward()[1]), step
 
 
 def checked_position(index: Value, size: Value, axis: int) -> Value:
@@ -97,23 +98,21 @@ def checked_position(index: Value, size: Value, axis: int) -> Value:
 
 def checked_positions(indices: Value, size: Value, axis: int) -> Value:
     indices, limit = cast(indices, INDEX), cast(size, INDEX)
-    outside = reduce(
-        (indices < -limit) | (indices >= limit), kind="add", axes=tuple(range(indices.rank))
-    )
-    require(
-        logical_not(outside),
-        IndexError,
-        message(f"an index is out of bounds for axis {axis} with size {{}}", size),
-    )
+    problem = message(f"an index is out of bounds for axis {axis} with size {{}}", size)
+    require(everywhere((indices >= -limit) & (indices < limit)), IndexError, problem)
     return where(indices < 0, indices + limit, indices)
 
 
-def true_positions(mask: Value) -> list[Value]:
-    flat, positions = nonzero(flattened(cast(mask, bool))), []
-    for size in views.shape_of(mask)[:0:-1]:
+def unravelled(flat: Value, shape: Sequence[Value]) -> list[Value]:
+    positions = []
+    for size in shape[:0:-1]:
         positions.append(flat % cast(size, INDEX))
         flat = flat // cast(size, INDEX)
     return [flat, *positions[::-1]]
+
+
+def true_positions(mask: Value) -> list[Value]:
+    return unravelled(nonzero(flattened(cast(mask, bool))), views.shape_of(mask))
 
 
 @dataclass
@@ -122,9 +121,9 @@ class Selection:
 
     view: Array
     indices: list[Value]
-    place: int
+    place: int = 0
     """Where the axes of the index arrays go in the result."""
-    is_element: bool
+    is_element: bool = False
 
     def shape(self) -> list[Value]:
         rest = self.view.window.shape[len(self.indices) :]
@@ -135,12 +134,12 @@ class Selection:
         rank, total = self.indices[0].rank, len(self.shape())
         return [*range(rank, rank + self.place), *range(rank), *range(rank + self.place, total)]
 
+    def arranged(self, value: Value) -> Value:
+        """Values for the selected elements, laid out as `gather` would give them."""
+        return views.transpose(filled(value, self.shape()), np.argsort(self.order()).tolist())
+
     def scatter(self, value: Value, mode: str) -> None:
-        value = views.broadcast_to(fitted(value, self.shape()), self.shape())
-        value = views.transpose(value, np.argsort(self.order()).tolist())
-        self.view.write(
-            scatter(self.view.read(), cast(value, self.view.dtype), *self.indices, mode=mode)
-        )
+        self.view.write(scatter(self.view.read(), self.arranged(value), *self.indices, mode=mode))
 
 
 def _index_part(part: Any) -> Any:
@@ -149,143 +148,170 @@ def _index_part(part: Any) -> Any:
         return part
     if issubclass(class_of(part), int | np.integer) and class_of(part) is not bool:
         return index_value(part)
-    if not (is_sequence(part) or isinstance(part, Array)):
-        if class_of(part) in (bool, np.bool_):
-            raise NotImplementedError("a single bool as an index")
+    if not (is_sequence(part) or class_of(part) in (np.ndarray, bool, np.bool_)):
         fail(IndexError, _BAD_INDEX)
     value = value_of(part)
     if value.dtype.kind not in "biu" and not (is_sequence(part) and 0 in value.shape):
         fail(IndexError, "arrays used as indices must be of integer (or boolean) type")
-    if not value.shape and value.dtype == bool:
-        raise NotImplementedError("a single bool as an index")
-    return value if value.shape else cast(value, int, python=True)
+    return value if value.shape or value.dtype == bool else cast(value, int, python=True)
+
+
+def _is_mask(part: Any) -> bool:
+    return isinstance(part, Value) and part.dtype == bool
 
 
 def _width(part: Any) -> int:
-    if isinstance(part, Value) and part.dtype == bool:
-        return part.rank
-    return int(part is not None and part is not Ellipsis)
+    return part.rank if _is_mask(part) else int(part is not None and part is not Ellipsis)
+
+
+def _require_mask_fits(mask: Value, sizes: Sequence[Value], first_axis: int) -> None:
+    for axis, pair in enumerate(zip(views.shape_of(mask), sizes), first_axis):
+        problem = f"boolean index did not match indexed array along axis {axis}"
+        require(equal(*pair), IndexError, problem)
+
+
+def _select_by_mask(array: Array, mask: Value) -> Selection:
+    """Merging the masked axes spares the divisions that would unravel each position."""
+    _require_mask_fits(mask, array.window.shape, 0)
+    if mask.rank != 1:
+        shape = (size_product(array.window.shape[: mask.rank]), *array.window.shape[mask.rank :])
+        array = Array(Reshaped(array, shape), Window.whole(shape), array.writeable)
+    return Selection(array, [nonzero(flattened(mask))])
 
 
 def select(array: Array, key: Any) -> Selection:
-    parts = list(map(_index_part, key if isinstance(key, tuple) else (key,)))
+    parts = list(map(_index_part, _parts_of(key)))
     spare = array.ndim - sum(map(_width, parts))
     ellipses = [k for k, part in enumerate(parts) if part is Ellipsis]
     if spare < 0 or len(ellipses) > 1:
         fail(IndexError, f"too many indices for array: array is {array.ndim}-dimensional")
+    if len(parts) == 1 and _is_mask(parts[0]):
+        return _select_by_mask(array, parts[0])
     advanced = [k for k, part in enumerate(parts) if isinstance(part, Value)]
     together = not advanced or advanced[-1] - advanced[0] == len(advanced) - 1
     at = ellipses[0] if ellipses else len(parts)
     parts[at : at + 1] = [slice(None)] * spare
+    window, fancy, place = _window_for(parts, array.window.shape)
+    view = array.view(window)
+    if not fancy:
+        return Selection(view, [], is_element=not window.shape and not ellipses)
+    order = [*fancy, *(axis for axis in range(view.ndim) if axis not in fancy)]
+    axes, shape = [order.index(k) for k in range(view.ndim)], [window.shape[k] for k in order]
+    indices = broadcast_fully(list(fancy.values()), IndexError)
+    return Selection(view.view(Window.of(axes, shape)), indices, place if together else 0)
 
-    sources = iter(enumerate(array.window.shape))
+
+def _window_for(parts: list[Any], sizes: Sequence[Value]) -> tuple[Window, dict[int, Value], int]:
+    """The basic part of an index, the index arrays by its axes, and where the first one stood."""
     entries: list[tuple[int | None, Value, Value]] = []
     shape: list[Value] = []
     fancy: dict[int, Value] = {}
-    place = None
+    places = []
     for part in parts:
-        if isinstance(part, Value) and place is None:
-            place = len(shape)
+        axis = len(entries)
+        places += [len(shape)] if isinstance(part, Value) else []
         if part is None:
             shape.append(Constant(1))
         elif isinstance(part, slice):
-            start, length, step = slice_bounds(part, next(sources)[1])
+            start, size, step = slice_bounds(part, sizes[axis])
             entries.append((len(shape), start, step))
-            shape.append(length)
+            shape.append(size)
         elif not part.shape:
-            axis, size = next(sources)
-            entries.append((None, checked_position(part, size, axis), Constant(1)))
+            if _is_mask(part):
+                unsupported("A single bool among several indices", "use an `if`.")
+            entries.append((None, checked_position(part, sizes[axis], axis), Constant(1)))
         else:
-            is_mask = part.dtype == bool
-            for k, indices in enumerate(true_positions(part) if is_mask else [part]):
-                axis, size = next(sources)
-                if is_mask:
-                    problem = f"boolean index did not match indexed array along axis {axis}"
-                    require(equal(views.shape_of(part)[k], size), IndexError, problem)
-                fancy[len(shape)] = indices if is_mask else checked_positions(indices, size, axis)
+            if _is_mask(part):
+                _require_mask_fits(part, sizes[axis:], axis)
+            for indices in (
+                true_positions(part)
+                if _is_mask(part)
+                else [checked_positions(part, sizes[axis], axis)]
+            ):
+                fancy[len(shape)] = indices
                 entries.append((len(shape), Constant(0), Constant(1)))
-                shape.append(size)
-    axes, starts, steps = (tuple(entry[k] for entry in entries) for k in range(3))
-    view = array.view(Window(axes, tuple(shape), starts, steps))  # type: ignore[arg-type]
-    if not fancy:
-        return Selection(view, [], 0, not shape and not ellipses)
-    order = [*fancy, *(axis for axis in range(len(shape)) if axis not in fancy)]
-    front = view.view(
-        Window.of([order.index(k) for k in range(len(shape))], [shape[k] for k in order])
-    )
-    return Selection(front, _jointly(list(fancy.values())), (place or 0) if together else 0, False)
-
-
-def _jointly(indices: list[Value]) -> list[Value]:
-    indices = broadcast(indices, IndexError)
-    shape = joint_shape([index.shape for index in indices])
-    sizes = [
-        next(
-            views.shape_of(v)[axis]
-            for v in indices
-            if v.rank >= -axis and v.shape[axis] == shape[axis]
-        )
-        for axis in range(-len(shape), 0)
-    ]
-    return [views.broadcast_to(index, sizes) for index in indices]
+                shape.append(sizes[len(entries) - 1])
+    axes, starts, steps = zip(*entries) if entries else ((), (), ())
+    return Window(axes, tuple(shape), starts, steps), fancy, places[0] if places else 0
 
 
 def get_item(owner: Variable, key: Any) -> Any:
     chosen = select(as_array(owner), key)
-    if not chosen.indices:
-        return result(chosen.view.read()) if chosen.is_element else chosen.view
-    gathered = gather(chosen.view.read(), *chosen.indices)
-    return result(
-        views.transpose(gathered, chosen.order()),
-        "C" if chosen.order() == sorted(chosen.order()) else None,
-    )
+    if chosen.indices:
+        gathered = views.transpose(gather(chosen.view.read(), *chosen.indices), chosen.order())
+        is_plain = not chosen.place and order_for(owner, *_parts_of(key)) == "C"
+        return result(gathered, "C" if is_plain else None)
+    if chosen.is_element:
+        return result(chosen.view.read())
+    if any(isinstance(pick(part), Array) for part in _parts_of(key)):  # a 0-d index array copies
+        return Array.holding(chosen.view.read(), order_for(chosen.view))
+    return chosen.view
 
 
-def assigned_value(new: Any, dtype: np.dtype) -> Value:
-    from dy2st.trace.builtin_api import to_int
-
-    if (
-        isinstance(new, Variable)
-        and not isinstance(new, Array)
-        and dtype.kind in "iu"
-        and new.dtype.kind == "f"
-    ):
-        return value_of(to_int(new.read()), dtype)
-    if weak_type(new) is complex and dtype.kind not in "bc" or new is None and dtype.kind != "f":
-        fail(TypeError, f"cannot store a {class_of(new).__name__} in an array of {dtype}")
-    return value_of(new, dtype)
+def _parts_of(key: Any) -> tuple[Any, ...]:
+    return key if isinstance(key, tuple) else (key,)
 
 
 def set_item(owner: Array, key: Any, new: Any) -> None:
-    value = assigned_value(new, owner.dtype)
-    if (
-        isinstance(key, Array)
-        and key.dtype == bool
-        and key.window.dims == owner.window.dims
-        and not value.shape
-    ):
-        return owner.write(where(key.read(), value, owner.read()))
+    if isinstance(key, Array) and key.dtype == bool and key.ndim == owner.ndim:
+        if not (value := value_of(new, owner.dtype)).shape:
+            _require_mask_fits(key.read(), owner.window.shape, 0)
+            return owner.write(where(key.read(), value, owner.read()))
+        if value.rank > 1 and key.ndim:
+            fail(
+                TypeError,
+                "NumPy boolean array indexing assignment requires a 0 or 1-dimensional input",
+            )
     chosen = select(owner, key)
     if chosen.indices:
-        return chosen.scatter(value, "set")
-    if chosen.is_element and value.shape and np.lib.NumpyVersion(np.__version__) >= "2.4.0":
+        return chosen.scatter(value_of(new, owner.dtype), "set")
+    value = stored_value(new, owner.dtype)
+    if chosen.is_element and value.shape and not (_ELEMENT_TAKES_ARRAY or owner.dtype == bool):
         fail(ValueError, "setting an array element with a sequence.")
     chosen.view.write(fitted(value, chosen.view.window.shape))
 
 
-@implements(np.nonzero, np.ndarray.nonzero)
-def _nonzero_positions(a: Any) -> tuple[Any, ...]:
-    if not (value := value_of(a)).shape:
-        fail(ValueError, "Calling nonzero on 0d arrays is not allowed.")
-    return tuple(map(result, true_positions(value)))
+def write_cyclically(line: Array, values: Value) -> None:
+    """Fill a vector as `a.flat[...] = values` does, by using the values over and over."""
+    if values.shape:
+        values, (size,) = flattened(values), line.window.shape
+        refuse_unless((length(values, 0) > 0) | equal(size, 0), "There are no values to store.", "")
+        values = gather(values, views.iota(size) % cast(maximum(length(values, 0), 1), INDEX))
+    line.write(values)
 
 
-@implements(np.ufunc.at)
-def _at(ufunc: np.ufunc, a: Array, indices: Any, b: Any) -> None:
-    if ufunc is not np.add:
-        raise NotImplementedError("only np.add.at is supported")
-    chosen = select(a, indices)
-    if chosen.indices:
-        chosen.scatter(value_of(b), "add")
+@stands_for(np.ufunc.at)
+def _at(ufunc: np.ufunc, a: Any, indices: Any, *operands: Any) -> None:
+    if (
+        ufunc not in EMITTERS
+        or ufunc is np.power
+        or (ufunc.nin, ufunc.nout) != (1 + len(operands), 1)
+    ):
+        raise NotImplementedError
+    if not isinstance(a, Array):
+        fail(TypeError, "first operand must be array")
+    chosen, values = select(a, indices), list(map(value_of, operands))
+    if not chosen.indices:
+        apply_ufunc(ufunc, chosen.view, *map(as_array, values), out=chosen.view, casting="unsafe")
+    elif (
+        ufunc in (np.add, np.subtract) and a.dtype != bool and np.can_cast(values[0].dtype, a.dtype)
+    ):
+        change = cast(values[0], a.dtype)
+        chosen.scatter(change if ufunc is np.add else -change, "add")
     else:
-        np.add(chosen.view, b, out=chosen.view)
+        _apply_in_turn(ufunc, chosen, values)
+
+
+def _apply_in_turn(ufunc: np.ufunc, chosen: Selection, values: list[Value]) -> None:
+    positions = list(map(flattened, chosen.indices))
+    count, rest = length(positions[0], 0), chosen.view.window.shape[len(positions) :]
+    rows = [views.reshape(chosen.arranged(value), count, *rest) for value in values]
+
+    def step(turn: Value, target: Value) -> list[Value]:
+        place = views.whole(target)
+        for position in positions:
+            place = place.at(0, cast(indexed(position, 0, turn), int, python=True))
+        new = compute(ufunc, views.read(target, place), *(indexed(row, 0, turn) for row in rows))
+        return [views.write(target, place, cast(new, target.dtype))]
+
+    chosen.view.write(repeat(count, [chosen.view.read()], step)[0])

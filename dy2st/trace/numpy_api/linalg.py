@@ -1,147 +1,286 @@
-"""Products of arrays, and `np.linalg`."""
+"""`np.linalg`: equations, factorisations and norms."""
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
+from numpy.linalg import LinAlgError
 
-from dy2st.graph.ir import Value
-from dy2st.graph.ops import linalg, views
-from dy2st.graph.ops.elementwise import absolute, cast, equal, sqrt
+from dy2st.graph.ir import Constant, Value
+from dy2st.graph.ops import factorisations, linalg, views
+from dy2st.graph.ops.axes import expanded, indexed, length, sliced
+from dy2st.graph.ops.elementwise import (
+    absolute,
+    cast,
+    equal,
+    maximum,
+    minimum,
+    not_equal,
+    sqrt,
+    where,
+)
+from dy2st.graph.ops.indexing import INDEX
+from dy2st.graph.ops.linalg import adjoint
 from dy2st.graph.ops.reductions import reduce
-from dy2st.graph.ops.views import Window
 from dy2st.trace.branches import require
+from dy2st.trace.concrete import concrete, concrete_index
+from dy2st.trace.iteration import fixed_items
 from dy2st.trace.numpy_api.operands import (
+    as_array,
     axes_of,
-    broadcast,
-    fitted,
-    flattened,
+    flag,
+    inexact,
+    order_for,
     promoted,
     result,
     value_of,
 )
-from dy2st.trace.numpy_api.reductions import kept
-from dy2st.trace.numpy_api.ufuncs import apply_ufunc, deliver
-from dy2st.trace.values import fail, implements, message
+from dy2st.trace.numpy_api.products import dot, multiplied, same_batches
+from dy2st.trace.numpy_api.reductions import kept, max_, min_
+from dy2st.trace.numpy_api.registry import stands_for
+from dy2st.trace.numpy_api.shapes import moveaxis
+from dy2st.trace.numpy_api.statistics import squared_size
+from dy2st.trace.values import Array, fail
 
-SlogdetResult = type(np.linalg.slogdet(np.eye(1)))
-
-
-def _as_column(vector: Value) -> Value:
-    return views.read(vector, Window.of([0], [*views.shape_of(vector), 1]))
-
-
-def _same_batches(left: Value, right: Value) -> list[Value]:
-    """Both stacks of matrices, with their leading axes broadcast."""
-    if left.rank == right.rank == 2:
-        return [left, right]
-    corners = [views.zeros(np.dtype(bool), views.shape_of(value)[:-2]) for value in (left, right)]
-    first, second = broadcast(corners)
-    batch = views.shape_of(first | second)
-    shapes = [[*batch, *views.shape_of(value)[-2:]] for value in (left, right)]
-    return [views.broadcast_to(fitted(v, shape), shape) for v, shape in zip((left, right), shapes)]
+_EMPTY_NORM = {"initial": 0} if np.lib.NumpyVersion(np.__version__) >= "2.3.0" else {}
+# NumPy does not export these named tuples.
+SlogdetResult, EighResult, QRResult, SVDResult = (
+    type(function(np.eye(1)))
+    for function in (np.linalg.slogdet, np.linalg.eigh, np.linalg.qr, np.linalg.svd)
+)
 
 
-@implements(np.matmul)
-def matmul(a: Any, b: Any, out: Any = None) -> Any:
-    left, right = promoted(value_of(a), value_of(b))
-    if not (left.rank and right.rank):
-        fail(ValueError, "matmul: Input operand does not have enough dimensions")
-    inner = views.shape_of(left)[-1], views.shape_of(right)[max(right.rank - 2, 0)]
-    require(
-        equal(*inner),
-        ValueError,
-        message("matmul: mismatch in the core dimension (size {} is different from {})", *inner),
-    )
-    if left.rank == right.rank == 1:
-        return deliver(reduce(left * right, kind="add", axes=(0,)), out)
-    rows = linalg.swapped(_as_column(left)) if left.rank == 1 else left
-    product = linalg.matmul(*_same_batches(rows, _as_column(right) if right.rank == 1 else right))
-    if 1 in (left.rank, right.rank):
-        product = views.read(
-            product, views.whole(product).at(product.rank - 1 - (left.rank == 1), 0)
-        )
-    return deliver(product, out)
-
-
-@implements(np.dot, np.ndarray.dot)
-def dot(a: Any, b: Any, out: Any = None) -> Any:
-    left, right = value_of(a), value_of(b)
-    if not (left.rank and right.rank):
-        return apply_ufunc(np.multiply, result(left), result(right), out=out)
-    if right.rank > 2:
-        raise NotImplementedError("np.dot with a stack on the right")
-    return matmul(left, right, out)
-
-
-@implements(np.outer)
-def outer(a: Any, b: Any) -> Any:
-    left, right = promoted(flattened(value_of(a)), flattened(value_of(b)))
-    return result(_as_column(left) * right)
-
-
-def inexact(value: Value) -> Value:
-    return value if value.dtype.kind in "fc" else cast(value, float)
-
-
-def square_matrices(a: Any) -> Value:
-    value = inexact(value_of(a))
-    if value.rank < 2:
+def _matrices(a: Any) -> Value:
+    if (value := value_of(a)).rank < 2:
         fail(
-            np.linalg.LinAlgError,
+            LinAlgError,
             f"{value.rank}-dimensional array given. Array must be at least two-dimensional",
         )
-    require(
-        equal(*views.shape_of(value)[-2:]),
-        np.linalg.LinAlgError,
-        "Last 2 dimensions of the array must be square",
-    )
     return value
 
 
-def _solved(matrix: Value, right: Value) -> Value:
-    solution, is_regular = linalg.solve(matrix, right)
-    require(is_regular, np.linalg.LinAlgError, "Singular matrix")
-    return solution
+def _square_matrices(a: Any) -> Value:
+    value = _matrices(a)
+    problem = "Last 2 dimensions of the array must be square"
+    require(equal(length(value, -2), length(value, -1)), LinAlgError, problem)
+    return sliced(value, -1, 0, length(value, -2))
 
 
-@implements(np.linalg.solve)
-def solve(a: Any, b: Any) -> Any:
-    matrix, right = promoted(square_matrices(a), inexact(value_of(b)))
-    columns = _as_column(right) if right.rank == 1 else right
-    require(
-        equal(views.shape_of(matrix)[-1], views.shape_of(columns)[-2]),
-        ValueError,
-        "solve: mismatch in the core dimension",
+def _checked(outputs: list[Value], problem: str) -> list[Value]:
+    require(outputs[-1], LinAlgError, problem)
+    return outputs[:-1]
+
+
+@stands_for(np.linalg.solve)
+def _solve(a: Any, b: Any) -> Any:
+    matrix, right = promoted(inexact(_square_matrices(a)), inexact(value_of(b)))
+    if not right.shape:
+        raise NotImplementedError
+    columns = expanded(right, 1) if right.rank == 1 else right
+    problem = "solve: mismatch in the core dimension"
+    require(equal(length(matrix, -1), length(columns, -2)), ValueError, problem)
+    columns = sliced(columns, -2, 0, length(matrix, -1))
+    (solution,) = _checked(linalg.solve(*same_batches(matrix, columns)), "Singular matrix")
+    return result(indexed(solution, -1, 0) if right.rank == 1 else solution)
+
+
+@stands_for(np.linalg.inv)
+def _inv(a: Any) -> Any:
+    matrix = inexact(_square_matrices(a))
+    return result(*_checked(linalg.solve(matrix, linalg.identity_like(matrix)), "Singular matrix"))
+
+
+@stands_for(np.linalg.slogdet)
+def _slogdet(a: Any) -> Any:
+    return SlogdetResult(*map(result, linalg.slogdet(inexact(_square_matrices(a)))))
+
+
+@stands_for(np.linalg.det)
+def _det(a: Any) -> Any:
+    return result(factorisations.det(inexact(_square_matrices(a))))
+
+
+@stands_for(np.linalg.cholesky)
+def _cholesky(a: Any, /, *, upper: Any = False) -> Array:
+    matrix, is_upper = inexact(_square_matrices(a)), flag(upper)
+    factored = factorisations.cholesky(adjoint(matrix) if is_upper else matrix)
+    (lower,) = _checked(factored, "Matrix is not positive definite")
+    return Array.holding(adjoint(lower) if is_upper else lower)
+
+
+def _hermitian_eigen(a: Any, triangle: Any, vectors: bool) -> list[Value]:
+    if triangle not in ("L", "U"):
+        raise NotImplementedError
+    matrix = inexact(_square_matrices(a))
+    if triangle == "U" and vectors:
+        raise NotImplementedError  # LAPACK would choose other signs
+    found = factorisations.eigh(matrix if triangle == "L" else adjoint(matrix), vectors=vectors)
+    return _checked(found, "Eigenvalues did not converge")
+
+
+@stands_for(np.linalg.eigh)
+def _eigh(a: Any, UPLO: str = "L") -> Any:
+    return EighResult(*map(result, _hermitian_eigen(a, UPLO, vectors=True)))
+
+
+@stands_for(np.linalg.eigvalsh)
+def _eigvalsh(a: Any, UPLO: str = "L") -> Any:
+    return result(*_hermitian_eigen(a, UPLO, vectors=False))
+
+
+@stands_for(np.linalg.qr)
+def _qr(a: Any, mode: str = "reduced") -> Any:
+    if mode not in ("reduced", "complete", "r"):
+        raise NotImplementedError
+    q, r, _ = factorisations.qr(inexact(_matrices(a)), complete=mode == "complete")
+    return result(r) if mode == "r" else QRResult(result(q), result(r))
+
+
+def _singular(matrix: Value, mode: str) -> list[Value]:
+    return _checked(factorisations.svd(inexact(matrix), mode=mode), "SVD did not converge")
+
+
+@stands_for(np.linalg.svdvals)
+def _svdvals(x: Any, /) -> Any:
+    return result(*_singular(_matrices(x), "values"))
+
+
+@stands_for(np.linalg.svd)
+def _svd(a: Any, full_matrices: Any = True, compute_uv: Any = True) -> Any:
+    if not flag(compute_uv):
+        return _svdvals(a)
+    return SVDResult(
+        *map(result, _singular(_matrices(a), "full" if flag(full_matrices) else "reduced"))
     )
-    solution = _solved(*_same_batches(matrix, columns))
-    return result(
-        views.read(solution, views.whole(solution).at(solution.rank - 1, 0))
-        if right.rank == 1
-        else solution
-    )
 
 
-@implements(np.linalg.inv)
-def inv(a: Any) -> Any:
-    matrix = square_matrices(a)
-    return result(_solved(matrix, linalg.identity_like(matrix)))
+def _is_significant(values: Value, tolerance: Value) -> Value:
+    largest = value_of(max_(as_array(values), -1, keepdims=True, initial=0))
+    return values > cast(tolerance, values.dtype) * largest
 
 
-@implements(np.linalg.slogdet)
-def slogdet(a: Any) -> Any:
-    return SlogdetResult(*map(result, linalg.slogdet(square_matrices(a))))
+def _default_tolerance(matrix: Value) -> Value:
+    return cast(maximum(length(matrix, -2), length(matrix, -1)), float) * np.finfo(matrix.dtype).eps
 
 
-@implements(np.linalg.norm)
-def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    if ord is not None:
-        raise NotImplementedError("only the default norm is supported")
-    value = inexact(value_of(x))
-    size, axes = (
-        absolute(value) if value.dtype.kind == "c" else value,
-        tuple(sorted(axes_of(axis, value.rank))),
-    )
-    length = sqrt(reduce(size * size, kind="add", axes=axes))
-    return result(kept(length, axes, value) if keepdims else length)
+def _pseudo_inverse(matrix: Value, tolerance: Value) -> tuple[Value, Value, Value]:
+    """With the singular values, and which of them count."""
+    if tolerance.shape:
+        raise NotImplementedError
+    u, s, vh = _singular(matrix, "reduced")
+    counts = _is_significant(s, tolerance)
+    inverses = cast(where(counts, 1 / where(counts, s, 1), 0), u.dtype)
+    return adjoint(vh) * expanded(inverses, -2) @ adjoint(u), s, counts
+
+
+@stands_for(np.linalg.pinv)
+def _pinv(a: Any, rcond: Any = None) -> Array:
+    tolerance = value_of(1e-15 if rcond is None else rcond)
+    return Array.holding(_pseudo_inverse(inexact(_matrices(a)), tolerance)[0])
+
+
+@stands_for(np.linalg.matrix_rank)
+def _matrix_rank(A: Any) -> Any:
+    if value_of(A).rank < 2:
+        raise NotImplementedError
+    matrix = inexact(value_of(A))
+    problem = "zero-size array to reduction operation maximum which has no identity"
+    require(minimum(length(matrix, -2), length(matrix, -1)) > 0, ValueError, problem)
+    counts = _is_significant(*_singular(matrix, "values"), _default_tolerance(matrix))
+    return result(reduce(cast(counts, INDEX), kind="add", axes=(counts.rank - 1,)))
+
+
+@stands_for(np.linalg.lstsq)
+def _lstsq(a: Any, b: Any, rcond: Any = None) -> tuple[Any, ...]:
+    matrix, right = promoted(inexact(value_of(a)), inexact(value_of(b)))
+    if matrix.rank != 2 or right.rank not in (1, 2):
+        raise NotImplementedError
+    rows, columns = views.shape_of(matrix)
+    require(equal(rows, length(right, 0)), LinAlgError, "Incompatible dimensions")
+    tolerance = _default_tolerance(matrix) if rcond is None else value_of(rcond, float)
+    tolerance = where((tolerance > 0) & (tolerance < 1), tolerance, np.finfo(float).eps / 2)
+    inverse, values, counts = _pseudo_inverse(matrix, tolerance)
+    solution, rank = multiplied(inverse, right), reduce(cast(counts, INDEX), kind="add", axes=(0,))
+    errors = squared_size(multiplied(matrix, solution) - right)
+    residuals = reduce(expanded(errors, 1) if right.rank == 1 else errors, kind="add", axes=(0,))
+    has_residuals = equal(cast(rank, int, python=True), columns) & (rows > columns)
+    residuals = sliced(residuals, 0, 0, where(has_residuals, length(residuals, 0), Constant(0)))
+    return result(solution, None), result(residuals), result(cast(rank, np.int32)), result(values)
+
+
+@stands_for(np.linalg.matrix_power)
+def _matrix_power(a: Any, n: Any) -> Any:
+    matrix, exponent = _square_matrices(a), concrete_index(n)
+    if exponent == 1:
+        return as_array(a)
+    if exponent < 0:
+        matrix, exponent = _inv(a).read(), -exponent
+    power = matrix if exponent else linalg.identity_like(matrix)
+    for bit in f"{exponent:b}"[1:]:
+        power = power @ power @ matrix if bit == "1" else power @ power
+    return Array.holding(power)
+
+
+@stands_for(np.linalg.multi_dot)
+def _multi_dot(arrays: Any) -> Any:
+    first, *inner, last = fixed_items(arrays)
+    if any(value_of(a).rank != 2 for a in inner) or not {
+        value_of(first).rank,
+        value_of(last).rank,
+    } <= {1, 2}:
+        raise NotImplementedError
+    if value_of(last).rank == 1:
+        return functools.reduce(lambda right, left: dot(left, right), [*inner[::-1], first], last)
+    return functools.reduce(dot, [*inner, last], first)
+
+
+def _length(value: Value, axes: tuple[int, ...]) -> Value:
+    """The Euclidean norm. Its slope at zero is zero."""
+    return sqrt(reduce(squared_size(value), kind="add", axes=axes))
+
+
+def _vector_norm(value: Value, axis: int, order: Any) -> Value:
+    size = absolute(value)
+    if order in (np.inf, -np.inf):
+        return value_of(
+            max_(as_array(size), axis, **_EMPTY_NORM) if order > 0 else min_(as_array(size), axis)
+        )
+    if order == 0:
+        return reduce(cast(not_equal(size, 0), size.dtype), kind="add", axes=(axis,))
+    if order == 1:
+        return reduce(size, kind="add", axes=(axis,))
+    return reduce(size**order, kind="add", axes=(axis,)) ** (1 / order)
+
+
+def _matrix_norm(matrix: Value, order: Any) -> Value:
+    if order == "nuc":
+        return _vector_norm(*_singular(matrix, "values"), matrix.rank - 2, 1)
+    if order not in (1, -1, 2, -2, np.inf, -np.inf):
+        fail(ValueError, "Invalid norm order for matrices.")
+    if abs(order) == 2:
+        (sizes,) = _singular(matrix, "values")
+    else:
+        sizes = _vector_norm(matrix, matrix.rank - 1 - (abs(order) == 1), 1)
+    return _vector_norm(sizes, sizes.rank - 1, np.copysign(np.inf, order))
+
+
+@stands_for(np.linalg.norm)
+def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
+    value, order = inexact(value_of(x)), concrete(ord, "as the order of a norm")
+    axes = axes_of(axis, value.rank)
+    if (order is None and axis is None) or (order, len(axes)) in (
+        (None, 1),
+        (2, 1),
+        (None, 2),
+        ("fro", 2),
+    ):
+        found = _length(value, tuple(sorted(axes)))
+    elif len(axes) == 1 and not isinstance(order, str):
+        found = _vector_norm(value, axes[0], order)
+    elif len(axes) == 2:
+        found = _matrix_norm(moveaxis(as_array(value), axes, (-2, -1)).read(), order)
+    else:
+        raise NotImplementedError
+    return result(kept(found, axes, value) if flag(keepdims) else found, order_for(x))

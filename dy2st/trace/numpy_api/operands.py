@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,10 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import views
+from dy2st.graph.ops.axes import flattened
 from dy2st.graph.ops.control import TRUE
 from dy2st.graph.ops.elementwise import broadcast_size, cast, equal, not_equal
+from dy2st.graph.ops.reductions import reduce
 from dy2st.graph.ops.views import Window
 from dy2st.graph.types import DTYPES, PYTHON_DTYPES
 from dy2st.trace import forms
@@ -21,13 +24,15 @@ from dy2st.trace.concrete import NotConcrete, concrete_index, index_value, thaw
 from dy2st.trace.iteration import Range, fixed_items
 from dy2st.trace.loops import graph_loop
 from dy2st.trace.rows import Rows
+from dy2st.trace.truth import truth
 from dy2st.trace.values import (
+    IMPLEMENTATIONS,
     Array,
     Ref,
-    Scalar,
     Variable,
     class_of,
     decide,
+    fail,
     is_number,
     message,
     natively,
@@ -48,40 +53,67 @@ def is_sequence(value: Any) -> bool:
     return issubclass(class_of(value), list | tuple | range)
 
 
+def flag(option: Any) -> bool:
+    """An option that decides the result's type."""
+    return option if isinstance(option, bool) else decide(lambda: truth(option))
+
+
+def growing_rows(thing: Any) -> Rows | None:
+    """The content of a list whose length depends on the data."""
+    return rows if isinstance(thing, Ref) and isinstance(rows := thing.get(), Rows) else None
+
+
 def value_of(thing: Any, dtype: Any = None) -> Value:
     """The elements of `np.asarray(thing, dtype)`."""
     thing = thing if isinstance(thing, Value) else pick(thing)
     if isinstance(thing, Value | Variable):
         value = thing if isinstance(thing, Value) else thing.read()
-        return cast_operand(value, value.dtype if dtype is None else dtype_of(dtype))
+        dtype = value.dtype if dtype is None else dtype_of(dtype)
+        return stored_number(value, dtype) if value.type.python else cast(value, dtype)
     try:
-        data = natively(np.array, thaw(thing), dtype)
-        return cast(Constant(data), dtype_of(data.dtype))
+        data = natively(np.array, thaw(thing), dtype, order="C")
+        dtype_of(data.dtype)
+        return Constant(data)
     except NotConcrete:
-        if not is_sequence(thing):
-            unsupported(f"A {class_of(thing).__name__} as an array")
+        if (
+            convert := IMPLEMENTATIONS.get(getattr(class_of(thing), "__array__", None))
+        ) is not None:
+            return value_of(convert(thing), dtype)
     if isinstance(thing, Range):
-        return value_of(np.arange(Scalar(index_value(thing.start)), thing.stop, thing.step), dtype)
-    if isinstance(thing, Ref) and isinstance(rows := thing.get(), Rows):
-        # An empty list makes a float64 vector, whatever its elements would have been.
-        is_flat = isinstance(rows.element, forms.Number) and (
-            dtype or rows.columns[0].dtype == float
-        )
-        if not is_flat and decide(lambda: equal(rows.length, 0)):
+        return value_of(IMPLEMENTATIONS[np.arange](thing.start, thing.stop, thing.step), dtype)
+    if not hasattr(class_of(thing), "__len__") or not hasattr(class_of(thing), "index"):
+        unsupported(f"A {class_of(thing).__name__} as an array")
+    if (rows := growing_rows(thing)) is None:
+        return stack([stored_value(item, dtype) for item in fixed_items(thing)], RAGGED)
+    # An empty list makes a float64 vector, whatever its elements would have been.
+    is_flat = isinstance(rows.element, forms.Number)
+    if not (is_flat and (dtype is not None or rows.columns[0].dtype == float)):
+        if decide(lambda: equal(rows.length, 0)):
             return views.zeros(dtype_of(dtype), [0])
-        return value_of(stacked_rows(rows), dtype)
-    return stack([value_of(item, dtype) for item in fixed_items(thing)], RAGGED)
+    return value_of(stacked_rows(rows), dtype)
 
 
-def cast_operand(value: Value, dtype: np.dtype) -> Value:
-    """Cast as NumPy does, which refuses a Python int that the dtype cannot hold."""
-    if value.type.is_int and dtype.kind in "iu" and dtype != value.dtype:
-        limits, problem = (
-            np.iinfo(dtype),
-            message(f"Python integer {{}} out of bounds for {dtype}", value),
+def stored_value(thing: Any, dtype: Any) -> Value:
+    """As `value_of`, for an assignment or an item of a list, where NumPy checks its scalars too."""
+    thing = pick(thing)
+    if dtype is not None and is_number(thing) and dtype_of(dtype).kind == "i":
+        value = thing.read() if isinstance(thing, Variable) else Constant(thing)
+        return stored_number(value, dtype_of(dtype))
+    return value_of(thing, dtype)
+
+
+def stored_number(value: Value, dtype: np.dtype) -> Value:
+    """Cast by way of a built-in, which fails where a plain cast would wrap or drop a part."""
+    from dy2st.trace.builtin_api import to_int
+
+    if value.type.python and value.dtype.kind == "c" and dtype.kind not in "bc":
+        fail(TypeError, "argument must be a real number, not 'complex'")
+    if dtype.kind in "iu" and value.dtype.kind != "c" and not np.can_cast(value.dtype, dtype):
+        value, limits = to_int(value), np.iinfo(dtype)
+        fits = (value >= int(limits.min)) & (value <= min(int(limits.max), dims.INT_MAX))
+        require(
+            fits, OverflowError, message(f"Python integer {{}} out of bounds for {dtype}", value)
         )
-        require(value >= int(limits.min), OverflowError, problem)
-        require(value <= min(int(limits.max), dims.INT_MAX), OverflowError, problem)
     return cast(value, dtype)
 
 
@@ -125,8 +157,12 @@ def stack(values: Sequence[Value], problem: str, axis: int = 0) -> Value:
 
 
 def as_array(thing: Any) -> Array:
-    thing = pick(thing)
+    thing = thing if isinstance(thing, Value) else pick(thing)
     return thing if isinstance(thing, Array) else Array.holding(value_of(thing))
+
+
+def inexact(value: Value) -> Value:
+    return value if value.dtype.kind in "fc" else cast(value, float)
 
 
 def weak_type(thing: Any) -> Any:
@@ -135,82 +171,132 @@ def weak_type(thing: Any) -> Any:
     return cls if cls in PYTHON_DTYPES and cls is not bool else None
 
 
+def common_dtype(*things: Any) -> np.dtype:
+    kinds = (weak_type(t)() if weak_type(t) else value_of(t).dtype for t in things)
+    return np.result_type(*kinds)
+
+
 def promoted(*things: Any) -> list[Value]:
-    values = [None if weak_type(thing) else value_of(thing) for thing in things]
-    dtype = np.result_type(
-        *(weak_type(t)() if v is None else v.dtype for t, v in zip(things, values))
-    )
-    return [value_of(t if v is None else v, dtype) for t, v in zip(things, values)]
+    strong = [thing if weak_type(thing) else value_of(thing) for thing in things]
+    dtype = common_dtype(*strong)
+    return [value_of(thing, dtype) for thing in strong]
 
 
-def _shapes_text(values: Sequence[Value]) -> Any:
-    return [tuple(map(wrap, views.shape_of(value))) for value in values]
+def dtype_from(function: Callable[..., Any], *values: Value, **options: Any) -> np.dtype:
+    """The dtype that NumPy's function gives, or its type error: it is run on one element."""
+    samples = (np.ones(1, value.dtype) for value in values)
+    return dtype_of(natively(function, *samples, **options).dtype)
 
 
-def broadcast(values: Sequence[Value], error: type[Exception] = ValueError) -> list[Value]:
-    """Check the shapes. Only an axis that may turn out to be 1 at run time needs a view."""
-    if len({value.shape for value in values if value.shape}) < 2:
-        return list(values)
-    template = "operands could not be broadcast together with shapes" + " {}" * len(values)
-    problem, shape = message(template, *_shapes_text(values)), []
-    for axis in range(-max(value.rank for value in values), 0):
+def _sizes_shown(sizes: Sequence[Value]) -> tuple[Any, ...]:
+    return tuple(map(wrap, sizes))
+
+
+def joint_sizes(
+    shapes: Sequence[Sequence[Value]], error: type[Exception] = ValueError
+) -> list[Value]:
+    """The shape that these broadcast to, with a check that they do."""
+    template = "operands could not be broadcast together with shapes" + " {}" * len(shapes)
+    problem, sizes = message(template, *map(_sizes_shown, shapes)), []
+    for axis in range(-max(map(len, shapes)), 0):
         joint: Value = Constant(1)
-        for size in (views.shape_of(value)[axis] for value in values if value.rank >= -axis):
+        for size in (shape[axis] for shape in shapes if len(shape) >= -axis):
             require(equal(joint, size) | equal(joint, 1) | equal(size, 1), error, problem)
             joint = broadcast_size(joint, size)
-        shape.append(joint)
+        sizes.append(joint)
+    return sizes
+
+
+def broadcast(values: Sequence[Value]) -> list[Value]:
+    """Operands for an element-wise primitive. Only a size that may turn out to be 1 needs a view."""
+    if len({value.shape for value in values if value.shape}) < 2:
+        return list(values)
+    shape = joint_sizes(list(map(views.shape_of, values)))
     return [_stretched(value, shape) for value in values]
 
 
+def broadcast_fully(values: Sequence[Value], error: type[Exception] = ValueError) -> list[Value]:
+    shape = joint_sizes(list(map(views.shape_of, values)), error)
+    return [views.broadcast_to(_stretched(value, shape), shape) for value in values]
+
+
+def stretching(sizes: Sequence[Value], shape: Sequence[Value]) -> Window:
+    """The window that gives the symbolic sizes those of `shape`, stepping by 0 where they are 1."""
+    sizes, steps = list(sizes), []
+    for axis, wanted in enumerate(shape[len(shape) - len(sizes) :]):
+        is_plain = sizes[axis].type.content in (1, wanted.type.content)
+        steps.append(Constant(1) if is_plain else cast(not_equal(sizes[axis], 1), int, python=True))
+        sizes[axis] = sizes[axis] if is_plain else wanted
+    return replace(Window.whole(sizes), steps=tuple(steps))
+
+
 def _stretched(value: Value, shape: Sequence[Value]) -> Value:
-    sizes, steps = views.shape_of(value), [Constant(1)] * value.rank
-    for axis, wanted in enumerate(shape[len(shape) - value.rank :]):
-        if value.shape[axis] not in (1, wanted.type.content):
-            sizes[axis], steps[axis] = wanted, cast(not_equal(sizes[axis], 1), int, python=True)  # type: ignore[call-overload]
-    whole = Window.whole(sizes)
-    return (
-        views.read(value, Window(whole.axes, whole.shape, whole.starts, tuple(steps)))
-        if value.shape
-        else value
-    )
+    return views.read(value, stretching(views.shape_of(value), shape)) if value.shape else value
+
+
+def require_broadcasts(sizes: Sequence[Value], shape: Sequence[Value]) -> None:
+    template = "could not broadcast input array from shape {} into shape {}"
+    problem = message(template, _sizes_shown(sizes), _sizes_shown(shape))
+    padded = [Constant(1)] * (len(sizes) - len(shape)) + list(shape)
+    for size, wanted in zip(sizes[::-1], padded[::-1]):
+        require(equal(size, wanted) | equal(size, 1), ValueError, problem)
 
 
 def fitted(value: Value, shape: Sequence[Value]) -> Value:
     """A value that broadcasts to a shape, as assignment requires."""
-    target = tuple(map(wrap, shape))
-    problem = message(
-        "could not broadcast input array from shape {} into shape {}",
-        *_shapes_text([value]),
-        target,
-    )
+    require_broadcasts(views.shape_of(value), shape)
     while value.rank > len(shape):
-        require(equal(views.shape_of(value)[0], 1), ValueError, problem)
         value = views.read(value, views.whole(value).at(0, 0))
-    for size, wanted in zip(views.shape_of(value)[::-1], shape[::-1]):
-        require(equal(size, wanted) | equal(size, 1), ValueError, problem)
     return _stretched(value, shape)
+
+
+def filled(value: Value, shape: Sequence[Value]) -> Value:
+    return views.broadcast_to(fitted(value, shape), shape)
+
+
+def _stride_order(array: Array) -> str | None:
+    """Whether the strides fall ("C") or rise ("F"), or "" if there are not two to compare."""
+    axes = [a for a in array.window.axes if a is not None and array.window.dims[a] != 1]
+    if len(axes) < 2:
+        return ""
+    if (base := getattr(array.source, "order", "C")) is None:
+        return None
+    axes = axes[::-1] if base == "F" else axes
+    return "C" if axes == sorted(axes) else "F" if axes == sorted(axes)[::-1] else None
 
 
 def order_for(*operands: Any) -> str | None:
     """The memory order that NumPy gives a result computed from these operands."""
-    orders = set()
-    for array in (
-        operand for operand in operands if isinstance(operand, Array) and operand.ndim > 1
-    ):
-        axes = [a for a in array.window.axes if a is not None and array.window.dims[a] != 1]
-        base = getattr(array.source, "order", "C")
-        if len(axes) > 1:
-            axes = axes[:: -1 if base == "F" else 1]
-            orders.add(
-                base
-                and ("C" if axes == sorted(axes) else "F" if axes == sorted(axes)[::-1] else None)
-            )
-    return orders.pop() if len(orders) == 1 else None if orders else "C"
+    arrays = [operand for operand in operands if isinstance(operand, Array)]
+    orders = set(map(_stride_order, arrays)) - {""} or {"C"}
+    if orders == {"F"} and len({array.ndim for array in arrays if array.ndim > 1}) > 1:
+        return None
+    return orders.pop() if len(orders) == 1 else None
 
 
 def result(value: Value, order: str | None = "C") -> Any:
     """A new array, or at rank 0 a NumPy scalar."""
     return Array.holding(value, order) if value.shape else wrap(cast(value, value.dtype))
+
+
+def deliver(value: Value, out: Any, order: str | None = "C") -> Any:
+    """A new array or scalar, or else `out` with the value in it."""
+    if out is None:
+        return result(value, order)
+    if not isinstance(out, Array) or out.dtype != value.dtype:
+        raise NotImplementedError("each function has its own rules for casting to `out`")
+    require_same_shape(value, out.read(), "output array has the wrong shape")
+    out.write(value)
+    return out
+
+
+def perhaps_view(value: Value, *sources: Array) -> Array:
+    """A copy where NumPy may give a view. Reading either after a write to the other is refused."""
+    copy = Array.holding(value, None)
+    for source in sources:
+        for other, blame in source.buffer.closure().items():
+            copy.buffer.entangle(other, blame)
+    return copy
 
 
 def axis_of(axis: Any, rank: int) -> int:
@@ -220,23 +306,33 @@ def axis_of(axis: Any, rank: int) -> int:
 def axes_of(axes: Any, rank: int) -> tuple[int, ...]:
     if axes is None:
         return tuple(range(rank))
-    listed = fixed_items(axes) if is_sequence(axes) else (axes,)
-    return natively(
-        normalize_axis_tuple, [concrete_index(a, "to serve as an axis") for a in listed], rank
-    )
+    numbers = [concrete_index(axis, "to serve as an axis") for axis in listed(axes)]
+    return natively(normalize_axis_tuple, numbers, rank)
+
+
+def line_of(thing: Any, axis: Any) -> tuple[Value, int]:
+    """The elements and the axis to work along, for a function that flattens if it has none."""
+    value = value_of(thing)
+    value = flattened(value) if axis is None or not value.shape else value
+    return value, 0 if axis is None else axis_of(axis, value.rank)
+
+
+def listed(thing: Any) -> tuple[Any, ...]:
+    """The items of an argument that may be a sequence or a single number."""
+    is_many = is_sequence(thing) or (isinstance(pick(thing), Array) and pick(thing).ndim > 0)
+    return fixed_items(thing) if is_many else (thing,)
 
 
 def sizes_of(shape: Any) -> list[Value]:
-    is_many = is_sequence(shape) or (isinstance(pick(shape), Array) and shape.ndim > 0)
-    return [index_value(size) for size in (fixed_items(shape) if is_many else (shape,))]
+    return list(map(index_value, listed(shape)))
 
 
-def size_product(sizes: Sequence[Value]) -> Value:
-    total: Value = Constant(1)
+def checked_sizes(shape: Any) -> list[Value]:
+    sizes = sizes_of(shape)
     for size in sizes:
-        total = total * size
-    return total
+        require(size >= 0, ValueError, "negative dimensions are not allowed")
+    return sizes
 
 
-def flattened(value: Value) -> Value:
-    return views.reshape(value, size_product(views.shape_of(value)))
+def everywhere(mask: Value) -> Value:
+    return reduce(mask, kind="multiply", axes=tuple(range(mask.rank)))

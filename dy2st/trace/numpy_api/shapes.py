@@ -1,50 +1,80 @@
-"""Attributes of arrays, and the functions that reshape, reorder and join them."""
+"""The shape of an array, and the views that reshape and reorder it."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import views
-from dy2st.graph.ops.elementwise import cast, equal, maximum, minimum
+from dy2st.graph.ops.axes import expanded, flattened, moved, size_product
+from dy2st.graph.ops.elementwise import cast, equal, maximum, minimum, where
+from dy2st.graph.ops.indexing import taken
 from dy2st.graph.ops.views import Window
 from dy2st.trace.branches import require
-from dy2st.trace.concrete import concrete_index
+from dy2st.trace.concrete import concrete_index, index_value
 from dy2st.trace.forms import order_of
-from dy2st.trace.iteration import fixed_items
+from dy2st.trace.numpy_api.creation import at_least
+from dy2st.trace.numpy_api.indexing import get_item, set_item, write_cyclically
 from dy2st.trace.numpy_api.operands import (
     as_array,
     axes_of,
     axis_of,
-    flattened,
-    promoted,
-    require_same_shape,
+    checked_sizes,
+    joint_sizes,
+    listed,
+    perhaps_view,
+    require_broadcasts,
     result,
-    size_product,
     sizes_of,
-    stack,
-    stacked_rows,
+    stretching,
     value_of,
 )
-from dy2st.trace.rows import Rows
-from dy2st.trace.truth import only_element
-from dy2st.trace.values import Array, Ref, Reshaped, decide, fail, implements, message, wrap
+from dy2st.trace.numpy_api.registry import stands_for
+from dy2st.trace.state import current
+from dy2st.trace.values import (
+    Array,
+    Composite,
+    Reshaped,
+    class_of,
+    decide,
+    fail,
+    implements,
+    known,
+    message,
+    unsupported,
+    wrap,
+)
 
-implements(np.ndarray.dtype)(lambda a: a.dtype)
-implements(np.ndarray.ndim, np.ndim)(lambda a: as_array(a).ndim)
-implements(np.ndarray.shape, np.shape)(lambda a: as_array(a).shape)
-implements(np.ndarray.size, np.size)(lambda a: wrap(size_product(as_array(a).window.shape)))
+
+@stands_for(np.ndarray.ndim, np.ndim)
+def _ndim(a: Any) -> int:
+    return as_array(a).ndim
 
 
-@implements(np.ndarray.item)
-def item(a: Any) -> Any:
-    value = only_element(
-        as_array(a), ValueError, "can only convert an array of size 1 to a Python scalar"
+@stands_for(np.ndarray.shape, np.shape)
+def _shape(a: Any) -> tuple[Any, ...]:
+    return as_array(a).shape
+
+
+@stands_for(np.ndarray.size, np.size)
+def _size(a: Any, axis: Any = None) -> Any:
+    shape = as_array(a).window.shape
+    return wrap(size_product([shape[k] for k in axes_of(axis, len(shape))]))
+
+
+def _like(original: Any, view: Array) -> Any:
+    """The methods of a NumPy scalar give a scalar where those of an array give a 0-d view."""
+    return (
+        result(view.read())
+        if issubclass(class_of(original), np.generic) and not view.ndim
+        else view
     )
-    return wrap(cast(value, type(a.dtype.type(0).item()), python=True))
 
 
 def permuted(array: Array, order: Sequence[int]) -> Array:
@@ -52,13 +82,74 @@ def permuted(array: Array, order: Sequence[int]) -> Array:
     return array.view(Window.of([order.index(axis) for axis in range(array.ndim)], shape))
 
 
-@implements(np.transpose, np.ndarray.transpose, np.ndarray.T)
-def transpose(a: Any, *listed: Any, axes: Any = None) -> Any:
-    array, axes = as_array(a), listed if len(listed) > 1 else listed[0] if listed else axes
-    order = axes_of(axes, array.ndim)[:: -1 if axes is None else 1]
-    if len(order) != array.ndim:
+def _packed(arguments: tuple[Any, ...], default: Any) -> Any:
+    """Methods take `(2, 3)` or `2, 3`."""
+    return arguments if len(arguments) > 1 else arguments[0] if arguments else default
+
+
+@stands_for(np.transpose, np.ndarray.transpose, np.ndarray.T)
+def transpose(a: Any, *order: Any, axes: Any = None) -> Any:
+    array, axes = as_array(a), _packed(order, axes)
+    if axes is not None and len(listed(axes)) != array.ndim:
         fail(ValueError, "axes don't match array")
-    return permuted(array, order) if array.ndim else a
+    return _like(a, permuted(array, axes_of(axes, array.ndim)[:: -1 if axes is None else 1]))
+
+
+@stands_for(np.swapaxes, np.ndarray.swapaxes)
+def swapaxes(a: Any, axis1: Any, axis2: Any) -> Array:
+    array = as_array(a)
+    order, first, second = (
+        list(range(array.ndim)),
+        axis_of(axis1, array.ndim),
+        axis_of(axis2, array.ndim),
+    )
+    order[first], order[second] = second, first
+    return permuted(array, order)
+
+
+@stands_for(np.matrix_transpose, np.linalg.matrix_transpose, np.ndarray.mT)
+def _matrix_transpose(x: Any) -> Array:
+    if as_array(x).ndim < 2:
+        fail(ValueError, "matrix transpose with ndim < 2 is undefined")
+    return swapaxes(x, -1, -2)
+
+
+@stands_for(np.moveaxis)
+def moveaxis(a: Any, source: Any, destination: Any) -> Any:
+    array = as_array(a)
+    moving, places = axes_of(source, array.ndim), axes_of(destination, array.ndim)
+    if len(moving) != len(places):
+        fail(ValueError, "`source` and `destination` must have the same number of elements")
+    order = [axis for axis in range(array.ndim) if axis not in moving]
+    for place, axis in sorted(zip(places, moving)):
+        order.insert(place, axis)
+    return _like(a, permuted(array, order))
+
+
+@stands_for(np.flip)
+def flip(m: Any, axis: Any = None) -> Any:
+    array = as_array(m)
+    axes = axes_of(axis, array.ndim)
+    return array[tuple(slice(None, None, -1 if k in axes else 1) for k in range(array.ndim))]
+
+
+def _flip_along(axis: int, m: Any) -> Array:
+    if as_array(m).ndim <= axis:
+        fail(ValueError, f"Input must be >= {axis + 1}-d.")
+    return flip(m, axis)
+
+
+stands_for(np.flipud)(partial(_flip_along, 0))
+stands_for(np.fliplr)(partial(_flip_along, 1))
+
+
+@stands_for(np.rot90)
+def _rot90(m: Any, k: Any = 1) -> Array:
+    array, turns = as_array(m), concrete_index(k) % 4
+    if array.ndim < 2:
+        raise NotImplementedError
+    flipped = flip(array, [(), (1,), (0, 1), (0,)][turns])
+    return swapaxes(flipped, 0, 1) if turns % 2 else flipped
 
 
 def _resolved_sizes(shape: Any, total: Value) -> list[Value]:
@@ -66,160 +157,238 @@ def _resolved_sizes(shape: Any, total: Value) -> list[Value]:
     problem = message(
         "cannot reshape array of size {} into shape {}", total, tuple(map(wrap, sizes))
     )
-    free = [axis for axis, size in enumerate(sizes) if decide(lambda size=size: size < 0)]  # type: ignore[misc]
-    if len(free) > 1:
-        fail(ValueError, "can only specify one unknown dimension")
-    for axis in free:
-        others = size_product(sizes[:axis] + sizes[axis + 1 :])
-        require(others > 0, ValueError, problem)
-        sizes[axis] = total // others
+    is_free = [known(size < 0) for size in sizes]
+    free_count = sum(cast(test, int, python=True) for test in is_free) + Constant(0)
+    require(free_count <= 1, ValueError, "can only specify one unknown dimension")
+    if Constant(True) in is_free:
+        is_free = [Constant(test == Constant(True)) for test in is_free]
+    others = size_product(
+        [where(test, Constant(1), maximum(size, 0)) for test, size in zip(is_free, sizes)]
+    )
+    if free_count != Constant(0):
+        require((others > 0) | equal(free_count, 0), ValueError, problem)
+        share = total // maximum(others, 1)
+        sizes = [where(test, share, maximum(size, 0)) for test, size in zip(is_free, sizes)]
     require(equal(size_product(sizes), total), ValueError, problem)
     return sizes
 
 
-def _reshapes_in_place(array: Array, sizes: Sequence[Value]) -> bool | None:
-    """Whether NumPy's reshape gives a view. It is asked, on a stand-in with the same strides."""
-    if order_of(array) == "C" or array.ndim == 1:
-        return True
-    numbers = [*array.window.numbers, *sizes]
-    order = getattr(array.source, "order", None)
+def _stand_in_for(array: Array) -> np.ndarray | None:
+    """An array with the strides that NumPy's would have, if those are known."""
+    order, shape = getattr(array.source, "order", None), array.buffer.type.shape
+    numbers = [number.data for number in array.window.numbers if isinstance(number, Constant)]
     if (
         order is None
         or array.buffer.type.static_size is None
-        or not all(isinstance(n, Constant) for n in numbers)
+        or len(numbers) < len(array.window.numbers)
     ):
         return None
-    window = Window.unflatten(array.window.axes, [number.data for number in array.window.numbers])
-    stand_in = window.apply(np.empty(array.buffer.type.shape, np.int8, order))
-    return np.may_share_memory(stand_in, stand_in.reshape([size.data for size in sizes]))  # type: ignore[attr-defined]
+    return Window.unflatten(array.window.axes, numbers).apply(np.empty(shape, np.int8, order))
 
 
-def reshaped(array: Array, sizes: Sequence[Value], is_view: bool | None) -> Array:
+def _reshapes_in_place(array: Array, sizes: Sequence[Value]) -> bool | None:
+    if order_of(array) == "C" or array.ndim == 1 or array.window.dims == Window.whole(sizes).dims:
+        return True
+    shape = [size.data for size in sizes if isinstance(size, Constant)]
+    if (stand_in := _stand_in_for(array)) is None or len(shape) < len(sizes):
+        return None
+    return np.may_share_memory(stand_in, stand_in.reshape(shape))
+
+
+def _reshaped(array: Array, sizes: Sequence[Value], is_view: bool | None) -> Array:
+    if is_view and (window := views.unit_axes_window(array.window.dims, sizes)):
+        return array.view(window)
     if is_view:
         return Array(Reshaped(array, tuple(sizes)), Window.whole(sizes), array.writeable)
-    copy = Array.holding(views.reshape(array.read(), *sizes))
-    if is_view is None:  # it depends on the strides, so a write to either is refused if it matters
-        for other, blame in array.buffer.closure().items():
-            copy.buffer.entangle(other, blame)
-    return copy
+    value = views.reshape(array.read(), *sizes)
+    return perhaps_view(value, array) if is_view is None else Array.holding(value)
 
 
-@implements(np.reshape, np.ndarray.reshape)
-def reshape(a: Any, *listed: Any, shape: Any = None) -> Array:
-    array, shape = as_array(a), listed if len(listed) > 1 else listed[0] if listed else shape
-    sizes = _resolved_sizes(shape, size_product(array.window.shape))
-    window = views.unit_axes_window(array.window.dims, sizes)
-    return (
-        array.view(window) if window else reshaped(array, sizes, _reshapes_in_place(array, sizes))
+@stands_for(np.ndarray.reshape)
+def reshape(a: Any, *sizes: Any, order: str = "C") -> Any:
+    array, shape = as_array(a), _packed(sizes, None)
+    if order == "F":
+        return transpose(reshape(transpose(array), listed(shape)[::-1]))
+    if order != "C" or shape is None:
+        raise NotImplementedError
+    resolved = _resolved_sizes(shape, size_product(array.window.shape))
+    only_unit_axes = views.unit_axes_window(array.window.dims, resolved) is not None
+    return _like(
+        a, _reshaped(array, resolved, only_unit_axes or _reshapes_in_place(array, resolved))
     )
 
 
-@implements(np.ravel, np.ndarray.ravel)
-def ravel(a: Any) -> Array:
+@stands_for(np.reshape)
+def _reshape_function(a: Any, shape: Any, order: str = "C") -> Any:
+    return reshape(a, shape, order=order)
+
+
+@implements((np.ndarray, "shape"))
+def _set_shape(array: Array, shape: Any) -> None:
+    """Every name for the array sees the new shape, so the handle itself has to change."""
+    fix = "write `a = a.reshape(...)`."
+    if array.born == 0:
+        unsupported("Assigning to the `shape` of an array from outside the function", fix)
+    before = array.view(Window.whole(array.window.shape))
+    after = reshape(before, shape)
+    if after.buffer is not array.buffer:
+        unsupported("Assigning to the `shape` of an array that may not be contiguous", fix)
+    if array.buffer.aliases:
+        array.buffer.mutate(array.buffer.get())  # it may be one of several, so tell the others
+    array.source, array.window, array.is_whole = after.source, after.window, False
+    current().reshaped.append((array.born, next(dims.clock)))
+
+
+@stands_for(np.ravel, np.ndarray.ravel)
+def ravel(a: Any, order: str = "C") -> Array:
     array = as_array(a)
-    if order_of(array) == "C":
-        return reshape(array, -1)
-    is_sure = array.buffer.order is not None and array.buffer.type.static_size is not None
-    is_sure &= all(
-        isinstance(size, Constant) for size in (*array.window.shape, *array.window.steps)
-    )
-    return reshaped(array, [size_product(array.window.shape)], False if is_sure else None)
+    if order not in ("C", "F"):
+        raise NotImplementedError
+    array = transpose(array) if order == "F" else array
+    stand_in = _stand_in_for(array)
+    is_view = order_of(array) == "C" or (None if stand_in is None else stand_in.flags.c_contiguous)
+    return _reshaped(array, [size_product(array.window.shape)], is_view)
 
 
-implements(np.ndarray.flatten)(lambda a: Array.holding(flattened(value_of(a))))
+@stands_for(np.ndarray.flatten)
+def _flatten(a: Any, order: str = "C") -> Array:
+    if order not in ("C", "F"):
+        raise NotImplementedError
+    return Array.holding(flattened(value_of(transpose(a) if order == "F" else a)))
 
 
-@implements(np.squeeze, np.ndarray.squeeze)
-def squeeze(a: Any, axis: Any = None) -> Array:
+@dataclass(frozen=True, eq=False)
+class Flat(Composite):
+    """`a.flat`, whose writes reach the array whatever its strides."""
+
+    line: Array
+    cls = np.flatiter
+
+
+@stands_for(np.ndarray.flat)
+def _flat(a: Any) -> Flat:
     array = as_array(a)
-    window = Window.whole(array.window.shape)
+    return Flat(_reshaped(array, [size_product(array.window.shape)], True))
+
+
+@implements(np.flatiter.__getitem__)
+def _get_flat(flat: Flat, key: Any) -> Any:
+    return result(value_of(get_item(flat.line, key)))
+
+
+@implements(np.flatiter.__setitem__)
+def _set_flat(flat: Flat, key: Any, new: Any) -> None:
+    region = get_item(flat.line, key)
+    if isinstance(region, Array):
+        new, region = value_of(new, region.dtype), Array.holding(region.read())
+        write_cyclically(ravel(region), new)
+    set_item(flat.line, key, region if isinstance(region, Array) else new)
+
+
+@implements(np.flatiter.__iter__, np.flatiter.__array__)
+def _flat_items(flat: Flat) -> Array:
+    return flat.line
+
+
+@stands_for(np.squeeze, np.ndarray.squeeze)
+def _squeeze(a: Any, axis: Any = None) -> Any:
+    array = as_array(a)
+    window, problem = Window.whole(array.window.shape), "cannot select an axis to squeeze out"
     for dropped in sorted(axes_of(axis, array.ndim), reverse=True):
-        size = array.window.shape[dropped]
+        is_one = partial(equal, array.window.shape[dropped], 1)
         if axis is not None:
-            require(
-                equal(size, 1),
-                ValueError,
-                "cannot select an axis to squeeze out which has size not equal to one",
-            )
-        if axis is not None or decide(lambda size=size: equal(size, 1)):  # type: ignore[misc]
+            require(is_one(), ValueError, f"{problem} which has size not equal to one")
+        if axis is not None or decide(is_one):
             window = window.at(dropped, 0)
-    return array.view(window)
+    return _like(a, array.view(window))
 
 
-@implements(np.diagonal, np.ndarray.diagonal)
-def diagonal(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Array:
-    array, offset = as_array(a), concrete_index(offset)
-    pair = axes_of((axis1, axis2), array.ndim)
-    array = permuted(array, [*(axis for axis in range(array.ndim) if axis not in pair), *pair])
+@stands_for(np.expand_dims)
+def _expand_dims(a: Any, axis: Any) -> Array:
+    array = as_array(a)
+    rank = array.ndim + len(listed(axis))
+    added = axes_of(axis, rank)
+    return array[(*(None if k in added else slice(None) for k in range(rank)), ...)]
+
+
+def at_least_3d(array: Array) -> Array:
+    return at_least(array, 2)[..., None] if array.ndim < 3 else array
+
+
+def _each_at_least(rank: int, *arys: Any) -> Any:
+    made = tuple(at_least_3d(a) if rank == 3 else at_least(a, rank) for a in map(as_array, arys))
+    return made[0] if len(made) == 1 else made
+
+
+for _rank, _function in enumerate([np.atleast_1d, np.atleast_2d, np.atleast_3d], 1):
+    stands_for(_function)(partial(_each_at_least, _rank))
+
+
+def _repeated(array: Array, shape: Sequence[Value]) -> Array:
+    stretched = array.view(stretching(array.window.shape, shape))
+    extra = len(shape) - array.ndim
+    axes = [None if size == 1 else extra + axis for axis, size in enumerate(stretched.window.dims)]
+    return stretched.view(Window.of(axes, shape), writeable=False)
+
+
+@stands_for(np.broadcast_to)
+def _broadcast_to(array: Any, shape: Any) -> Array:
+    source, sizes = as_array(array), checked_sizes(shape)
+    if source.ndim > len(sizes):
+        fail(ValueError, "input operand has more dimensions than allowed by the axis remapping")
+    require_broadcasts(source.window.shape, sizes)
+    return _repeated(source, sizes)
+
+
+@stands_for(np.broadcast_arrays)
+def _broadcast_arrays(*args: Any) -> tuple[Array, ...]:
+    arrays = list(map(as_array, args))
+    shape = joint_sizes([array.window.shape for array in arrays])
+    return tuple(
+        array
+        if array.window.dims == Window.whole(shape).dims
+        else perhaps_view(_repeated(array, shape).read(), array)
+        for array in arrays
+    )
+
+
+@stands_for(np.broadcast_shapes)
+def _broadcast_shapes(*shapes: Any) -> tuple[Any, ...]:
+    return tuple(map(wrap, joint_sizes([(), *map(checked_sizes, shapes)])))
+
+
+@stands_for(np.lib.stride_tricks.sliding_window_view)
+def _sliding_windows(x: Any, window_shape: Any, axis: Any = None) -> Array:
+    array, widths = as_array(x), checked_sizes(window_shape)
+    value, axes = array.read(), axes_of(axis, array.ndim)
+    if len(axes) != len(widths):
+        fail(ValueError, "window_shape must have a size for each axis")
+    for along, width in zip(axes, widths):
+        count = array.window.shape[along] - width + 1
+        require(count > 0, ValueError, "window shape cannot be larger than input array shape")
+        positions = expanded(views.iota(maximum(count, 1)), 1) + views.iota(width)
+        value = moved(taken(value, positions, along), along + 1, -1)
+    windows = perhaps_view(value, array)
+    return windows.view(windows.window, writeable=False)
+
+
+def diagonal_of(array: Array, offset: Value) -> Array:
+    """A view along the last two axes."""
     *batch, rows, columns = array.window.shape
-    starts = Constant(max(-offset, 0)), Constant(max(offset, 0))
-    length = maximum(minimum(rows - starts[0], columns - starts[1]), 0)
-    window = Window.of([*range(len(batch) + 1), len(batch)], [*batch, length])
-    return array.view(
-        Window(window.axes, window.shape, (*window.starts[:-2], *starts), window.steps),
-        writeable=False,
-    )
+    down, across = maximum(-offset, 0), maximum(offset, 0)
+    size = maximum(minimum(rows - down, columns - across), 0)
+    window = Window.of([*range(len(batch) + 1), len(batch)], [*batch, size])
+    return array.view(replace(window, starts=(*window.starts[:-2], down, across)))
 
 
-def _growing(arrays: Any) -> Rows | None:
-    return rows if isinstance(arrays, Ref) and isinstance(rows := arrays.get(), Rows) else None
+@stands_for(np.diagonal, np.ndarray.diagonal)
+def diagonal(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Array:
+    if as_array(a).ndim < 2:
+        fail(ValueError, "diag requires an array of at least two dimensions")
+    line = diagonal_of(moveaxis(a, (axis1, axis2), (-2, -1)), index_value(offset))
+    return line.view(Window.whole(line.window.shape), writeable=False)
 
 
-@implements(np.stack)
-def _stack(arrays: Any, axis: Any = 0) -> Array:
-    if (rows := _growing(arrays)) is not None:
-        require(rows.length > 0, ValueError, "need at least one array to stack")
-        stacked = stacked_rows(rows)
-        order = list(range(1, stacked.rank))
-        order.insert(axis_of(axis, stacked.rank), 0)
-        return Array.holding(views.transpose(stacked, order))
-    values = [value_of(part) for part in fixed_items(arrays)]
-    if not values:
-        fail(ValueError, "need at least one array to stack")
-    return Array.holding(
-        stack(
-            values, "all input arrays must have the same shape", axis_of(axis, values[0].rank + 1)
-        )
-    )
-
-
-@implements(np.concatenate)
-def concatenate(arrays: Any, axis: Any = 0) -> Array:
-    parts = fixed_items(arrays)
-    if not parts:
-        fail(ValueError, "need at least one array to concatenate")
-    values = promoted(*map(value_of, parts))
-    if axis is None:
-        values, axis = list(map(flattened, values)), 0
-    if not values[0].shape:
-        fail(ValueError, "zero-dimensional arrays cannot be concatenated")
-    axis, shape, offsets = axis_of(axis, values[0].rank), views.shape_of(values[0]), [Constant(0)]
-    for value in values:
-        problem = (
-            "all the input array dimensions except for the concatenation axis must match exactly"
-        )
-        require_same_shape(value, values[0], problem, ignoring=axis)
-        offsets.append(offsets[-1] + views.shape_of(value)[axis])  # type: ignore[arg-type]
-    shape[axis] = offsets[-1]
-    joined = views.zeros(values[0].dtype, shape)
-    for value, offset in zip(values, offsets):
-        joined = views.write(
-            joined, Window.whole(shape).along(axis, offset, views.shape_of(value)[axis]), value
-        )
-    return result(joined)
-
-
-def _at_least(part: Any, rank: int) -> Array:
-    array = as_array(part)
-    return array[(None,) * (rank - array.ndim)] if array.ndim < rank else array
-
-
-@implements(np.vstack)
-def vstack(tup: Any) -> Array:
-    return concatenate(tuple(_at_least(part, 2) for part in fixed_items(tup)))
-
-
-@implements(np.hstack)
-def hstack(tup: Any) -> Array:
-    parts = tuple(_at_least(part, 1) for part in fixed_items(tup))
-    return concatenate(parts, axis=int(bool(parts) and parts[0].ndim > 1))
+@stands_for(type(np.s_).__getitem__)
+def _index_expression(owner: Any, key: Any) -> Any:
+    return key if isinstance(key, tuple) or not owner.maketuple else (key,)

@@ -1,30 +1,31 @@
-"""Element-wise functions."""
+"""Calling a ufunc: its loop, its options, and how each is built from the primitives."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from dy2st.graph.ir import OPS, Constant, Value
+from dy2st.graph.ir import OPS, Constant, Value, is_constant
 from dy2st.graph.ops import elementwise as ops
-from dy2st.graph.ops import views
-from dy2st.graph.ops.reductions import reduce
-from dy2st.trace.branches import branch, require
+from dy2st.graph.ops.linalg import conjugated
+from dy2st.trace.branches import require
 from dy2st.trace.numpy_api.operands import (
     as_array,
     broadcast,
     dtype_of,
+    everywhere,
     fitted,
     order_for,
-    promoted,
     result,
     value_of,
     weak_type,
 )
-from dy2st.trace.values import Array, fail, implements, natively, pick, wrap
+from dy2st.trace.numpy_api.registry import stands_for
+from dy2st.trace.values import Array, fail, natively, pick
 
 
 def _truth(x: Value) -> Value:
@@ -33,128 +34,188 @@ def _truth(x: Value) -> Value:
 
 def _power(base: Value, exponent: Value) -> Value:
     if exponent.dtype.kind == "i":
-        negative = reduce(exponent < 0, kind="add", axes=tuple(range(exponent.rank)))
-        require(
-            ops.logical_not(negative),
-            ValueError,
-            "Integers to negative integer powers are not allowed.",
-        )
-    if (
-        isinstance(exponent, Constant)
-        and not exponent.shape
-        and exponent.data == 0.5
-        and base.shape
-    ):
+        problem = "Integers to negative integer powers are not allowed."
+        require(everywhere(_not_negative(base, exponent)), ValueError, problem)
+    if base.shape and base.dtype.kind in "fc" and is_constant(exponent, 0.5):
         return ops.sqrt(base)
     return base**exponent
 
 
-def _rounding(op: Callable[[Value], Value]) -> Callable[[Value], Value]:
-    return lambda x: op(x) if x.dtype.kind == "f" else x
+def _not_negative(base: Value, exponent: Value) -> Value:
+    """An exponent is looked at only if it meets a base."""
+    allowed = exponent >= 0
+    return allowed if allowed == Constant(np.True_) else allowed | (base < base)
 
 
-EMITTERS: dict[np.ufunc, Callable[..., Value]] = {
+def _rounding(op: Callable[[Value], Value], x: Value) -> Value:
+    return op(x) if x.dtype.kind == "f" else x
+
+
+def _ignoring_nan(op: Callable[[Value, Value], Value], a: Value, b: Value) -> Value:
+    if a.dtype.kind not in "fc":
+        return op(a, b)
+    return op(ops.where(ops.isnan(a), b, a), ops.where(ops.isnan(b), a, b))
+
+
+def _log_of_sum(exp: Callable[[Value], Value], unit: float, a: Value, b: Value) -> Value:
+    high, low = ops.where(a > b, a, b), ops.where(a > b, b, a)
+    gap = ops.where(ops.isinf(high) & ops.equal(a, b), 0, low - high)
+    return high + ops.log1p(exp(gap)) * unit
+
+
+def _heaviside(x: Value, at_zero: Value) -> Value:
+    return ops.where(ops.equal(x, 0), at_zero, (ops.sign(x) + 1) * 0.5)
+
+
+def _reciprocal(x: Value) -> Value:
+    if x.dtype.kind not in "fc":
+        raise NotImplementedError
+    return 1 / x
+
+
+def _modf(x: Value) -> tuple[Value, Value]:
+    return ops.copysign(ops.where(ops.isinf(x), 0, x - ops.trunc(x)), x), ops.trunc(x)
+
+
+def _radians(x: Value) -> Value:
+    return x * (math.pi / 180)
+
+
+def _degrees(x: Value) -> Value:
+    return x * (180 / math.pi)
+
+
+EMITTERS: dict[np.ufunc, Callable[..., Any]] = {
     **{op.ufunc: op for op in OPS.values() if isinstance(op, ops.Ufunc)},
-    **{getattr(np, name): _rounding(OPS[name]) for name in ("floor", "ceil", "trunc")},
+    **{op.ufunc: partial(_rounding, op) for op in (ops.floor, ops.ceil, ops.trunc)},
     np.power: _power,
+    np.float_power: ops.power,
     np.greater: lambda a, b: ops.less(b, a),
     np.greater_equal: lambda a, b: ops.less_equal(b, a),
     np.positive: lambda x: x,
     np.square: lambda x: x * x,
+    np.reciprocal: _reciprocal,
+    np.conjugate: conjugated,
     np.fabs: ops.absolute,
+    np.fmax: partial(_ignoring_nan, ops.maximum),
+    np.fmin: partial(_ignoring_nan, ops.minimum),
+    np.logaddexp: partial(_log_of_sum, ops.exp, 1),
+    np.logaddexp2: partial(_log_of_sum, ops.exp2, 1 / math.log(2)),
+    np.heaviside: _heaviside,
+    np.divmod: lambda a, b: (a // b, a % b),
+    np.modf: _modf,
     np.logical_and: lambda a, b: _truth(a) & _truth(b),
     np.logical_or: lambda a, b: _truth(a) | _truth(b),
     np.logical_xor: lambda a, b: ops.not_equal(_truth(a), _truth(b)),
     np.logical_not: lambda x: ops.logical_not(_truth(x)),
-    np.deg2rad: lambda x: x * (math.pi / 180),
-    np.rad2deg: lambda x: x * (180 / math.pi),
+    **dict.fromkeys([np.deg2rad, np.radians], _radians),
+    **dict.fromkeys([np.rad2deg, np.degrees], _degrees),
 }
 """How each ufunc is built, from operands that have the dtypes of its loop."""
 
 _COMPARISONS = {np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal}
 
 
-def apply_ufunc(ufunc: np.ufunc, *args: Any, out: Any = None, dtype: Any = None) -> Any:
-    operands, (out,) = (
+def _may_not_fit(operand: Any, other: Any) -> bool:
+    """Whether a Python int could lie outside the integer dtype that it is compared with."""
+    if (
+        weak_type(operand) is not int
+        or not isinstance(other, Value)
+        or other.dtype.kind not in "iu"
+    ):
+        return False
+    limits = np.iinfo(other.dtype)
+    return not (isinstance(operand, int) and limits.min <= operand <= limits.max)
+
+
+def _mixed_comparison(emit: Callable[..., Value], left: Value, right: Value) -> Value:
+    """An int64 against a uint64. Where the first is negative, any smaller number can stand in."""
+    is_negative = (left if left.dtype.kind == "i" else right) < 0
+    stand_ins = (-1, 0) if left.dtype.kind == "i" else (0, -1)
+    if_negative = emit(*(Constant(np.int64(number)) for number in stand_ins))
+    otherwise = emit(ops.cast(left, np.uint64), ops.cast(right, np.uint64))
+    return ops.where(is_negative, if_negative, otherwise)
+
+
+def compute(
+    ufunc: np.ufunc, *operands: Any, out: Any = None, dtype: Any = None, casting: Any = "same_kind"
+) -> Any:
+    """The ufunc's value. Of `out`, only the dtype is used."""
+    given = [operand if weak_type(operand) else value_of(operand) for operand in operands]
+    if not any(isinstance(operand, Value) for operand in given):
+        given = list(map(value_of, given))
+    elif ufunc in _COMPARISONS:
+        given = [value_of(a) if _may_not_fit(a, b) else a for a, b in zip(given, given[::-1])]
+    kinds = [weak_type(operand) or operand.dtype for operand in given]
+    options = {"casting": casting}
+    if dtype is not None:
+        options["signature"] = (*[None] * ufunc.nin, *[dtype_of(dtype)] * ufunc.nout)
+    outputs = [None if out is None else out.dtype] * ufunc.nout
+    loop = natively(ufunc.resolve_dtypes, (*kinds, *outputs), **options)
+    values = broadcast([value_of(operand, kind) for operand, kind in zip(given, loop)])
+    if values[0].dtype != values[-1].dtype:
+        return _mixed_comparison(EMITTERS[ufunc], *values)
+    return EMITTERS[ufunc](*values)
+
+
+def apply_ufunc(
+    ufunc: np.ufunc,
+    *args: Any,
+    out: Any = None,
+    where: Any = True,
+    dtype: Any = None,
+    casting: str = "same_kind",
+) -> Any:
+    if not ufunc.nin <= len(args) <= ufunc.nargs:
+        fail(
+            TypeError, f"{ufunc.__name__}() takes {ufunc.nin} arguments but {len(args)} were given"
+        )
+    operands, outs = (
         args[: ufunc.nin],
         args[ufunc.nin :] or (out if isinstance(out, tuple) else (out,)),
     )
-    if out is not None and not isinstance(out := pick(out), Array):
+    if (out := pick(outs[0])) is not None and not isinstance(out, Array):
         fail(TypeError, "return arrays must be of ArrayType")
-    values = [None if weak_type(operand) else value_of(operand) for operand in operands]
-    given = [
-        weak_type(operand) if value is None else value.dtype
-        for operand, value in zip(operands, values)
-    ]
-    if not any(isinstance(kind, np.dtype) for kind in given) or (
-        ufunc in _COMPARISONS and int in given and all(np.dtype(k).kind in "iu" for k in given)
-    ):
-        given = list(map(np.dtype, given))
-    signature = {} if dtype is None else {"signature": (*[None] * ufunc.nin, dtype_of(dtype))}
-    *loop, _ = natively(
-        ufunc.resolve_dtypes, (*given, None if out is None else out.dtype), **signature
-    )
-    cast = [
-        value_of(o if v is None else v, dtype_of(kind))
-        for o, v, kind in zip(operands, values, loop)
-    ]
-    return deliver(EMITTERS[ufunc](*broadcast(cast)), out, order_for(*operands))
-
-
-def deliver(value: Value, out: Array | None, order: str | None = "C") -> Any:
-    """A new array or scalar, or else `out` with the value in it."""
+    if (out is None and where is not True) or (out is not None and ufunc.nout > 1):
+        raise NotImplementedError
+    value = compute(ufunc, *operands, out=out, dtype=dtype, casting=casting)
+    if ufunc.nout > 1:
+        return tuple(result(part, order_for(*operands)) for part in value)
     if out is None:
-        return result(value, order)
+        return result(value, order_for(*operands))
     if value.rank > out.ndim:
         fail(ValueError, "non-broadcastable output operand")
-    out.write(fitted(value, out.window.shape))
+    write_where(out, value, where)
     return out
 
 
+def mask_of(where: Any) -> Value:
+    if isinstance(where, Array) and where.dtype != bool:
+        fail(TypeError, f"Cannot cast array data from {where.dtype!r} to dtype('bool')")
+    return value_of(where, bool)
+
+
+def write_where(out: Array, value: Value, where: Any) -> None:
+    value = ops.cast(fitted(value, out.window.shape), out.dtype)
+    if where is not True:
+        value = ops.where(fitted(mask_of(where), out.window.shape), value, out.read())
+    out.write(value)
+
+
 for _ufunc in EMITTERS:
-    implements(_ufunc)(
-        lambda *args, _ufunc=_ufunc, **options: apply_ufunc(_ufunc, *args, **options)
-    )
+    stands_for(_ufunc)(partial(apply_ufunc, _ufunc))
 
 
-@implements(np.where)
-def where(condition: Any, *sides: Any) -> Any:
-    if not sides:
-        return np.nonzero(as_array(condition))
-    yes, no = promoted(*sides)
-    chosen = ops.where(*broadcast([_truth(value_of(condition)), yes, no]))
-    return Array.holding(chosen, order_for(condition, *sides))
+def binary_emitter(ufunc: np.ufunc) -> Callable[[Value, Value], Value]:
+    """For the methods of a ufunc, whose loops have no place for `power`'s check."""
+    if ufunc not in EMITTERS or (ufunc.nin, ufunc.nout) != (2, 1) or ufunc is np.power:
+        raise NotImplementedError
+    return EMITTERS[ufunc]
 
 
-@implements(np.clip, np.ndarray.clip)
-def clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None) -> Any:
-    a = a if a_min is None else apply_ufunc(np.maximum, a, a_min)
-    a = a if a_max is None else apply_ufunc(np.minimum, a, a_max)
-    return deliver(value_of(a), out)
-
-
-@implements(np.round, np.around, np.ndarray.round)
-def round_(a: Any, decimals: int = 0) -> Any:
-    value, factor = value_of(a), 10.0 ** abs(decimals)
-    if value.dtype.kind != "f":
-        raise NotImplementedError("only floats can be rounded")
-    scaled = (
-        ops.rint(value * factor) / factor if decimals >= 0 else ops.rint(value / factor) * factor
-    )
-    return result(scaled, order_for(a))
-
-
-@implements(np.array_equal)
-def array_equal(a1: Any, a2: Any) -> Any:
-    left, right = promoted(a1, a2)
-    if left.rank != right.rank:
-        return False
-    same: Value = Constant(True)
-    for sizes in zip(views.shape_of(left), views.shape_of(right)):
-        same = same & ops.equal(*sizes)
-
-    def compare() -> Any:
-        equal = reduce(ops.equal(left, right), kind="multiply", axes=tuple(range(left.rank)))
-        return wrap(ops.cast(equal, bool, python=True))
-
-    return branch(same, compare, lambda: False)
+@stands_for(np.ufunc.outer)
+def _outer(ufunc: np.ufunc, a: Any, b: Any, /, **options: Any) -> Any:
+    if ufunc not in EMITTERS or ufunc.nin != 2:
+        raise NotImplementedError
+    left, right = as_array(a), as_array(b)
+    return ufunc(left[(..., *[None] * right.ndim)], right, **options)

@@ -1,0 +1,262 @@
+"""Arrays that follow from their positions: ranges, grids, diagonals and triangles."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dy2st.graph.ir import Constant, Value, is_constant
+from dy2st.graph.ops import views
+from dy2st.graph.ops.axes import coordinate, expanded, flattened, length
+from dy2st.graph.ops.elementwise import (
+    cast,
+    ceil,
+    equal,
+    floor,
+    isfinite,
+    maximum,
+    not_equal,
+    where,
+)
+from dy2st.graph.ops.indexing import INDEX
+from dy2st.graph.ops.linalg import offsets
+from dy2st.graph.ops.views import Window
+from dy2st.trace.branches import require
+from dy2st.trace.calls import call
+from dy2st.trace.concrete import index_value
+from dy2st.trace.numpy_api.indexing import true_positions, write_cyclically
+from dy2st.trace.numpy_api.operands import (
+    as_array,
+    broadcast_fully,
+    checked_sizes,
+    dtype_of,
+    flag,
+    inexact,
+    order_for,
+    promoted,
+    result,
+    stack,
+    value_of,
+)
+from dy2st.trace.numpy_api.registry import stands_for
+from dy2st.trace.numpy_api.shapes import diagonal, diagonal_of
+from dy2st.trace.numpy_api.ufuncs import compute
+from dy2st.trace.values import Array, class_of, fail, pick, wrap
+
+
+def _count_of_range(start: Any, stop: Any, step: Any) -> Value:
+    """It is negative where the range runs the wrong way."""
+    require(not_equal(value_of(step), 0), ZeroDivisionError, "division by zero")
+    if all(value_of(bound).dtype.kind in "iu" for bound in (start, stop, step)):
+        return -((index_value(start) - index_value(stop)) // index_value(step))
+    count = ceil(value_of((stop - start) / step))
+    require(isfinite(count), ValueError, "arange: cannot compute length")
+    return index_value(call(int, wrap(count)))
+
+
+@stands_for(np.arange)
+def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = None) -> Array:
+    start, stop = (0, start) if stop is None else (0 if start is None else start, stop)
+    step = 1 if step is None else step
+    bounds = list(map(value_of, (start, stop, step)))
+    dtype = dtype_of(np.result_type(INDEX, *(b.dtype for b in bounds)) if dtype is None else dtype)
+    if dtype.kind in "bc" or any(bound.shape or bound.dtype.kind in "bc" for bound in bounds):
+        raise NotImplementedError
+    values = cast(views.iota(maximum(_count_of_range(start, stop, step), 0)), dtype)
+    first = cast(bounds[0], dtype)
+    is_whole = dtype.kind in "iu" and bounds[0].dtype.kind in "iu" and bounds[2].dtype.kind in "iu"
+    stride = cast(bounds[2], dtype) if is_whole else cast(value_of(start + step), dtype) - first
+    values = values if is_constant(stride, 1) else values * stride
+    return Array.holding(values if is_constant(first, 0) else first + values)
+
+
+@stands_for(np.linspace)
+def linspace(
+    start: Any,
+    stop: Any,
+    num: Any = 50,
+    endpoint: Any = True,
+    retstep: Any = False,
+    dtype: Any = None,
+) -> Any:
+    count = index_value(num)
+    require(count >= 0, ValueError, "Number of samples must be non-negative.")
+    first, last = broadcast_fully(list(map(inexact, promoted(start, stop, 1.0)[:2])))
+    steps = count - 1 if flag(endpoint) else count
+    step = (last - first) / cast(maximum(steps, 1), first.dtype)
+    position = coordinate([count, *views.shape_of(first)], 0)
+    points = cast(position, first.dtype) * step + first
+    if flag(endpoint):
+        points = where(equal(position, cast(maximum(steps, 1), INDEX)), last, points)
+    if dtype is not None:
+        points = cast(floor(points) if dtype_of(dtype).kind in "iu" else points, dtype_of(dtype))
+    made = Array.holding(points)
+    return (made, result(where(steps > 0, step, np.nan))) if flag(retstep) else made
+
+
+@stands_for(np.logspace)
+def _logspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True, base: Any = 10.0) -> Any:
+    if value_of(base).shape:
+        raise NotImplementedError
+    return result(compute(np.power, base, linspace(start, stop, num, endpoint)))
+
+
+def points_of(key: slice) -> Array:
+    """What a slice means to `np.mgrid` and `np.r_`: an imaginary step is a number of points."""
+    start, stop, step = map(pick, (key.start, key.stop, key.step))
+    if issubclass(class_of(step), complex):
+        return linspace(0 if start is None else start, stop, call(int, abs(step)))
+    return arange(start, stop, step)
+
+
+def _crossed(vectors: list[Value], sparse: bool) -> list[Value]:
+    """Each vector along its own axis of the grid that they span."""
+    shape, grids = [length(vector, 0) for vector in vectors], []
+    for axis, vector in enumerate(vectors):
+        sizes = [size if k == axis or not sparse else 1 for k, size in enumerate(shape)]
+        grids.append(views.read(vector, Window.of([axis], sizes)))
+    return grids
+
+
+@stands_for(type(np.mgrid).__getitem__)
+def _grid(owner: Any, key: Any) -> Any:
+    if isinstance(key, slice):
+        return points_of(key)
+    vectors, sparse = promoted(*map(points_of, key)), class_of(owner) is type(np.ogrid)
+    if sparse:
+        return tuple(map(Array.holding, _crossed(vectors, sparse)))
+    for part in key:
+        if not issubclass(class_of(part.step), complex):
+            bounds = (
+                0 if part.start is None else part.start,
+                part.stop,
+                1 if part.step is None else part.step,
+            )
+            require(
+                _count_of_range(*bounds) >= 0, ValueError, "negative dimensions are not allowed"
+            )
+    return Array.holding(stack(_crossed(vectors, sparse), ""))
+
+
+@stands_for(np.meshgrid)
+def _meshgrid(*xi: Any, sparse: Any = False, indexing: str = "xy") -> tuple[Array, ...]:
+    if indexing not in ("xy", "ij"):
+        fail(ValueError, "Valid values for `indexing` are 'xy' and 'ij'.")
+    order = [1, 0, *range(2, len(xi))] if indexing == "xy" and len(xi) > 1 else range(len(xi))
+    grids = _crossed([flattened(value_of(xi[k])) for k in order], flag(sparse))
+    return tuple(Array.holding(grids[k]) for k in order)
+
+
+@stands_for(np.ix_)
+def _ix(*args: Any) -> tuple[Array, ...]:
+    vectors = [as_array(arg) for arg in args]
+    if any(vector.ndim != 1 or 0 in vector.window.dims for vector in vectors):
+        raise NotImplementedError
+    vectors = [np.nonzero(vector)[0] if vector.dtype == bool else vector for vector in vectors]
+    return tuple(
+        vector[tuple(slice(None) if k == axis else None for k in range(len(vectors)))]
+        for axis, vector in enumerate(vectors)
+    )
+
+
+@stands_for(np.indices)
+def _indices(dimensions: Any, dtype: Any = int) -> Array:
+    if not (shape := checked_sizes(dimensions)):
+        raise NotImplementedError
+    grids = [cast(coordinate(shape, axis), dtype_of(dtype)) for axis in range(len(shape))]
+    return Array.holding(stack(grids, ""))
+
+
+@stands_for(np.fromfunction)
+def _fromfunction(function: Any, shape: Any, *, dtype: Any = float, **options: Any) -> Any:
+    sizes = checked_sizes(shape)
+    grids = [cast(coordinate(sizes, axis), dtype_of(dtype)) for axis in range(len(sizes))]
+    return call(function, *map(Array.holding, grids), **options)
+
+
+def _diagonal_numbers(rows: Any, columns: Any, k: Any) -> Value:
+    """For each element of a matrix, how far it lies above the diagonal `k`."""
+    shape = checked_sizes((rows, rows if columns is None else columns))
+    return offsets(views.zeros(INDEX, shape)) - cast(index_value(k), INDEX)
+
+
+@stands_for(np.eye)
+def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Array:
+    return Array.holding(cast(equal(_diagonal_numbers(N, M, k), 0), dtype_of(dtype)))
+
+
+@stands_for(np.identity)
+def _identity(n: Any, dtype: Any = None) -> Array:
+    return eye(n, dtype=dtype)
+
+
+@stands_for(np.tri)
+def _tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Array:
+    rows, columns = (wrap(maximum(index_value(size), 0)) for size in (N, N if M is None else M))
+    return Array.holding(cast(_diagonal_numbers(rows, columns, k) <= 0, dtype_of(dtype)))
+
+
+def _triangle(sign: int, m: Any, k: Any = 0) -> Array:
+    value = value_of(m)
+    if not value.shape:
+        raise NotImplementedError
+    value = expanded(value, 0, length(value, 0)) if value.rank == 1 else value
+    inside = (offsets(value) - cast(index_value(k), INDEX)) * sign >= 0
+    return Array.holding(where(inside, value, 0), "C" if order_for(m) == "C" else None)
+
+
+def _triangle_indices(sign: int, n: Any, k: Any = 0, m: Any = None) -> tuple[Array, ...]:
+    rows, columns = (wrap(maximum(index_value(size), 0)) for size in (n, n if m is None else m))
+    return tuple(
+        map(Array.holding, true_positions(_diagonal_numbers(rows, columns, k) * sign >= 0))
+    )
+
+
+stands_for(np.triu)(partial(_triangle, 1))
+stands_for(np.tril)(partial(_triangle, -1))
+stands_for(np.triu_indices)(partial(_triangle_indices, 1))
+stands_for(np.tril_indices)(partial(_triangle_indices, -1))
+
+
+@stands_for(np.diag_indices)
+def _diag_indices(n: Any) -> tuple[Array, Array]:
+    positions = arange(n)
+    return positions, positions
+
+
+@stands_for(np.diagflat)
+def _diagflat(v: Any, k: Any = 0) -> Array:
+    vector, offset = flattened(value_of(v)), index_value(k)
+    size = length(vector, 0) + maximum(maximum(offset, -offset), 0)
+    made = Array.holding(views.zeros(vector.dtype, [size, size]))
+    diagonal_of(made, offset).write(vector)
+    return made
+
+
+@stands_for(np.diag)
+def _diag(v: Any, k: Any = 0) -> Array:
+    source = as_array(v)
+    if source.ndim not in (1, 2):
+        fail(ValueError, "Input must be 1- or 2-d.")
+    return diagonal(source, k) if source.ndim == 2 else _diagflat(source, k)
+
+
+@stands_for(np.fill_diagonal)
+def _fill_diagonal(a: Any, val: Any) -> None:
+    if not isinstance(a, Array) or a.ndim != 2:
+        raise NotImplementedError
+    line = diagonal_of(a, Constant(0))
+    write_cyclically(line, value_of(val, a.dtype))
+
+
+@stands_for(np.vander)
+def _vander(x: Any, N: Any = None, increasing: Any = False) -> Array:
+    points = value_of(x)
+    if points.rank != 1:
+        fail(ValueError, "x must be a one-dimensional array or sequence.")
+    (count,) = checked_sizes(wrap(length(points, 0)) if N is None else N)
+    dtype = np.result_type(points.dtype, INDEX)
+    powers = views.iota(count) if flag(increasing) else views.flip(views.iota(count), 0)
+    return Array.holding(expanded(cast(points, dtype), 1) ** cast(powers, dtype))

@@ -1,0 +1,266 @@
+"""Products of arrays, from `dot` to `einsum`."""
+
+from __future__ import annotations
+
+import itertools
+import string
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dy2st.graph.ir import Value
+from dy2st.graph.ops import linalg, views
+from dy2st.graph.ops.axes import expanded, flattened, indexed, length, moved, size_product, sliced
+from dy2st.graph.ops.elementwise import equal
+from dy2st.graph.ops.reductions import reduce
+from dy2st.graph.ops.views import Window
+from dy2st.trace.arithmetic import refuse_unless
+from dy2st.trace.branches import require
+from dy2st.trace.concrete import concrete_index
+from dy2st.trace.iteration import fixed_items
+from dy2st.trace.numpy_api.creation import at_least
+from dy2st.trace.numpy_api.operands import (
+    as_array,
+    axes_of,
+    axis_of,
+    broadcast,
+    deliver,
+    filled,
+    is_sequence,
+    joint_sizes,
+    promoted,
+    result,
+    stack,
+    value_of,
+)
+from dy2st.trace.numpy_api.registry import stands_for
+from dy2st.trace.numpy_api.ufuncs import compute
+from dy2st.trace.values import Array, fail, message, natively
+
+
+def same_batches(left: Value, right: Value) -> list[Value]:
+    """Both stacks of matrices, with their leading axes broadcast."""
+    batch = joint_sizes([views.shape_of(value)[:-2] for value in (left, right)])
+    return [filled(value, [*batch, *views.shape_of(value)[-2:]]) for value in (left, right)]
+
+
+def _require_aligned(left: Value, right: Value) -> None:
+    problem = message("mismatch in the core dimension (size {} is different from {})", left, right)
+    require(equal(left, right), ValueError, problem)
+
+
+def _merged(value: Value, *groups: Sequence[int]) -> Value:
+    """The array with its axes in the order given, and each group of them as one."""
+    shape = views.shape_of(value)
+    sizes = (size_product([shape[axis] for axis in group]) for group in groups)
+    return views.reshape(views.transpose(value, list(itertools.chain(*groups))), *sizes)
+
+
+def multiplied(left: Value, right: Value) -> Value:
+    if not (left.rank and right.rank):
+        fail(ValueError, "matmul: Input operand does not have enough dimensions")
+    _require_aligned(length(left, -1), length(right, max(right.rank - 2, 0)))
+    if left.rank == right.rank == 1:
+        return reduce(left * right, kind="add", axes=(0,))
+    rows = expanded(left, 0) if left.rank == 1 else left
+    product = linalg.matmul(*same_batches(rows, expanded(right, 1) if right.rank == 1 else right))
+    if 1 in (left.rank, right.rank):
+        return indexed(product, -2 if left.rank == 1 else -1, 0)
+    return product
+
+
+@stands_for(np.matmul, np.linalg.matmul)
+def _matmul(a: Any, b: Any, /, out: Any = None) -> Any:
+    return deliver(multiplied(*promoted(value_of(a), value_of(b))), out)
+
+
+def _contracted(left: Value, right: Value, mine: Sequence[int], theirs: Sequence[int]) -> Value:
+    for one, other in zip(mine, theirs):
+        _require_aligned(length(left, one), length(right, other))
+    rows = [axis for axis in range(left.rank) if axis not in mine]
+    columns = [axis for axis in range(right.rank) if axis not in theirs]
+    product = _merged(left, rows, mine) @ _merged(right, theirs, columns)
+    return views.reshape(
+        product, *(length(left, k) for k in rows), *(length(right, k) for k in columns)
+    )
+
+
+@stands_for(np.dot, np.ndarray.dot)
+def dot(a: Any, b: Any, out: Any = None) -> Any:
+    left, right = promoted(value_of(a), value_of(b))
+    if not (left.rank and right.rank):
+        return deliver(left * right, out, None)
+    if max(left.rank, right.rank) > 2:
+        return deliver(_contracted(left, right, [left.rank - 1], [max(right.rank - 2, 0)]), out)
+    return deliver(multiplied(left, right), out)
+
+
+@stands_for(np.inner)
+def _inner(a: Any, b: Any, /) -> Any:
+    left, right = value_of(a), value_of(b)
+    return dot(left, moved(right, -1, -2) if left.rank and right.rank > 1 else right)
+
+
+@stands_for(np.vdot)
+def _vdot(a: Any, b: Any, /) -> Any:
+    return dot(linalg.conjugated(flattened(value_of(a))), flattened(value_of(b)))
+
+
+@stands_for(np.vecdot, np.linalg.vecdot)
+def _vecdot(x1: Any, x2: Any, /, *, axis: Any = -1) -> Any:
+    values = promoted(value_of(x1), value_of(x2))
+    if not all(value.shape for value in values):
+        raise NotImplementedError
+    left, right = (moved(value, axis_of(axis, value.rank), -1) for value in values)
+    _require_aligned(length(left, -1), length(right, -1))
+    products = compute(np.multiply, linalg.conjugated(left), right)
+    return result(reduce(products, kind="add", axes=(products.rank - 1,)), None)
+
+
+@stands_for(np.tensordot)
+def _tensordot(a: Any, b: Any, axes: Any = 2) -> Array:
+    left, right = promoted(value_of(a), value_of(b))
+    if not is_sequence(axes):
+        count = concrete_index(axes)
+        axes = range(-count, 0), range(count)
+        if not 0 <= count <= min(left.rank, right.rank):
+            raise NotImplementedError
+    mine, theirs = (axes_of(part, v.rank) for part, v in zip(fixed_items(axes), (left, right)))
+    if len(mine) != len(theirs):
+        fail(ValueError, "shape-mismatch for sum")
+    return Array.holding(_contracted(left, right, mine, theirs))
+
+
+@stands_for(np.outer)
+def _outer(a: Any, b: Any, out: Any = None) -> Any:
+    left, right = promoted(flattened(value_of(a)), flattened(value_of(b)))
+    return deliver(expanded(left, 1) * right, out)
+
+
+@stands_for(np.kron)
+def _kron(a: Any, b: Any) -> Any:
+    values = promoted(value_of(a), value_of(b))
+    rank = max(value.rank for value in values)
+    left, right = (at_least(as_array(value), rank).read() for value in values)
+    pairs = list(zip(views.shape_of(left), views.shape_of(right)))
+    shape = list(itertools.chain(*pairs))
+    blocks = views.spread(left, range(1, 2 * rank, 2), shape) * views.spread(
+        right, range(0, 2 * rank, 2), shape
+    )
+    return result(views.reshape(blocks, *(outer * inner for outer, inner in pairs)), None)
+
+
+@stands_for(np.cross, np.linalg.cross)
+def _cross(a: Any, b: Any) -> Array:
+    values = promoted(value_of(a), value_of(b))
+    if values[0].dtype == bool or any(
+        not v.shape or (isinstance(v.shape[-1], int) and v.shape[-1] != 3) for v in values
+    ):
+        raise NotImplementedError
+    for value in values:
+        refuse_unless(
+            equal(length(value, -1), 3),
+            "`np.cross` needs vectors of size 3 here.",
+            "fix that size in input_spec.",
+        )
+    left, right = broadcast([sliced(value, -1, 0, 3) for value in values])
+    parts = [
+        indexed(left, -1, i) * indexed(right, -1, j) - indexed(left, -1, j) * indexed(right, -1, i)
+        for i, j in ((1, 2), (2, 0), (0, 1))
+    ]
+    return Array.holding(stack(parts, "", axis=parts[0].rank))
+
+
+class Term(NamedTuple):
+    """An operand of `einsum`, with a different label for each axis."""
+
+    labels: str
+    value: Value
+
+    def axes(self, labels: Sequence[str]) -> list[int]:
+        return [self.labels.index(label) for label in labels]
+
+    def summed(self, needed: str) -> Term:
+        gone = self.axes([label for label in self.labels if label not in needed])
+        labels = "".join(label for label in self.labels if label in needed)
+        return Term(labels, reduce(self.value, kind="add", axes=tuple(gone)))
+
+
+def _spelled_out(subscripts: str, ranks: Sequence[int]) -> tuple[list[str], str]:
+    """The labels of each operand and of the result, with letters in place of `...`."""
+    natively(np.einsum, subscripts, *(np.ones((1,) * rank) for rank in ranks))  # for its errors
+    inputs, arrow, output = subscripts.replace(" ", "").partition("->")
+    spare = "".join(letter for letter in string.ascii_letters if letter not in subscripts)
+    terms, widest = [], 0
+    for term, rank in zip(inputs.split(","), ranks):
+        width = rank - len(term.replace("...", ""))
+        terms.append(term.replace("...", spare[:width][::-1]))
+        widest = max(widest, width)
+    if not arrow:
+        output = "..." + "".join(sorted(c for c in inputs if c.isalpha() and inputs.count(c) == 1))
+    return terms, output.replace("...", spare[:widest][::-1])
+
+
+def _by_labels(array: Array, labels: str, order: str) -> Array:
+    """A view with one axis for each label of `order`: a repeated label means a diagonal."""
+    sizes = dict(zip(labels, array.window.shape))
+    for label, size in zip(labels, array.window.shape):
+        require(
+            equal(size, sizes[label]), ValueError, f"dimensions for index '{label}' don't match"
+        )
+    return array.view(
+        Window.of([order.index(label) for label in labels], [sizes[k] for k in order])
+    )
+
+
+def _pair_product(left: Term, right: Term, needed: str, sizes: dict[str, Value]) -> Term:
+    left, right = left.summed(needed + right.labels), right.summed(needed + left.labels)
+    shared = [label for label in left.labels if label in right.labels]
+    batch, inner = [k for k in shared if k in needed], [k for k in shared if k not in needed]
+    rows, columns = ([k for k in term.labels if k not in shared] for term in (left, right))
+    labels = "".join([*batch, *rows, *columns])
+    if inner and rows and columns:
+        product = _merged(left.value, *map(left.axes, (batch, rows, inner))) @ _merged(
+            right.value, *map(right.axes, (batch, inner, columns))
+        )
+        return Term(labels, views.reshape(product, *(sizes[label] for label in labels)))
+    # No element is used twice, so a matrix product has nothing to gain.
+    every = "".join(dict.fromkeys("".join(sorted((left.labels, right.labels), key=len)[::-1])))
+    first, second = (
+        views.read(
+            term.value, Window.of([every.index(k) for k in term.labels], [sizes[k] for k in every])
+        )
+        for term in (left, right)
+    )
+    return Term(every, first * second).summed(needed)
+
+
+@stands_for(np.einsum)
+def _einsum(subscripts: Any, *operands: Any, out: Any = None, optimize: Any = False) -> Any:
+    if not isinstance(subscripts, str) or not operands:
+        raise NotImplementedError
+    arrays = list(map(as_array, operands))
+    inputs, output = _spelled_out(subscripts, [array.ndim for array in arrays])
+    if len(arrays) == 1 and set(inputs[0]) == set(output) and output and out is None:
+        return _by_labels(arrays[0], inputs[0], output)
+    unique = ["".join(dict.fromkeys(labels)) for labels in inputs]
+    values = promoted(*map(_by_labels, arrays, inputs, unique))
+    sizes = {}
+    for label in dict.fromkeys("".join(unique)):
+        found = [[length(v, own.index(label))] for own, v in zip(unique, values) if label in own]
+        (sizes[label],) = joint_sizes(found)
+    terms = [Term(own, filled(v, [sizes[k] for k in own])) for own, v in zip(unique, values)]
+
+    def needed_after(pair: tuple[int, int]) -> str:
+        return output + "".join(term.labels for k, term in enumerate(terms) if k not in pair)
+
+    def result_rank(pair: tuple[int, int]) -> int:
+        return len(set(terms[pair[0]].labels + terms[pair[1]].labels) & set(needed_after(pair)))
+
+    while len(terms) > 1:
+        pair = min(itertools.combinations(range(len(terms)), 2), key=result_rank)
+        product = _pair_product(terms[pair[0]], terms[pair[1]], needed_after(pair), sizes)
+        terms = [product, *(term for k, term in enumerate(terms) if k not in pair)]
+    last = terms[0].summed(output)
+    return deliver(views.transpose(last.value, last.axes(output)), out, None)

@@ -1,0 +1,49 @@
+"""Registers the stand-ins. What one of them lacks is left to a call back into Python."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from dy2st.trace.concrete import freeze
+from dy2st.trace.numpy_api.callbacks import call_back
+from dy2st.trace.state import current
+from dy2st.trace.values import implements
+
+StandIn = TypeVar("StandIn", bound=Callable[..., Any])
+
+COVERED: list[Any] = []
+"""Every NumPy function, method and attribute that has a stand-in."""
+
+
+def stands_for(*originals: Any) -> Callable[[StandIn], StandIn]:
+    """An option that the stand-in has no parameter for, or raises `NotImplementedError` for, works
+    all the same: NumPy's own function is then called at run time.
+    """
+
+    def register(stand_in: StandIn) -> StandIn:
+        for original in originals:
+            implements(original)(_backed(stand_in, original))
+            COVERED.append(original)
+        return stand_in
+
+    return register
+
+
+def _backed(stand_in: Callable[..., Any], original: Any) -> Callable[..., Any]:
+    def backed(*args: Any, **kwargs: Any) -> Any:
+        start = current().checkpoint()
+        try:
+            found = stand_in(*args, **kwargs)
+            return freeze(found) if isinstance(found, np.ndarray) else found
+        except NotImplementedError:
+            pass
+        except TypeError as error:
+            if error.__traceback__ is None or error.__traceback__.tb_next is not None:
+                raise  # from inside, so the arguments did fit
+        current().rollback(start)
+        return call_back(original, *args, **kwargs)
+
+    return backed
