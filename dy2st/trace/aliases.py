@@ -39,10 +39,12 @@ class Aliases:
 
     def outer(self) -> list[dict[Box, Blame]]:
         """For each slot, the objects from before the merge that it may be."""
-        return [
-            {box: blame for (_, box), blame in found.items() if box.born < self.time}
-            for found in self.candidates
-        ]
+        slots: list[dict[Box, Blame]] = [{} for _ in self.candidates]
+        for outer, found in zip(slots, self.candidates):
+            for (_, box), blame in found.items():
+                if box.born < self.time:
+                    outer[box] = outer.get(box, blame) | blame
+        return slots
 
     def mutual(self) -> dict[tuple[int, int], Blame]:
         """The pairs of slots that are one object on some path."""

@@ -310,6 +310,15 @@ class Layout:
     outer_aliases: list[dict[Box, Blame]]
     mutual_aliases: dict[tuple[int, int], Blame]
 
+    def agrees_with(self, other: Layout) -> bool:
+        """Whether a loop has settled. Which merges are to blame for an alias does not matter."""
+        return (
+            self.forms == other.forms
+            and list(self.forms) == list(other.forms)
+            and list(map(set, self.outer_aliases)) == list(map(set, other.outer_aliases))
+            and self.mutual_aliases.keys() == other.mutual_aliases.keys()
+        )
+
     def types(self) -> list[Type]:
         symbols: Symbols = {}
         return [kind for form in self.forms.values() for kind in form.types(symbols)]

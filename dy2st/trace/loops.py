@@ -74,7 +74,7 @@ def _settle(
             arm.writes[error] = arm.outcome[1]
             arms.append(arm)
         layouts.append(_layout(arms, start.time, site))
-        if layouts[-1] == layouts[-2]:
+        if layouts[-1].agrees_with(layouts[-2]):
             del trace.boxes[start.boxes :]
             hints.remember(site, layouts[-1])
             return layouts[-1], arm

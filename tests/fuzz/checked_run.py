@@ -52,7 +52,7 @@ class Scope:
         return self.symbols[symbol]
 
     def claim(self, dim, actual, value):
-        where = f"{value} from {value.op} at {value.node and value.node.location}"
+        where = value
         symbols = dims.symbols_of(dim)
         if symbols and dims.terms_of(dim) == {(symbols[0],): 1} and not symbols[0].arguments:
             self.symbols.setdefault(symbols[0], actual)
