@@ -178,7 +178,8 @@ def test_a_lower_bound_that_always_holds_removes_the_broadcast(length, may_be_st
             x = np.concatenate([x, x])
         return y
 
-    assert ("broadcast_size" in ops(static(grow).graph(np.ones(length), 0))) == may_be_stretched
+    graph = static(grow).graph(np.ones(length), 0)
+    assert ("bitwise_or" in ops(graph)) == may_be_stretched  # "equal, or one of them is 1"
 
 
 def test_a_lower_bound_that_a_trip_breaks_is_dropped(dy2st_check):

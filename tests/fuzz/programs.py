@@ -151,19 +151,7 @@ import math
 
 import numpy as np
 
-
-def nudged(v, s):
-    if s > 0.317:
-        v[0] += 0.25
-        return v
-    return v * 0.5
-
-
-def clipped(v, s):
-    for item in v:
-        if item > 0.613:
-            return item * 0.5
-    return s
+from tests.fuzz.helpers import clipped, nudged
 
 
 def program(x, m, k, t):
@@ -200,6 +188,8 @@ class Program:
 class Writer:
     def __init__(self, draw):
         self.draw, self.counters = draw, 0
+        self.room = self.one_of([3, 5, 5, 8, 8, 12, 25])
+        """How many more statements may open a block."""
 
     def number(self, low, high):
         return self.draw(st.integers(low, high))
@@ -223,7 +213,8 @@ class Writer:
         return [f"    {line}" for lines in statements for line in lines]
 
     def statement(self, depth, in_loop):
-        kind = self.number(0, 9 - 2 * depth if depth < 3 else 2)
+        self.room -= 1
+        kind = self.number(0, 9 - 2 * depth if depth < 3 and self.room > 0 else 2)
         if kind < 3:
             return [self.fill(self.one_of(SIMPLE))]
         if kind == 3 and depth > 0:
