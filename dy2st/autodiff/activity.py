@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import product
 
+from dy2st.autodiff.calls import custom_results, is_custom
 from dy2st.graph.ir import Block, Node, Value
 from dy2st.graph.ops.control import stop_gradient
 from dy2st.graph.passes.dataflow import handovers, reachable
@@ -23,6 +24,8 @@ def active_values(block: Block, inputs: Iterable[Value], outputs: Iterable[Value
 
 
 def _flows(node: Node) -> Iterator[tuple[Value, Value]]:
+    if is_custom(node):
+        yield from product(node.inputs, custom_results(node))
     if node.blocks:
         yield from handovers(node)
     elif node.op is not stop_gradient:

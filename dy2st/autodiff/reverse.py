@@ -2,27 +2,61 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
+from dy2st.autodiff.activity import active_values
+from dy2st.autodiff.calls import custom_results, is_custom, no_rule
+from dy2st.autodiff.copying import Copier
+from dy2st.autodiff.replay import record
+from dy2st.autodiff.residuals import save_residuals
 from dy2st.errors import ConversionError
 from dy2st.graph import dims
-from dy2st.graph.builder import current
+from dy2st.graph.builder import Builder, current
 from dy2st.graph.ir import Block, Node, Value
 from dy2st.graph.ops import views
-from dy2st.graph.ops.control import TRUE, emit_loop, if_, loop_block, while_, zeros_like
+from dy2st.graph.ops.control import TRUE, call, emit_loop, if_, loop_block, while_, zeros_like
 from dy2st.graph.ops.elementwise import cast
 from dy2st.graph.ops.reductions import reduce
+from dy2st.graph.passes.dead_code import remove_dead_code
 from dy2st.graph.types import ArrayType, StackType, Type
 
 Totals: TypeAlias = dict[Value, Value]
 """The cotangent gathered so far for each value. One that is absent is zero."""
+Cotangents: TypeAlias = Sequence[Value | None]
+
+
+def emit_with_gradient(
+    forward: Block, inputs: Sequence[Value], seeds: Sequence[tuple[Value, Value]]
+) -> list[Value]:
+    """Emit a block's nodes and their backward pass, and return a cotangent for each input.
+
+    The inputs are outer values that the block uses. Each seed pairs an output with its cotangent.
+    """
+    totals = _emit_both_passes(forward, inputs, seeds, {})
+    return [_total(totals, value) for value in inputs]
+
+
+def _emit_both_passes(
+    forward: Block, inputs: Sequence[Value], seeds: Sequence[tuple[Value, Value]], totals: Totals
+) -> Totals:
+    builder = current()
+    reverse = Reverse(forward, active_values(forward, inputs, [output for output, _ in seeds]))
+    with builder.inside(forward), builder.inside(Block()) as backward:
+        totals = reverse.block(forward, seeds, totals)
+    reached = [value for value in inputs if value in totals]
+    backward.results = [totals[value] for value in reached]
+    remove_dead_code(backward)
+    save_residuals(forward, backward, reverse.origins)
+    builder.splice(forward)
+    builder.splice(backward)
+    return dict(zip(reached, backward.results))
 
 
 class Reverse:
-    def __init__(self, active: set[Value]) -> None:
-        self.active = active
+    def __init__(self, forward: Block, active: set[Value]) -> None:
+        self.outermost, self.active = set(forward.nodes), active
         self.origins: dict[Node, Node] = {}
         """The forward `if` or `while` that each backward one mirrors."""
 
@@ -47,15 +81,17 @@ class Reverse:
             change = _conformed(change, value)
             totals[value] = views.accumulate(totals[value], change) if value in totals else change
 
-    def node(self, node: Node, cotangents: list[Value | None], totals: Totals) -> None:
+    def node(self, node: Node, cotangents: Cotangents, totals: Totals) -> None:
         if node.op is if_:
             return self.branch(node, cotangents, totals)
         if node.op is while_:
             return self.loop(node, cotangents[1:], totals)
+        if is_custom(node):
+            return self.custom(node, cotangents, totals)
+        if node.op is call:
+            return self.recompute(node, cotangents, totals)
         if node.op.gradient is None:
-            name = node.attrs.get("function", node.op.name)
-            fix = "give it one with dy2st.custom_vjp, or use dy2st.stop_gradient on its input."
-            raise ConversionError(f"`{name}` has no gradient rule.", fix, node.location)
+            raise no_rule(node)
         for operand, change in zip(node.inputs, node.op.gradient(node, *cotangents)):
             self.add(totals, operand, change)
 
@@ -63,7 +99,7 @@ class Reverse:
         values = dict.fromkeys(value for block in node.blocks for value in block.captures())
         return [value for value in values if value in self.active]
 
-    def branch(self, node: Node, cotangents: list[Value | None], totals: Totals) -> None:
+    def branch(self, node: Node, cotangents: Cotangents, totals: Totals) -> None:
         builder, mirrors, ends = current(), [Block(), Block()], []
         for block, mirror in zip(node.blocks, mirrors):
             with builder.inside(mirror):
@@ -80,13 +116,11 @@ class Reverse:
         self.origins[mirrored] = node
         totals.update(zip(changed, mirrored.outputs))
 
-    def loop(self, node: Node, cotangents: list[Value | None], totals: Totals) -> None:
+    def loop(self, node: Node, cotangents: Cotangents, totals: Totals) -> None:
         (body,), (trips, *finals), captured = node.blocks, node.outputs, self.captured(node)
         carried = [k for k, param in enumerate(body.params[1:]) if param in self.active]
         params, results = body.params[1:], body.results[1:]
-        initials = [
-            zeros_like(finals[k]) if cotangents[k] is None else cotangents[k] for k in carried
-        ]
+        initials = [_or_zeros(cotangents[k], finals[k]) for k in carried]
         initials += [_total(totals, value) for value in captured]
 
         def types() -> list[Type]:
@@ -98,16 +132,54 @@ class Reverse:
             end = self.block(body, seeds, dict(zip(captured, mirror.params[1 + len(carried) :])))
             differentiated = [*(params[k] for k in carried), *captured]
             mirror.results = [TRUE, *(_total(end, value) for value in differentiated)]
-        _, *outputs = emit_loop(trips, TRUE, initials, mirror, types())  # type: ignore[arg-type]
+        _, *outputs = emit_loop(trips, TRUE, initials, mirror, types())
         self.origins[current().block.nodes[-1]] = node
         totals.update(zip(captured, outputs[len(carried) :]))
         for k, output in zip(carried, outputs):
             self.add(totals, node.inputs[2 + k], output)
 
+    def recompute(self, node: Node, cotangents: Cotangents, totals: Totals) -> None:
+        """Run a checkpoint's block again, and differentiate that run: only its inputs are saved."""
+        (body,) = node.blocks
+        replay = record(body)
+        body.results += replay.params
+        tapes = [node.add_output(tape.type) for tape in replay.params]
+        with Builder(again := Block()).active():
+            # Within a branch or a loop, the first run is out of reach of the simplifier. Out here
+            # it would merge the two runs, unless the second starts from copies.
+            shared = replay.captures() if node in self.outermost else []
+            copies = {value: views.copy(value) for value in shared if value.is_array}
+            again.results = Copier(copies).inline(replay, tapes)
+        seeds = [(value, g) for value, g in zip(again.results, cotangents) if g is not None]
+        inputs = [value for value in again.captures() if value in self.active]
+        so_far = {value: totals[value] for value in inputs if value in totals}
+        totals.update(_emit_both_passes(again, inputs, seeds, so_far))
+
+    def custom(self, node: Node, cotangents: Cotangents, totals: Totals) -> None:
+        (body, *rule), results = node.blocks, custom_results(node)
+        leaks = any(g is not None for g in cotangents[len(results) :])
+        if leaks or active_values(body, self.captured(node), body.results[: len(results)]):
+            way = "leaves other than as its result" if leaks else "is not a positional argument"
+            raise ConversionError(
+                f"A differentiated value in `{node.attrs['name']}` {way}, so its rule misses it.",
+                "pass it in by position, and return it instead of storing it.",
+                node.location,
+            )
+        if not rule:
+            raise node.attrs["refusal"]
+        seeds = map(_or_zeros, cotangents, results)
+        changes = Copier().inline(rule[0], [*seeds, *node.inputs, *node.outputs])
+        for operand, change in zip(node.inputs, changes):
+            self.add(totals, operand, None if views.is_zeros(change) else change)
+
+
+def _or_zeros(cotangent: Value | None, value: Value) -> Value:
+    """A real cotangent: in place of a missing one, zeros of the value's run-time shape."""
+    return zeros_like(value) if cotangent is None else cotangent
+
 
 def _total(totals: Totals, value: Value) -> Value:
-    """A real cotangent: zeros of the value's run-time shape, if it has gathered none."""
-    return totals[value] if value in totals else zeros_like(value)
+    return _or_zeros(totals.get(value), value)
 
 
 def _on_any_trip(param: Type, final: Type) -> Type:

@@ -1,0 +1,149 @@
+"""Runs a function on arguments that autodiff can tell from every other use of the same data.
+
+Each array and container is replaced by a stand-in, so a derivative is a partial one even if the
+argument is passed twice or is also a global. That is exact only while neither is written. One that
+is written goes in as itself on a second attempt, and is then differentiated under all its names.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from dy2st.graph.ir import Block, Value
+from dy2st.graph.ops import views
+from dy2st.graph.ops.control import watch
+from dy2st.trace import forms
+from dy2st.trace.branches import Outcome, run_scope
+from dy2st.trace.rows import Rows
+from dy2st.trace.state import UNDEFINED, Box, current
+from dy2st.trace.structure import structure_of
+from dy2st.trace.values import Array, Choice, Items, Ref
+from dy2st.transforms.trees import is_inexact, like, map_leaves, read
+
+
+@dataclass
+class Run:
+    block: Block
+    """What the function did. It has yet to be emitted."""
+    inputs: list[Value]
+    """The value that stood for each inexact leaf of the watched arguments."""
+    outcome: Outcome
+
+    @property
+    def result(self) -> Any:
+        """What the paths that do not raise return."""
+        return self.outcome[0] if self.outcome else UNDEFINED
+
+
+def run_watching(
+    function: Callable[..., Any], args: Sequence[Any], positions: Sequence[int]
+) -> Run:
+    trace = current()
+    written: set[Box] = set()
+    while True:
+        start, arguments = trace.checkpoint(), list(args)
+        stand_ins = _StandIns(written, start.time)
+        try:
+            for k in positions:
+                arguments[k] = map_leaves(stand_ins.leaf, args[k], container=stand_ins.container)
+            with trace.builder.inside(Block()) as block:
+                outcome = run_scope(lambda: function(*arguments))  # noqa: B023
+        finally:
+            tripped = stand_ins.disarm()
+        if not tripped:
+            break
+        written |= tripped
+        trace.rollback(start)
+    for box in {box: None for box, _ in trace.trail[start.trail :] if box.born < start.time}:
+        box.set(stand_ins.restored(box.content))
+    outcome = stand_ins.restored(outcome)
+    stand_ins.retire()
+    return Run(block, stand_ins.inputs, outcome)
+
+
+def share(copy: Box, original: Box) -> None:
+    """Python has one object here. After a write to either, reading the other is refused."""
+    for mine, my_blame in copy.closure().items():
+        for theirs, their_blame in original.closure().items():
+            if theirs not in mine.aliases:
+                mine.entangle(theirs, my_blame | their_blame)
+
+
+class _Tripwire(Box):
+    """An alias of an object and of its stand-in, which a write to either of them reaches."""
+
+    def __init__(self, original: Box, *watched: Box) -> None:
+        super().__init__(None)
+        self.original, self.tripped = original, False
+        for box in [alias for box in watched for alias in box.closure()]:
+            self.entangle(box, frozenset())
+
+    def set(self, content: Any) -> None:
+        self.tripped = True
+
+
+class _StandIns:
+    def __init__(self, written: set[Box], time: int) -> None:
+        self.written, self.time = written, time
+        self.inputs: list[Value] = []
+        self.originals: dict[Any, Any] = {}
+        self.tripwires: list[_Tripwire] = []
+        self.visited: set[Ref] = set()
+
+    def leaf(self, leaf: Any, label: str) -> Any:
+        if not is_inexact(leaf):
+            return leaf
+        self.inputs.append(marked := watch(read(leaf)))
+        if not isinstance(leaf, Array):
+            return like(leaf, marked)
+        if leaf.buffer in self.written:
+            leaf.source.write(views.write(leaf.source.read(), leaf.window, marked))
+            return leaf
+        writeable = leaf.writeable and leaf.buffer.writeable
+        return self.standing_for(leaf, Array.holding(marked, forms.order_of(leaf), writeable))
+
+    def container(self, original: Ref, content: Any) -> Ref:
+        if original in self.written:
+            original.set(content)
+            return original
+        return self.standing_for(original, Ref(original.cls, content))
+
+    def standing_for(self, original: Any, stand_in: Any) -> Any:
+        theirs, mine = forms.box_of(original), forms.box_of(stand_in)
+        mine.origin, self.originals[mine] = forms.origin_of(original), original
+        contents = (box.content for box in (theirs, mine))
+        tokens = [rows.token for rows in contents if isinstance(rows, Rows)]
+        self.tripwires.append(_Tripwire(theirs, theirs, mine, *tokens))
+        return stand_in
+
+    def disarm(self) -> set[Box]:
+        """Returns the objects that were written."""
+        for tripwire in self.tripwires:
+            for box in tripwire.aliases:
+                del box.aliases[tripwire]
+        return {tripwire.original for tripwire in self.tripwires if tripwire.tripped}
+
+    def restored(self, value: Any) -> Any:
+        """What the function returned or stored, with the originals in place of their stand-ins."""
+        if isinstance(value, Array) and value.source in self.originals:
+            original = self.originals[value.source]
+            return original if value.is_whole else original.view(value.window, value.writeable)
+        if isinstance(value, Ref):
+            if value.born > self.time and value not in self.visited:
+                self.visited.add(value)
+                value.set(self.restored(value.content))
+            return self.originals.get(value, value)
+        if isinstance(value, Choice):
+            return Choice(value.tag, tuple(map(self.restored, value.options)))
+        if isinstance(value, tuple | Items | dict) and (structure := structure_of(value)):
+            parts = list(map(self.restored, structure.parts))
+            changed = any(new is not old for new, old in zip(parts, structure.parts))
+            return structure.rebuild(parts) if changed else value
+        return value
+
+    def retire(self) -> None:
+        """A closure or a merge may still hold a stand-in."""
+        for stand_in, original in self.originals.items():
+            share(stand_in, forms.box_of(original))

@@ -1,0 +1,317 @@
+"""The tracer's rules for `grad`, `vjp`, `jvp` and `jacobian`."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dy2st.autodiff import Recording, emit_transpose, emit_with_gradient
+from dy2st.autodiff.copying import emit_instance
+from dy2st.errors import ConversionError
+from dy2st.function import StaticFunction
+from dy2st.graph.builder import Builder
+from dy2st.graph.ir import Block, Constant, Value
+from dy2st.graph.ops import views
+from dy2st.graph.ops.control import repeat
+from dy2st.graph.ops.elementwise import cast, number_like
+from dy2st.graph.types import ArrayType
+from dy2st.trace.branches import proceed
+from dy2st.trace.calls import call
+from dy2st.trace.exits import snapshot
+from dy2st.trace.numpy_api.operands import size_product
+from dy2st.trace.state import UNDEFINED, user_location
+from dy2st.trace.values import (
+    Choice,
+    Opaque,
+    alternatives,
+    class_of,
+    describe,
+    fail,
+    narrow,
+    pick,
+    wrap,
+)
+from dy2st.transforms import trees
+from dy2st.transforms.arguments import Run, run_watching
+from dy2st.transforms.marks import orders, with_orders
+from dy2st.transforms.wrappers import Applied, Definition, Transformed, traced
+
+
+class Wanted(NamedTuple):
+    argnums: int | tuple[int, ...] | None
+    """None stands for all the arguments."""
+    has_aux: bool
+
+
+class Differentiated:
+    """One call of a function, with some of its arguments singled out."""
+
+    def __init__(self, wanted: Wanted, function: Any, args: Sequence[Any]) -> None:
+        self.wanted, self.function, self.args = wanted, function, args
+        self.definition = Definition.of(function)
+        self.positions = self.checked_positions()
+        self.models = tuple(map(self.checked_copy, self.positions))
+        """The arguments as they were before the call."""
+
+    def checked_positions(self) -> list[int]:
+        argnums, count = self.wanted.argnums, len(self.args)
+        if argnums is None:
+            return list(range(count))
+        listed = argnums if isinstance(argnums, tuple) else (argnums,)
+        if not all(-count <= position < count for position in listed):
+            given = f"`{self.definition.name}` was given {count} by position"
+            reason = f"argnums={argnums} asks for an argument that is not there: {given}."
+            raise self.definition.refusal(reason, "pass the differentiated ones by position.")
+        positions = [position % count for position in listed]
+        if len(set(positions)) < len(positions):
+            raise self.definition.refusal(f"argnums={argnums} names an argument twice.")
+        return positions
+
+    def checked_copy(self, position: int) -> Any:
+        name = self.definition.label(position)
+
+        def copied(leaf: Any, label: str) -> Any:
+            is_setting = not trees.is_numeric(leaf) or class_of(leaf) is bool
+            if trees.is_inexact(leaf) or (is_setting and (label != name or leaf is None)):
+                return snapshot(leaf)
+            reason = f"`{label}` is {describe(leaf)}, which has no gradient."
+            raise self.definition.refusal(reason, "make it a float, or do not differentiate it.")
+
+        return trees.map_leaves(copied, self.args[position], name)
+
+    def run(self, kwargs: dict[str, Any], finish: Callable[[Any], Any], order: int = 1) -> Run:
+        """The result is `(value, aux, finish(value))`."""
+
+        def traced_call(*args: Any) -> Any:
+            result = call(self.function, *args, **kwargs)
+            value, aux = call(_pair, self, result) if self.wanted.has_aux else (result, None)
+            return value, aux, finish(value)
+
+        with with_orders(orders.get() + order):
+            return run_watching(traced_call, self.args, self.positions)
+
+    def recorded(self, kwargs: dict[str, Any], order: int = 1) -> tuple[Recording, Any, Any]:
+        """Emit the call, and return its recording, its value and its aux."""
+        trees.require_fixed_length(self.models, "An argument")
+        run = self.run(kwargs, lambda value: None, order)
+        recording = Recording(run.block, run.inputs)
+        value, aux, _ = proceed(run.outcome)
+        return recording, value, aux
+
+    def arranged(self, gradients: tuple[Any, ...]) -> Any:
+        return gradients[0] if isinstance(self.wanted.argnums, int) else gradients
+
+
+@traced
+def _pair(differentiated: Differentiated, result: Any) -> tuple[Any, ...]:
+    result, definition = pick(result), differentiated.definition
+    branch = trees.branch_of(result) if issubclass(class_of(result), tuple | list) else None
+    if branch is None or len(branch.parts) != 2:
+        reason = f"With has_aux, `{definition.name}` must return a pair, not {describe(result)}."
+        raise definition.refusal(reason, "return `value, aux`.")
+    return tuple(branch.parts.values())
+
+
+def _is_real_scalar(value: Any) -> bool:
+    return (
+        trees.is_numeric(value)
+        and not (found := trees.read(value)).shape
+        and found.dtype.kind != "c"
+    )
+
+
+def _loss(definition: Definition, value: Any) -> Any:
+    """The value as one float, however many types it may have."""
+    value = narrow(value)
+    options = [o for _, o in alternatives(value)] if isinstance(value, Choice) else [value]
+    if not any(map(_is_real_scalar, options)):
+        reason = (
+            f"`{definition.name}` returns {describe(value)}, but a gradient needs a real scalar."
+        )
+        node = trees.read(value).node if trees.is_numeric(value) else None
+        location = (node and node.location) or user_location() or definition.location
+        raise ConversionError(reason, "sum the result, or use dy2st.jacobian.", location)
+    return call(_as_float, value)
+
+
+@traced
+def _as_float(value: Any) -> Any:
+    if not _is_real_scalar(value := pick(value)):
+        fail(TypeError, f"a gradient needs a real scalar result, not {describe(value)}")
+    return wrap(cast(trees.read(value), np.float64))
+
+
+@traced
+def value_and_grad(wanted: Wanted, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    differentiated = Differentiated(wanted, function, args)
+    run = differentiated.run(kwargs, functools.partial(_loss, differentiated.definition))
+    seeds = (
+        [] if run.result is UNDEFINED else [(trees.read(run.result[2]), Constant(np.float64(1)))]
+    )
+    # Under a `try` this runs even where the function raised, so that every stack is emptied.
+    cotangents = emit_with_gradient(run.block, run.inputs, seeds)
+    value, aux, _ = proceed(run.outcome)
+    gradient = differentiated.arranged(_gradients(differentiated.models, cotangents))
+    return ((value, aux) if wanted.has_aux else value), gradient
+
+
+@traced
+def grad(wanted: Wanted, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    result, gradient = value_and_grad(wanted, function, *args, **kwargs)
+    return (gradient, result[1]) if wanted.has_aux else gradient
+
+
+def _gradients(models: Any, values: Sequence[Value]) -> Any:
+    originals = map(trees.read, trees.inexact_leaves(models))
+    return trees.filled(models, map(trees.with_shape, values, originals))
+
+
+def _pullback_from(recording: Recording, leaves: Sequence[Any]) -> tuple[Block, list[Value]]:
+    with Builder(outputs := Block(), user_location).active():
+        outputs.results = list(map(trees.read, leaves))
+    return recording.pullback(outputs)
+
+
+def _result_leaves(value: Any) -> list[Any]:
+    trees.require_fixed_length(value, "The result")
+    return trees.inexact_leaves(value)
+
+
+@dataclass(eq=False)
+class Backward:
+    """The graph of a pullback. Every call of one `vjp` graph shares it, and so its cache."""
+
+    block: Block
+    backend: str | None
+
+    @functools.cached_property
+    def static(self) -> StaticFunction:
+        return StaticFunction(Transformed(pullback, self), backend=self.backend)
+
+    def holding(self, *state: Any) -> Callable[[Any], Any]:
+        return functools.partial(self.static, *state)
+
+
+@dataclass
+class _Held:
+    """A saved object, which comes back into a trace as the opaque value that it was."""
+
+    thing: Any
+
+    def lifted_into(self, outside: Any, path: Any) -> Opaque:
+        return Opaque(
+            outside.object_input(outside.guard.path("attribute", path, "thing", "")), object
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _Pullback(Applied):
+    def as_recipe(self, writer: Any) -> Any:
+        backward, saved, *models = self.args
+        held = (writer.apply(_Held, v) if isinstance(v, Opaque) else v for v in saved)
+        return writer.apply(Backward.holding, backward, tuple(held), *models)
+
+
+@traced
+def pullback(backward: Backward, saved: Any, value: Any, models: Any, cotangent: Any) -> Any:
+    values = [item.value if isinstance(item, Opaque) else trees.read(item) for item in saved]
+    cotangents = trees.matching(value, cotangent, "result", "The cotangent")
+    return _gradients(models, emit_instance(backward.block, [*values, *cotangents]))
+
+
+@traced
+def vjp(options: tuple[bool, str | None], function: Any, /, *primals: Any) -> Any:
+    has_aux, backend = options
+    differentiated = Differentiated(Wanted(None, has_aux), function, primals)
+    recording, value, aux = differentiated.recorded({})
+    back = call(_make_pullback, recording, backend, value, differentiated.models)
+    return (value, back, aux) if has_aux else (value, back)
+
+
+@traced
+def _make_pullback(recording: Recording, backend: str | None, value: Any, models: Any) -> Any:
+    block, values = _pullback_from(recording, _result_leaves(value))
+    saved = (wrap(v) if isinstance(v.type, ArrayType) else Opaque(v, object) for v in values)
+    model = trees.map_leaves(lambda leaf, _: snapshot(leaf), value)
+    return _Pullback(pullback, (Backward(block, backend), tuple(saved), model, models))
+
+
+@traced
+def jvp(has_aux: bool, function: Any, /, *primals_and_tangents: Any) -> Any:
+    count = len(primals_and_tangents) // 2
+    primals, tangents = primals_and_tangents[:count], primals_and_tangents[count:]
+    differentiated = Differentiated(Wanted(None, has_aux), function, primals)
+    directions = [
+        direction
+        for k, pair in enumerate(zip(differentiated.models, tangents))
+        for direction in trees.matching(*pair, differentiated.definition.label(k), "The tangent")
+    ]
+    recording, value, aux = differentiated.recorded({}, order=2)
+    tangent = call(_push_forward, recording, value, directions)
+    return (value, tangent, aux) if has_aux else (value, tangent)
+
+
+@traced
+def _push_forward(recording: Recording, value: Any, directions: list[Value]) -> Any:
+    leaves = _result_leaves(value)
+    results = list(map(trees.read, leaves))
+    tangents = emit_transpose(*_pullback_from(recording, leaves), results, directions)
+    return _gradients(trees.map_leaves(_inexact_or_none, value), tangents)
+
+
+def _inexact_or_none(leaf: Any, label: str) -> Any:
+    return leaf if trees.is_inexact(leaf) else None
+
+
+@traced
+def jacobian(wanted: Wanted, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    differentiated = Differentiated(wanted, function, args)
+    recording, value, aux = differentiated.recorded(kwargs)
+    blocks = call(_jacobian_blocks, differentiated, recording, value)
+    return (blocks, aux) if wanted.has_aux else blocks
+
+
+@traced
+def _jacobian_blocks(differentiated: Differentiated, recording: Recording, value: Any) -> Any:
+    models, definition = differentiated.models, differentiated.definition
+    _result_leaves(value)
+
+    def blocks(leaf: Any, label: str) -> Any:
+        if not trees.is_inexact(leaf):
+            return None
+        if (output := trees.read(leaf)).dtype.kind == "c":
+            reason = f"`{label}` of `{definition.name}` is complex, so it has no real Jacobian."
+            raise definition.refusal(reason, "return its real and imaginary parts.")
+        block, saved = _pullback_from(recording, [leaf])
+        if not output.shape:
+            gradients = emit_instance(block, [*saved, number_like(1, output)])
+            return differentiated.arranged(_gradients(models, gradients))
+        tables = _row_by_row(block, saved, output, recording.inputs)
+        return differentiated.arranged(trees.filled(models, tables))
+
+    return trees.map_leaves(blocks, value, "result")
+
+
+def _row_by_row(
+    block: Block, saved: list[Value], output: Value, inputs: Sequence[Value]
+) -> list[Value]:
+    """One backward pass for each element of the output, as a graph loop."""
+    shape, shapes = views.shape_of(output), list(map(views.shape_of, inputs))
+    count = size_product(shape)
+
+    def fill_row(row: Value, *tables: Value) -> list[Value]:
+        seed = views.zeros(output.dtype, [count])
+        seed = views.write(seed, views.whole(seed).at(0, row), number_like(1, output))
+        gradients = emit_instance(block, [*saved, views.reshape(seed, *shape)])
+        return [
+            views.write(table, views.whole(table).at(0, row), cast(gradient, table.dtype))
+            for table, gradient in zip(tables, gradients)
+        ]
+
+    blank = [views.zeros(value.dtype, [count, *own]) for value, own in zip(inputs, shapes)]
+    tables = repeat(count, blank, fill_row)
+    return [views.reshape(table, *shape, *own) for table, own in zip(tables, shapes)]

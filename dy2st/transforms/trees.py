@@ -1,0 +1,203 @@
+"""Parameter trees: nested tuples, lists, dicts and instances, with numbers and arrays as leaves."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from dy2st.graph.ir import Value
+from dy2st.graph.ops import views
+from dy2st.graph.ops.control import zeros_like
+from dy2st.graph.ops.elementwise import cast, equal
+from dy2st.graph.types import is_differentiable
+from dy2st.trace.branches import require
+from dy2st.trace.numpy_api.operands import value_of
+from dy2st.trace.rows import Rows
+from dy2st.trace.state import Box, refuse
+from dy2st.trace.values import (
+    Array,
+    Items,
+    Ref,
+    class_of,
+    describe,
+    fail,
+    is_number,
+    message,
+    number_value,
+    pick,
+    wrap,
+)
+
+
+class Branch(NamedTuple):
+    parts: dict[str, Any]
+    """By the subscript or attribute that reaches each."""
+    rebuild: Callable[[Sequence[Any]], Any]
+    """From new parts to a tuple, or to the content of a container."""
+
+
+def _numbered(items: Iterable[Any]) -> dict[str, Any]:
+    return {f"[{position}]": item for position, item in enumerate(items)}
+
+
+def _keyed(entries: dict[Any, Any], dotted: bool) -> Branch:
+    parts = {f".{key}" if dotted else f"[{key!r}]": item for key, item in entries.items()}
+    return Branch(parts, lambda new: dict(zip(entries, new)))
+
+
+def _columns(rows: Rows) -> Branch:
+    """The leaves of a list that grows are its columns of floats, as bare graph values."""
+    floats = [column for column in rows.columns if is_differentiable(column.type)]
+
+    def rebuild(new: Sequence[Value]) -> Rows:
+        fresh = iter(new)
+        columns = (next(fresh) if column in floats else column for column in rows.columns)
+        return dataclasses.replace(rows, columns=tuple(columns), token=Box(None))
+
+    rows.token.get()
+    return Branch({f"[:][{k}]": column for k, column in enumerate(floats)}, rebuild)
+
+
+def branch_of(tree: Any) -> Branch | None:
+    """Plain containers count too, since that is how `in_axes` comes."""
+    if isinstance(tree, tuple | list):
+        return Branch(_numbered(tree), lambda new: tuple.__new__(type(tree), new))
+    if isinstance(tree, dict):
+        return _keyed(tree, dotted=False)
+    if not isinstance(tree, Ref):
+        is_plain = dataclasses.is_dataclass(tree) and class_of(tree) is type(tree)
+        return _keyed(vars(tree), dotted=True) if is_plain and _is_users(tree) else None
+    content = tree.get()
+    if isinstance(content, dict):
+        return _keyed(content, dotted=not issubclass(tree.cls, dict))
+    if isinstance(content, Rows):
+        return _columns(content)
+    if issubclass(tree.cls, list | deque):
+        return Branch(_numbered(content.items), lambda new: Items(tuple(new)))
+    return None
+
+
+def _is_users(instance: Any) -> bool:
+    return not isinstance(instance, type) and not type(instance).__module__.startswith("dy2st.")
+
+
+def _new_container(original: Ref, content: Any) -> Ref:
+    return Ref(original.cls, content)
+
+
+def map_leaves(
+    function: Callable[[Any, str], Any],
+    tree: Any,
+    label: str = "",
+    container: Callable[[Ref, Any], Ref] = _new_container,
+) -> Any:
+    """A tree of `function(leaf, label)`, in which `container(original, content)` makes each Ref."""
+
+    def mapped(tree: Any, label: str, above: tuple[Any, ...]) -> Any:
+        tree = pick(tree)
+        if (branch := branch_of(tree)) is None:
+            return function(tree, label)
+        if any(tree is other for other in above):
+            refuse(f"`{label}` contains itself.", "pass its arrays in a list or a dict.")
+        parts = [mapped(part, label + key, (*above, tree)) for key, part in branch.parts.items()]
+        content = branch.rebuild(parts)
+        return container(tree, content) if isinstance(tree, Ref) else content
+
+    return mapped(tree, label, ())
+
+
+def paired(tree: Any, prefix: Any, label: str, what: str) -> Iterator[tuple[Any, Any, str]]:
+    """Each leaf with its counterpart and label. None or an int stands for a whole subtree."""
+    tree, prefix = pick(tree), pick(prefix)
+    if (branch := branch_of(tree)) is None:
+        yield tree, prefix, label
+        return
+    if prefix is None or is_int(prefix):
+        others = dict.fromkeys(branch.parts, prefix)
+    else:
+        found = branch_of(prefix)
+        others = found.parts if found else {}
+        if found is None or others.keys() != branch.parts.keys():
+            refuse(
+                f"{what} does not have the structure of `{label}`.",
+                "",
+                f"`{label}` has {', '.join(branch.parts) or 'no items'}",
+                f"the other has {', '.join(others) or 'no items'}",
+            )
+    for key, part in branch.parts.items():
+        yield from paired(part, others[key], label + key, what)
+
+
+def is_numeric(leaf: Any) -> bool:
+    return isinstance(leaf, Array | Value) or is_number(leaf)
+
+
+def is_int(leaf: Any) -> bool:
+    return is_number(leaf) and class_of(leaf) is int
+
+
+def is_inexact(leaf: Any) -> bool:
+    if isinstance(leaf, Array | Value):
+        return leaf.dtype.kind in "fc"
+    return is_number(leaf) and not is_int(leaf) and is_differentiable(number_value(leaf).type)
+
+
+def read(leaf: Any) -> Value:
+    if isinstance(leaf, Value):
+        return leaf
+    return leaf.read() if isinstance(leaf, Array) else number_value(leaf)
+
+
+def like(leaf: Any, value: Value) -> Any:
+    """A graph value as a leaf of the same kind: a 0-d array stays an array."""
+    if isinstance(leaf, Value):
+        return value
+    return Array.holding(value) if isinstance(leaf, Array) else wrap(value)
+
+
+def inexact_leaves(tree: Any) -> list[Any]:
+    leaves: list[Any] = []
+    map_leaves(lambda leaf, _: leaves.append(leaf) or leaf, tree)  # type: ignore[func-returns-value]
+    return list(filter(is_inexact, leaves))
+
+
+def filled(model: Any, values: Iterable[Value]) -> Any:
+    """A tree like the model, with the next value for each of its inexact leaves."""
+    remaining = iter(values)
+    return map_leaves(
+        lambda leaf, _: like(leaf, next(remaining)) if is_inexact(leaf) else leaf, model
+    )
+
+
+def require_fixed_length(tree: Any, what: str) -> None:
+    if any(isinstance(leaf, Value) for leaf in inexact_leaves(tree)):
+        refuse(f"{what} holds a list whose length depends on the data.", "np.stack it.")
+
+
+def with_shape(value: Value, model: Value) -> Value:
+    """The same value, with the sizes that it is known to share with another."""
+    return views.read(value, views.whole(model)) if model.shape else value
+
+
+def matching(model: Any, given: Any, label: str, what: str) -> list[Value]:
+    """A tangent or cotangent for each inexact leaf of the model, of its type. None is zeros."""
+    pairs = paired(model, given, label, what)
+    return [_match(read(a), b, f"{what} for `{name}`") for a, b, name in pairs if is_inexact(a)]
+
+
+def _match(model: Value, given: Any, what: str) -> Value:
+    if given is None:
+        return zeros_like(model)
+    if not is_numeric(given) and branch_of(given) is None:
+        fail(TypeError, f"{what} is {describe(given)}, not a number or an array")
+    value = value_of(given, model.dtype)
+    found, wanted = views.shape_of(value), views.shape_of(model)
+    shapes = (tuple(map(wrap, shape)) for shape in (found, wanted))
+    problem = message("{} has shape {}, not {}", what, *shapes)
+    if value.rank != model.rank:
+        fail(ValueError, problem)
+    for sizes in zip(found, wanted):
+        require(equal(*sizes), ValueError, problem)
+    return cast(with_shape(value, model), model.dtype, model.type.python)
