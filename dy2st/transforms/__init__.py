@@ -75,7 +75,7 @@ def jvp(
 def vmap(f: Function, in_axes: Any = 0, out_axes: Any = 0) -> StaticFunction:
     """Call `f` on each slice of its arguments along `in_axes`, and stack along `out_axes`.
 
-    Each is an int, None for no axis, or containers of those that follow the arguments or the result.
+    Each is an int, None for no axis, or those in containers like the arguments or the result.
     """
     specs, backend = settings_of(f)
     each = in_axes if isinstance(in_axes, tuple | list) else [in_axes] * len(specs)

@@ -77,8 +77,8 @@ class _Tripwire(Box):
     def __init__(self, original: Box, *watched: Box) -> None:
         super().__init__(None)
         self.original, self.tripped = original, False
-        for box in [alias for box in watched for alias in box.closure()]:
-            self.entangle(box, frozenset())
+        for alias in set().union(*(box.closure() for box in watched)):
+            self.entangle(alias, frozenset())
 
     def set(self, content: Any) -> None:
         self.tripped = True

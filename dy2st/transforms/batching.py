@@ -98,7 +98,7 @@ def _common_size(batches: list[Batch], definition: Definition) -> Value:
 
 
 class Tables:
-    """An array for each number in the result, made ahead of the loop once its body shows the type."""
+    """An array for each number in the result, made ahead of the loop once its type is known."""
 
     def __init__(self, length: Value, definition: Definition) -> None:
         self.length, self.definition = length, definition

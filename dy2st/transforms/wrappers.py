@@ -101,7 +101,7 @@ def static(rule: Callable[..., Any], options: Any, function: Any) -> StaticFunct
 def run_now(rule: Callable[..., Any], options: Any, function: Any, *args: Any) -> Any:
     """For the transforms that take a function together with its arguments.
 
-    The function is passed as an argument, so a lambda that is made anew for each call is cached too.
+    The function is passed as an argument, so a lambda made anew for each call is cached too.
     """
     inner = inspect.unwrap(function)
     code = getattr(inner, "__code__", type(inner))
