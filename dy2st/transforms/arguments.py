@@ -20,7 +20,7 @@ from dy2st.trace.rows import Rows
 from dy2st.trace.state import UNDEFINED, Box, current
 from dy2st.trace.structure import structure_of
 from dy2st.trace.values import Array, Choice, Items, Ref
-from dy2st.transforms.trees import is_inexact, like, map_leaves, read
+from dy2st.transforms.trees import inexact_leaves, is_inexact, like, map_leaves, read
 
 
 @dataclass
@@ -40,15 +40,20 @@ class Run:
 def run_watching(
     function: Callable[..., Any], args: Sequence[Any], positions: Sequence[int]
 ) -> Run:
+    """Where the result holds an argument it holds the original, which is not what is watched.
+
+    So whoever needs the result's derivative must have the function return a snapshot of it too.
+    """
     trace = current()
+    inputs = [watch(read(leaf)) for k in positions for leaf in inexact_leaves(args[k])]
     written: set[Box] = set()
     while True:
         start, arguments = trace.checkpoint(), list(args)
-        stand_ins = _StandIns(written, start.time)
+        stand_ins = _StandIns(inputs, written, start.time)
         try:
-            for k in positions:
-                arguments[k] = map_leaves(stand_ins.leaf, args[k], container=stand_ins.container)
             with trace.builder.inside(Block()) as block:
+                for k in positions:
+                    arguments[k] = map_leaves(stand_ins.leaf, args[k], "", stand_ins.container)
                 outcome = run_scope(lambda: function(*arguments))  # noqa: B023
         finally:
             tripped = stand_ins.disarm()
@@ -60,7 +65,7 @@ def run_watching(
         box.set(stand_ins.restored(box.content))
     outcome = stand_ins.restored(outcome)
     stand_ins.retire()
-    return Run(block, stand_ins.inputs, outcome)
+    return Run(block, inputs, outcome)
 
 
 def share(copy: Box, original: Box) -> None:
@@ -85,9 +90,8 @@ class _Tripwire(Box):
 
 
 class _StandIns:
-    def __init__(self, written: set[Box], time: int) -> None:
-        self.written, self.time = written, time
-        self.inputs: list[Value] = []
+    def __init__(self, inputs: list[Value], written: set[Box], time: int) -> None:
+        self.inputs, self.written, self.time = iter(inputs), written, time
         self.originals: dict[Any, Any] = {}
         self.tripwires: list[_Tripwire] = []
         self.visited: set[Ref] = set()
@@ -95,7 +99,7 @@ class _StandIns:
     def leaf(self, leaf: Any, label: str) -> Any:
         if not is_inexact(leaf):
             return leaf
-        self.inputs.append(marked := watch(read(leaf)))
+        marked = next(self.inputs)
         if not isinstance(leaf, Array):
             return like(leaf, marked)
         if leaf.buffer in self.written:

@@ -94,13 +94,12 @@ class Differentiated:
         with with_orders(orders.get() + order):
             return run_watching(traced_call, self.args, self.positions)
 
-    def recorded(self, kwargs: dict[str, Any], order: int = 1) -> tuple[Recording, Any, Any]:
-        """Emit the call, and return its recording, its value and its aux."""
+    def recorded(self, kwargs: dict[str, Any], order: int = 1) -> tuple[Any, Any, Any, Recording]:
+        """Emit the call. Returns its value, its aux, a snapshot of the value, and a recording."""
         trees.require_fixed_length(self.models, "An argument")
-        run = self.run(kwargs, lambda value: None, order)
+        run = self.run(kwargs, snapshot, order)
         recording = Recording(run.block, run.inputs)
-        value, aux, _ = proceed(run.outcome)
-        return recording, value, aux
+        return (*proceed(run.outcome), recording)
 
     def arranged(self, gradients: tuple[Any, ...]) -> Any:
         return gradients[0] if isinstance(self.wanted.argnums, int) else gradients
@@ -227,8 +226,8 @@ def pullback(backward: Backward, saved: Any, value: Any, models: Any, cotangent:
 def vjp(options: tuple[bool, str | None], function: Any, /, *primals: Any) -> Any:
     has_aux, backend = options
     differentiated = Differentiated(Wanted(None, has_aux), function, primals)
-    recording, value, aux = differentiated.recorded({})
-    back = call(_make_pullback, recording, backend, value, differentiated.models)
+    value, aux, output, recording = differentiated.recorded({})
+    back = call(_make_pullback, recording, backend, output, differentiated.models)
     return (value, back, aux) if has_aux else (value, back)
 
 
@@ -236,8 +235,7 @@ def vjp(options: tuple[bool, str | None], function: Any, /, *primals: Any) -> An
 def _make_pullback(recording: Recording, backend: str | None, value: Any, models: Any) -> Any:
     block, values = _pullback_from(recording, _result_leaves(value))
     saved = (wrap(v) if isinstance(v.type, ArrayType) else Opaque(v, object) for v in values)
-    model = trees.map_leaves(lambda leaf, _: snapshot(leaf), value)
-    return _Pullback(pullback, (Backward(block, backend), tuple(saved), model, models))
+    return _Pullback(pullback, (Backward(block, backend), tuple(saved), value, models))
 
 
 @traced
@@ -250,8 +248,8 @@ def jvp(has_aux: bool, function: Any, /, *primals_and_tangents: Any) -> Any:
         for k, pair in enumerate(zip(differentiated.models, tangents))
         for direction in trees.matching(*pair, differentiated.definition.label(k), "The tangent")
     ]
-    recording, value, aux = differentiated.recorded({}, order=2)
-    tangent = call(_push_forward, recording, value, directions)
+    value, aux, output, recording = differentiated.recorded({}, order=2)
+    tangent = call(_push_forward, recording, output, directions)
     return (value, tangent, aux) if has_aux else (value, tangent)
 
 
@@ -270,8 +268,8 @@ def _inexact_or_none(leaf: Any, label: str) -> Any:
 @traced
 def jacobian(wanted: Wanted, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     differentiated = Differentiated(wanted, function, args)
-    recording, value, aux = differentiated.recorded(kwargs)
-    blocks = call(_jacobian_blocks, differentiated, recording, value)
+    value, aux, output, recording = differentiated.recorded(kwargs)
+    blocks = call(_jacobian_blocks, differentiated, recording, output)
     return (blocks, aux) if wanted.has_aux else blocks
 
 

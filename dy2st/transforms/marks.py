@@ -59,13 +59,19 @@ def custom_vjp(options: None, function: Any, rule: Any, /, *args: Any, **kwargs:
     trace, definition = current(), Definition.of(function)
     time = trace.checkpoint().time
     before = trees.map_leaves(lambda leaf, _: snapshot(leaf), args)
+
+    def traced_call(*arguments: Any) -> tuple[Any, Any]:
+        result = call(function, *arguments, **kwargs)
+        return result, snapshot(result)
+
     with with_orders(0):
-        run = run_watching(partial(call, function, **kwargs), args, range(len(args)))
+        run = run_watching(traced_call, args, range(len(args)))
     if run.outcome is None or run.result is UNDEFINED:
         trace.builder.splice(run.block)
         return proceed(run.outcome)
+    result, output = run.result
     try:
-        leaves = trees.inexact_leaves(run.result)
+        leaves = trees.inexact_leaves(output)
     except NeedsSplit:
         reason = f"The type of the result of `{definition.name}` depends on the data."
         raise definition.refusal(reason, "give it one type on every path.") from None
@@ -73,10 +79,10 @@ def custom_vjp(options: None, function: Any, rule: Any, /, *args: Any, **kwargs:
         run.block.params, run.block.results = run.inputs, list(map(trees.read, leaves))
     node = calls.emit_custom(run.block, definition.name)
     try:
-        _trace_rule(node, partial(call, rule, **kwargs), definition, run.result, before)
+        _trace_rule(node, partial(call, rule, **kwargs), definition, output, before)
     except ConversionError as refusal:  # which matters only if a gradient comes this way
         node.attrs["refusal"] = refusal.with_traceback(None)
-    return proceed((_in_place_of(run.result, iter(node.outputs), time), run.outcome[1]))
+    return proceed((_in_place_of(result, iter(node.outputs), time), run.outcome[1]))
 
 
 def _in_place_of(result: Any, outputs: Iterator[Value], time: int) -> Any:

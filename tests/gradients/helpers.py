@@ -9,7 +9,8 @@ def vec(*values):
 
 def same(got, want):
     """Equal in structure, type, dtype and shape, and close in value."""
-    assert not [*differences(want, got, "result")]
+    found = [*differences(want, got, "result")]
+    assert not found, found
 
 
 def numeric_jacobian(function, x, step=1e-6):
