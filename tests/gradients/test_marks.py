@@ -28,7 +28,9 @@ def test_stop_gradient_holds_at_every_order_and_through_containers():
         fixed = stop_gradient({"x": [x], "n": 2})
         return fixed["x"][0] * x ** fixed["n"]
 
-    same([f(3.0), grad(f)(3.0), grad(grad(f))(3.0), jvp(f, [3.0], [1.0])[1]], [27.0, 18.0, 6.0, 18.0])
+    same(
+        [f(3.0), grad(f)(3.0), grad(grad(f))(3.0), jvp(f, [3.0], [1.0])[1]], [27.0, 18.0, 6.0, 18.0]
+    )
 
 
 def test_stop_gradient_gives_a_copy(dy2st_check):
