@@ -16,13 +16,13 @@ from dy2st.function import StaticFunction
 from dy2st.graph.builder import Builder
 from dy2st.graph.ir import Block, Constant, Value
 from dy2st.graph.ops import views
+from dy2st.graph.ops.axes import size_product
 from dy2st.graph.ops.control import repeat
 from dy2st.graph.ops.elementwise import cast, number_like
 from dy2st.graph.types import ArrayType
 from dy2st.trace.branches import proceed
 from dy2st.trace.calls import call
 from dy2st.trace.exits import snapshot
-from dy2st.trace.numpy_api.operands import size_product
 from dy2st.trace.state import UNDEFINED, user_location
 from dy2st.trace.values import (
     Choice,
