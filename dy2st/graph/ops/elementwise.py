@@ -255,9 +255,13 @@ def _power_rule(g: Value, y: Value, base: Value, exponent: Value) -> Gradients:
     return scale(g, by_base), scale(g, y * log(where(at_zero, 1, base)))
 
 
-def _extremum_rule(g: Value, y: Value, left: Value, right: Value) -> Gradients:
+def _maximum_rule(g: Value, y: Value, left: Value, right: Value) -> Gradients:
     share = where(equal(left, right), g * 0.5, g)  # a tie splits the gradient evenly
-    return where(equal(left, y), share, 0), where(equal(right, y), share, 0)
+    return where(left >= right, share, 0), where(left <= right, share, 0)
+
+
+def _minimum_rule(g: Value, y: Value, left: Value, right: Value) -> Gradients:
+    return _maximum_rule(g, y, left, right)[::-1]
 
 
 def _absolute_rule(g: Value, y: Value, x: Value) -> Gradients:
@@ -298,7 +302,7 @@ power = _ufunc(np.power, _power_rule)
 negative = _ufunc(np.negative, lambda g, y, x: [-g])
 conjugate = _ufunc(np.conjugate, lambda g, y, x: [conjugate(g)])
 absolute, sign = _ufunc(np.absolute, _absolute_rule), _ufunc(np.sign, _sign_rule)
-maximum, minimum = _ufunc(np.maximum, _extremum_rule), _ufunc(np.minimum, _extremum_rule)
+maximum, minimum = _ufunc(np.maximum, _maximum_rule), _ufunc(np.minimum, _minimum_rule)
 hypot, arctan2 = _ufunc(np.hypot, _hypot_rule), _ufunc(np.arctan2, _arctan2_rule)
 copysign = _ufunc(np.copysign, lambda g, y, a, b: [g * sign(a) * sign(y)])
 floor, ceil = _ufunc(np.floor, _flat), _ufunc(np.ceil, _flat)

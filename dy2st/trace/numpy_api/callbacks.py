@@ -161,6 +161,8 @@ def _sample(value: Value, size: int, integer: int) -> Any:
     """Data that most functions accept: rising fractions, and positive definite matrices."""
     if isinstance(value, Constant):
         return value.data
+    if not isinstance(value.type, ArrayType):
+        return None
     if not value.shape:
         return value.type.scalar_class(0.5 if value.dtype.kind in "fc" else integer)
     shape = [dim if isinstance(dim, int) else size for dim in value.shape]
@@ -173,7 +175,7 @@ def _sample(value: Value, size: int, integer: int) -> Any:
 
 
 def _samples(operands: Sequence[Value]) -> Iterator[list[Any]]:
-    known = [dim for value in operands for dim in value.shape if isinstance(dim, int)]
+    known = [dim for value in operands if value.is_array for dim in value.shape if isinstance(dim, int)]
     for size, integer in itertools.product(dict.fromkeys([8, *known]), (1, 0, 3)):
         yield [_sample(value, size, integer) for value in operands]
 
@@ -211,8 +213,6 @@ def call_back(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     written = args[0] if function in _WRITE_FIRST else kwargs.get("out")
     writer = RecipeWriter(by_value=True)
     arguments, operands = writer.write((args, kwargs)), list(writer.operands)
-    if not all(isinstance(value.type, ArrayType) for value in operands):
-        unsupported(f"`{name_of(function)}` on these arguments")
     callback = Callback(function, user_location())
     outline = _rehearsed(callback, arguments, operands)
     if outline is None:

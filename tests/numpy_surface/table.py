@@ -1,0 +1,319 @@
+"""One line of NumPy for each behaviour. The last expression of a line is its result.
+
+`x` and `y` are vectors of one length, `A` and `B` square matrices of that size (`A` is positive
+definite), `M` has that many columns and `T` is a stack of such. `i` holds indices into `x`, `s` is a
+Python float and `k` a Python int. The first line that names a function describes it in the docs.
+"""
+
+UNARY = """
+    absolute arccos arcsin arcsinh arctan arctanh cbrt ceil conjugate cos cosh deg2rad degrees exp
+    exp2 expm1 fabs floor isfinite isinf isnan log log10 log1p log2 logical_not modf negative
+    positive rad2deg radians reciprocal rint sign signbit sin sinh sqrt square tan tanh trunc
+"""
+BINARY = """
+    add arctan2 copysign divide divmod equal float_power floor_divide fmax fmin fmod greater
+    greater_equal heaviside hypot less less_equal logaddexp logaddexp2 logical_and logical_or
+    logical_xor maximum minimum multiply not_equal power remainder subtract
+"""
+BITWISE = "bitwise_and bitwise_or bitwise_xor left_shift right_shift"
+SCALAR_TYPES = """
+    bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64 complex64 complex128
+"""
+
+SECTIONS = {
+    "Ufuncs": [
+        *(f"np.{name}(x)" for name in UNARY.split()),
+        *(f"np.{name}(x, y)" for name in BINARY.split()),
+        *(f"np.{name}(i, i[::-1]), np.{name}(x > y, k)" for name in BITWISE.split()),
+        """
+        np.arccosh(x + 1)
+        np.invert(i), ~(x > y)
+        np.add.reduce(M), np.maximum.reduce(M, axis=1), np.subtract.reduce(x)
+        np.logaddexp.reduce(M, 1), np.logical_and.reduce(M), np.bitwise_and.reduce(i)
+        np.maximum.accumulate(x), np.subtract.accumulate(M, axis=1)
+        np.subtract.outer(x, y), np.multiply.outer(M, s)
+        np.add.at(x, i, y); x
+        np.multiply.at(x, i, y); np.maximum.at(M, (0, i), k); np.negative.at(y, i); x, M, y
+        np.multiply(x, y, out=x) is x, np.add(x, s, y)
+        np.divide(x, y, out=np.zeros(x.shape), where=y > x)
+        np.add(x, y, dtype=np.complex128), np.add(x, s, out=y, casting="unsafe")
+        x + k, x * s, k - x, x * 300, x ** 3, x ** 0.5, 2 ** x, x * 1j
+        x < -1, x == 300, x > k, i.astype(np.uint64) > -i, -i <= i.astype(np.uint64)
+        M + x, M[:, :1] * x, T - M
+        x += y; M *= x; x, M
+        x += s; x
+        """,
+    ],
+    "Element-wise functions": [
+        """
+        np.where(x > y, x, y), np.where(M > x, s, k), np.where(x, y, 0)
+        np.where(M > x)
+        np.select([x > y, x < s], [x, y * y], k)
+        np.clip(x, 0.3, 0.6), np.clip(x, y, None), np.clip(x, -5, 300), np.clip(s, 0, 1)
+        x.clip(max=y), M.clip(y, 1)
+        np.round(x, 1), np.around(x * 100, -1), x.round()
+        np.real(x * 1j + y), np.imag(x * 1j + y), np.real(s)
+        x.real, x.imag, x.conj(), x.conjugate()
+        z = x * 1j; z.real = y; z.imag = s; z
+        np.angle(x + 1j * y), np.angle(x, deg=True)
+        np.sinc(x)
+        np.nan_to_num(np.log(x - y)), np.nan_to_num(x / 0, nan=1, posinf=2)
+        np.isposinf(x / 0), np.isneginf(-1 * x / 0)
+        np.polyval(y, x), np.polyval([1, k, 3], M)
+        np.isclose(x, y, atol=0.3), np.isclose(s, 1), np.isclose(x / 0, y / 0, equal_nan=True)
+        np.allclose(x, y), np.allclose(x, x + 1e-9)
+        np.array_equal(x, x), np.array_equal(x, y[1:]), np.array_equal(M, x)
+        """
+    ],
+    "Making and converting": [
+        """
+        np.zeros(x.shape), np.zeros((k, 2), x.dtype), np.ones(k, int), np.empty((0, k))
+        np.zeros(-k)
+        np.ndarray((k, 0), dtype=np.float32), np.empty_like(M).shape
+        np.full((k, 2), s), np.full(M.shape, x), np.full(k, s, np.int32)
+        np.zeros_like(M), np.ones_like(x, float), np.full_like(x, s), np.ones_like(M, shape=k)
+        np.array([x, y]), np.array([[s, k], [1, 2]]), np.array(x, ndmin=3), np.array([s], int)
+        np.array([k * 100], np.int8)
+        np.asarray(x) is x, np.asanyarray(x, float), np.asarray(range(k))
+        np.ascontiguousarray(M.T), np.asfortranarray(M)
+        np.copy(M), x.copy()
+        x.astype(np.float32), np.astype(x, complex), x.astype(x.dtype, copy=False) is x
+        np.fromiter((v * v for v in x), x.dtype)
+        np.copyto(M, x); np.copyto(x, y, where=x > y); M, x
+        np.copyto(x, s); x
+        M.fill(s); M
+        x.item(0), M.item(-1), M.item(0, 0), x.sum().item()
+        x.tolist(), M.tolist()
+        x.dtype, x.itemsize, M.nbytes, np.result_type(x, s, np.int8)
+        np.isscalar(s), np.isscalar(x), np.iscomplexobj(x), np.isrealobj(x)
+        """,
+        *(f"np.{name}(x.real), np.{name}(s), np.{name}(k)" for name in SCALAR_TYPES.split()),
+    ],
+    "Ranges and grids": [
+        """
+        np.arange(k), np.arange(1, 3 * k, 2), np.arange(k, 0, -1, dtype=x.dtype)
+        np.arange(0.0, s, 0.1), np.arange(start=k, stop=5.5), np.arange(s, 6, 1.5, dtype=int)
+        np.linspace(0, s, k), np.linspace(x, y, 3), np.linspace(k, 9, 4, dtype=int)
+        np.linspace(s, 1, len(x), endpoint=False), np.linspace(s, 1, 3, retstep=True)
+        np.logspace(0, s, k), np.logspace(x, y, 3, base=2)
+        np.mgrid[0:k, 1:4], np.mgrid[0:s:3j, :k], np.mgrid[:k]
+        np.ogrid[0:k, 0:1:4j]
+        np.meshgrid(x, M), np.meshgrid(x, y, i, indexing="ij", sparse=True)
+        A[np.ix_(i, i)]
+        np.indices((k, 3))
+        np.fromfunction(lambda a, b: a * s + b, (k, len(x)), dtype=int)
+        np.eye(k), np.eye(len(x), 3, k - 1, x.dtype), np.identity(k)
+        np.tri(k, 4, 1)
+        np.triu(M), np.tril(T, -1), np.triu(x, k)
+        np.triu_indices(len(x), 1), np.tril_indices(k, m=3), np.diag_indices(k)
+        np.diag(x), np.diag(M, 1), np.diag(x, -k), np.diagflat(M)
+        np.fill_diagonal(M, s); np.fill_diagonal(A, x); M, A
+        np.vander(x), np.vander(x, k, increasing=True)
+        """
+    ],
+    "Shapes and views": [
+        """
+        M.shape, M.ndim, M.size, np.shape(x), np.ndim(s), np.size(M), np.size(M, 1)
+        M.T, np.transpose(T, (1, 0, 2)), T.transpose(2, 0, 1), x.transpose()
+        np.swapaxes(T, 0, -1), M.swapaxes(0, 1), np.moveaxis(T, 0, -1)
+        T.mT, np.matrix_transpose(M), np.linalg.matrix_transpose(M)
+        np.flip(M), np.flip(x, 0), np.flipud(M), np.fliplr(M)
+        np.rot90(M), np.rot90(M, 2), np.rot90(T, -1)
+        M.reshape(-1), np.reshape(T, (2, -1)), x.reshape(1, -1, 1), M.reshape(-1, order="F")
+        T.reshape(k, -1), T.reshape(k - 3, k), T.reshape(np.int64(k), M.size)
+        M.reshape(7)
+        M.reshape(-1)[::2] = 0; x.reshape(-1, 1)[...] = 1; M, x
+        M.ravel(), np.ravel(M.T), M.flatten(), M.flatten("F"), M.ravel("K")
+        M.ravel()[:1] = 0; M.flatten()[:] = 1; M
+        z = M + M; w = z; z.shape = -1; w
+        M.flat[0], M.T.flat[1::2], M.flat[i], np.array(M.flat)
+        A.flat[:: len(A) + 1] = x; M.T.flat[0] = k; A, M
+        np.squeeze(M[:1], 0), M[None].squeeze(), np.squeeze(x)
+        np.expand_dims(x, 0), np.expand_dims(M, (0, -1))
+        np.atleast_1d(s), np.atleast_2d(x, M), np.atleast_3d(x), np.atleast_3d(M)
+        np.broadcast_to(y, M.shape), np.broadcast_to(s, k)
+        np.broadcast_to(x, M.shape)[...] = 0; x
+        np.broadcast_arrays(M, y, s), np.broadcast_shapes(M.shape, y.shape)
+        np.lib.stride_tricks.sliding_window_view(x, k)
+        np.lib.stride_tricks.sliding_window_view(M, (2, 2))
+        np.diagonal(M), T.diagonal(k - 1, 2, 1)
+        M[np.s_[1:, ::k]]
+        """
+    ],
+    "Indexing": [
+        """
+        x[0], x[-1], x[k], M[1], M[:, k], T[..., 0], x[None], x[...], x[()]
+        x[1:], x[:-k], x[::-1], x[k::-k], M[1:, ::2], x[-9:9]
+        x[i], M[:, i], A[i, i], T[:, 0, i], T[0, :, i], x[[0, -1]], A[i[:, None], i], x[[]]
+        x[i + 9]
+        x[x > y], M[M > x], M[:, x > y], T[T[..., 0] > s], x[True]
+        x[i] = y; M[:, i] = s; A[i, i] += x; x, M, A
+        x[x > y] = 0; M[M > x] *= k; T[:, :, x > y] = 1; x, M, T
+        x[0] = s; x[1:] = y[:-1]; M[0] = y; M[:, 0] = k; x, M
+        x[1:] = x[:-1]; M[::-1] += M; x, M
+        x[0] = np.int64(150 * k); x
+        row = M[np.array(0)]; row[...] = 0; M
+        np.take(x, i), np.take(M, k, axis=1), M.take(i + 9, 1, mode="wrap"), x.take(-i, mode="clip")
+        np.take_along_axis(M, np.argsort(M, 0, stable=True), 0)
+        np.put_along_axis(A, i[:, None], s, 1); A
+        np.put(M, i, y); x.put([0, -1], s); M, x
+        np.nonzero(M > x), x.nonzero(), np.flatnonzero(M > x), np.argwhere(M > x)
+        np.unravel_index(i, M.shape), np.unravel_index(k, (2, 2))
+        np.ravel_multi_index((i, i), A.shape)
+        """
+    ],
+    "Joining, splitting and padding": [
+        """
+        np.concatenate([x, y, [s]]), np.concatenate((M, A)), np.concatenate([M, x], axis=None)
+        np.concatenate([M, A], 1)
+        np.concatenate([x[:j] for j in range(k + 1)]), np.vstack([x * j for j in range(k)])
+        np.stack([x, y]), np.stack((A, B), -1)
+        np.vstack([M, x]), np.hstack([x, s]), np.hstack((A, B)), np.dstack([A, B])
+        np.column_stack([x, A])
+        np.block([[A, B], [M, M]]), np.block([x, s])
+        np.r_[x, s, 0:k], np.c_[A, x]
+        np.append(x, s), np.append(M, [x], 0)
+        np.insert(x, k, s), np.insert(M, 0, x, 0), np.insert(A, -1, x, 1)
+        np.delete(x, k), np.delete(M, i, 1), np.delete(x, slice(1, 3))
+        np.split(x, 2), np.split(M, [1, k], 1), np.array_split(x, 3)
+        np.hsplit(M, 2), np.vsplit(A, [1])
+        np.tile(x, k), np.tile(M, (2, 1, k))
+        np.repeat(x, k), np.repeat(M, i, 1), M.repeat(2, 0)
+        np.roll(x, k), np.roll(M, -1), np.roll(M, (1, -7), (0, 1)), np.roll(M, 1, axis=(0, 0))
+        np.pad(x, k), np.pad(M, ((1, 0), (0, k)), constant_values=((1, 2), (3, 4)))
+        np.pad(M, 1, "edge"), np.pad(M, (5, k), "wrap")
+        np.pad(M, (k, 7), "reflect"), np.pad(x, (6, 1), mode="symmetric")
+        """
+    ],
+    "Reductions": [
+        *(
+            f"np.{name}(x), M.{name}(0), T.{name}(axis=(0, 2), keepdims=True)"
+            for name in "sum prod max min any all mean var std".split()
+        ),
+        *(
+            f"np.{name}(x), np.{name}(M / (M > x) * (M > x), axis=1)"
+            for name in "nansum nanprod nancumsum nanmax nanmin nanmean nanvar nanstd".split()
+        ),
+        """
+        np.amax(M, 1), np.amin(x, initial=k), np.ptp(M, 0)
+        np.sum(M, where=M > x, dtype=complex), np.max(M, 0, where=M > x, initial=0)
+        np.sum(x, axis=0), np.sum([x, y], 0), np.prod(M.shape)
+        np.sum(M, 2)
+        np.sum(A, 0, out=y)
+        np.mean(M, 1, where=M > x), np.var(M, ddof=1), np.std(x, ddof=k)
+        np.argmax(x), np.argmin(M, 0), M.argmax(keepdims=True), T.argmin(-1)
+        np.count_nonzero(x), np.count_nonzero(M > x, axis=0)
+        np.cumsum(x), M.cumsum(0), np.cumsum(M, dtype=complex)
+        np.cumprod(x), M.cumprod(1)
+        np.trace(M), T.trace(1, 1, 2)
+        """,
+    ],
+    "Statistics": [
+        """
+        np.average(x, weights=y), np.average(M, 1, x), np.average(M, 0)
+        np.cov(M), np.cov(x, y, bias=True), np.cov(x)
+        np.cov(M, rowvar=False, ddof=0)
+        np.corrcoef(x, y), np.corrcoef(M)
+        np.median(x), np.median(M, 0, keepdims=True)
+        np.quantile(x, s), np.quantile(M, [0, 0.3, 1], axis=0)
+        np.percentile(M, 25), np.percentile(M, (10, 50), 1)
+        np.bincount(i), np.bincount(i, x, minlength=9)
+        np.histogram(M, 3, weights=M), np.histogram(M, k), np.histogram(x, 4, (0.2, 3))
+        np.histogram(M, [0, 0.5, 1, 3], density=True)
+        """
+    ],
+    "Sorting and searching": [
+        """
+        np.sort(x), np.sort(M, 0), np.sort(M, axis=None)
+        M.sort(); x[::-1].sort(); M, x
+        np.argsort(x), M.argsort(0, kind="stable")
+        np.searchsorted(np.sort(x), y), np.sort(y).searchsorted(s, "right")
+        np.digitize(x, [0.2, 0.5, 2]), np.digitize(M, [3, 1, 0.5], right=True)
+        np.unique(M), np.unique(i, return_counts=True), np.unique(M, True, True)
+        np.isin(M, x), np.isin(k, i, invert=True)
+        """
+    ],
+    "Sampled functions": [
+        """
+        np.diff(x), np.diff(M, 2, axis=0), np.diff(M, prepend=0, append=M)
+        np.gradient(x), np.gradient(M, s), np.gradient(M, np.arange(len(x)) ** 2, axis=1)
+        np.trapezoid(x), np.trapezoid(M, y), np.trapezoid(M, dx=s, axis=0)
+        np.interp(M, np.linspace(0.2, 2, len(y)), y), np.interp(s, [0, 1], [k, 0], right=9)
+        np.convolve(x, y), np.convolve(x, M.ravel(), "same"), np.convolve(x, [1, k], "valid")
+        np.correlate(x, y), np.correlate(x, M.ravel(), "same"), np.correlate(x, y[1:], "full")
+        """
+    ],
+    "Products": [
+        """
+        np.matmul(M, A), x @ y, M @ x, x @ A, T @ A, T @ x, np.linalg.matmul(T.mT, T[:1])
+        M @ M
+        np.dot(M, x), x.dot(y), np.dot(T, T.mT), np.dot(s, x)
+        np.inner(M, A), np.vdot(A, B), np.outer(x, M)
+        np.vecdot(M, x), np.linalg.vecdot(A, B, axis=0)
+        np.tensordot(T, M), np.tensordot(T, A, axes=(2, 0)), np.tensordot(x, y, 0)
+        np.kron(M, A), np.kron(x, M)
+        np.cross(np.stack([x, y, x * y], -1), [1, s, 3]), np.linalg.cross([s, 1, 0], [0, k, s])
+        np.einsum("ij,jk->ik", M, A), np.einsum("i,i", x, y), np.einsum("ii", A)
+        np.einsum("bij,bkj->bki", T, T), np.einsum("i,ij,j->", x, A, y), np.einsum("i,j", x, y)
+        np.einsum("...j,j", T, y), np.einsum("ji", M), np.einsum("ij,ij->j", M, M)
+        np.einsum("ii->i", A)[...] = 0; A
+        """
+    ],
+    "Linear algebra": [
+        """
+        np.linalg.solve(A, x), np.linalg.solve(np.stack([A, A + B]), B)
+        np.linalg.solve(A * 0, x)
+        np.linalg.inv(A)
+        np.linalg.det(A), np.linalg.det(np.stack([A, B])), np.linalg.slogdet(A)
+        np.linalg.cholesky(A), np.linalg.cholesky(A, upper=True)
+        np.linalg.cholesky(A * 0)
+        w, v = np.linalg.eigh(A); w, v * v.conj()
+        np.linalg.eigvalsh(A), np.linalg.eigvalsh(A, "U")
+        np.linalg.qr(M), np.linalg.qr(T.mT), np.linalg.qr(A, "complete"), np.linalg.qr(M, "r")
+        u, w, vh = np.linalg.svd(M, full_matrices=False); abs(u), w, abs(vh), u @ vh
+        u, w, vh = np.linalg.svd(M.T); u.shape, u[:, : len(w)] @ vh
+        np.linalg.svdvals(T), np.linalg.svd(M, compute_uv=False)
+        np.linalg.pinv(M)
+        np.linalg.lstsq(M.T, x), np.linalg.lstsq(M, M, rcond=None)[0]
+        np.linalg.matrix_rank(M)
+        np.linalg.matrix_power(A, 5), np.linalg.matrix_power(A, 0), np.linalg.matrix_power(A, -k)
+        np.linalg.multi_dot([M, A, B, x])
+        np.linalg.norm(x), np.linalg.norm(T), np.linalg.norm(M, axis=1, keepdims=True)
+        np.linalg.norm(x, 1), np.linalg.norm(x, np.inf), np.linalg.norm(x, 3), np.linalg.norm(x, 0)
+        np.linalg.norm(M, "fro"), np.linalg.norm(M, 1), np.linalg.norm(T, -np.inf, (2, 1))
+        np.linalg.norm(M, 2), np.linalg.norm(M, "nuc")
+        """
+    ],
+    "Fourier transforms": [
+        *(
+            f"np.fft.{name}(x), np.fft.{name}(M, 5, 0, 'ortho'), np.fft.{name}(x, k, norm='forward')"
+            for name in ("fft", "ifft", "rfft", "irfft")
+        ),
+        *(f"np.fft.{name}2(T), np.fft.{name}n(M)" for name in ("fft", "ifft", "rfft", "irfft")),
+        """
+        np.fft.fftfreq(len(x), s), np.fft.rfftfreq(k + 3)
+        np.fft.fftshift(M), np.fft.ifftshift(M, 0)
+        """,
+    ],
+}
+
+CALLED_BACK = """
+    np.unwrap(x * 9), np.gcd(i, k), np.frexp(x), np.nextafter(x, y)
+    np.partition(x, k), np.setdiff1d(x, y), np.compress(x > y, x), np.lexsort((x, y))
+    x.partition(1); np.putmask(M, M > x, 0); x, M
+    np.cumsum(x, out=np.zeros(x.shape, complex)), np.pad(x, 1, "mean")
+    np.percentile(x, 40, method="nearest"), np.unique(M, axis=0)
+    np.add.reduceat(x, [0, 2]), np.power.reduce(x)
+    np.polyfit(np.arange(len(x)), y, k)
+    np.linalg.eigvals(A + A.T), np.linalg.eigvals(np.array([[0, s], [-s, 0]])), np.roots([1, 0, s])
+    np.trim_zeros(x), x.view(), np.array2string(x)
+    np.polynomial.legendre.leggauss(3), np.hanning(k)
+    special.erf(x), special.betaln(M, x), special.gammaln(s), special.logsumexp(M, axis=0)
+"""
+
+
+def lines_of(*blocks):
+    return [line.strip() for block in blocks for line in block.strip().splitlines()]
+
+
+LINES = {section: lines_of(*blocks) for section, blocks in SECTIONS.items()}
