@@ -8,7 +8,17 @@ import numpy as np
 
 from dy2st import InputSpec
 
-SHAPES = {"x": "n", "y": "n", "A": "nn", "B": "nn", "M": "mn", "T": "2mn", "i": "n", "s": "", "k": ""}
+SHAPES = {
+    "x": "n",
+    "y": "n",
+    "A": "nn",
+    "B": "nn",
+    "M": "mn",
+    "T": "2mn",
+    "i": "n",
+    "s": "",
+    "k": "",
+}
 
 
 def parameters_of(*lines):
@@ -58,7 +68,10 @@ def total(result):
     """A real number that depends on every inexact element of a result, each in its own way."""
     if isinstance(result, tuple | list):
         return sum(total(part) for part in result)
-    if not isinstance(result, np.ndarray | np.inexact | float) or np.asarray(result).dtype.kind not in "fc":
+    if (
+        not isinstance(result, np.ndarray | np.inexact | float)
+        or np.asarray(result).dtype.kind not in "fc"
+    ):
         return 0.0
     flat = np.ravel(result)
     return np.sum(np.sin(0.1 * (flat.real + 0.5 * flat.imag) + np.arange(len(flat))))

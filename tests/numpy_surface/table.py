@@ -275,7 +275,6 @@ SECTIONS = {
         np.linalg.svdvals(T), np.linalg.svd(M, compute_uv=False)
         np.linalg.pinv(M)
         np.linalg.lstsq(M.T, x), np.linalg.lstsq(M, M, rcond=None)[0]
-        np.linalg.matrix_rank(M)
         np.linalg.matrix_power(A, 5), np.linalg.matrix_power(A, 0), np.linalg.matrix_power(A, -k)
         np.linalg.multi_dot([M, A, B, x])
         np.linalg.norm(x), np.linalg.norm(T), np.linalg.norm(M, axis=1, keepdims=True)
@@ -307,7 +306,7 @@ CALLED_BACK = """
     np.polyfit(np.arange(len(x)), y, k)
     np.linalg.eigvals(A + A.T), np.linalg.eigvals(np.array([[0, s], [-s, 0]])), np.roots([1, 0, s])
     np.trim_zeros(x), x.view(), np.array2string(x)
-    np.polynomial.legendre.leggauss(3), np.hanning(k)
+    np.polynomial.legendre.leggauss(3), np.hanning(k), np.linalg.matrix_rank(M)
     special.erf(x), special.betaln(M, x), special.gammaln(s), special.logsumexp(M, axis=0)
 """
 

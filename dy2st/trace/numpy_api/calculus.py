@@ -69,7 +69,7 @@ def _slopes(value: Value, axis: int, spacing: Any) -> Value:
     """Central differences inside, and one-sided ones at the two ends."""
     size, gap = length(value, axis), value_of(spacing)
     problem = "Shape of array too small to calculate a numerical gradient"
-    require(size >= 2, ValueError, problem)
+    require(size >= 2, IndexError if gap.shape else ValueError, problem)
     inner = maximum(size - 2, 0)
     low, high = sliced(value, axis, 0, inner), sliced(value, axis, 2, inner)
     steps = _steps(value, axis)

@@ -41,7 +41,6 @@ from dy2st.trace.values import (
     known,
     message,
     pick,
-    unsupported,
 )
 
 _BAD_INDEX = (
@@ -216,9 +215,10 @@ def _window_for(parts: list[Any], sizes: Sequence[Value]) -> tuple[Window, dict[
             start, size, step = slice_bounds(part, sizes[axis])
             entries.append((len(shape), start, step))
             shape.append(size)
+        elif _is_mask(part) and not part.shape:  # a mask on a new axis
+            fancy[len(shape)] = nonzero(flattened(part))
+            shape.append(Constant(1))
         elif not part.shape:
-            if _is_mask(part):
-                unsupported("A single bool among several indices", "use an `if`.")
             entries.append((None, checked_position(part, sizes[axis], axis), Constant(1)))
         else:
             if _is_mask(part):

@@ -16,7 +16,6 @@ from dy2st.graph.ops.elementwise import (
     cast,
     equal,
     maximum,
-    minimum,
     not_equal,
     sqrt,
     where,
@@ -179,17 +178,6 @@ def _pseudo_inverse(matrix: Value, tolerance: Value) -> tuple[Value, Value, Valu
 def _pinv(a: Any, rcond: Any = None) -> Array:
     tolerance = value_of(1e-15 if rcond is None else rcond)
     return Array.holding(_pseudo_inverse(inexact(_matrices(a)), tolerance)[0])
-
-
-@stands_for(np.linalg.matrix_rank)
-def _matrix_rank(A: Any) -> Any:
-    if value_of(A).rank < 2:
-        raise NotImplementedError
-    matrix = inexact(value_of(A))
-    problem = "zero-size array to reduction operation maximum which has no identity"
-    require(minimum(length(matrix, -2), length(matrix, -1)) > 0, ValueError, problem)
-    counts = _is_significant(*_singular(matrix, "values"), _default_tolerance(matrix))
-    return result(reduce(cast(counts, INDEX), kind="add", axes=(counts.rank - 1,)))
 
 
 @stands_for(np.linalg.lstsq)

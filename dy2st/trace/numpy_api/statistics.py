@@ -10,7 +10,16 @@ import numpy as np
 from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import views
-from dy2st.graph.ops.axes import expanded, flattened, indexed, length, moved, sliced, swapped
+from dy2st.graph.ops.axes import (
+    expanded,
+    flattened,
+    indexed,
+    length,
+    moved,
+    size_product,
+    sliced,
+    swapped,
+)
 from dy2st.graph.ops.control import select
 from dy2st.graph.ops.elementwise import (
     cast,
@@ -140,7 +149,9 @@ stands_for(np.nanstd)(partial(_moment_of_numbers, "std"))
 @stands_for(np.average)
 def _average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = False) -> Any:
     if weights is None:
-        return mean(a, axis, keepdims=keepdims)
+        found = mean(a, axis, keepdims=keepdims)
+        require(size_product(views.shape_of(value_of(found))) > 0, ZeroDivisionError, "division by zero")
+        return found
     value, weight = promoted(inexact(value_of(a)), value_of(weights))
     axes, shape = reduced_axes(value, axis), views.shape_of(value)
     problem = "Shape of weights must be consistent with shape of a along specified axis."
@@ -250,11 +261,12 @@ def _quantile(function: Any, whole: int, a: Any, q: Any, axis: Any = None) -> An
     position = flattened(fractions) * cast(last, float)
     below = cast(floor(position), INDEX)
     low, high = (
-        cast(gather(ordered, k), dtype) for k in (below, minimum(below + 1, cast(last, INDEX)))
+        gather(ordered, k) for k in (below, minimum(below + 1, cast(last, INDEX)))
     )
     share = cast(position - floor(position), dtype)
     share = views.read(share, views.Window.of([0], views.shape_of(low)))
-    found = where(share < 0.5, low + (high - low) * share, high - (high - low) * (1 - share))
+    gap, low, high = (cast(part, dtype) for part in (high - low, low, high))
+    found = where(share < 0.5, low + gap * share, high - gap * (1 - share))
     shape = [*views.shape_of(fractions), *views.shape_of(ordered)[1:]]
     return result(views.reshape(_nan_if_any(found, ordered), *shape), None)
 
@@ -286,7 +298,12 @@ def _bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Array:
         require_same_shape(amounts, bins, "The weights and list don't have the same length.")
         amounts = cast(amounts, float)
     needed = cast(value_of(max_(as_array(bins), initial=-1)), int, python=True) + 1
-    return Array.holding(_tallied(bins, amounts, maximum(maximum(needed, least), 0)))
+    count = maximum(maximum(needed, least), 0)
+    return branch(
+        Constant(amounts is None) | equal(length(bins, 0), 0),  # NumPy then ignores the weights
+        lambda: Array.holding(_tallied(bins, None, count)),
+        lambda: Array.holding(_tallied(bins, amounts, count)),
+    )
 
 
 def _even_edges(data: Value, count: Value, limits: Any) -> Value:
