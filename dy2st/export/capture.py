@@ -62,6 +62,9 @@ class Capture:
     def named(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         return dict(zip(self.positional, args)) | kwargs
 
+    def argument_at(self, place: Place) -> Any:
+        return follow(self.arguments, place)
+
     def refuse(self, reason: str, fix: str, location: Location | None = None) -> NoReturn:
         raise ConversionError(reason, fix, location or self.location)
 

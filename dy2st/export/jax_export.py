@@ -1,0 +1,244 @@
+"""Runs a graph on JAX's values: `if` is `lax.cond`, and `while` is `lax.scan` or `while_loop`."""
+
+from __future__ import annotations
+
+import functools
+from collections import ChainMap, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NoReturn
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from dy2st.export.capture import Capture, follow
+from dy2st.export.jax_ops import FIRST_SIZE, TRANSLATIONS, DynamicShape, static
+from dy2st.export.lowering import Lowered, Lowering, cannot_export, with_values
+from dy2st.graph import dims
+from dy2st.graph.builder import current
+from dy2st.graph.ir import Block, Constant, Node, Value, is_constant
+from dy2st.graph.ops import control
+from dy2st.graph.passes.dataflow import handovers, reachable
+from dy2st.graph.types import OBJECT, StackType
+
+MAX_TRIPS = 2**31
+"""A loop with a greater limit counts as unbounded."""
+
+
+def export(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function, updated=())
+    def exported(*args: Any, **kwargs: Any) -> Any:
+        if not jax.config.jax_enable_x64:  # type: ignore[attr-defined]
+            raise RuntimeError(
+                "Python's numbers and NumPy's defaults have 64 bits, which JAX would cut to 32. "
+                'Call jax.config.update("jax_enable_x64", True) first; float32 arrays stay float32.'
+            )
+        capture = Capture(function, *jax.tree.map(_stand_in, (args, kwargs)), symbolic=False)
+        arguments = capture.named(args, kwargs)
+        _fix_known_numbers(capture, arguments)
+        lowered = Lowered(capture, KeepingGradients())
+        body = lowered.graph.body
+        if any(isinstance(value.type, StackType) for value in body.results):
+            lowered.refuse("a list whose length depends on the data", _FIXED_SHAPES)
+        inputs = [follow(arguments, place) for place in lowered.places]
+        return with_values(lowered.result, Interpreter(_capacities(body)).block(body, inputs))
+
+    return exported
+
+
+_FIXED_SHAPES = "give every array a fixed shape, with np.where to mask it, or use static_argnums."
+
+
+def _stand_in(leaf: Any) -> Any:
+    """A NumPy value of the same type. A weakly typed scalar stands for a Python number."""
+    if not isinstance(leaf, jax.Array):
+        return leaf
+    zeros = np.zeros(leaf.shape, leaf.dtype)
+    return zeros if leaf.ndim else zeros.item() if leaf.weak_type else zeros[()]
+
+
+def _fix_known_numbers(capture: Capture, arguments: dict[str, Any]) -> None:
+    """Python ints can be sizes and trip counts. A stand-in must never have become a constant."""
+    for value, place in capture.places.items():
+        if type(number := follow(arguments, place)) is int and value.type != OBJECT:
+            capture.weights[value] = number
+    for place, checks in capture.checks.items():
+        if "repr" in checks and isinstance(follow(arguments, place), jax.Array):
+            reason = f"The function needs `{place[0]}` as a constant, but JAX is tracing it."
+            capture.refuse(reason, "name it in static_argnums.")
+
+
+class KeepingGradients(Lowering):
+    """Keeps what `jax.grad` has to know."""
+
+    target = "JAX"
+
+    def copy(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
+        if node.op is control.stop_gradient:
+            return current().emit(node.op, inputs, {})
+        return super().copy(node, inputs)
+
+
+def _pushes(block: Block, repeats: float) -> Iterator[tuple[Node, float]]:
+    """Each push, and how often it can run."""
+    for node in block.nodes:
+        if node.op is control.push:
+            yield node, repeats
+        trips = dims.greatest(node.inputs[0].type.content) if node.op is control.while_ else 1
+        for inner in node.blocks:
+            yield from _pushes(inner, repeats * max(trips, 1))
+
+
+def _capacities(body: Block) -> dict[Node, float]:
+    """For each new stack, how many values it can come to hold."""
+    flows: dict[Value, list[Value]] = defaultdict(list)
+    for node in body.walk():
+        if node.op in (control.push, control.pop):
+            flows[node.inputs[0]].append(node.output)
+        elif node.blocks:
+            for source, target in handovers(node):
+                flows[source].append(target)
+    pushes, capacities = list(_pushes(body, 1)), {}
+    for node in body.walk():
+        if node.op is control.new_stack:
+            versions = reachable(node.outputs, flows)
+            capacities[node] = sum(count for push, count in pushes if push.output in versions)
+    return capacities
+
+
+def _refuse(node: Node, what: str, fix: str = _FIXED_SHAPES) -> NoReturn:
+    cannot_export("JAX", what, fix, node.location)
+
+
+def _shapes(values: Sequence[Any]) -> Any:
+    return jax.tree.map(jnp.shape, list(values))
+
+
+class Interpreter:
+    """A scalar that does not depend on the data stays a Python or NumPy number.
+
+    A stack is a buffer with room for all its values, and a depth.
+    """
+
+    def __init__(self, capacities: dict[Node, float], outer: ChainMap[Value, Any] | None = None):
+        self.capacities = capacities
+        self.values: ChainMap[Value, Any] = ChainMap() if outer is None else outer.new_child()
+
+    def get(self, value: Value) -> Any:
+        return value.data if isinstance(value, Constant) else self.values[value]
+
+    def array(self, value: Value) -> Any:
+        data = self.get(value)
+        return data if isinstance(value.type, StackType) else jnp.asarray(data, value.dtype)
+
+    def block(self, block: Block, arguments: Sequence[Any], given: Any = ()) -> list[Any]:
+        """`given` pairs outer values with what stands for them here."""
+        inner = Interpreter(self.capacities, self.values)
+        inner.values.update([*zip(block.params, arguments), *given])
+        for node in block.nodes:
+            try:
+                outputs = _STATEMENTS.get(node.op.name, Interpreter.primitive)(inner, node)
+            except DynamicShape:
+                _refuse(node, f"`{node.op.name}` with a shape that depends on the data")
+            inner.values.update(zip(node.outputs, outputs))
+        return list(map(inner.array, block.results))
+
+    def primitive(self, node: Node) -> list[Any]:
+        name, known = node.op.name, list(map(self.get, node.inputs))
+        if name not in TRANSLATIONS:
+            _refuse(node, f"`{name}`", "compute it outside, and pass it in.")
+        is_scalar = not any(value.shape for value in (*node.inputs, *node.outputs))
+        if is_scalar and not any(isinstance(operand, jax.Array) for operand in known):
+            with np.errstate(all="ignore"):
+                return known if node.op is control.stop_gradient else [node.op.evaluate(*known, **node.attrs)]
+        count = FIRST_SIZE.get(name, len(known))
+        operands = [*map(self.array, node.inputs[:count]), *known[count:]]
+        result = TRANSLATIONS[name](*operands, **node.attrs)
+        results = result if isinstance(result, list) else [result]
+        return [jnp.asarray(data, value.dtype) for data, value in zip(results, node.outputs)]
+
+    def dim(self, node: Node) -> list[Any]:
+        return [np.shape(self.get(*node.inputs))[node.attrs["axis"]]]
+
+    def undefined(self, node: Node) -> list[Any]:
+        return [jnp.asarray(node.op.evaluate(**node.attrs))]
+
+    def new_stack(self, node: Node) -> list[Any]:
+        element, capacity = node.output.type.element, self.capacities[node]
+        if capacity > MAX_TRIPS or element.static_size is None:
+            what = "the gradient of a loop whose trip count or shapes have no constant bound"
+            _refuse(node, what, "write it as `for _ in range(limit)` with a `break`.")
+        return [(jnp.zeros((max(int(capacity), 1), *element.shape), element.dtype), jnp.int64(0))]
+
+    def push(self, node: Node) -> list[Any]:
+        (buffer, depth), value = map(self.array, node.inputs)
+        return [(lax.dynamic_update_index_in_dim(buffer, value, depth, 0), depth + 1)]
+
+    def pop(self, node: Node) -> list[Any]:
+        buffer, depth = self.get(*node.inputs)
+        return [(buffer, depth - 1), lax.dynamic_index_in_dim(buffer, depth - 1, keepdims=False)]
+
+    def if_(self, node: Node) -> list[Any]:
+        if not isinstance(test := self.get(*node.inputs), jax.Array):
+            return self.block(node.blocks[0 if test else 1], [])
+        seen = []
+
+        def branch(block: Block) -> list[Any]:
+            seen.append(_shapes(results := self.block(block, [])))
+            if seen[-1] != seen[0]:
+                _refuse(node, "an `if` whose branches give different shapes")
+            return results
+
+        return lax.cond(test, *(functools.partial(branch, block) for block in node.blocks))
+
+    def while_(self, node: Node) -> list[Any]:
+        (body,), limit = node.blocks, self.get(node.inputs[0])
+        outer = [value for value in body.captures() if isinstance(self.get(value), jax.Array)]
+        start = [jnp.int64(0), *map(self.array, node.inputs[1:])]
+
+        def goes_on(state: list[Any]) -> Any:
+            return state[1] & (state[0] < limit)
+
+        def trip(captured: list[Any], state: list[Any]) -> list[Any]:
+            index, _, *carried = state
+            after = [index + 1, *self.block(body, [index, *carried], zip(outer, captured))]
+            if _shapes(after) != _shapes(state):
+                _refuse(node, "a loop that changes the shape of an array, or grows a list")
+            return after
+
+        def until_done(captured: list[Any], state: list[Any]) -> list[Any]:
+            return lax.while_loop(goes_on, functools.partial(trip, captured), state)
+
+        never_stops = is_constant(node.inputs[1], True) and is_constant(body.results[0], True)
+
+        def every_trip(captured: list[Any], state: list[Any]) -> list[Any]:
+            def step(state: list[Any], _: None) -> tuple[list[Any], None]:
+                run = functools.partial(trip, captured)
+                return run(state) if never_stops else lax.cond(state[1], run, list, state), None
+
+            return lax.scan(step, state, length=max(*static(limit), 0))[0]
+
+        loop: Callable[..., list[Any]] = until_done
+        if not isinstance(limit, jax.Array) and limit <= MAX_TRIPS:
+            loop = every_trip if never_stops else _differentiated_as(every_trip, until_done)
+        trips, _, *finals = loop(list(map(self.get, outer)), start)
+        return [trips, *finals]
+
+
+def _differentiated_as(model: Callable[..., Any], function: Callable[..., Any]) -> Any:
+    """Only a scan has a reverse mode, but only a while loop can stop early: use each for that."""
+    both = jax.custom_jvp(function)
+    both.defjvp(lambda primals, tangents: jax.jvp(model, primals, tangents))
+    return both
+
+
+_STATEMENTS: dict[str, Callable[[Interpreter, Node], list[Any]]] = {
+    "dim": Interpreter.dim,
+    "undefined": Interpreter.undefined,
+    "new_stack": Interpreter.new_stack,
+    "push": Interpreter.push,
+    "pop": Interpreter.pop,
+    "if": Interpreter.if_,
+    "while": Interpreter.while_,
+}

@@ -1,0 +1,188 @@
+"""The array primitives in JAX. Sizes are Python ints; starts and steps may be traced."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from dy2st.graph.ir import OPS
+from dy2st.graph.ops.elementwise import Ufunc
+from dy2st.graph.ops.views import Axes, Window
+
+
+class DynamicShape(Exception):
+    pass
+
+
+def static(*sizes: Any) -> tuple[int, ...]:
+    if any(isinstance(size, Array) for size in sizes):
+        raise DynamicShape
+    return tuple(map(int, sizes))
+
+
+def _followed(window: Window) -> list[int]:
+    return [axis for axis in window.axes if axis is not None]
+
+
+def _is_box(window: Window) -> bool:
+    """Whether a window takes a plain block of its source, in any order of the axes."""
+    followed = _followed(window)
+    contiguous = all(not isinstance(step, Array) and step == 1 for step in window.steps)
+    return contiguous and len(set(followed)) == len(followed)
+
+
+def _box_shape(window: Window) -> list[int]:
+    return [1 if axis is None else window.shape[axis] for axis in window.axes]
+
+
+def _corner(window: Window) -> list[Array]:
+    return [jnp.asarray(start, np.int64) for start in window.starts]
+
+
+def _grid(window: Window) -> tuple[Array, ...]:
+    def along(axis: int | None, start: Any, step: Any) -> Array:
+        if axis is None:
+            return jnp.full(window.shape, start, np.int64)
+        return start + step * lax.broadcasted_iota(np.int64, window.shape, axis)
+
+    return tuple(map(along, window.axes, window.starts, window.steps))
+
+
+def _view(x: Array, *numbers: Any, axes: Axes) -> Array:
+    window = Window.unflatten(axes, numbers)
+    if 0 in static(*window.shape) or x.size == 0:
+        return jnp.zeros(window.shape, x.dtype)
+    if not _is_box(window):
+        return x[_grid(window)]
+    followed = _followed(window)
+    box = lax.dynamic_slice(x, _corner(window), _box_shape(window))
+    box = box.reshape([window.shape[axis] for axis in followed])
+    return lax.broadcast_in_dim(box.transpose(np.argsort(followed)), window.shape, sorted(followed))
+
+
+def _update(x: Array, value: Any, *numbers: Any, axes: Axes, mode: str) -> Array:
+    window = Window.unflatten(axes, numbers)
+    if 0 in static(*window.shape) or x.size == 0:
+        return x
+    value = jnp.broadcast_to(value, window.shape)
+    if not _is_box(window):
+        return getattr(x.at[_grid(window)], mode)(value)
+    if mode == "add":
+        value += _view(x, *numbers, axes=axes)
+    followed = _followed(window)
+    order = [*followed, *(axis for axis in range(value.ndim) if axis not in followed)]
+    box = value.transpose(order).reshape(_box_shape(window))
+    return lax.dynamic_update_slice(x, box, _corner(window))
+
+
+def _scatter(x: Array, values: Array, *indices: Array, mode: str) -> Array:
+    if mode == "add":
+        return x.at[indices].add(values)
+    # XLA leaves open which of several values for one place is kept, so drop all but the last.
+    order = jnp.arange(indices[0].size).reshape(indices[0].shape)
+    last = jnp.zeros(x.shape[: len(indices)], order.dtype).at[indices].max(order)
+    first = jnp.where(last[indices] == order, indices[0], len(x))
+    return x.at[first, *indices[1:]].set(values, mode="drop")
+
+
+def _resize(x: Array, *shape: Any) -> Array:
+    padding = [(0, new - old, 0) for old, new in zip(x.shape, static(*shape))]
+    return lax.pad(x, x.dtype.type(0), padding)
+
+
+def _cast(x: Array, *, dtype: np.dtype, python: bool) -> Array:
+    return (x.real if dtype.kind not in "bc" else x).astype(dtype)
+
+
+def _scale(g: Array, slope: Array) -> Array:
+    product = g * slope
+    return jnp.where(jnp.isnan(product) & (g == 0), 0, product)
+
+
+def _dividing(function: Callable[[Array, Array], Array]) -> Callable[[Array, Array], Array]:
+    """NumPy's integers give 0 for a divisor of zero."""
+
+    def divide(top: Array, bottom: Array) -> Array:
+        result = function(top, bottom)
+        return jnp.where(bottom == 0, 0, result) if top.dtype.kind in "iu" else result
+
+    return divide
+
+
+def _reduce(x: Array, *, kind: str, axes: tuple[int, ...]) -> Array:
+    return {"add": jnp.sum, "multiply": jnp.prod, "maximum": jnp.max, "minimum": jnp.min}[kind](x, axes)  # type: ignore[operator]
+
+
+def _fourier(x: Array, size: Any, *, kind: str) -> Array:
+    norm = "forward" if kind.startswith("i") else "backward"
+    return getattr(jnp.fft, kind)(x, *static(size), norm=norm)
+
+
+def _with_success(*factors: Array) -> list[Array]:
+    """JAX marks a failed factorisation with NaN or infinity."""
+    return [*factors, jnp.isfinite(factors[0]).all()]
+
+
+def _eigh(matrix: Array, *, vectors: bool) -> list[Array]:
+    return _with_success(*jnp.linalg.eigh(_hermitian(matrix))[: 1 + vectors])
+
+
+def _hermitian(matrix: Array) -> Array:
+    """From the lower triangle, which is all that NumPy reads."""
+    return jnp.tril(matrix) + jnp.tril(matrix, -1).mT.conj()
+
+
+def _svd(matrix: Array, *, mode: str) -> list[Array]:
+    if mode == "values":
+        return _with_success(jnp.linalg.svd(matrix, compute_uv=False))
+    return _with_success(*jnp.linalg.svd(matrix, full_matrices=mode == "full"))
+
+
+def _qr(matrix: Array, *, complete: bool) -> list[Array]:
+    return _with_success(*jnp.linalg.qr(matrix, "complete" if complete else "reduced"))
+
+
+def _nonzero(mask: Array) -> Array:
+    raise DynamicShape
+
+
+TRANSLATIONS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(jnp, name) for name, op in OPS.items() if isinstance(op, Ufunc)},
+    **{name: _dividing(getattr(jnp, name)) for name in ("floor_divide", "remainder", "fmod")},
+    "cast": _cast,
+    "where": jnp.where,
+    "scale": _scale,
+    "imag": jnp.imag,
+    "broadcast_size": lambda left, right: jnp.where(left == 1, right, left),
+    "stop_gradient": lax.stop_gradient,
+    "view": _view,
+    "update": _update,
+    "reshape": lambda x, *shape: x.reshape(static(*shape)),
+    "resize": _resize,
+    "iota": lambda length: lax.iota(np.int64, *static(length)),
+    "gather": lambda x, *indices: x[indices],
+    "scatter": _scatter,
+    "nonzero": _nonzero,
+    "reduce": _reduce,
+    "arg_reduce": lambda x, *, kind, axis: getattr(jnp, kind)(x, axis),
+    "cumsum": jnp.cumsum,
+    "matmul": lambda left, right: jnp.matmul(left, right, precision=jax.lax.Precision.HIGHEST),
+    "solve": lambda matrix, right: _with_success(jnp.linalg.solve(matrix, right)),
+    "slogdet": lambda matrix: list(jnp.linalg.slogdet(matrix)),
+    "det": jnp.linalg.det,
+    "cholesky": lambda matrix: _with_success(jnp.linalg.cholesky(_hermitian(matrix))),
+    "eigh": _eigh,
+    "qr": _qr,
+    "svd": _svd,
+    "sort": jnp.sort,
+    "argsort": lambda x, *, stable: jnp.argsort(x, stable=True),
+    "searchsorted": jnp.searchsorted,
+    "fourier": _fourier,
+}
+FIRST_SIZE = {"view": 1, "update": 2, "reshape": 1, "resize": 1, "iota": 0, "fourier": 1}
+"""The position from which an op's operands are left as Python ints, where they are known."""
