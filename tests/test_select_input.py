@@ -51,7 +51,9 @@ ROWS = [
     row("1 and True", lambda x: 1, lambda x: True, ["int"], "lifted", int),
     row("int and float", lambda x: 1, lambda x: 2.5, ["float"], "lifted", float),
     row("int and scalar", lambda x: 0, lambda x: x[1], ["float64[]"], "lifted", np.float64),
-    row("weak float", lambda x: 0.5, lambda x: np.float32(x[0]), ["float32[]"], "lifted", np.float32),
+    row(
+        "weak float", lambda x: 0.5, lambda x: np.float32(x[0]), ["float32[]"], "lifted", np.float32
+    ),
     row("int that fits", lambda x: 100, lambda x: np.int8(x[0]), ["int8[]"], "lifted", np.int8),
     row("int too big", lambda x: 300, lambda x: np.int8(x[0]), ["int", "int8[]"], "choice"),
     row("int too fine", lambda x: 2**53 + 1, lambda x: x[0], ["int", "float64[]"], "choice"),

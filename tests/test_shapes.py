@@ -45,7 +45,12 @@ def test_one_graph_serves_every_size_of_a_spec(backend):
     ("matrix", "weights", "error", "text"),
     [
         (np.ones((2, 4)), np.ones(2), ValueError, "`matrix`.* dimension 1 has size 4, not 3"),
-        (np.ones((2, 3)), np.ones(5), ValueError, "`weights`.* dimension 0 .* `n` is 2 in .*matrix"),
+        (
+            np.ones((2, 3)),
+            np.ones(5),
+            ValueError,
+            "`weights`.* dimension 0 .* `n` is 2 in .*matrix",
+        ),
         (np.ones(3), np.ones(3), ValueError, "`matrix`.* has 1 dimensions"),
         (np.ones((2, 3)), np.ones(2, "f"), TypeError, "`weights`.* has dtype float32"),
         (np.ones((2, 3)), [1.0, 2.0], TypeError, "`weights`.* is a list"),

@@ -43,9 +43,13 @@ def nest(depth, header, body):
 
 @pytest.mark.parametrize("header", HEADERS)
 @pytest.mark.parametrize("body", BODIES)
-def test_the_innermost_of_eight_loops_is_traced_a_few_times_for_each(header, body, define, monkeypatch):
+def test_the_innermost_of_eight_loops_is_traced_a_few_times_for_each(
+    header, body, define, monkeypatch
+):
     depths, trip = [], loops._trip
-    monkeypatch.setattr(loops, "_trip", lambda *a: depths.append(state.current().loop_depth) or trip(*a))
+    monkeypatch.setattr(
+        loops, "_trip", lambda *a: depths.append(state.current().loop_depth) or trip(*a)
+    )
     function = define(nest(8, header, body))
     got = dy2st.to_static(function, backend="numpy")(np.ones(2), 2)
     np.testing.assert_equal(got, function(np.ones(2), 2))
@@ -61,7 +65,9 @@ def refusal(function, *args):
 
 
 def test_sixteen_loops_nest_and_seventeen_do_not(define):
-    assert dy2st.to_static(define(nest(16, "for", "scalars")), backend="numpy")(np.ones(2), 1)[0] == 2
+    assert (
+        dy2st.to_static(define(nest(16, "for", "scalars")), backend="numpy")(np.ones(2), 1)[0] == 2
+    )
     assert "nest more than 16 deep" in refusal(define(nest(17, "for", "scalars")), np.ones(2), 1)
 
 

@@ -98,6 +98,10 @@ class Rows:
             return self.storage
         return tuple(views.read(c, _span(c, self.start, self.length)) for c in self.storage)
 
+    def with_columns(self, columns: Iterable[Value]) -> Rows:
+        """A new list of the same length and element form."""
+        return Rows(self.length, tuple(columns), self.element, distinct=self.distinct)
+
     def examples(self) -> list[Any]:
         """A stand-in for any element, for working out forms."""
         with Builder(Block()).active():

@@ -97,6 +97,9 @@ class Spoiled:
 class Box:
     """A mutable place: a variable, an array's memory, or the contents of a container or object."""
 
+    cls: Any
+    """For a box that is an object of the program: the class that the program sees."""
+
     def __init__(self, content: Any, label: Hashable = None) -> None:
         self.content, self.born, self.label = content, next(clock), label
         self.aliases: dict[Box, Blame] = {}

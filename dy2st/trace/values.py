@@ -18,7 +18,7 @@ from dy2st.graph.ops.control import as_test
 from dy2st.graph.ops.elementwise import cast, equal, logical_not, not_equal
 from dy2st.graph.ops.views import Window
 from dy2st.graph.types import DTYPES, PYTHON_DTYPES, ArrayType, type_of
-from dy2st.trace.state import Box, NeedsSplit, Raised, current, refuse, user_location
+from dy2st.trace.state import Box, NeedsSplit, Raised, Spoiled, current, refuse, user_location
 
 MAX_OPTIONS = 16
 
@@ -278,7 +278,7 @@ def class_of(value: Any) -> type:
     value = pick(value)
     if isinstance(value, Variable):
         return value.value.type.scalar_class if isinstance(value, Scalar) else np.ndarray
-    return getattr(value, "cls") if isinstance(value, Box | Opaque | Composite) else type(value)  # noqa: B009
+    return value.cls if isinstance(value, Box | Opaque | Composite) else type(value)
 
 
 def options_of(value: Value) -> list[Any] | None:
@@ -332,6 +332,8 @@ def alternatives(value: Any) -> list[tuple[int, Any]]:
 
 def narrow(value: Any) -> Any:
     value = resolve(value)
+    if isinstance(value, Spoiled):
+        value.read()
     if isinstance(value, Choice) and len(options := alternatives(value)) == 1:
         return options[0][1]
     return value
@@ -386,11 +388,7 @@ def describe(value: Any) -> str:
         return " or ".join(describe(option) for option in value.options)
     if isinstance(value, Array):
         return f"{value.dtype}[{', '.join(map(repr, value.window.dims))}]"
-    if (
-        isinstance(value, Scalar | Box | Opaque | Composite)
-        and hasattr(value, "cls")
-        or is_number(value)
-    ):
+    if is_number(value) or isinstance(value, Ref | Opaque | Composite):
         return class_of(value).__name__
     return repr(value) if value is None or isinstance(value, str) else type(value).__name__
 

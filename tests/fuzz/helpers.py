@@ -13,3 +13,14 @@ def clipped(v, s):
         if item > 0.613:
             return item * 0.5
     return s
+
+
+class Tracker:
+    def __init__(self, vector):
+        self.vector, self.count = vector, 0
+
+    def see(self, number):
+        if number > 0.317:
+            self.count += 1
+            self.vector[-1] = number
+        return self.vector[0]

@@ -32,6 +32,10 @@ EXPRESSIONS = {
             "(fs[-1] if fs else 0.25)",
             "sum(fs)",
             "clipped(<sized>, <float>)",
+            "o.see(<float>)",
+            "(0.5 if best is None else best[0])",
+            "sum(e * 0.5 for e in <sized> if e > 0.123)",
+            "grid[<index>][-1]",
         ],
     ),
     "int": (
@@ -42,6 +46,8 @@ EXPRESSIONS = {
             "(<int> // 2)",
             "len(<sized>)",
             "len(fs)",
+            "o.count",
+            "int(np.array([<int>, len(<sized>)])[<int> % 2])",
             "min(<int>, <int>)",
             "max(<int>, <int>)",
             "int((<sized> > 0.317).sum())",
@@ -79,6 +85,9 @@ EXPRESSIONS = {
             "np.where(<vector> > 0.317, <vector>, <float>)",
             "(<vector> if <test> else <vector>)",
             "nudged(<vector>, <float>)",
+            "o.vector",
+            "(<vector> if best is None else best)",
+            "m.T[<int> % 3]",
         ],
     ),
     # Of any length.
@@ -98,6 +107,7 @@ EXPRESSIONS = {
             "(<S> + <S>)",
             "m.reshape(-1)",
             "m[<index>]",
+            "(np.concatenate(vs)[-3:] if vs else <sized>)",
         ],
     ),
     "anything": (
@@ -133,6 +143,14 @@ SIMPLE = [
     "<F> += vs[<int> % len(vs)].sum() if vs else 0",
     "<F> = vs.pop().sum() if vs else 0.5",
     "print(<int>)",
+    "best = <vector>",
+    "best = <vector> * 0.5 if <test> else None",
+    "o.vector = <vector>",
+    "grid[<index>].append(<float>)",
+    "grid[<index>][0] += <float>",
+    "vs = [e * 0.5 for e in vs if len(e) > <int>]",
+    "m = m[::-1] * 0.5",
+    "m.reshape(-1)[<int> % 3] = <float>",
 ]
 JUMPS = ["return <result>", "return <result>", "raise KeyError(<int>)"]
 LOOPS = [
@@ -143,22 +161,36 @@ LOOPS = [
     "for <name>, <F> in enumerate(<sized>[:3]):",
     "for <name>, <F> in enumerate(fs[:3]):",
 ]
-RESULTS = ["p", "q", "i", "j", "a", "b", "u", "w", "z", "fs", "vs", "d"]
+RESULTS = ["p", "q", "i", "j", "a", "b", "u", "w", "z", "fs", "vs", "d", "best", "grid", "o.vector"]
 SUMMANDS = ["p", "q", "np.sin(a).sum()", "b[0]", "(u * u).sum()", "sum(fs)", "m[0, 1]"]
+
+VARIABLES = {
+    "p": "t",
+    "q": "0.75",
+    "i": "0",
+    "j": "k",
+    "z": "None",
+    "a": "x * 0.5",
+    "b": "np.cos(x)",
+    "u": "x + 1",
+    "w": "np.ones(2)",
+    "fs": "[]",
+    "vs": "[]",
+    "d": "{'s': 0.25, 'v': np.sin(x)}",
+    "o": "Tracker(x * x)",
+    "best": "None",
+    "grid": "[[0.5] for _ in range(len(x))]",
+}
 
 TEMPLATE = """\
 import math
 
 import numpy as np
 
-from tests.fuzz.helpers import clipped, nudged
+from tests.fuzz.helpers import Tracker, clipped, nudged
 
 
 def program(x, m, k, t):
-    p, q, i, j, z = t, 0.75, 0, k, None
-    a, b = x * 0.5, np.cos(x)
-    u, w = x + 1, np.ones(2)
-    fs, vs, d = [], [], {{"s": 0.25, "v": np.sin(x)}}
 {body}
 
 
@@ -220,6 +252,9 @@ class Writer:
         if kind == 3 and depth > 0:
             jump = self.one_of([*JUMPS, *["break", "continue"] * 3 * in_loop])
             return [self.fill("if <test>:", 1), self.fill(f"    {jump}", 1)]
+        if kind == 4 and self.number(0, 3) == 3:
+            body, handler = self.block(depth + 1, in_loop), self.block(3, in_loop)
+            return ["try:", *body, "except (IndexError, KeyError):", *handler]
         return self.branch(depth + 1, in_loop) if kind % 2 else self.loop(depth + 1, in_loop)
 
     def branch(self, depth, in_loop):
@@ -245,9 +280,15 @@ class Writer:
         return lines
 
 
+def uses(text, name):
+    return re.search(rf"\b{name}\b", text) is not None
+
+
 @st.composite
 def programs(draw):
     writer = Writer(draw)
     body = [*writer.block(0, False), *writer.block(1, False), writer.fill("    return <result>")]
-    source = TEMPLATE.format(body="\n".join(body))
+    text = "\n".join(body)
+    setup = [f"    {name} = {value}" for name, value in VARIABLES.items() if uses(text, name)]
+    source = TEMPLATE.format(body="\n".join([*setup, text]))
     return Program(source, draw(st.booleans()), writer.number(0, 99))

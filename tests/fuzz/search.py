@@ -71,7 +71,7 @@ def _smaller_sources(source):
     """The source less one statement, or with one block in place of the statement that holds it."""
     function = next(n for n in ast.parse(source).body if getattr(n, "name", "") == "program")
     lines = source.splitlines()
-    for node in (n for top in function.body[4:-1] for n in ast.walk(top)):
+    for node in (n for top in function.body[:-1] for n in ast.walk(top)):
         if isinstance(node, ast.stmt) and not re.fullmatch(r"pass|n\d+ \+= 1", ast.unparse(node)):
             for kept in ([ast.Pass()], getattr(node, "body", []), getattr(node, "orelse", [])):
                 text = ast.unparse(ast.Module(kept, [])).splitlines()

@@ -1,0 +1,83 @@
+"""Plants one bug at a time, and shows how many random programs it takes to find it.
+
+Run it as `python -m tests.fuzz.planted [NAME ...]`.
+"""
+
+import sys
+from dataclasses import replace
+from unittest import mock
+
+from dy2st.backends.native import fusion
+from dy2st.graph.ops import control
+from dy2st.trace import joint_types, select_input, state
+from tests.fuzz.search import problem_with, search
+
+MAX_PROGRAMS = 1500
+
+
+def select_input_bug():
+    """Two built-in numbers of one type are taken as equal."""
+    return mock.patch.object(select_input, "constant_key", type)
+
+
+def aliasing_bug():
+    """A write does not reach the other names that a merged array may have."""
+    return mock.patch.object(state.Box, "mutate", state.Box.set)
+
+
+def stack_bug():
+    """The backward pass takes the saved values in the order that they were pushed."""
+    return mock.patch.object(control.pop, "evaluate", lambda stack: (stack, stack.pop(0)))
+
+
+def fusion_bug():
+    """A loop joins an earlier one, though it needs all of that one's results first."""
+
+    def join(kernel, node, order, plan, kernels):
+        order.insert(order.index(kernel.members[-1]) + 1, node)
+        return True
+
+    def careless(kernel, node, order, plan, kernels):
+        follows = order[-1] is kernel.members[-1]
+        return (join if follows else careful)(kernel, node, order, plan, kernels)
+
+    careful = fusion._join
+    return mock.patch.object(fusion, "_join", careless)
+
+
+def shape_inference_bug():
+    """An array that a loop resizes is taken never to become empty."""
+    size = joint_types.JointTypes.size
+
+    def hopeful(self, sizes, in_list):
+        joint = size(self, sizes, in_list)
+        is_fresh = self.in_loop and isinstance(joint, joint_types.Fresh) and joint.low == 0
+        return replace(joint, low=1) if is_fresh else joint
+
+    return mock.patch.object(joint_types.JointTypes, "size", hopeful)
+
+
+BUGS = {
+    "select-input": (select_input_bug, "values", "numpy"),
+    "aliasing": (aliasing_bug, "values", "numpy"),
+    "stack": (stack_bug, "gradients", "numpy"),
+    "fusion": (fusion_bug, "values", "native"),
+    "shape-inference": (shape_inference_bug, "types", "numpy"),
+}
+
+
+def is_found(name):
+    plant, comparison, backend = BUGS[name]
+    with plant():
+        tally = search(comparison, backend, MAX_PROGRAMS, stop_at_fault=True)
+    for kind in tally.faults:
+        program, error = tally.examples[kind]
+        if problem_with(program, comparison, backend) is None:  # so the planted bug is the cause
+            print(f"{name}: found by program {tally.programs}: {error!r:.100}", flush=True)
+            return True
+    print(f"{name}: missed; {tally}", flush=True)
+    return False
+
+
+if __name__ == "__main__":
+    sys.exit(not all([is_found(name) for name in sys.argv[1:] or BUGS]))

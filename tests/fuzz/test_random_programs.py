@@ -1,0 +1,24 @@
+"""A short seeded run of the random programs."""
+
+import pytest
+
+from tests.fuzz.search import search
+
+
+@pytest.mark.parametrize(
+    ("seed", "comparison", "backend", "count"),
+    [
+        (1, "values", "numpy", 40),
+        (2, "unoptimised", "numpy", 20),
+        (3, "gradients", "numpy", 20),
+        (4, "types", "numpy", 40),
+        (5, "values", "native", 10),
+        (6, "gradients", "native", 5),
+    ],
+)
+def test_random_programs_agree_with_python(seed, comparison, backend, count):
+    tally = search(comparison, backend, count, seed)
+    for kind in tally.faults:
+        program, error = tally.examples[kind]
+        raise AssertionError(f"{tally}\n{program}") from error
+    assert tally.refusals.total() <= 1 + count // 20, tally
