@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 import linecache
+from functools import cache
+from types import CodeType
 from typing import NamedTuple, NoReturn
+
+MAX_LINES = 10
 
 
 class Location(NamedTuple):
@@ -39,6 +44,7 @@ class ConversionError(Exception):
         if self.location:
             lines += [f"  {self.location}", f"    {self.location.text}".rstrip()]
         lines += [f"  {detail}" for detail in self.details]
+        lines = "\n".join(lines).splitlines()[: MAX_LINES - 1]
         if self.fix:
             lines.append(f"Fix: {self.fix}")
         return "\n".join(filter(None, lines))
@@ -62,7 +68,14 @@ def integer_overflow(location: Location | None) -> IntegerOverflow:
 def raise_at(error: BaseException, location: Location | None) -> NoReturn:
     """Raise from a frame that stands at the user's line, so that tracebacks show it."""
     if location is not None:
-        code = compile("raise error", location.file, "exec")
-        code = code.replace(co_firstlineno=location.line, co_name=location.function)
-        exec(code, {"error": error})
+        exec(_raising_code(location), {"error": error})
     raise error
+
+
+@cache
+def _raising_code(location: Location) -> CodeType:
+    tree = ast.parse("raise error")
+    for node in ast.walk(tree):
+        line = location.line
+        vars(node).update(lineno=line, end_lineno=line, col_offset=-1, end_col_offset=-1)
+    return compile(tree, location.file, "exec").replace(co_name=location.function)

@@ -7,10 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from types import CellType, CodeType, FunctionType
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from dy2st.errors import ConversionError, Location, integer_overflow, raise_at
+from dy2st.graph.dims import INT_MAX, INT_MIN
 from dy2st.graph.ops.views import Window
 
 Built: TypeAlias = dict[int, Any]
@@ -99,6 +102,8 @@ class Exit:
 
     result: Recipe
     stores: tuple[Apply, ...] = ()
+    name: str = ""
+    """What to print for it, if not the name of its outermost function."""
 
     def __call__(self, *values: Any) -> Any:
         built: Built = {}
@@ -109,11 +114,8 @@ class Exit:
         return result
 
     def __repr__(self) -> str:
-        shown = self.result
-        while isinstance(shown, Apply) and shown.function in (invoke, as_results):
-            shown = shown.arguments[0]
-        target = getattr(shown, "function", getattr(shown, "value", None))
-        return getattr(target, "__name__", "...")
+        target = getattr(self.result, "function", getattr(self.result, "value", None))
+        return self.name or getattr(target, "__name__", "...")
 
 
 def as_tuple(*items: Any) -> tuple[Any, ...]:
@@ -151,8 +153,43 @@ def invoke(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str
     return function(*args, **kwargs)
 
 
-def as_results(value: Any, count: int) -> tuple[Any, ...]:
+def results_of(count: int, function: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, ...]:
+    value = function(*args, **kwargs)
     return (value,) if count == 1 else tuple(value) if count else ()
+
+
+def located(location: Location | None, function: Any, *args: Any) -> Any:
+    try:
+        return function(*args)
+    except Exception as error:
+        failure = error
+    raise_at(failure, location)
+
+
+def attempt(blanks: tuple[Any, ...], function: Any, *args: Any) -> tuple[Any, ...]:
+    """Whether a call failed, its exception, and its results or else the blanks."""
+    try:
+        return False, None, *function(*args)
+    except ConversionError:
+        raise
+    except BaseException as error:
+        return True, error, *blanks
+
+
+def within_64_bits(location: Location | None, function: Callable[..., int], *args: Any) -> int:
+    if not INT_MIN <= (result := function(*args)) <= INT_MAX:
+        raise integer_overflow(location)
+    return result
+
+
+def as_closure(code: CodeType, scope: dict[str, Any], defaults: Any, *cells: CellType) -> Any:
+    function = FunctionType(code, scope, closure=cells)
+    function.__defaults__, function.__kwdefaults__ = defaults
+    return function
+
+
+def as_cell(content: Any) -> CellType:
+    return CellType() if content is Missing else CellType(content)
 
 
 def with_cause(error: BaseException, cause: BaseException | None) -> BaseException:
@@ -167,7 +204,8 @@ def store_array(target: np.ndarray, content: Any) -> None:
 
 def store_items(target: Any, content: Any) -> None:
     target.clear()
-    (target.update if isinstance(target, dict | set) else target.extend)(content)
+    fill = target.update if isinstance(target, dict | set) else target.extend
+    fill(content)
 
 
 def store_attributes(target: Any, deleted: tuple[str, ...], content: dict[str, Any]) -> None:
@@ -180,6 +218,10 @@ def store_attributes(target: Any, deleted: tuple[str, ...], content: dict[str, A
 def store_name(owner: Any, name: str, value: Any) -> None:
     """Set or delete a global, a class attribute or the contents of a cell."""
     if isinstance(owner, dict):
-        owner.pop(name, None) if value is Missing else owner.update({name: value})
+        owner[name] = value
+        if value is Missing:
+            del owner[name]
     else:
-        delattr(owner, name) if value is Missing else setattr(owner, name, value)
+        setattr(owner, name, value)
+        if value is Missing:
+            delattr(owner, name)

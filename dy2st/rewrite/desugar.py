@@ -14,19 +14,10 @@ class Desugar(FunctionPass):
     """
     WITH = """
         MANAGER = EXPRESSION
-        ENTERED = RUNTIME.op("enter", MANAGER)
-        FAILED = False
-        try:
-            try:
-                BODY
-            except RUNTIME.op("suppressible", MANAGER) as ERROR:
-                FAILED = True
-                if not RUNTIME.op("exit", MANAGER, ERROR):
-                    raise
-        finally:
-            if not FAILED:
-                RUNTIME.op("exit", MANAGER, None)
+        try: BODY
+        except: MANAGER
     """
+    """The passes up to `LowerTry` can treat `with` as a `try` that may swallow anything."""
 
     def visit_Assert(self, node: Node) -> Statements:
         arguments = [node.msg] if node.msg else []
@@ -35,13 +26,13 @@ class Desugar(FunctionPass):
     def visit_With(self, node: Node) -> Statements:
         body = self.block(node.body)
         for item in reversed(node.items):
-            names = {
-                stem.upper(): self.context.fresh(stem)
-                for stem in ("manager", "entered", "failed", "error")
-            }
+            manager, entered = self.context.fresh("manager"), self.context.helper("entered")
             if item.optional_vars:
-                body = self.assign(item.optional_vars, names["ENTERED"], node) + body
-            body = self.fill(self.WITH, node, EXPRESSION=item.context_expr, BODY=body, **names)
+                body = self.assign(item.optional_vars, entered, node) + body
+            body = self.fill(
+                self.WITH, node, MANAGER=manager, EXPRESSION=item.context_expr, BODY=body
+            )
+            body[-1].manager, body[-1].entered = manager, entered
         return body
 
     def assign(self, target: Node, value: Node | str, origin: Node) -> Statements:

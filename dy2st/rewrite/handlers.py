@@ -30,14 +30,17 @@ class LowerTry(FunctionPass):
         ERROR = RUNTIME.UNDEFINED
     """
 
-    def define(self, stem: str, body: Statements, origin: Node) -> str:
-        self.hoisted.append(self.context.block_function(stem, body, origin))
+    def define(self, stem: str, body: Statements, origin: Node, *params: str) -> str:
+        self.hoisted.append(self.context.block_function(stem, body, origin, *params))
         return self.hoisted[-1].name
 
     def visit_Try(self, node: Node) -> Statements:
         if stays(node):
             return [node]
         body = self.block(node.body)
+        if hasattr(node, "manager"):
+            function = self.define("with_body", body, node, node.entered)
+            return self.fill("RUNTIME.op('with', IT, BODY)", node, IT=node.manager, BODY=function)
         if node.handlers:
             body = self.handled(node, self.define("try_body", body, node))
         if not node.finalbody:

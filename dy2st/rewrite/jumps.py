@@ -28,7 +28,7 @@ class Target:
 
 
 class LowerJumps(FunctionPass):
-    """Leaves marks for the liveness pass: `jump` and `declares` on flags, `skipped_by` on guards."""
+    """Leaves marks for liveness: `jump` and `declares` on flags, `skipped_by` on guards."""
 
     def __init__(self, context: Context, function: Node) -> None:
         super().__init__(context, function)
@@ -98,7 +98,7 @@ class LowerJumps(FunctionPass):
         return lowered + self.guard(self.targets[-1].skip, chunk, pending)
 
     def adopt_rest(self, statement: Node, rest: Statements) -> bool:
-        """After `if ...: return`, the rest reads best as an `else`, while the nesting is shallow."""
+        """After `if ...: return`, the rest reads best as an `else`, while nesting is shallow."""
         if not (isinstance(statement, gast.If) and rest and self.depth < MAX_NESTED_EXITS):
             return False
         if falls_through(statement.body) or not jumps_out_of(statement.body) or suspends(rest):
@@ -163,7 +163,8 @@ class LowerJumps(FunctionPass):
                 self.targets[-1].skip, node.orelse, self.lowered_kinds(node.body)
             )
         kinds = self.lowered_kinds([node])
-        if not (self.protected and kinds and getattr(node, "finalbody", True)):
+        cleans_up = getattr(node, "finalbody", True) or hasattr(node, "manager")
+        if not (self.protected and kinds and cleans_up):
             return [node]
         # Clean-up code that raises cancels the jump, and a handler further out may go on.
         flags = [flag for kind in sorted(kinds) for flag in self.flags_of(kind)]

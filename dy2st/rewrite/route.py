@@ -188,11 +188,18 @@ class Router(gast.NodeTransformer):
         return statements or self.fill("pass", node)
 
     def visit_Import(self, node: Node) -> Statements:
-        statements = [node]
-        for name in bound_names([node]):
-            statements += self.bind(
-                name, self.expression("RUNTIME.imported(IT)", node, IT=name), node
-            )
+        statements = []
+        for alias in node.names:
+            module, attribute = alias.name, None
+            if isinstance(node, gast.ImportFrom):
+                module, attribute = node.module or "", alias.name
+            elif alias.asname and "." in module:
+                module, _, attribute = module.rpartition(".")
+            parts = [
+                constant(part, node) for part in (module, getattr(node, "level", 0), attribute)
+            ]
+            value = self.expression("RUNTIME.imported(__scope__, PARTS)", node, PARTS=parts)
+            statements += self.bind(bound_names([alias])[0], value, node)
         return statements
 
     visit_ImportFrom = visit_Import

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from dy2st.errors import ConversionError
+from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import elementwise as ops
 from dy2st.graph.ops.control import check
@@ -29,14 +30,6 @@ def refuse_unless(ok: Value, reason: str, fix: str, cls: type = ConversionError)
     if known(ok) != Constant(True):
         error = Apply(cls, tuple(map(Literal, (reason, fix, user_location()))))
         check(known(ok), error=Exit(error), implicit=True)
-
-
-def _dividing(op: Callable[[Value, Value], Value]) -> Callable[[Value, Value], Value]:
-    def divide(top: Value, bottom: Value) -> Value:
-        require(ops.not_equal(bottom, 0), ZeroDivisionError, "division by zero")
-        return op(top, bottom)
-
-    return divide
 
 
 def _shifting(op: Callable[[Value, Value], Value]) -> Callable[[Value, Value], Value]:
@@ -89,9 +82,9 @@ _OPERATORS: dict[Any, tuple[Callable[..., Any], type, type]] = {
     operator.add: (ops.add, int, complex),
     operator.sub: (ops.subtract, int, complex),
     operator.mul: (ops.multiply, int, complex),
-    operator.truediv: (_dividing(ops.divide), float, complex),
-    operator.floordiv: (_dividing(ops.floor_divide), int, float),
-    operator.mod: (_dividing(ops.remainder), int, float),
+    operator.truediv: (ops.divide, float, complex),
+    operator.floordiv: (ops.floor_divide, int, float),
+    operator.mod: (ops.remainder, int, float),
     operator.pow: (_power, int, complex),
     operator.lshift: (_shifting(ops.left_shift), int, int),
     operator.rshift: (_shifting(ops.right_shift), int, int),
@@ -111,11 +104,55 @@ _OPERATORS: dict[Any, tuple[Callable[..., Any], type, type]] = {
 }
 
 
+_COMPARISONS = (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge)
+
+
+def _fits_64_bits(number: Any) -> bool:
+    return isinstance(number, Scalar) or dims.INT_MIN <= number <= dims.INT_MAX
+
+
+def _is_wide(number: Any) -> bool:
+    """Whether a number may be an int that no float equals."""
+    if class_of(number) is not int:
+        return False
+    bounds = dims.hull([number.value.type.content]) if isinstance(number, Scalar) else [number]
+    return max(map(abs, bounds)) > 2**53
+
+
+def _compare_exactly(compare: Callable[..., Value], left: Any, right: Any) -> Value:
+    """As floats, unless rounding the int has made a tie: Python compares the true values."""
+    first, second = converted(left, float), converted(right, float)
+    if any(isinstance(side, Constant) and not abs(side.data) >= 2**53 for side in (first, second)):
+        return compare(first, second)
+    residues = [_residue(left, first), _residue(right, second)]
+    return ops.where(ops.equal(first, second), compare(*residues), compare(first, second))
+
+
+def _residue(number: Any, rounded: Value) -> Value:
+    """What a number exceeds its nearest float by."""
+    if class_of(number) is not int:
+        return Constant(0.0)
+    if not isinstance(number, Scalar):
+        return Constant(float(number - int(float(number))))
+    low = number.value & Constant(2**32 - 1)
+    high = ops.cast(ops.bitwise_xor(number.value, low), float, python=True)
+    return (high - rounded) + ops.cast(low, float, python=True)
+
+
 def arithmetic(function: Any, *numbers: Any) -> Any:
     classes = list(map(class_of, numbers))
     emit, narrowest, widest = _OPERATORS.get(function, (None, bool, None))
     kind = max(narrowest, *classes, key=_KINDS.index)
     if emit is None or widest is None or _KINDS.index(kind) > _KINDS.index(widest):
         return natively(function, *(cls(1) for cls in classes))  # raises Python's TypeError
-    result = emit(*(converted(number, kind) for number in numbers))
+    if function in _COMPARISONS and kind is not complex and any(map(_is_wide, numbers)):
+        if kind is float or not all(map(_fits_64_bits, numbers)):
+            return wrap(_compare_exactly(emit, *numbers))
+    operands = [converted(number, kind) for number in numbers]
+    if function in (operator.truediv, operator.floordiv, operator.mod):
+        try:
+            function(classes[0](1), classes[1](0))
+        except ZeroDivisionError as error:  # its wording varies with the types and the version
+            require(ops.not_equal(operands[1], 0), ZeroDivisionError, *error.args)
+    result = emit(*operands)
     return wrap(result) if isinstance(result, Value) else result

@@ -103,14 +103,17 @@ class Fork:
     opened: Checkpoint
 
 
+class AnyError(BaseException):
+    """Stands for the class of an exception from plain Python, which only the run will tell."""
+
+
 def is_caught(error: Any) -> bool:
-    options = (
-        [option for _, option in alternatives(error)] if isinstance(error, Choice) else [error]
-    )
-    return any(
-        classes is None or any(issubclass(option.cls, classes) for option in options)
-        for classes in current().catchers
-    )
+    options = [o for _, o in alternatives(error)] if isinstance(error, Choice) else [error]
+    for classes in current().catchers:
+        for option in options:
+            if classes is None or option.cls is AnyError or issubclass(option.cls, classes):
+                return True
+    return False
 
 
 def _emit_check(ok: Value, error: Any, implicit: bool) -> None:

@@ -2,56 +2,84 @@
 
 from __future__ import annotations
 
+import builtins
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from dy2st import recipe
 from dy2st.errors import IntegerOverflow
 from dy2st.graph.ir import Value
 from dy2st.graph.ops import elementwise as ops
-from dy2st.graph.types import PYTHON_DTYPES
+from dy2st.graph.ops.control import as_test
+from dy2st.graph.types import FLOAT, INT, Type
+from dy2st.recipe import Literal
 from dy2st.trace import containers
 from dy2st.trace.arithmetic import refuse_unless
 from dy2st.trace.branches import Local, branch, require
 from dy2st.trace.calls import call, call_pure
-from dy2st.trace.concrete import index_value, thaw
-from dy2st.trace.exits import call_host
+from dy2st.trace.concrete import NotConcrete, index_value, thaw
+from dy2st.trace.effects import call_library
 from dy2st.trace.iteration import for_each
 from dy2st.trace.objects import special_method
-from dy2st.trace.state import UNDEFINED
+from dy2st.trace.state import UNDEFINED, user_location
+from dy2st.trace.strings import is_run_time_text, measured
 from dy2st.trace.truth import only_element, truth
 from dy2st.trace.values import (
     Array,
-    Scalar,
     Variable,
     class_of,
     fail,
     implements,
+    natively,
     number_value,
     unsupported,
     wrap,
 )
 
-implements(slice, takes_choices=True)(lambda *bounds: slice(*bounds))
-implements(operator.index)(lambda value: wrap(index_value(value)))
-implements(pow)(
-    lambda base, exp, mod=None: (
-        call(operator.pow, base, exp) if mod is None else call_pure(pow, base, exp, mod)
-    )
-)
+
+@implements(slice, takes_choices=True)
+def _slice(*bounds: Any) -> slice:
+    return slice(*bounds)
+
+
+@implements(operator.index)
+def _index(value: Any) -> Any:
+    method = special_method(value, "__index__")
+    return wrap(index_value(value)) if method is None else call(method)
+
+
+@implements(pow)
+def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
+    if mod is None:
+        return call(operator.pow, base, exp)
+    if all(class_of(number) is int for number in (base, exp, mod)):
+        return computed(pow, INT, base, exp, mod)
+    return call_pure(pow, base, exp, mod)
+
+
+def computed(function: Callable[..., Any], kind: Type, *args: Any) -> Any:
+    """A pure function that no primitive matches: Python runs it, at run time if need be."""
+    try:
+        return natively(function, *thaw(args))
+    except NotConcrete:
+        if kind == INT:
+            function, args = recipe.within_64_bits, (Literal(user_location()), function, *args)
+        return wrap(call_library(function, args, {}, [kind])[0])
 
 
 @implements(len)
 def _len(container: Any) -> Any:
     if (method := special_method(container, "__len__")) is not None:
-        return call(method)
-    if (
-        not hasattr(class_of(container), "__len__")
-        or isinstance(container, Array)
-        and not container.ndim
-    ):
+        return call(operator.index, call(method))
+    if is_run_time_text(container):
+        return measured(len, INT, container)
+    if isinstance(container, Array) and not container.ndim:
+        fail(TypeError, "len() of unsized object")
+    if not hasattr(class_of(container), "__len__"):
         fail(TypeError, f"object of type '{class_of(container).__name__}' has no len()")
     return containers.length(container)
 
@@ -87,6 +115,8 @@ def _conversion(cls: type, convert: Callable[[Value], Value]) -> None:
             if class_of(args[0]) is complex:
                 fail(TypeError, f"{cls.__name__}() argument must be a real number, not 'complex'")
             return wrap(convert(scalar_of(args[0])))
+        if len(args) == 1 and is_run_time_text(args[0]):
+            return computed(cls, INT if cls is int else FLOAT, *args)
         method = special_method(args[0], f"__{cls.__name__}__") if args else None
         return call_pure(cls, *args) if method is None else call(method)
 
@@ -108,32 +138,41 @@ def _complex(*parts: Any) -> Any:
     return wrap(real + imaginary[0] * 1j if imaginary else real)
 
 
-for _cls in PYTHON_DTYPES:
-    implements(_cls.real)(
-        lambda z: (
-            wrap(ops.cast(z.value, float, python=True))
-            if isinstance(z, Scalar) and z.dtype.kind == "c"
-            else z
-            if isinstance(z, Scalar)
-            else z.real
-        )
-    )  # type: ignore[attr-defined]
-    implements(_cls.imag)(
-        lambda z: (
-            wrap(ops.imag(z.value))
-            if isinstance(z, Scalar) and z.dtype.kind == "c"
-            else class_of(z)(0).imag
-            if isinstance(z, Scalar)
-            else z.imag
-        )
-    )  # type: ignore[attr-defined]
-    implements(_cls.conjugate)(
-        lambda z: wrap(ops.conjugate(number_value(z))) if class_of(z) is complex else +z
-    )  # type: ignore[attr-defined]
+def _real(number: Any) -> Any:
+    if class_of(number) is not complex:
+        return call(operator.pos, number)
+    return wrap(ops.cast(number_value(number), float, python=True))
+
+
+def _imaginary(number: Any) -> Any:
+    if class_of(number) is not complex:
+        return class_of(number)().imag
+    return wrap(ops.imag(number_value(number)))
+
+
+def _conjugate(number: Any) -> Any:
+    if class_of(number) is not complex:
+        return call(operator.pos, number)
+    return wrap(ops.conjugate(number_value(number)))
+
+
+for _cls in (int, float, complex):
+    for _name, _part in (("real", _real), ("imag", _imaginary), ("conjugate", _conjugate)):
+        implements(getattr(_cls, _name))(_part)
+for _method in (int.bit_length, int.bit_count):
+    implements(_method)(partial(computed, _method, INT))
+
+
+@implements(float.is_integer)
+def _is_integer(number: Any) -> Any:
+    value = number_value(number)
+    return wrap(as_test(ops.isfinite(value) & ops.equal(ops.floor(value), value)))
 
 
 @implements(round)
 def _round(number: Any, ndigits: Any = None) -> Any:
+    if (method := special_method(number, "__round__")) is not None:
+        return call(method) if ndigits is None else call(method, ndigits)
     if not isinstance(number, Variable) and not isinstance(ndigits, Variable):
         return call_pure(round, number, ndigits)
     if not hasattr(class_of(number), "__round__"):
@@ -144,7 +183,7 @@ def _round(number: Any, ndigits: Any = None) -> Any:
     if not value.type.python:
         return np.round(number, thaw(ndigits, force=True))
     # Python rounds the exact decimal expansion, which no short formula does.
-    return wrap(call_host(round, (number, ndigits), {}, [value.type.with_content(None)])[0])
+    return computed(round, FLOAT if value.dtype.kind == "f" else INT, number, ndigits)
 
 
 @implements(divmod)
@@ -199,11 +238,7 @@ def _extremum(name: str, beats: Any) -> Callable[..., Any]:
             found.set(True)
 
         def empty() -> Any:
-            return (
-                options["default"]
-                if options
-                else fail(ValueError, f"{name}() arg is an empty sequence")
-            )
+            return natively(getattr(builtins, name), (), **options)
 
         for_each(iterable, consider)
         return branch(truth(found.value), lambda: leader.value[0], empty)
@@ -215,17 +250,9 @@ implements(max)(_extremum("max", operator.gt))
 implements(min)(_extremum("min", operator.lt))
 
 
-@implements(sorted)
-def _sorted(iterable: Any, key: Any = None, reverse: bool = False) -> Any:
-    items = containers.fixed_items(iterable)
-    keys = tuple(item if key is None else call(key, item) for item in items)
-    order = call_pure(
-        sorted, tuple((k, -n if reverse else n) for n, k in enumerate(keys)), reverse=reverse
-    )
-    return containers.new_list(items[abs(n)] for _, n in order.content.items)
+def _refuse_reflection(name: str, *args: Any) -> None:
+    unsupported(f"`{name}`", "use the variables directly.")
 
 
 for _function in (eval, exec, locals, globals, vars):
-    implements(_function)(
-        lambda *_, name=_function.__name__: unsupported(f"`{name}`", "use the variables directly.")
-    )
+    implements(_function)(partial(_refuse_reflection, _function.__name__))

@@ -110,7 +110,7 @@ def _call_traced(
     trace = current()
     if trace.call_depth >= MAX_CALL_DEPTH:
         refuse(
-            f"Calls nest more than {MAX_CALL_DEPTH} deep, as recursion that depends on the data does.",
+            f"Calls nest more than {MAX_CALL_DEPTH} deep, as recursion on the data does.",
             "write it as a `while` loop.",
         )
     trace.call_depth += 1

@@ -2,12 +2,120 @@
 
 from __future__ import annotations
 
+import io
+import logging
+import sys
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
-from dy2st.trace.exits import call_host
-from dy2st.trace.values import implements
+from dy2st import recipe
+from dy2st.graph.ir import Value
+from dy2st.graph.ops.control import host, undefined
+from dy2st.graph.types import BOOL, FLOAT, INT, OBJECT, Type
+from dy2st.opaque import log_at, warn_at
+from dy2st.recipe import Apply, Exit, Literal
+from dy2st.trace.branches import AnyError, branch
+from dy2st.trace.calls import FALLBACKS
+from dy2st.trace.exits import RecipeWriter, call_host
+from dy2st.trace.functions import user_scope
+from dy2st.trace.libraries import is_library
+from dy2st.trace.state import Raised, current, note, user_location
+from dy2st.trace.strings import printable
+from dy2st.trace.values import Opaque, implements, wrap
+
+
+def emit_attempt(
+    writer: RecipeWriter, results: Apply, types: Sequence[Type], name: str
+) -> tuple[list[Value], Callable[[], None]]:
+    """Emit a call whose exception is a result, and give the function that raises it in turn."""
+    blanks = Literal(tuple(undefined.evaluate(kind=kind) for kind in types))
+    action = Apply(recipe.attempt, (blanks, Literal(results.function), *results.arguments))
+    note("callback", f"{name} is called in Python")
+    attrs = {"function": Exit(action, name=name), "types": (BOOL, OBJECT, *types)}
+    outputs = current().builder.emit(host, list(writer.operands), attrs)
+
+    def raising() -> None:
+        raise Raised(Opaque(outputs[1], AnyError))
+
+    return outputs, lambda: branch(outputs[0], raising, lambda: None)
+
+
+def call_library(
+    function: Any, args: Sequence[Any], kwargs: dict[str, Any], types: Sequence[Type] = ()
+) -> list[Value]:
+    """A run-time call that may raise, but that neither reads nor writes the program's state."""
+    trace, name = current(), getattr(function, "__name__", "a method")
+    if not (trace.catchers or trace.outside.written()):
+        return call_host(function, args, kwargs, types)
+    writer = RecipeWriter(by_value=True)
+    results = writer.apply(recipe.results_of, len(types), function, tuple(args), kwargs)
+    outputs, propagate = emit_attempt(writer, results, types, name)
+    propagate()
+    return outputs[2:]
 
 
 @implements(print, takes_choices=True)
 def _print(*args: Any, **options: Any) -> None:
-    call_host(print, args, options)
+    call_host(print, tuple(map(printable, args)), options)
+
+
+def _at_run_time(function: Any, *types: Type) -> Callable[..., Any]:
+    def stand_in(*args: Any, **kwargs: Any) -> Any:
+        results = call_library(function, args, kwargs, types)
+        return wrap(results[0]) if results else None
+
+    return implements(takes_choices=True)(stand_in)
+
+
+_CLOCKS = ("time", "perf_counter", "monotonic", "process_time", "thread_time")
+_EFFECTS: dict[Any, tuple[Type, ...]] = {
+    **{getattr(time, clock): (FLOAT,) for clock in _CLOCKS},
+    **{getattr(time, f"{clock}_ns"): (INT,) for clock in _CLOCKS},
+    logging.Logger.isEnabledFor: (BOOL,),
+    time.sleep: (),
+    sys.exit: (),
+    **dict.fromkeys([warnings.simplefilter, warnings.filterwarnings], ()),
+}
+for _function, _types in _EFFECTS.items():
+    implements(_function)(_at_run_time(_function, *_types))
+
+
+@implements(warnings.warn)
+def _warn(message: Any, category: Any = None, stacklevel: int = 1) -> None:
+    scope = Opaque(current().outside.module_input(user_scope()), dict)
+    call_library(warn_at, (Literal(user_location()), scope, message, category), {})
+
+
+@implements(logging.Logger.log, takes_choices=True)
+def _log(logger: Any, level: Any, msg: Any, *args: Any, extra: Any = None) -> None:
+    call_library(log_at, (Literal(user_location()), logger, level, msg, args, extra), {})
+
+
+def _log_at_level(level: int, logger: Any, /, *args: Any, **kwargs: Any) -> None:
+    _log(logger, level, *args, **kwargs)
+
+
+implements(logging.log)(partial(_log, None))
+for _name in ("debug", "info", "warning", "error", "critical"):
+    _level = getattr(logging, _name.upper())
+    implements(getattr(logging, _name))(partial(_log_at_level, _level, None))
+    implements(getattr(logging.Logger, _name))(partial(_log_at_level, _level))
+
+
+@implements(logging.getLogger)
+def _get_logger(*name: Any) -> Opaque:
+    return Opaque(call_library(logging.getLogger, name, {}, [OBJECT])[0], logging.Logger)
+
+
+def _stream_method(method: Any) -> Callable[..., Any] | None:
+    owner = getattr(method, "__objclass__", object)
+    if not (issubclass(owner, io.IOBase) and is_library(owner.__module__)):
+        return None
+    types = {"write": (INT,), "flush": ()}.get(method.__name__)
+    return None if types is None else _at_run_time(method, *types)
+
+
+FALLBACKS.append(_stream_method)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
+from types import FunctionType, GeneratorType
 from typing import Any
 
 import numpy as np
@@ -13,10 +15,12 @@ from dy2st.graph.ir import Block, Constant, Value
 from dy2st.graph.ops.control import host
 from dy2st.graph.types import Type
 from dy2st.recipe import Apply, Exit, Literal, Recipe
+from dy2st.trace.concrete import CONTAINERS
 from dy2st.trace.forms import Fresh, Unpacking
+from dy2st.trace.functions import original_of
 from dy2st.trace.rows import Rows
-from dy2st.trace.state import UNBOUND, UNDEFINED, Box, Spoiled, current, note
-from dy2st.trace.structure import is_traced_function
+from dy2st.trace.state import SCOPE, UNBOUND, UNDEFINED, Box, Spoiled, current, note, user_location
+from dy2st.trace.structure import is_traced_function, structure_of
 from dy2st.trace.values import (
     Array,
     Bound,
@@ -38,11 +42,15 @@ from dy2st.trace.values import (
 
 
 class RecipeWriter:
-    """With `by_value`, outside objects are rebuilt as they now stand in the trace."""
+    """With `by_value`, outside objects are rebuilt as they now stand in the trace.
 
-    def __init__(self, by_value: bool = False) -> None:
-        self.by_value, self.outside = by_value, current().outside
-        self.operands: dict[Value, int] = {}
+    With `for_host`, the objects go to a call in the middle of the graph, not to its caller.
+    """
+
+    def __init__(self, by_value: bool = False, for_host: bool = False) -> None:
+        self.by_value, self.for_host, self.outside = by_value, for_host, current().outside
+        self.operands: list[Value] = []
+        self.leaves: dict[Value, Recipe] = {}
         self.row_values: dict[Value, Recipe] = {}
         self.shared: dict[Any, Recipe | None] = {}
 
@@ -51,12 +59,22 @@ class RecipeWriter:
             return Literal(value.data)
         if value in self.row_values:
             return self.row_values[value]
-        return recipe.Leaf(self.operands.setdefault(value, len(self.operands)))
+        # Two arrays may hold one value, and each needs memory of its own.
+        if value.is_array or value not in self.leaves:
+            self.leaves[value] = recipe.Leaf(len(self.operands))
+            self.operands.append(value)
+        return self.leaves[value]
 
     def apply(self, function: Any, *values: Any) -> Apply:
-        return Apply(function, tuple(v if isinstance(v, Recipe) else self.write(v) for v in values))  # type: ignore[misc, arg-type]
+        return Apply(function, tuple(map(self.write, values)))
+
+    def original(self, lifted: Any) -> Recipe:
+        """The outside object itself."""
+        return self.leaf(self.outside.object_input(self.outside.path_of(lifted)))
 
     def write(self, value: Any) -> Recipe:
+        if isinstance(value, Recipe):
+            return value
         if isinstance(value, Lazy) and not value.lifted and not self.by_value:
             return self.leaf(self.outside.object_input(value.path))
         value = narrow(value)
@@ -87,18 +105,33 @@ class RecipeWriter:
             value.read()
         if isinstance(value, slice):
             return self.apply(slice, value.start, value.stop, value.step)
-        if (path := self.outside.path_of(value)) is not None:
-            return self.leaf(self.outside.object_input(path))
-        if hasattr(value, "as_recipe"):
+        is_outside = self.outside.path_of(value) is not None
+        if hasattr(value, "as_recipe") and (self.by_value or not is_outside):
             return value.as_recipe(self)
-        if isinstance(value, Box | Composite | Bound) or is_traced_function(value):
-            unsupported("Handing a closure, method or iterator out of a static function")
+        if is_outside:
+            return self.original(value)
+        if is_traced_function(value):
+            return self.closure(value)
+        if isinstance(value, Bound) and self.for_host:
+            call = (value.function, *value.args), dict(value.keywords)
+            return self.apply(recipe.invoke, functools.partial, *call)
+        if isinstance(value, Box | Composite | GeneratorType):
+            unsupported("Handing a method or an iterator out of a static function")
         return Literal(recipe.Missing if value is UNBOUND or value is UNDEFINED else value)
+
+    def closure(self, function: FunctionType) -> Recipe:
+        """The function that Python would have made, with its variables as they now stand."""
+        code, boxes = original_of(function)
+        scope = self.leaf(self.outside.module_input(function.__globals__[SCOPE]))
+        defaults = function.__defaults__, function.__kwdefaults__
+        return self.apply(recipe.as_closure, code, scope, defaults, *map(self.box, boxes))
 
     def array(self, array: Array) -> Recipe:
         source, window = array.source, array.window
         if self.by_value:
             return self.content(array.read())
+        if self.outside.path_of(array) is not None:
+            return self.original(array)
         if isinstance(source, Reshaped):
             base: Recipe = self.apply(np.reshape, source.parent, source.shape)
         else:
@@ -110,17 +143,17 @@ class RecipeWriter:
     def content(self, value: Value, keep: Box | None = None) -> Recipe:
         if not value.shape:
             return self.apply(np.array, value)
-        donated = [box for box in self.outside.written() if isinstance(box, Buffer)]
-        others = [
-            self.leaf(self.outside.object_input(self.outside.path_of(b)))
-            for b in donated
-            if b is not keep
-        ]
+        donated = (box for box in self.outside.written() if isinstance(box, Buffer))
+        others = (
+            []
+            if self.by_value or self.for_host
+            else [self.original(b) for b in donated if b is not keep]
+        )
         return self.apply(recipe.detached, value, *others) if others else self.leaf(value)
 
-    def box(self, box: Ref | Buffer) -> Recipe:
+    def box(self, box: Box) -> Recipe:
         if box.born == 0 and not self.by_value:
-            return self.leaf(self.outside.object_input(self.outside.path_of(box)))
+            return self.original(box)
         if box not in self.shared:
             self.shared[box] = None
             number, made = len(self.shared), self.made(box)
@@ -131,13 +164,26 @@ class RecipeWriter:
             self.shared[box] = recipe.Shared(number, made)
         return self.shared[box] or unsupported("Returning a container that holds itself")
 
-    def made(self, box: Ref | Buffer) -> Recipe:
+    def made(self, box: Box) -> Recipe:
         content = Box.get(box)
         if isinstance(box, Buffer):
             return self.content(content)
-        if box.cls.__module__ in ("builtins", "collections"):
+        if not isinstance(box, Ref):
+            return self.apply(recipe.as_cell, content)
+        if box.cls in CONTAINERS:
             return self.apply(box.cls, content)
         return self.apply(recipe.as_instance, box.cls, content)
+
+    def watches(self) -> list[tuple[str, Any, Any]]:
+        """The objects made so far, as `dy2st.opaque` watches them."""
+        found = []
+        for box, made in self.shared.items():
+            if isinstance(box, Ref | Buffer):
+                is_instance = isinstance(box, Ref) and box.cls not in CONTAINERS
+                found.append(("an object that it was given", made, () if is_instance else None))
+            else:
+                found.append((f"`{box.label}`", made, "cell_contents"))
+        return found
 
     def rows(self, rows: Rows) -> Recipe:
         rows.token.get()
@@ -156,22 +202,23 @@ class RecipeWriter:
         return recipe.Table(self.leaf(rows.length), columns, positions, item)
 
     def store(self, box: Box) -> Apply:
-        target, content = (
-            self.leaf(self.outside.object_input(self.outside.path_of(box))),
-            Box.get(box),
-        )
+        target, content = self.original(box), Box.get(box)
         if isinstance(box, Buffer):
             return self.apply(recipe.store_array, target, self.content(content, box))
         if not isinstance(box, Ref):
-            return self.apply(recipe.store_name, target, box.key, content)  # type: ignore[attr-defined]
-        if box.cls.__module__ in ("builtins", "collections"):
+            return self.apply(recipe.store_name, target, self.outside.keys[box], content)
+        if box in self.outside.tails:
+            return self.apply(list.extend, target, content)
+        if box.cls in CONTAINERS:
             return self.apply(recipe.store_items, target, content)
         return self.attribute_store(target, self.outside.initial[box], content)
 
     def attribute_store(self, target: Recipe, before: dict[str, Any], after: Any) -> Any:
         def changes(content: dict[str, Any]) -> tuple[Any, Any]:
             changed = {k: v for k, v in content.items() if k not in before or before[k] is not v}
-            return tuple(name for name in before if name not in content), changed
+            deleted = tuple(name for name in before if name not in content)
+            self.outside.replaced.update(before.get(name) for name in (*deleted, *changed))
+            return deleted, changed
 
         after = resolve(after)
         if isinstance(after, Choice):
@@ -195,11 +242,15 @@ def exit_with(value: Any) -> tuple[Exit, list[Value]]:
 def call_host(
     function: Any, args: Sequence[Any], kwargs: dict[str, Any], types: Sequence[Type] = ()
 ) -> list[Value]:
-    """Emit a run-time call on copies of the arguments. It returns one value for each type."""
+    """Emit a run-time call on copies of the arguments. It returns one value for each type.
+
+    It must not fail: `effects.call_library` is for a call that can.
+    """
     writer = RecipeWriter(by_value=True)
-    call = writer.apply(recipe.invoke, function, tuple(args), kwargs)
-    action = Exit(writer.apply(recipe.as_results, call, len(types)))
-    note("callback", f"{getattr(function, '__name__', 'a method')} is called in Python")
+    name = getattr(function, "__name__", "a method")
+    call = recipe.results_of, len(types), function, tuple(args), kwargs
+    action = Exit(writer.apply(recipe.located, Literal(user_location()), *call), name=name)
+    note("callback", f"{name} is called in Python")
     return current().builder.emit(
         host, list(writer.operands), {"function": action, "types": tuple(types)}
     )
@@ -214,9 +265,6 @@ def snapshot(value: Any) -> Any:
         return Ref(value.cls, snapshot(Box.get(value)))
     if isinstance(value, Choice):
         return Choice(value.tag, tuple(map(snapshot, value.options)))
-    if isinstance(value, Items | tuple | dict):
-        from dy2st.trace.structure import structure_of
-
-        _, parts, rebuild = structure_of(value)  # type: ignore[misc]
-        return rebuild(list(map(snapshot, parts)))
-    return value
+    if isinstance(value, Items | tuple | dict) and (structure := structure_of(value)):
+        return structure.rebuild(list(map(snapshot, structure.parts)))
+    return value.snapshot() if isinstance(value, Composite) and hasattr(value, "table") else value

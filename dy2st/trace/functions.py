@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
@@ -14,10 +15,13 @@ import gast
 
 from dy2st.rewrite import deep_recursion, stages
 from dy2st.rewrite.source import class_name_of, definition_of
+from dy2st.rewrite.yields import yields_as_calls
+from dy2st.trace.libraries import MODELS
 from dy2st.trace.state import SCOPE, Box
 from dy2st.trace.values import unsupported
 
-_compiled: dict[tuple[CodeType, str], tuple[CodeType, str, str]] = {}
+_ORIGINAL = "__original__"
+_compiled: dict[tuple[CodeType, str, bool], tuple[CodeType, str, str]] = {}
 
 
 @dataclass(eq=False)
@@ -31,12 +35,21 @@ class Unconverted:
 
     @cached_property
     def converted(self) -> FunctionType:
+        return self._convert(inline_yield=False)
+
+    @cached_property
+    def with_callback(self) -> FunctionType:
+        """A generator function that takes a function first, and calls it in place of yielding."""
+        return self._convert(inline_yield=True)
+
+    def _convert(self, inline_yield: bool) -> FunctionType:
         original = self.original
-        code, runtime, maker = _compile(original)
+        code, runtime, maker = _compile(original, inline_yield)
+        is_model = original.__globals__.get("__name__") == MODELS
         namespace = {
             SCOPE: original.__globals__,
-            "__function__": original.__code__.co_name,
-            "__package__": original.__globals__.get("__package__"),
+            _ORIGINAL: original.__code__,
+            "__function__": "" if is_model else original.__code__.co_name,
             runtime: import_module("dy2st.trace.runtime"),
         }
         exec(code, namespace)
@@ -48,15 +61,58 @@ class Unconverted:
         return function
 
 
-def _compile(function: FunctionType) -> tuple[CodeType, str, str]:
+def _compile(function: FunctionType, inline_yield: bool) -> tuple[CodeType, str, str]:
     code = function.__code__
-    if (code, code.co_filename) not in _compiled:
+    if (key := (code, code.co_filename, inline_yield)) not in _compiled:
         definition = definition_of(function)
         if isinstance(definition, ast.AsyncFunctionDef):
             unsupported("An `async` function")
-        module = ast.Module([definition], [])
+        module = ast.Module([yields_as_calls(definition) if inline_yield else definition], [])
         *_, (_, tree, context) = stages(module, True, class_name_of(code), code.co_freevars)
         with deep_recursion():
             compiled = compile(gast.gast_to_ast(tree), code.co_filename, "exec", dont_inherit=True)
-        _compiled[code, code.co_filename] = compiled, context.runtime, tree.body[0].name
-    return _compiled[code, code.co_filename]
+        _compiled[key] = compiled, context.runtime, tree.body[0].name
+    return _compiled[key]
+
+
+def user_scope() -> dict[str, Any]:
+    """The globals of the user's function that is being traced."""
+    frames = (frame for frame, _ in traceback.walk_stack(None))
+    return next(frame.f_globals[SCOPE] for frame in frames if SCOPE in frame.f_globals)
+
+
+def original_of(function: FunctionType) -> tuple[CodeType, list[Box]]:
+    """Python's own code for a function that was defined while tracing, and its cells' boxes."""
+    traced = function.__code__
+    candidates = [
+        code
+        for code in _descendants(function.__globals__[_ORIGINAL])
+        if _signature(code) == _signature(traced)
+        and (code.co_name == traced.co_name or _is_same_lambda(code, traced))
+    ]
+    contents = (cell.cell_contents for cell in function.__closure__ or ())
+    boxes = {box.label: box for box in contents if isinstance(box, Box)}
+    if len(candidates) != 1 or not boxes.keys() >= set(candidates[0].co_freevars):
+        unsupported("Handing this closure out", "define it outside the static function.")
+    return candidates[0], [boxes[name] for name in candidates[0].co_freevars]
+
+
+def _descendants(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from _descendants(constant)
+
+
+def _signature(code: CodeType) -> tuple[Any, ...]:
+    return code.co_firstlineno, code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+
+
+def _is_same_lambda(original: CodeType, traced: CodeType) -> bool:
+    """Rewritten code keeps the positions of the expressions that it came from."""
+
+    def starts(code: CodeType) -> set[tuple[Any, Any]]:
+        places = (place for part in (code, *_descendants(code)) for place in part.co_positions())
+        return {(line, column) for line, _, column, _ in places if column}
+
+    return original.co_name == "<lambda>" and bool(starts(original) & starts(traced))

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import cmath
 import math
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from dy2st.graph.ir import OPS, Value
 from dy2st.graph.ops import elementwise as ops
+from dy2st.graph.types import BOOL, COMPLEX, FLOAT, INT
 from dy2st.trace.branches import require
-from dy2st.trace.builtin_api import to_int
+from dy2st.trace.builtin_api import computed, to_int
 from dy2st.trace.calls import call, call_pure
 from dy2st.trace.values import Variable, class_of, fail, implements, number_value, wrap
 
@@ -75,3 +77,19 @@ _define(math.fabs, ops.absolute)
 _define(math.hypot, lambda first, *others: reduce(ops.hypot, others, ops.absolute(first)))
 _define(math.degrees, lambda x: x * (180 / math.pi))
 _define(math.radians, lambda x: x * (math.pi / 180))
+
+# These have no primitive.
+for _module, _kind, _names in (
+    (math, FLOAT, "erf erfc gamma lgamma ldexp nextafter remainder ulp"),
+    (math, INT, "factorial comb perm isqrt"),
+    (cmath, COMPLEX, "exp log sqrt sin cos tan sinh cosh tanh rect"),
+    (cmath, FLOAT, "phase"),
+    (cmath, BOOL, "isnan isinf isfinite"),
+):
+    for _name in _names.split():
+        implements(getattr(_module, _name))(partial(computed, getattr(_module, _name), _kind))
+
+
+@implements(math.fsum)
+def _fsum(iterable: Any) -> Any:
+    return computed(math.fsum, FLOAT, call(list, iterable))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import operator
 from collections.abc import Callable
 from functools import partial
@@ -10,14 +11,16 @@ from typing import Any
 import numpy as np
 
 from dy2st.graph.ops.elementwise import logical_not
-from dy2st.graph.types import PYTHON_DTYPES
+from dy2st.graph.types import BOOL, PYTHON_DTYPES
 from dy2st.trace import containers, objects, statements, strings
 from dy2st.trace.arithmetic import arithmetic
 from dy2st.trace.branches import is_option
 from dy2st.trace.calls import call, call_pure
 from dy2st.trace.concrete import CONTAINERS
+from dy2st.trace.exits import call_host
 from dy2st.trace.forms import box_of
 from dy2st.trace.iteration import Range
+from dy2st.trace.mappings import Mapping
 from dy2st.trace.numpy_api import indexing
 from dy2st.trace.objects import special_method
 from dy2st.trace.state import Box, Spoiled, current
@@ -25,7 +28,6 @@ from dy2st.trace.truth import truth
 from dy2st.trace.values import (
     IMPLEMENTATIONS,
     Array,
-    Bound,
     Choice,
     Composite,
     Opaque,
@@ -68,6 +70,7 @@ _COMPARISONS = {
     ">": ("gt", "lt", np.greater),
     ">=": ("ge", "le", np.greater_equal),
 }
+_COMPARISON_NAMES = [name for name, _, _ in _COMPARISONS.values()]
 _UNARY = {"neg": np.negative, "pos": np.positive, "invert": np.invert, "abs": np.absolute}
 
 
@@ -79,67 +82,120 @@ def _is_array_like(value: Any) -> bool:
     return is_number(value) or class_of(value) in (np.ndarray, list, tuple, range)
 
 
+def _is_numpy(value: Any) -> bool:
+    return issubclass(class_of(value), np.ndarray | np.generic)
+
+
+def _as_operand(value: Any, other: Any) -> Any:
+    """A member of an `IntEnum` as the number that it is to the other operand."""
+    if (
+        isinstance(value, enum.Enum)
+        and isinstance(value, int | float)
+        and isinstance(other, Variable)
+    ):
+        number = int(value) if isinstance(value, int) else float(value)
+        return np.array(number)[()] if _is_numpy(other) else number
+    return value
+
+
+def _by_users_method(name: str, reflected: str, left: Any, right: Any) -> Any:
+    turns = [(left, right, name), (right, left, reflected)]
+    if class_of(left) is class_of(right):
+        turns = turns if name in _COMPARISON_NAMES else turns[:1]
+    elif issubclass(class_of(right), class_of(left)):
+        inherited = getattr(class_of(left), f"__{reflected}__", None)
+        if (
+            name in _COMPARISON_NAMES
+            or getattr(class_of(right), f"__{reflected}__", None) != inherited
+        ):
+            turns.reverse()
+    for owner, other, method_name in turns:
+        method, negate = special_method(owner, f"__{method_name}__"), False
+        if method is None and name == "ne":
+            method, negate = special_method(owner, "__eq__"), True
+        if method is None:
+            continue
+        defers = getattr(class_of(owner), "__array_ufunc__", True) is None
+        if owner is right and _is_numpy(left) and not defers:
+            if isinstance(left, Array) or hasattr(class_of(owner), "__len__"):
+                unsupported("Arithmetic between an array and an object")
+            other = call(call(getattr, other, "item"))  # NumPy hands the object a built-in
+        result = call(method, other)
+        if isinstance(result, Choice) and any(o is NotImplemented for o in result.options):
+            unsupported("An operator that is implemented for only some data")
+        if result is not NotImplemented:
+            return _negated(result) if negate else result
+    return NotImplemented
+
+
 def _binary(name: str, reflected: str, ufunc: np.ufunc, left: Any, right: Any) -> Any:
     function = getattr(operator, f"__{name}__")
+    if not (isinstance(left, Variable) and isinstance(right, Variable)):
+        if (result := _by_users_method(name, reflected, left, right)) is not NotImplemented:
+            return result
+        left, right = _as_operand(left, right), _as_operand(right, left)
     if is_number(left) and is_number(right):
         if not (isinstance(left, Scalar) or isinstance(right, Scalar)):
             return natively(function, left, right)
+        if class_of(left) is complex and class_of(right) is np.float64:
+            right = call(float, right)  # it is a `float`, so `complex` does not hand over to NumPy
         if _is_builtin_number(left) and _is_builtin_number(right):
             return arithmetic(function, left, right)
-    for owner, other, method_name in ((left, right, name), (right, left, reflected)):
-        if (method := special_method(owner, f"__{method_name}__")) is not None:
-            if owner is right and isinstance(left, Array):
-                unsupported("Arithmetic between an array and an object")
-            if (result := call(method, other)) is not NotImplemented:
-                return result
     if name == "mul":
         for sequence, count in ((left, right), (right, left)):
-            if issubclass(class_of(sequence), list | tuple) and issubclass(
-                class_of(count), int | np.integer
-            ):
+            if issubclass(class_of(sequence), list | tuple) and is_number(count):
                 return containers.repeated(sequence, count)
-    is_numpy = [issubclass(class_of(side), np.ndarray | np.generic) for side in (left, right)]
-    if any(is_numpy) and _is_array_like(left) and _is_array_like(right):
+    if (_is_numpy(left) or _is_numpy(right)) and _is_array_like(left) and _is_array_like(right):
         return IMPLEMENTATIONS[ufunc](left, right)
     return _other_binary(name, function, left, right)
 
 
 def _other_binary(name: str, function: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
     classes = class_of(left), class_of(right)
-    if name == "mod" and classes[0] is str or name in ("add", "mul") and str in classes:
+    if (name == "mod" and classes[0] is str) or (name in ("add", "mul") and str in classes):
         return strings.deferred(function, left, right)
+    if classes == (str, str) and name in _COMPARISON_NAMES:
+        return strings.measured(function, BOOL, left, right)
     if any(all(issubclass(cls, kind) for cls in classes) for kind in (list, tuple)):
         if name == "add":
             return containers.concatenated(left, right)
-        if name in ("eq", "ne", "lt", "le", "gt", "ge"):
+        if name in _COMPARISON_NAMES:
             return containers.compare_sequences(function, left, right)
-    if name in ("eq", "ne") and any(isinstance(side, Scalar | Box) for side in (left, right)):
-        if (
-            any(is_number(side) or side is None or isinstance(side, str) for side in (left, right))
-            and np.ndarray not in classes
-        ):
-            return name == "ne"
-        if objects.compares_by_identity(left) and objects.compares_by_identity(right):
-            return identical(left, right) if name == "eq" else _negated(identical(left, right))
-    if any(isinstance(side, Variable) for side in (left, right)) and name not in ("eq", "ne"):
-        if any(side is None or isinstance(side, str) for side in (left, right)):
+    if name == "or" and classes == (dict, dict):
+        return _dict_of((left,), (right,))
+    is_traced = any(isinstance(side, Variable | Box) for side in (left, right))
+    if is_traced and any(map(_has_no_operators, (left, right))):
+        if name not in ("eq", "ne"):
             names = " and ".join(f"'{cls.__name__}'" for cls in classes)
             fail(TypeError, f"unsupported operand type(s) for {name}: {names}")
+        if all(is_number(side) or _has_no_operators(side) for side in (left, right)):
+            return identical(left, right) if name == "eq" else _negated(identical(left, right))
+        if not any(isinstance(side, Array | Opaque) for side in (left, right)):
+            return name == "ne"
     return call_pure(function, left, right)
 
 
+def _has_no_operators(value: Any) -> bool:
+    """Whether only the user's methods, which have had their turn, could combine it with others."""
+    return value is None or class_of(value) is str or objects.is_instance(value)
+
+
 def _in_place(name: str, left: Any, right: Any) -> Any:
-    if isinstance(left, Array) and _is_array_like(right):
+    if isinstance(left, Array):
+        if not _is_array_like(right := _as_operand(right, left)):
+            unsupported(f"Updating an array with a {class_of(right).__name__}")
         return IMPLEMENTATIONS[_ARITHMETIC[name]](left, right, out=left)
     if (method := special_method(left, f"__i{name}__")) is not None:
-        return call(method, right)
+        if (result := call(method, right)) is not NotImplemented:
+            return result
     if isinstance(left, Ref) and left.cls in CONTAINERS:
         if name == "add" and hasattr(left.cls, "extend"):
             containers.extend(left, right)
         else:
             left.mutate(OPERATIONS[name](left, right).content)
         return left
-    return OPERATIONS[name](left, right)
+    result = OPERATIONS[name](left, right)
+    return strings.settled(result) if class_of(left) is str else result
 
 
 def _unary(name: str, operand: Any) -> Any:
@@ -178,8 +234,11 @@ def identical(left: Any, right: Any) -> Any:
             ).read()
         current().outside.compared |= {box for box in (first, second) if box.born == 0}
         return first is second and left.is_whole and right.is_whole  # type: ignore[union-attr]
-    if isinstance(left, Opaque | Composite | tuple):
-        unsupported(f"`is` between two {class_of(left).__name__} objects", "use ==.")
+    if any(isinstance(side, Opaque) for side in (left, right)) and class_of(left) is not str:
+        return wrap(call_host(operator.is_, (left, right), {}, [BOOL])[0])
+    if any(isinstance(side, Opaque | Composite | tuple | str) for side in (left, right)):
+        if not (isinstance(left, str) and isinstance(right, str) and left != right):
+            unsupported(f"`is` between two {class_of(left).__name__} objects", "use ==.")
     return False
 
 
@@ -189,9 +248,11 @@ def _contains(container: Any, item: Any) -> Any:
         return wrap(truth(call(method, item)))
     if isinstance(container, Array):
         return wrap(truth(np.any(np.equal(container, item))))
+    if class_of(container) is class_of(item) is str:
+        return strings.measured(operator.contains, BOOL, container, item)
     if class_of(container) in (str, bytes):
         return call_pure(operator.contains, container, item)
-    return containers.contains(container, item)
+    return containers.contains(getattr(container, "table", container), item)
 
 
 def _subscript(name: str, on_array: Callable[..., Any], on_container: Callable[..., Any]) -> Any:
@@ -201,6 +262,10 @@ def _subscript(name: str, on_array: Callable[..., Any], on_container: Callable[.
         owner, key = pick(owner), pick(key)
         if (method := special_method(owner, f"__{name}__")) is not None:
             return call(method, key, *value)
+        if isinstance(owner, Mapping):
+            return owner.subscript(function, key, *value)
+        if name == "getitem" and strings.is_run_time_text(owner) and isinstance(key, slice):
+            return strings.deferred(function, owner, key)
         if not hasattr(class_of(owner), f"__{name}__") and not isinstance(owner, type):
             fail(TypeError, f"'{class_of(owner).__name__}' object does not support {name}")
         if isinstance(owner, Variable):
@@ -263,6 +328,3 @@ for _symbol, (_name, _reflected, _ufunc) in _COMPARISONS.items():
 for _name in _UNARY:
     _define(_name, getattr(operator, _name), _unary, _name)
 IMPLEMENTATIONS[abs] = OPERATIONS["abs"]
-implements(partial, takes_choices=True)(
-    lambda f, /, *args, **named: Bound(f, args, tuple(named.items()))
-)

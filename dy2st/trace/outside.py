@@ -9,71 +9,65 @@ from __future__ import annotations
 import builtins
 import enum
 import functools
-import sys
-import sysconfig
 import types
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
+from dy2st.escapes import NotToStatic
 from dy2st.graph import dims
 from dy2st.graph.ir import Value
 from dy2st.graph.types import DTYPES, OBJECT, PYTHON_DTYPES, ArrayType, Type
 from dy2st.guards import Guard, Path, order_of, overlaps, slot
 from dy2st.recipe import Missing
+from dy2st.spec import InputSpec
 from dy2st.trace import functions
 from dy2st.trace.branches import Local
+from dy2st.trace.libraries import is_library_function, is_traceable, is_user_class, slots_of
+from dy2st.trace.overlaps import as_view_of, memory_of, placement_of
 from dy2st.trace.sizes import Sizes
-from dy2st.trace.state import UNBOUND, Box, Trace, refuse
+from dy2st.trace.state import UNBOUND, Box, Retrace, Trace, current, refuse
 from dy2st.trace.values import Array, Bound, Buffer, Items, Lazy, Opaque, Ref, Scalar, unsupported
 
-_LIBRARIES = {"numpy", "scipy", "dy2st"}
-_TRACED_MODULES = {"dy2st.testing"}
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
-_BY_EQUALITY = (str, bytes, range, frozenset, np.dtype)
+LIFTERS: dict[type, Callable[[Outside, Any, Path], Any]] = {}
+"""How to lift the library classes that other modules stand in for."""
+
+_BY_EQUALITY = (str, bytes, range, frozenset, np.dtype, InputSpec)
 _BY_IDENTITY = (
     *(bool, type(None), type(...), type(NotImplemented), type, types.ModuleType, enum.Enum),
     *(np.ufunc, type(np.sum), types.FunctionType, types.MethodDescriptorType, types.UnionType),
     *(types.WrapperDescriptorType, types.MemberDescriptorType, types.GetSetDescriptorType),
     *(property, staticmethod, classmethod, functools.cached_property, np.finfo, np.iinfo),
+    *(NotToStatic, type(functools.cache(len))),
 )
 
 
-@functools.cache
-def is_library(module: str | None) -> bool:
-    if module in _TRACED_MODULES:
-        return False
-    top = (module or "").partition(".")[0]
-    file = getattr(sys.modules.get(top), "__file__", None) or _STANDARD_LIBRARY
-    return top in _LIBRARIES or (
-        top in sys.stdlib_module_names and file.startswith(_STANDARD_LIBRARY)
-    )
-
-
-def is_user_class(cls: type) -> bool:
-    """Whether all of an instance's state is in its attributes."""
-    neutral = ("object", "ABC", "Generic", "Protocol", "SimpleNamespace")
-    own = (
-        c.__name__ in neutral if is_library(c.__module__) else c.__flags__ & 1 << 9
-        for c in cls.__mro__
-    )
-    return cls is not object and all(own)
-
-
-def slots_of(cls: type) -> dict[str, Any]:
-    members = (item for base in cls.__mro__ for item in vars(base).items())
-    return {
-        k: v for k, v in members if isinstance(v, types.MemberDescriptorType) and k != "__dict__"
-    }
+def lifted(thing: Any, label: str) -> Any:
+    """The trace-time value for an object that was found through no path: a class holds it, say."""
+    outside = current().outside
+    return outside.lift(thing, outside.root(thing, label))
 
 
 class Name(Local):
     """A global, a class attribute, or the cell of a closure."""
 
     unbound = NameError, "name {!r} is not defined"
-    key: str
+
+
+class Container(Ref):
+    """An outside container or instance. The guard says nothing of its content until it is read."""
+
+    def __init__(self, cls: type, load: Callable[[Container], Any]) -> None:
+        super().__init__(cls, None)
+        del self.content
+        self.load, self.born = load, 0
+        self.tail: Ref | None = None
+
+    @functools.cached_property
+    def content(self) -> Any:  # type: ignore[override]
+        return self.load(self)
 
 
 class Outside:
@@ -81,12 +75,28 @@ class Outside:
         self.trace, self.sizes, self.guard = trace, sizes, Guard()
         self.inputs: list[Value] = []
         self.initial: dict[Box, Any] = {}
+        self.keys: dict[Box, str] = {}
+        """For each `Name`, what its owner calls it."""
+        self.tails: dict[Box, Container] = {}
+        """What is appended to each list that the program does not otherwise use."""
         self.ever_written: set[Box] = set()
+        self.replaced: set[Lazy | None] = set()
+        """The first values of the attributes that are written."""
         self.compared: set[Box] = set()
         """The objects whose identity the program has tested."""
+        self.at_finish: list[Callable[[], None]] = []
         self._seen: dict[Any, tuple[Any, Any, Path]] = {}
         self._paths: dict[int, Path] = {}
         self._objects: dict[Path, Value] = {}
+
+    def _is_known(self, fact: str, path: Path) -> bool:
+        return (fact, path.label) in self.trace.discoveries.by_handle
+
+    def _discover(self, fact: str, *paths: Path) -> None:
+        """Trace again, unless an earlier attempt has already taught this."""
+        if not all(self._is_known(fact, path) for path in paths):
+            self.trace.discoveries.by_handle |= {(fact, path.label) for path in paths}
+            raise Retrace
 
     def input(self, path: Path, kind: Type) -> Value:
         value = Value(kind, name=path.label)
@@ -102,6 +112,13 @@ class Outside:
             self._objects[path] = self.input(path, OBJECT)
             self._objects[path].name = f"&{path.label}"
         return self._objects[path]
+
+    def module_input(self, scope: dict[str, Any]) -> Value:
+        return self.object_input(self.root(scope, "the globals"))
+
+    def original(self, value: Any) -> Any:
+        """The outside object that a trace-time value stands for, or None."""
+        return next((thing for thing, v, _ in self._seen.values() if v is value), None)
 
     def path_of(self, lifted: Any) -> Path | None:
         return self._paths.get(id(lifted))
@@ -131,9 +148,9 @@ class Outside:
             isinstance(thing, np.generic) and thing.dtype in DTYPES
         ):
             return self.number(thing, path)
-        if cls is types.FunctionType and not is_library(thing.__globals__.get("__name__")):
+        if cls is types.FunctionType and is_traceable(thing):
             return self.once(thing, path, self.function)
-        if isinstance(thing, _BY_IDENTITY) or _is_library_function(thing):
+        if isinstance(thing, _BY_IDENTITY) or cls is object or is_library_function(thing):
             path.require("is", thing)
             return thing
         path.require("type", cls)
@@ -145,22 +162,31 @@ class Outside:
             return tuple.__new__(cls, [item.lift() for item in self.items(thing, path)])
         if cls is slice:
             return slice(*(self.attribute(path, thing, name) for name in ("start", "stop", "step")))
-        if cls is functools.partial:
-            function, args, keywords = (
-                self.attribute(path, thing, n) for n in ("func", "args", "keywords")
-            )
-            return Bound(function, args, tuple((k, v.lift()) for k, v in keywords.content.items()))
-        if cls is types.MethodType:
-            return Bound(
-                self.attribute(path, thing, "__func__"), (self.attribute(path, thing, "__self__"),)
-            )
+        if cls in (functools.partial, types.MethodType, types.BuiltinMethodType):
+            return self.bound(thing, path)
         if hasattr(cls, "lifted_into"):
             return thing.lifted_into(self, path)
         if isinstance(thing, np.ndarray):
-            return self.once(thing, path, self.array)
+            return self.once(thing, path, self.view if self._is_known("view", path) else self.array)
+        if cls in LIFTERS:
+            return self.once(thing, path, functools.partial(LIFTERS[cls], self))
         if cls in (list, dict, set, deque) or is_user_class(cls):
             return self.once(thing, path, self.container)
         return Opaque(self.object_input(path), cls)
+
+    def bound(self, thing: Any, path: Path) -> Bound:
+        def part(name: str) -> Any:
+            return self.attribute(path, thing, name)
+
+        if isinstance(thing, functools.partial):
+            keywords = tuple((k, v.lift()) for k, v in part("keywords").content.items())
+            made = Bound(part("func"), part("args"), keywords)
+        elif isinstance(thing, types.MethodType):
+            made = Bound(part("__func__"), (part("__self__"),))
+        else:
+            made = Bound(getattr(type(thing.__self__), part("__name__")), (part("__self__"),))
+        self._seen[id(made)], self._paths[id(made)] = (thing, made, path), path
+        return made
 
     def once(self, thing: Any, path: Path, lift: Callable[[Any, Path], Any]) -> Any:
         """An object that is reached twice is lifted once."""
@@ -219,6 +245,18 @@ class Outside:
         self.trace.labelled[path.label] = self.adopt(lifted.buffer, path)
         return lifted
 
+    def view(self, array: np.ndarray, path: Path) -> Array:
+        """An array that shares memory with one that is written. Both become views of one input."""
+        if memory_of(array) is array:
+            return self.array(array, path)
+        placement = self.guard.path("slot", path, property(placement_of), path.label)
+        placement.require("equal", placement_of(array))
+        base = self.guard.path("attribute", path, "base", f"{path.label}.base")
+        base.require("type", np.ndarray)
+        base.require("shape", memory_of(array).shape)
+        owner = self.once(array.base, base, self.array)
+        return as_view_of(owner, array) or self.array(array, path)
+
     def items(self, sequence: Any, path: Path) -> list[Lazy]:
         return [self.child("item", path, index, item) for index, item in enumerate(sequence)]
 
@@ -229,21 +267,45 @@ class Outside:
             for key, value in mapping.items()
         }
 
-    def container(self, thing: Any, path: Path) -> Ref:
-        content: Any
+    def container(self, thing: Any, path: Path, cls: type | None = None) -> Ref:
+        def load(box: Container) -> Any:
+            if box.tail is not None:
+                self._discover("read", path)
+            self.initial[box] = self.content(thing, path)
+            return self.initial[box]
+
+        box = Container(cls or type(thing), load)
+        self._paths[id(box)] = path
+        return box
+
+    def content(self, thing: Any, path: Path) -> Any:
         if isinstance(thing, dict):
-            content = self.entries(thing, path)
-        elif isinstance(thing, set):
+            return self.entries(thing, path)
+        if isinstance(thing, set):
             path.require("keys", tuple(thing))
-            content = Items(tuple(thing))
-        elif isinstance(thing, list | deque):
-            if getattr(thing, "maxlen", None) is not None:
-                unsupported("A deque with a maximum length")
-            path.require("length", len(thing))
-            content = Items(tuple(self.items(thing, path)))
-        else:
-            content = self.attributes(thing, path)
-        return self.adopt(Ref(type(thing), content), path)
+            return Items(tuple(thing))
+        if not isinstance(thing, list | deque):
+            return self.attributes(thing, path)
+        if isinstance(thing, deque) and self.attribute(path, thing, "maxlen") is not None:
+            unsupported("A deque with a maximum length")
+        path.require("length", len(thing))
+        return Items(tuple(self.items(thing, path)))
+
+    def end_of(self, box: Ref) -> Ref:
+        """Where to append. A list that is only appended to can grow without a new trace."""
+        if not isinstance(box, Container) or box in self.initial:
+            return box
+        path = self._paths[id(box)]
+        if self._is_known("read", path):
+            return box
+        if box.tail is None:
+            box.tail = self.adopt(Ref(list, Items(())), path)
+            self.tails[box.tail] = box
+        return box.tail
+
+    def forget_appended(self) -> None:
+        for tail in self.tails.keys() & self.written():
+            tail.set(self.initial[tail])
 
     def attributes(self, instance: Any, path: Path) -> dict[str, Any]:
         content = {}
@@ -284,7 +346,7 @@ class Outside:
         box = Name(
             path.label, self.child("slot", path, descriptor, slot(cell, descriptor), path.label)
         )
-        box.key = "cell_contents"
+        self.keys[box] = "cell_contents"
         return self.adopt(box, path)
 
     def name(self, owner: Any, key: str) -> Name:
@@ -299,49 +361,56 @@ class Outside:
                 content.lift()
                 content = getattr(builtins, key)
             box = Name(label, content)
-            box.key = key
-            self._seen[id(owner), key] = (
-                owner,
-                self.adopt(box, path := self.root(owner, label)),
-                path,
-            )
+            path, self.keys[box] = self.root(owner, label), key
+            self._seen[id(owner), key] = owner, self.adopt(box, path), path
         return self._seen[id(owner), key][1]
 
+    def _is_used(self, content: Any) -> bool:
+        return bool(content.lifted) or content.path in self._objects or content in self.replaced
+
+    def watches(self) -> Iterator[tuple[str, Value, Any]]:
+        """All that the graph knows of the outside, as `dy2st.opaque` watches it."""
+        for box, content in list(self.initial.items()):
+            path, part = self._paths[id(box)], None
+            if isinstance(box, Name):
+                part = self.keys[box]
+                if isinstance(content, Lazy) and not self._is_used(content):
+                    if box not in self.ever_written:
+                        continue
+            elif box in self.tails:
+                continue
+            elif isinstance(box, Ref) and is_user_class(box.cls):
+                part = frozenset(k for k, v in content.items() if not self._is_used(v))
+            yield f"`{path.label}`", self.object_input(path), part
+
     def finish(self) -> frozenset[int]:
-        """Guard against aliases of what was written, and return the inputs that may be overwritten."""
-        seen = [(thing, getattr(v, "buffer", v), path) for thing, v, path in self._seen.values()]
+        """Guard against aliases of what was written. Returns the inputs that may be overwritten."""
+        for finish in self.at_finish:
+            finish()
+        written = self.ever_written | {self.tails[b] for b in self.ever_written & self.tails.keys()}
+        seen = [
+            (thing, getattr(value, "buffer", getattr(value, "table", value)), path)
+            for key, (thing, value, path) in self._seen.items()
+            if key == id(thing)
+        ]
         for thing, box, path in seen:
-            if (
-                not isinstance(box, Box)
-                or box not in self.ever_written | self.compared
-                or path.access == "root"
-                and isinstance(box, Name)
-            ):
+            if box not in written and box not in self.compared:
                 continue
             for other, other_box, other_path in seen:
-                if (
-                    other_box is box
-                    or type(other) is not type(thing)
-                    and not isinstance(other_box, Buffer)
-                ):
+                if other_box is box:
                     continue
-                both_arrays = isinstance(box, Buffer) and isinstance(other_box, Buffer)
-                if both_arrays and box in self.ever_written and overlaps(thing, other):
-                    refuse(
-                        f"`{path.label}` is written, and shares memory with `{other_path.label}`.",
-                        "pass a copy of one, or pass the whole array and slice it inside.",
-                    )
-                path.require(
-                    "disjoint" if both_arrays and box in self.ever_written else "distinct",
-                    other_path,
-                )
+                if isinstance(box, Buffer) and isinstance(other_box, Buffer) and box in written:
+                    self._keep_apart(thing, path, other, other_path)
+                elif type(other) is type(thing):
+                    path.require("distinct", other_path)
         buffers = (box for box in self.ever_written if isinstance(box, Buffer))
         return frozenset(self.inputs.index(self.initial[box]) for box in buffers if box.type.shape)
 
-
-def _is_library_function(thing: Any) -> bool:
-    """A function of a C module, or a method of one of a library's global objects."""
-    owner = getattr(thing, "__self__", None)
-    return isinstance(thing, types.BuiltinFunctionType) and isinstance(
-        owner, types.ModuleType | type | None
-    )
+    def _keep_apart(self, array: Any, path: Path, other: Any, other_path: Path) -> None:
+        if overlaps(array, other):
+            self._discover("view", path, other_path)
+            refuse(
+                f"`{path.label}` is written, and shares memory with `{other_path.label}`.",
+                "pass a copy of one, or pass the whole array and slice it inside.",
+            )
+        path.require("disjoint", other_path)

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import builtins
 import enum
-import itertools
+import operator
 from typing import Any
 
 import numpy as np
 
+from dy2st.trace.libraries import is_users
+
 _MODULES = {"math", "cmath", "operator", "_operator", "string", "textwrap", "unicodedata"}
 _IMMUTABLE = (str, bytes, int, float, complex, tuple, range, slice, frozenset, np.generic, np.dtype)
-_BUILTINS = "abs ascii bin chr divmod format hex issubclass oct ord pow repr round sorted"
+_BUILTINS = "abs chr divmod issubclass ord pow round"
 _FUNCTIONS = {
     *(getattr(builtins, name) for name in _BUILTINS.split()),
     *(np.finfo, np.iinfo, np.promote_types, np.issubdtype, np.broadcast_shapes, np.can_cast),
-    *(itertools.product, itertools.permutations, itertools.combinations, itertools.pairwise),
-    itertools.combinations_with_replacement,
 }
+_WRITERS = (operator.iconcat, operator.methodcaller)
 
 
 def name_of(function: Any) -> str:
@@ -28,7 +29,11 @@ def name_of(function: Any) -> str:
 
 
 def is_pure(function: Any) -> bool:
-    if isinstance(function, type) and issubclass(function, (*_IMMUTABLE, enum.Enum)):
+    if function in _WRITERS:
+        return False
+    if isinstance(function, type) and issubclass(function, enum.Enum):
+        return not is_users(next(base for base in function.__mro__ if "_missing_" in vars(base)))
+    if isinstance(function, type) and not is_users(function) and issubclass(function, _IMMUTABLE):
         return True
     owner = getattr(function, "__objclass__", None) or getattr(function, "__self__", None)
     if isinstance(owner, type) and issubclass(owner, _IMMUTABLE):

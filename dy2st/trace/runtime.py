@@ -5,7 +5,18 @@ from __future__ import annotations
 from builtins import BaseException, slice  # noqa: UP029 - the user's names must not shadow them
 from typing import Any
 
-from dy2st.trace import builtin_api, containers, control, effects, math_api, numpy_api, operators
+from dy2st.trace import (
+    builtin_api,
+    control,
+    draws,
+    effects,
+    escapes,
+    instances,
+    library_api,
+    mappings,
+    math_api,
+    numpy_api,
+)
 from dy2st.trace.branches import Local, attempt, handle
 from dy2st.trace.calls import Star, call, keywords
 from dy2st.trace.control import cond, while_loop
@@ -13,7 +24,7 @@ from dy2st.trace.iteration import Stream, plain_items
 from dy2st.trace.operators import OPERATIONS
 from dy2st.trace.state import UNBOUND, UNDEFINED, Box, current
 from dy2st.trace.truth import plain_truth
-from dy2st.trace.values import new_dict, unsupported
+from dy2st.trace.values import fail, natively, new_dict, unsupported
 
 __all__ = [
     "BaseException",
@@ -39,7 +50,17 @@ __all__ = [
     "unsupported",
     "while_loop",
 ]
-_REGISTERED = builtin_api, containers, effects, math_api, numpy_api, operators
+_REGISTERED = (
+    builtin_api,
+    draws,
+    effects,
+    escapes,
+    instances,
+    library_api,
+    mappings,
+    math_api,
+    numpy_api,
+)
 
 flow = control
 
@@ -57,6 +78,11 @@ def global_box(scope: dict[str, Any], name: str) -> Box:
     return current().outside.name(scope, name)
 
 
-def imported(thing: Any) -> Any:
-    outside = current().outside
-    return outside.lift(thing, outside.root(thing, getattr(thing, "__name__", "an import")))
+def imported(scope: dict[str, Any], name: str, level: int, attribute: str | None) -> Any:
+    """A module, or one name from it. The import itself happens once, while tracing."""
+    module = natively(__import__, name, scope, None, [attribute] if attribute else [], level)
+    if attribute is None:
+        return module
+    if not hasattr(module, attribute):
+        fail(ImportError, f"cannot import name {attribute!r} from {module.__name__!r}")
+    return call(getattr, module, attribute)

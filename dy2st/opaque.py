@@ -1,0 +1,204 @@
+"""Runs plain Python in the middle of a graph, and checks what it returns and what it changes."""
+
+from __future__ import annotations
+
+import copy
+import logging
+import operator
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from dy2st import recipe
+from dy2st.errors import ConversionError, Location, integer_overflow
+from dy2st.spec import InputSpec
+
+Returns: TypeAlias = "InputSpec | type | tuple[Returns, ...] | None"
+Watch: TypeAlias = tuple[str, Any, Any]
+"""What the user calls an object, the object, and the part of it that matters (see `_state`)."""
+
+_NUMBER_KINDS = {bool: "b", int: "iu", float: "f", complex: "c"}
+
+
+def check_declaration(returns: Any) -> None:
+    if isinstance(returns, tuple):
+        for part in returns:
+            check_declaration(part)
+    elif returns is np.ndarray or not isinstance(returns, InputSpec | type | None):
+        raise TypeError(f"returns is an InputSpec, a class or a tuple of those, not {returns!r}")
+
+
+def conformed(
+    result: Any, returns: Returns, function: Any, location: Location | None = None
+) -> Any:
+    """The result as its declared type, with arrays copied."""
+    try:
+        return _converted(result, returns, {})
+    except OverflowError:
+        raise integer_overflow(location) from None
+    except TypeError:
+        name = getattr(function, "__name__", "the function")
+        raise ConversionError(
+            f"`{name}` returned {_described(result)}, but {_declared(returns)} was expected.",
+            "declare what it returns with `returns=`.",
+            location,
+        ) from None
+
+
+def _converted(result: Any, returns: Returns, sizes: dict[str, int]) -> Any:
+    if returns is None:
+        return None
+    if isinstance(returns, tuple):
+        if isinstance(result, tuple | list) and len(result) == len(returns):
+            return tuple(_converted(item, part, sizes) for item, part in zip(result, returns))
+    elif isinstance(returns, InputSpec):
+        if _fits(result, returns, sizes):
+            return np.array(result, returns.dtype, order="C")[()]
+    elif returns in _NUMBER_KINDS:
+        if _fits(result, InputSpec((), returns), sizes) or _kind(result) in _NUMBER_KINDS[returns]:
+            return np.array(returns(result), returns).item()
+    elif returns is object or type(result) is returns:
+        return result
+    raise TypeError
+
+
+def _kind(result: Any) -> str:
+    return result.dtype.kind if isinstance(result, np.generic) else "other"
+
+
+def _fits(result: Any, spec: InputSpec, sizes: dict[str, int]) -> bool:
+    if type(result) in _NUMBER_KINDS:
+        return not spec.shape and np.result_type(result, spec.dtype) == spec.dtype
+    if type(result) is not np.ndarray and not isinstance(result, np.generic):
+        return False
+    if result.dtype != spec.dtype or result.ndim != len(spec.shape):
+        return False
+    for size, wanted in zip(result.shape, spec.shape):
+        if (sizes.setdefault(wanted, size) if isinstance(wanted, str) else wanted) not in (
+            None,
+            size,
+        ):
+            return False
+    return True
+
+
+def _described(result: Any) -> str:
+    if isinstance(result, tuple):
+        return f"({', '.join(map(_described, result))})"
+    if type(result) is np.ndarray:
+        return str(InputSpec(result.shape, result.dtype))
+    return type(result).__name__
+
+
+def _declared(returns: Returns) -> str:
+    if isinstance(returns, tuple):
+        return f"({', '.join(map(_declared, returns))})"
+    return getattr(returns, "__name__", str(returns))
+
+
+def _flattened(result: Any, returns: Returns) -> Iterator[Any]:
+    if isinstance(returns, tuple):
+        for item, part in zip(result, returns):
+            yield from _flattened(item, part)
+    elif returns is not None:
+        yield result
+
+
+def _attributes(instance: Any) -> dict[str, Any]:
+    state = object.__getstate__(instance)
+    in_dict, in_slots = state if isinstance(state, tuple) else (state, None)
+    return (in_dict or {}) | (in_slots or {})
+
+
+def _named(owner: Any, name: str) -> Any:
+    if isinstance(owner, dict | type):
+        return (owner if isinstance(owner, dict) else vars(owner)).get(name, recipe.Missing)
+    try:
+        return getattr(owner, name)
+    except ValueError:  # an empty cell
+        return recipe.Missing
+
+
+def _state(thing: Any, part: Any) -> tuple[Any, list[Any]]:
+    """Data to compare by equality, and objects to compare by identity.
+
+    `part` is one name, or for an instance the attributes whose values do not matter.
+    """
+    if isinstance(part, str):
+        return None, [_named(thing, part)]
+    if isinstance(thing, np.ndarray):
+        return (thing.shape, thing.tobytes()), []
+    if part is not None:
+        thing = {name: None if name in part else v for name, v in _attributes(thing).items()}
+    return (
+        (list(thing), list(thing.values())) if isinstance(thing, dict) else (len(thing), [*thing])
+    )
+
+
+def _reversal(store: Callable[..., None], target: Any, *change: Any) -> Callable[[], None]:
+    """What takes back a store that is about to be made."""
+    if store is recipe.store_name:
+        return partial(store, target, change[0], _named(target, change[0]))
+    if store is recipe.store_attributes:
+        before, (deleted, changed) = _attributes(target), change
+        kept = {name: before[name] for name in (*deleted, *changed) if name in before}
+        return partial(store, target, tuple(name for name in changed if name not in before), kept)
+    return partial(store, target, copy.copy(target))
+
+
+def call_opaque(
+    location: Location | None,
+    call: tuple[Any, tuple[Any, ...], dict[str, Any]],
+    returns: Returns,
+    stores: Sequence[tuple[Any, ...]],
+    watches: Sequence[Watch],
+) -> list[Any]:
+    """The graph's pending writes are in place during the call, and only then.
+
+    So the graph finds its inputs as it left them, and stores its writes at its exit as usual.
+    """
+    with ExitStack() as cleanup:
+        for store, *arguments in stores:
+            if store is not list.extend:  # the tracer counts appended items as delivered
+                cleanup.callback(_reversal(store, *arguments))
+            store(*arguments)
+        states = [_state(thing, part) for _, thing, part in watches]
+        cleanup.callback(_check_unchanged, watches, states, location)
+        result = conformed(recipe.invoke(*call), returns, call[0], location)
+    return list(_flattened(result, returns))
+
+
+def _check_unchanged(
+    watches: Sequence[Watch], states: list[tuple[Any, list[Any]]], location: Location | None
+) -> None:
+    for (label, thing, part), (data, objects) in zip(watches, states):
+        new_data, new_objects = _state(thing, part)
+        if data != new_data or not all(map(operator.is_, objects, new_objects)):
+            raise ConversionError(
+                f"This call to plain Python changed {label}, which the static function also uses.",
+                "return the new value, and store it in the static function.",
+                location,
+            )
+
+
+def warn_at(location: Location, scope: dict[str, Any], message: Any, category: Any) -> None:
+    """`warnings.warn`, as if from the user's line."""
+    registry = scope.setdefault("__warningregistry__", {})
+    warnings.warn_explicit(
+        message, category or UserWarning, *location[:2], scope.get("__name__"), registry
+    )
+
+
+def log_at(location: Location, logger: Any, level: int, msg: Any, args: Any, extra: Any) -> None:
+    """`Logger.log`, as if from the user's line. No logger means the module's own functions."""
+    if logger is None:
+        logging.basicConfig()
+    if (logger := logger or logging.root).isEnabledFor(level):
+        file, line, function = location
+        logger.handle(
+            logger.makeRecord(logger.name, level, file, line, msg, args, None, function, extra)
+        )

@@ -1,0 +1,250 @@
+"""Library functions in plain Python. They are traced as the user's own code is.
+
+A function that takes `emit` stands for an iterator. It hands over each item in turn, and `emit`
+answers whether the consumer has had enough.
+"""
+
+import heapq
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+Emit = Callable[[Any], bool]
+
+
+def attribute_or(owner: Any, name: str, default: Any) -> Any:
+    try:
+        return getattr(owner, name)
+    except AttributeError:
+        return default
+
+
+def has_attribute(owner: Any, name: str) -> bool:
+    try:
+        getattr(owner, name)
+    except AttributeError:
+        return False
+    return True
+
+
+def items_of(keys: tuple[Any, ...], owner: Any) -> Any:
+    return owner[keys[0]] if len(keys) == 1 else tuple(owner[key] for key in keys)
+
+
+def attributes_of(paths: tuple[str, ...], owner: Any) -> Any:
+    found = [reduce(getattr, path.split("."), owner) for path in paths]
+    return found[0] if len(found) == 1 else tuple(found)
+
+
+def reduce(function: Any, iterable: Any, *initial: Any) -> Any:
+    started, total = bool(initial), initial[0] if initial else None
+    for item in iterable:
+        total = function(total, item) if started else item
+        started = True
+    if not started:
+        raise TypeError("reduce() of empty iterable with no initial value")
+    return total
+
+
+def prod(iterable: Any, /, *, start: Any = 1) -> Any:
+    for item in iterable:
+        start = start * item
+    return start
+
+
+def isclose(a: Any, b: Any, *, rel_tol: Any = 1e-09, abs_tol: Any = 0.0) -> bool:
+    if rel_tol < 0 or abs_tol < 0:
+        raise ValueError("tolerances must be non-negative")
+    if math.isinf(a) or math.isinf(b):
+        return float(a) == float(b)
+    gap, size = abs(float(a) - float(b)), max(abs(float(a)), abs(float(b)))
+    return gap <= float(rel_tol) * size or gap <= float(abs_tol)
+
+
+def dist(p: Any, q: Any, /) -> float:
+    if len(p) != len(q):
+        raise ValueError("both points must have the same number of dimensions")
+    length = 0.0
+    for first, second in zip(p, q):
+        length = math.hypot(length, float(first) - float(second))
+    return length
+
+
+def gcd(*integers: Any) -> int:
+    divisor = 0
+    for integer in integers:
+        rest = abs(operator.index(integer))
+        while rest:
+            divisor, rest = rest, divisor % rest
+    return divisor
+
+
+def lcm(*integers: Any) -> int:
+    multiple = 1
+    for integer in integers:
+        multiple = multiple // max(gcd(multiple, integer), 1) * abs(operator.index(integer))
+    return multiple
+
+
+def _bisect(right: bool, a: Any, x: Any, lo: Any = 0, hi: Any = None, *, key: Any = None) -> int:
+    if lo < 0:
+        raise ValueError("lo must be non-negative")
+    lo, hi = int(lo), len(a) if hi is None else int(hi)
+    while lo < hi:
+        middle = (lo + hi) // 2
+        item = a[middle] if key is None else key(a[middle])
+        if (not x < item) if right else item < x:
+            lo = middle + 1
+        else:
+            hi = middle
+    return lo
+
+
+def bisect_left(*args: Any, **kwargs: Any) -> int:
+    return _bisect(False, *args, **kwargs)
+
+
+def bisect_right(*args: Any, **kwargs: Any) -> int:
+    return _bisect(True, *args, **kwargs)
+
+
+def heappush(heap: list[Any], item: Any, /) -> None:
+    heap.append(item)
+    heapq._siftdown(heap, 0, len(heap) - 1)  # type: ignore[attr-defined]
+
+
+def heappop(heap: list[Any], /) -> Any:
+    last = heap.pop()
+    if not heap:
+        return last
+    least, heap[0] = heap[0], last
+    heapq._siftup(heap, 0)  # type: ignore[attr-defined]
+    return least
+
+
+def count_into(counter: Any, iterable: Any = (), /, **counts: Any) -> None:
+    if isinstance(iterable, dict):
+        counts = {**iterable, **counts}
+    else:
+        for item in iterable:
+            counter[item] += 1
+    for key, count in counts.items():
+        counter[key] += count
+
+
+def most_common(counter: Any, n: Any = None) -> list[Any]:
+    ranked = sorted(counter.items(), key=operator.itemgetter(1), reverse=True)
+    return ranked if n is None else ranked[: max(n, 0)]
+
+
+def total(counter: Any) -> Any:
+    return sum(counter.values())
+
+
+def move_to_end(table: dict[Any, Any], key: Any, last: bool = True) -> None:
+    table[key] = table.pop(key)
+    if not last:
+        for other in list(table)[:-1]:
+            table[other] = table.pop(other)
+
+
+def pop_item(table: dict[Any, Any], last: bool = True) -> Any:
+    if not table:
+        raise KeyError("dictionary is empty")
+    key = list(table)[-1 if last else 0]
+    return key, table.pop(key)
+
+
+def filter(emit: Emit, function: Any, iterable: Any, /) -> None:
+    for item in iterable:
+        if (item if function is None else function(item)) and emit(item):
+            return
+
+
+def filterfalse(emit: Emit, function: Any, iterable: Any, /) -> None:
+    filter(emit, lambda item: not (item if function is None else function(item)), iterable)
+
+
+def compress(emit: Emit, data: Any, selectors: Any) -> None:
+    for item, selected in zip(data, selectors):
+        if selected and emit(item):
+            return
+
+
+def takewhile(emit: Emit, predicate: Any, iterable: Any, /) -> None:
+    for item in iterable:
+        if not predicate(item) or emit(item):
+            return
+
+
+def dropwhile(emit: Emit, predicate: Any, iterable: Any, /) -> None:
+    dropping = True
+    for item in iterable:
+        dropping = dropping and bool(predicate(item))
+        if not dropping and emit(item):
+            return
+
+
+def from_iterable(emit: Emit, iterables: Any, /) -> None:
+    for iterable in iterables:
+        for item in iterable:
+            if emit(item):
+                return
+
+
+def chain(emit: Emit, *iterables: Any) -> None:
+    from_iterable(emit, iterables)
+
+
+def starmap(emit: Emit, function: Any, iterable: Any, /) -> None:
+    for arguments in iterable:
+        if emit(function(*arguments)):
+            return
+
+
+def accumulate(emit: Emit, iterable: Any, func: Any = None, *, initial: Any = None) -> None:
+    running = initial
+    if initial is not None and emit(initial):
+        return
+    for item in iterable:
+        running = item if running is None else (func or operator.add)(running, item)
+        if emit(running):
+            return
+
+
+def pairwise(emit: Emit, iterable: Any, /) -> None:
+    held: tuple[Any, ...] = ()
+    for item in iterable:
+        if held and emit((held[0], item)):
+            return
+        held = (item,)
+
+
+def islice(emit: Emit, iterable: Any, /, *bounds: Any) -> None:
+    start, stop, step = (None, *bounds, None) if len(bounds) == 1 else (*bounds, None)[:3]
+    start, step = start or 0, 1 if step is None else step
+    if start < 0 or step < 1 or (stop is not None and stop < 0):
+        raise ValueError("Indices for islice() must be None or an integer: 0 <= x <= sys.maxsize.")
+    if stop == 0:
+        return
+    position = 0
+    for item in iterable:
+        if position >= start and (position - start) % step == 0 and emit(item):
+            return
+        position += 1
+        if position == stop:
+            return
+
+
+def _combine(emit: Emit, chosen: tuple[Any, ...], pools: list[Any]) -> bool:
+    if not pools:
+        return emit(chosen)
+    for item in pools[0]:
+        if _combine(emit, (*chosen, item), pools[1:]):
+            return True
+    return False
+
+
+def product(emit: Emit, *pools: Any, repeat: int = 1) -> None:
+    _combine(emit, (), list(pools) * repeat)

@@ -1,0 +1,258 @@
+"""Run-time calls: `host_call`, `not_to_static`, random draws, clocks, logs and warnings."""
+
+import functools
+import logging
+import random
+import time
+import traceback
+import warnings
+from dataclasses import dataclass, field
+
+import numpy as np
+import pytest
+
+import dy2st
+from dy2st import ConversionError, InputSpec, host_call, not_to_static
+
+X = np.array([3.0, 1.0, 2.0, 1.0])
+VECTOR = InputSpec([None])
+LOG = logging.getLogger("tests.escapes")
+HISTORY = []
+SCALE = 1.0
+
+
+@pytest.fixture(params=["numpy", "native"])
+def static(request):
+    return functools.partial(dy2st.to_static, backend=request.param)
+
+
+def summary(x):
+    return np.unique(x), float(x.sum()), len(x), "done"
+
+
+def typed_results(x):
+    values, total, count, word = host_call(summary, x * 2, returns=(VECTOR, float, int, str))
+    shift = x[0]
+    middle = host_call(lambda v: np.median(v) + shift, x, returns=InputSpec(()))
+    same = host_call(np.sort, x, returns=InputSpec(x.shape, x.dtype))
+    return values + total / count, word + "!", middle, same - x
+
+
+def checked_root(value):
+    if value < 0:
+        raise ValueError(f"negative: {value}")
+    return float(value) ** 0.5
+
+
+def catches_a_host_error(x):
+    total = 0.0
+    for value in x - 1.5:
+        try:
+            total += host_call(checked_root, value, returns=float)
+        except KeyError:
+            total = -1.0
+        except ValueError as error:
+            print("skipped", error)
+        finally:
+            total += 1
+    return total
+
+
+def writes_then_fails(x, state):
+    x[0] = -4.0
+    state["steps"] += 1
+    root = host_call(checked_root, x[0], returns=float)
+    x[1] = root
+
+
+@dataclass
+class Model:
+    weight: float = 1.0
+    calls: int = 0
+    seen: list = field(default_factory=list)
+
+    @not_to_static
+    def report(self, x):
+        self.calls += 1
+        self.seen.append((self.weight, x[0]))
+        return x * self.weight
+
+
+def pending_writes_are_visible(model, x):
+    before = x.copy()
+    for _ in range(5):
+        model.weight += 1.0
+        model.seen.append("step")
+        x += model.report(x)
+    return before
+
+
+@not_to_static
+def untraceable(x):
+    return {"text": np.array2string(x)}
+
+
+def hands_on_an_unknown_result(x):
+    return untraceable(x + 1)
+
+
+@functools.lru_cache
+def weight(k):
+    return 1.0 / k
+
+
+def uses_a_cache(x):
+    return x * weight(len(x))
+
+
+@pytest.mark.parametrize(
+    ("function", "args"),
+    [
+        (typed_results, (X,)),
+        (catches_a_host_error, (X,)),
+        (writes_then_fails, (X, {"steps": 0})),
+        (pending_writes_are_visible, (Model(), X)),
+        (hands_on_an_unknown_result, (X,)),
+        (uses_a_cache, (X,)),
+    ],
+)
+def test_plain_python_in_a_graph(dy2st_check, function, args):
+    dy2st_check(function, *args)
+
+
+def rescale():
+    global SCALE
+    SCALE += 1.0
+
+
+def changes_a_global(x):
+    host_call(rescale)
+    return x * SCALE
+
+
+def changes_an_argument(x):
+    host_call(np.ndarray.sort, x)
+    return x[0]
+
+
+def changes_a_local(x):
+    items = [x[0]]
+    host_call(items.append, 1.0)
+    return len(items)
+
+
+def changes_a_cell(x):
+    count = 0
+
+    def bump():
+        nonlocal count
+        count += 1
+
+    host_call(bump)
+    return count
+
+
+def returns_another_type(x):
+    return host_call(np.argsort, x, returns=VECTOR)
+
+
+def computes_with_an_unknown_result(x):
+    return untraceable(x) * 2
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (changes_a_global, "changed `SCALE`"),
+        (changes_an_argument, "changed `x`"),
+        (changes_a_local, "changed an object"),
+        (changes_a_cell, "changed `count`"),
+        (returns_another_type, r"returned int64\[4\], but float64\[\?\]"),
+        (computes_with_an_unknown_result, "type is not known"),
+    ],
+)
+def test_refusals(static, function, reason):
+    with pytest.raises(ConversionError, match=reason) as caught:
+        static(function)(X.copy())
+    assert caught.value.location.function == function.__name__
+
+
+def test_a_log_grows_without_new_traces(static):
+    @static
+    def step(x):
+        HISTORY.append(x.sum())
+        host_call(HISTORY.append, "host")
+        HISTORY.append(x.max())
+
+    HISTORY.clear()
+    for _ in range(3):
+        step(X)
+    assert HISTORY == [7.0, "host", 3.0] * 3
+    assert step.cache_info().misses == 1
+
+
+def test_a_host_error_shows_both_lines(static):
+    with pytest.raises(ValueError, match="negative: -4") as caught:
+        static(writes_then_fails)(X.copy(), {"steps": 0})
+    names = [frame.name for frame in traceback.extract_tb(caught.tb)]
+    assert names.index("writes_then_fails") < names.index("checked_root")
+
+
+def generator_draws(rng, x, n):
+    scalars = rng.random(), rng.normal(x[0], 2), rng.integers(n), rng.poisson(2.0), rng.choice(n)
+    arrays = (
+        rng.normal(x, scale=[[1.0], [2.0]]),
+        rng.uniform(size=(n, 2)),
+        rng.integers(0, 9, n, np.int8),
+        rng.standard_normal(2, dtype=np.float32),
+        rng.dirichlet(x, n),
+        rng.multivariate_normal(x, np.eye(len(x))),
+    )
+    picks = rng.choice(x), rng.choice(x, 2, replace=False, p=x / x.sum()), rng.permutation(x)
+    rng.shuffle(x)
+    names = ["a", "b", "c"]
+    rng.shuffle(names)
+    return scalars, arrays, picks, names, np.random.default_rng(n).random(n)
+
+
+def global_draws(x, n):
+    np.random.seed(n)
+    random.seed(n)
+    legacy = np.random.rand(), np.random.randn(n, 2), np.random.randint(n), np.random.choice(x)
+    np.random.shuffle(x)
+    order = [x[0], x[1], x[2]]
+    random.shuffle(order)
+    numbers = random.random(), random.uniform(0, x[0]), random.randint(0, n), random.gauss(0, 1)
+    return legacy, numbers, order, random.choice("abc"), random.sample(range(9), n)
+
+
+def draws_with_a_bad_scale(rng, x):
+    try:
+        return rng.normal(0.0, -x[0])
+    except ValueError:
+        return rng.random()
+
+
+def test_draws_are_those_of_plain_python(dy2st_check):
+    dy2st_check(generator_draws, np.random.default_rng(0), X, 3)
+    dy2st_check(global_draws, X, 3)
+    dy2st_check(draws_with_a_bad_scale, np.random.default_rng(0), X)
+
+
+def test_clocks_logs_and_warnings_run_on_every_call(static, caplog):
+    @static
+    def noisy(x):
+        LOG.warning("sum is %.1f", x.sum())
+        if x[0] > 0:
+            warnings.warn(f"first is {x[0]}", FutureWarning, stacklevel=1)
+        return time.perf_counter()
+
+    for k in (1, 2):
+        start = time.perf_counter()
+        with pytest.warns(FutureWarning, match=f"first is {3 * k}") as warned:
+            assert start <= noisy(X * k) <= time.perf_counter()
+    assert warned[0].filename == __file__
+    assert [(r.getMessage(), r.funcName) for r in caplog.records] == [
+        ("sum is 7.0", "noisy"),
+        ("sum is 14.0", "noisy"),
+    ]
