@@ -5,12 +5,12 @@ from __future__ import annotations
 import gast
 
 from dy2st.rewrite.base import FunctionPass, Node, Statements, constant
-from dy2st.rewrite.scopes import stays
+from dy2st.rewrite.scopes import bound_names, mentioned_names, stays
 
 
 class LowerTry(FunctionPass):
     ATTEMPT = """
-        CATCHES = (CLASSES,)
+        CATCHES = RUNTIME.catches(lambda: (CLASSES,))
         ERROR = RUNTIME.attempt(BODY, CATCHES)
         if ERROR is None: ELSE
         else: HANDLERS
@@ -71,8 +71,10 @@ class LowerTry(FunctionPass):
                 **names,
             )
         classes = [h.type or self.expression("RUNTIME.BaseException", h) for h in node.handlers]
+        if set(bound_names(node.body)) & {name for c in classes for name in mentioned_names(c)}:
+            return self.fill("RUNTIME.unsupported('A `try` that rebinds what it catches')", node)
         orelse = self.block(node.orelse) or self.fill("pass", node)
-        return self.fill(
+        statements = self.fill(
             self.ATTEMPT,
             node,
             CLASSES=classes,
@@ -81,3 +83,5 @@ class LowerTry(FunctionPass):
             HANDLERS=chain,
             **names,
         )
+        statements[0].value.args[0].generated = True
+        return statements

@@ -53,7 +53,6 @@ class Local(Box):
 
     def __init__(self, name: str, content: Any = UNBOUND) -> None:
         super().__init__(content, name)
-        current().labelled[name] = self
 
     @property
     def value(self) -> Any:
@@ -221,7 +220,7 @@ def proceed(outcome: Outcome) -> Any:
     value, error = outcome
 
     def raising() -> None:
-        raise Raised(narrow(error))
+        raise Raised(narrow(error), implicit=False)
 
     branch(is_option(error, None), lambda: None, raising)
     return value

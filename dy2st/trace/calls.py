@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import types
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from dy2st.errors import ConversionError
@@ -32,9 +31,11 @@ FALLBACKS: list[Callable[[Any], Callable[..., Any] | None]] = []
 """Each may offer a stand-in for a callable that has no implementation of its own."""
 
 
-@dataclass
 class Star:
-    iterable: Any
+    """`*iterable`, which is read before the arguments after it are evaluated."""
+
+    def __init__(self, iterable: Any) -> None:
+        self.items = call(tuple, iterable)
 
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -58,14 +59,15 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 def _expanded(args: tuple[Any, ...]) -> tuple[Any, ...]:
     if not any(isinstance(arg, Star) for arg in args):
         return args
-    groups = (IMPLEMENTATIONS[tuple](a.iterable) if isinstance(a, Star) else (a,) for a in args)
+    groups = (pick(a.items) if isinstance(a, Star) else (a,) for a in args)
     return tuple(item for group in groups for item in group)
 
 
 def keywords(mapping: Any) -> dict[str, Any]:
-    if not (isinstance(mapping, Ref) and isinstance(mapping.content, dict) and mapping.cls is dict):
-        unsupported("`**` on anything but a dict with fixed keys")
-    return {key: resolve(value) for key, value in mapping.get().items()}
+    mapping = pick(mapping)
+    if not (isinstance(table := getattr(mapping, "table", mapping), Ref) and table.cls is dict):
+        unsupported("`**` on anything but a dict")
+    return {key: resolve(value) for key, value in table.get().items()}
 
 
 def _dispatch(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -53,7 +53,7 @@ def _protected(
 
     def failed(error: Any) -> None:
         def raise_again() -> None:
-            raise Raised(error)
+            raise Raised(error, implicit=False)
 
         branch(truth(swallows(error)), lambda: None, raise_again)
 

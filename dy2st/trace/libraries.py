@@ -11,7 +11,7 @@ from typing import Any
 MODELS = "dy2st.trace.models"
 
 _LIBRARIES = {"numpy", "scipy", "dy2st"}
-_TRACED_MODULES = {"dy2st.testing", MODELS}
+_TRACED_MODULES = {"dy2st.testing", "dy2st.export.pullback", MODELS}
 _TRACED_FUNCTIONS: dict[Any, tuple[str, ...]] = {
     "functools": ("_lt_from", "_le_from", "_gt_from", "_ge_from"),  # what `total_ordering` adds
     "heapq": ("_siftup", "_siftdown"),

@@ -11,6 +11,7 @@ from dy2st import recipe
 from dy2st.guards import Path
 from dy2st.trace import models
 from dy2st.trace.calls import call
+from dy2st.trace.concrete import key_of
 from dy2st.trace.exits import RecipeWriter, snapshot
 from dy2st.trace.iteration import Indexed, indexed
 from dy2st.trace.objects import call_model, get_attribute
@@ -44,7 +45,7 @@ class Mapping(Composite):
         return get_attribute(self.table, name)
 
     def subscript(self, function: Any, key: Any, *value: Any) -> Any:
-        if function is not operator.setitem and not call(operator.contains, self.table, key):
+        if function is not operator.setitem and key_of(key) not in self.table.get():
             if self.cls is Counter:
                 return 0 if function is operator.getitem else None
             if self.factory is not None and function is operator.getitem:

@@ -262,6 +262,8 @@ def _subscript(name: str, on_array: Callable[..., Any], on_container: Callable[.
         owner, key = pick(owner), pick(key)
         if (method := special_method(owner, f"__{name}__")) is not None:
             return call(method, key, *value)
+        if type(owner) is str and isinstance(key, Scalar) and name == "getitem":
+            owner = tuple(owner)
         if isinstance(owner, Mapping):
             return owner.subscript(function, key, *value)
         if name == "getitem" and strings.is_run_time_text(owner) and isinstance(key, slice):

@@ -242,7 +242,7 @@ class Outside:
         for early in (lifted, *lifted.window.shape):
             early.born = 0
         lifted.buffer.order, lifted.buffer.label = order_of(array), path.label
-        self.trace.labelled[path.label] = self.adopt(lifted.buffer, path)
+        self.adopt(lifted.buffer, path)
         return lifted
 
     def view(self, array: np.ndarray, path: Path) -> Array:

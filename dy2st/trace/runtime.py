@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from builtins import BaseException, slice  # noqa: UP029 - the user's names must not shadow them
+from collections.abc import Callable
 from typing import Any
 
 from dy2st.trace import (
@@ -19,10 +20,11 @@ from dy2st.trace import (
 )
 from dy2st.trace.branches import Local, attempt, handle
 from dy2st.trace.calls import Star, call, keywords
+from dy2st.trace.concrete import NotConcrete, thaw
 from dy2st.trace.control import cond, while_loop
 from dy2st.trace.iteration import Stream, plain_items
 from dy2st.trace.operators import OPERATIONS
-from dy2st.trace.state import UNBOUND, UNDEFINED, Box, current
+from dy2st.trace.state import UNBOUND, UNDEFINED, Box, Raised, current
 from dy2st.trace.truth import plain_truth
 from dy2st.trace.values import fail, natively, new_dict, unsupported
 
@@ -35,6 +37,7 @@ __all__ = [
     "UNDEFINED",
     "attempt",
     "call",
+    "catches",
     "cond",
     "flow",
     "global_box",
@@ -72,6 +75,14 @@ def op(name: str, *operands: Any) -> Any:
 def store(value: Any, name: str, owner: Any, key: Any) -> None:
     """An assignment evaluates its value first."""
     op(name, owner, key, value)
+
+
+def catches(classes: Callable[[], tuple[Any, ...]]) -> tuple[Any, ...]:
+    """Python looks these up only once there is an exception, but the tracer needs them first."""
+    try:
+        return thaw(classes())
+    except (Raised, NotConcrete):
+        unsupported("An `except` clause that names no class", "check the name.")
 
 
 def global_box(scope: dict[str, Any], name: str) -> Box:
