@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
+from dy2st.backends.native import has_c_form
 from dy2st.display import Text
 from dy2st.errors import Location
 from dy2st.graph.ir import Graph, Node
@@ -41,6 +42,8 @@ def _graph_notes(graph: Graph) -> Iterator[Note]:
     for node in graph.walk():
         if surely_fails(node) and (node.attrs["implicit"] or node in graph.body.nodes):
             yield Note(node.location, "raises", repr(node.attrs["error"]))
+        elif not (node.op.effect or node.blocks or has_c_form(node)):
+            yield Note(node.location, "callback", f"{node.op} has no C form, so NumPy runs it")
 
 
 def _summary(program: Program) -> str:

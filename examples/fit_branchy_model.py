@@ -48,9 +48,9 @@ def main():
 
     loss_and_gradient = dy2st.value_and_grad(loss)
     params = np.log([0.004, 0.03])
-    for step in range(201):
+    for step in range(41):
         value, gradient = loss_and_gradient(params, *data)
-        if step % 40 == 0:
+        if step % 10 == 0:
             print(f"step {step:3}: loss {value:.4f}")
         params -= 0.01 * gradient
     leak, power = np.exp(params)

@@ -248,3 +248,7 @@ def test_the_fixture_catches_a_wrong_gradient(dy2st_check, monkeypatch):
     monkeypatch.setattr(OPS["sin"], "gradient", lambda node, g: [g])
     with pytest.raises(AssertionError, match="derivative 1 for argument 0 .* finite differences"):
         dy2st_check(lambda x: np.sin(x).sum(), np.ones(2), grad=0)
+
+
+def test_the_fixture_checks_complex_gradients(dy2st_check):
+    dy2st_check(lambda z: np.sum(np.abs(z * z + 1)), np.array([1 + 2j, 0.5 - 1j]), grad=0)
