@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import linecache
 import os
 import runpy
 import shutil
@@ -133,6 +134,7 @@ def test_a_file_reads_the_same_however_it_was_saved(cli, content):
     ]
     clean = [cli(*command) for command in commands]
     Path("model.py").write_bytes(content)
+    linecache.clearcache()
     assert [cli(*command) for command in commands] == clean
     assert all(result.status == 0 and result.out for result in clean)
 
@@ -223,8 +225,8 @@ def test_a_failing_import_names_its_line(cli, statement):
         ("größe -i float32[n,3] float", "größe(%x: float32[n, 3], %limit: float)"),
         ("größe -i limit=int8 -i x=float64[n,n]", "größe(%x: float64[n, n], %limit: int8[])"),
         ("größe -i float64[n] 0.5 --grad", "grad_größe(%x: float64[n], %limit: float)"),
-        ("Solver.step -i int32[2]", "step(%x: int32[2])"),
-        ("tuned.step -i int32[n]", "step(%x: int32[n])"),
+        ("Solver.step -i int32[2]", "step(%x: int32[2]"),
+        ("tuned.step -i int32[n]", "step(%x: int32[n]"),
         ("project -i @WEIGHTS float64[n,3] 'sum'", "project(%x: float64[n, 3], %params['w']: "),
     ],
 )

@@ -56,7 +56,8 @@ def drawing(graph: Graph) -> graphviz.Digraph:
 def _escaped(text: str) -> str:
     """Users' text as part of an HTML-like label, where Graphviz also reads backslashes."""
     printable = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-    return html.escape(printable).replace("\\", "\\\\") or " "
+    # Its parser also fails on a run of text that is a lone bracket.
+    return html.escape(printable).replace("\\", "\\\\").replace("]", "&#93;") or " "
 
 
 def _label(text: str, details: Iterable[str] = (), title: str = "") -> str:
