@@ -16,7 +16,7 @@ from dy2st.graph import dims
 from dy2st.graph.builder import Builder, current
 from dy2st.graph.ir import Block, Node, Value
 from dy2st.graph.ops import views
-from dy2st.graph.ops.control import TRUE, call, emit_loop, if_, loop_block, while_, zeros_like
+from dy2st.graph.ops.control import TRUE, call, emit_loop, if_, loop_block, pop, while_, zeros_like
 from dy2st.graph.ops.elementwise import cast
 from dy2st.graph.ops.reductions import reduce
 from dy2st.graph.passes.dead_code import remove_dead_code
@@ -67,10 +67,15 @@ class Reverse:
             self.add(totals, value, cotangent)
         for node in reversed(block.nodes):
             cotangents = [totals.pop(output, None) for output in node.outputs]
-            if any(cotangent is not None for cotangent in cotangents):
+            if any(cotangent is not None for cotangent in cotangents) or self.pops(node):
                 with current().at(node.location):
                     self.node(node, cotangents, totals)
         return totals
+
+    def pops(self, node: Node) -> bool:
+        """The mirror of each active `push` will pop, so a `pop`'s must push, if only zeros."""
+        nodes = (node, *(inner for block in node.blocks for inner in block.walk()))
+        return any(inner.op is pop and inner.inputs[0] in self.active for inner in nodes)
 
     def add(self, totals: Totals, value: Value, change: Any) -> None:
         if change is None or value not in self.active:
