@@ -8,7 +8,7 @@ from itertools import product
 
 from dy2st.autodiff.calls import custom_results, is_custom
 from dy2st.graph.ir import Block, Node, Value
-from dy2st.graph.ops.control import pop, stop_gradient
+from dy2st.graph.ops.control import stop_gradient
 from dy2st.graph.passes.dataflow import handovers, reachable
 from dy2st.graph.types import is_differentiable
 
@@ -26,8 +26,6 @@ def active_values(block: Block, inputs: Iterable[Value], outputs: Iterable[Value
 def _flows(node: Node) -> Iterator[tuple[Value, Value]]:
     if is_custom(node):
         yield from product(node.inputs, custom_results(node))
-    if node.op is pop:  # a stack is active from end to end, or not at all
-        yield node.outputs[0], node.inputs[0]
     if node.blocks:
         yield from handovers(node)
     elif node.op is not stop_gradient:
