@@ -15,7 +15,7 @@ from dy2st.graph.types import is_differentiable
 from dy2st.trace.branches import require
 from dy2st.trace.numpy_api.operands import value_of
 from dy2st.trace.rows import Rows
-from dy2st.trace.state import Box, refuse
+from dy2st.trace.state import refuse
 from dy2st.trace.values import (
     Array,
     Items,
@@ -54,7 +54,7 @@ def _columns(rows: Rows) -> Branch:
     def rebuild(new: Sequence[Value]) -> Rows:
         fresh = iter(new)
         columns = (next(fresh) if column in floats else column for column in rows.columns)
-        return dataclasses.replace(rows, columns=tuple(columns), token=Box(None))
+        return rows.with_columns(columns)
 
     rows.token.get()
     return Branch({f"[:][{k}]": column for k, column in enumerate(floats)}, rebuild)

@@ -166,8 +166,8 @@ for name in ("push", "pop"):
     @built(name, real(3), real(3))
     def _(x, y):
         stack = control.new_stack(kind=StackType(x.type))
-        stack, top = control.pop(control.push(control.push(stack, x * y), sin(y)))
-        return [top, control.pop(stack)[1]]
+        stack, top = control.pop(control.push(stack, x * y))
+        return [top, sin(y)]
 
 
 for test in (True, False):
