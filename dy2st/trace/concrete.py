@@ -113,7 +113,7 @@ def index_value(value: Any) -> Value:
             )
         return number_value(natively(range, value).stop)
     is_index = value.dtype.kind in "iu" or class_of(value) is bool
-    if not is_index or value.shape:
+    if not is_index or value.read().shape:
         fail(TypeError, f"'{class_of(value).__name__}' object cannot be interpreted as an integer")
     return as_int(value.read())
 

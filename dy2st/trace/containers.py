@@ -89,7 +89,7 @@ def _can_unroll_on(index: Value) -> bool:
     return not current().unrollable.isdisjoint(symbols_of(index.type.content))
 
 
-def _checked(container: Ref, index: Any, problem: str) -> Value:
+def _checked(container: Any, index: Any, problem: str) -> Value:
     return position_in(index, number_value(length(container)), problem)
 
 

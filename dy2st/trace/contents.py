@@ -110,7 +110,7 @@ def _positions(source: Value, window: views.Window) -> np.ndarray | None:
     ]
     if any(((along < 0) | (along >= size)).any() for along, size in zip(index, source.shape)):
         return None
-    positions = np.arange(source.type.static_size).reshape(source.shape)[tuple(index)]
+    positions = np.arange(source.type.static_size).reshape(source.type.shape)[tuple(index)]
     return np.broadcast_to(positions, window.shape)
 
 
@@ -133,7 +133,7 @@ def array_type(array: Array, memory: Value) -> ArrayType:
 def as_int(value: Value, content: dims.Dim | None = None) -> Value:
     """An integer scalar as a Python int, with what is known of it."""
     if content is None and (contents := contents_of(value)) is not None:
-        content = contents[()]
+        content = contents.item()
     attrs = {"dtype": INT.dtype, "python": True}
     types: Any = None if content is None else [INT.with_content(content)]
     return current().builder.emit(cast, [value], attrs, types)[0]

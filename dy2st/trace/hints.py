@@ -31,7 +31,7 @@ class Hints:
 
     def _names(self) -> dict[Box, Hashable]:
         """Each round makes new boxes, which are known again by their label and their turn."""
-        turns, names = Counter[Hashable](), {}
+        turns, names = Counter[Hashable](), dict[Box, Hashable]()
         for box in current().boxes[self.first_box :]:
             turns[box.label] += 1
             names[box] = box.label, turns[box.label]

@@ -246,7 +246,8 @@ class Trace:
             )
         writes = {box: box.content for box, _ in self.trail[checkpoint.trail :]}
         while len(self.trail) > checkpoint.trail:
-            box, box.content = self.trail.pop()
+            box, content = self.trail.pop()
+            box.content = content
         self.facts = checkpoint.facts
         del self.builder.open_blocks[checkpoint.depth :], self.forks[checkpoint.forks :]
         del self.boxes[checkpoint.boxes :]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from types import CellType, FunctionType
 from typing import Any, NamedTuple
@@ -17,14 +17,16 @@ _BY_EQUALITY = (bool, int, str, bytes, range, np.dtype)
 
 
 class Structure(NamedTuple):
-    key: Hashable
+    key: Any
     """Equal for values whose parts correspond."""
     parts: Sequence[Any]
     rebuild: Callable[[Sequence[Any]], Any]
 
 
-def constant_key(value: Any) -> Hashable:
+def constant_key(value: Any) -> Any:
     """Equal for interchangeable constants: 1 and True differ, and so do 0.0 and -0.0."""
+    if type(value) is tuple:
+        return tuple(map(constant_key, value))
     if isinstance(value, float | complex | np.generic):
         return type(value), repr(value)
     return (type(value), value) if isinstance(value, _BY_EQUALITY) else id(value)
@@ -41,15 +43,12 @@ def structure_of(value: Any) -> Structure | None:
     if cls is Items:
         return Structure(cls, value.items, lambda parts: Items(tuple(parts)))
     if cls is dict:
-        key = (
-            cls,
-            *(tuple(map(constant_key, k)) if type(k) is tuple else constant_key(k) for k in value),
-        )
+        key = (cls, *map(constant_key, value))
         return Structure(key, list(value.values()), lambda parts: dict(zip(value, parts)))
     if cls is slice:
         return Structure(cls, (value.start, value.stop, value.step), lambda parts: slice(*parts))
     if isinstance(value, Composite):
-        parts = [getattr(value, part.name) for part in fields(value)]  # type: ignore[arg-type]
+        parts = [getattr(value, part.name) for part in fields(cls)]
         key = (cls, value.cls, *(len(part) for part in parts if type(part) is tuple))
         return Structure(key, parts, lambda parts: cls(*parts))
     if cls is Reshaped:
