@@ -65,6 +65,10 @@ class StaticFunction:
         if not callable(function):
             raise TypeError(f"to_static needs a callable, not {type(function).__name__}")
         backends.chosen_backend(backend)
+        if isinstance(input_spec, InputSpec) or not all(
+            spec is None or isinstance(spec, InputSpec) for spec in input_spec or ()
+        ):
+            raise TypeError("input_spec must be a list with an InputSpec or None for each argument")
         functools.update_wrapper(self, function, updated=())
         self.__wrapped__: Callable[..., Any] = function
         self._input_spec, self._backend = tuple(input_spec or ()), backend
@@ -208,6 +212,9 @@ class StaticFunction:
         names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
         names += [f"args[{k}]" for k in range(len(names), len(args))]
         declared = [name for name in names if name != "self"]
+        if len(self._input_spec) > len(declared):
+            counts = f"{len(self._input_spec)} entries for {len(declared)} positional parameters"
+            raise TypeError(f"input_spec has {counts}")
         specs = {name: spec for name, spec in zip(declared, self._input_spec) if spec}
         return Request(self.__wrapped__, args, kwargs, names, specs, self._history, location)
 

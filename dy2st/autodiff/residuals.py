@@ -13,7 +13,7 @@ from dy2st.graph.builder import Builder, Op
 from dy2st.graph.ir import Block, Constant, Node, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.control import new_stack, pop, push, undefined, while_
-from dy2st.graph.ops.elementwise import Elementwise, Ufunc
+from dy2st.graph.ops.elementwise import Elementwise, Ufunc, equal
 from dy2st.graph.types import StackType
 
 SYMBOLIC_SIZE = 1000
@@ -65,7 +65,7 @@ class Residuals:
         stacks = self.of_children(backward)
         _measure_in_forward(forward, backward, self.nested)
         wanted = set(backward.captures())
-        supply = Supply(self, forward)
+        supply = Supply(self, forward, _compared(backward))
         if owner.op is while_:
             with Builder(supply.prologue).active():
                 supply.copies[forward.params[0]] = owner.output - 1 - backward.params[0]
@@ -80,7 +80,8 @@ class Residuals:
 class Supply:
     """Provides the values of one forward block to its mirror."""
 
-    def __init__(self, residuals: Residuals, forward: Block) -> None:
+    def __init__(self, residuals: Residuals, forward: Block, compared: set[Value]) -> None:
+        self.compared = compared
         self.residuals, self.forward, self.own = residuals, forward, set(forward.defined())
         self.prologue = Block()
         self.copies: dict[Value, Value] = {}
@@ -104,6 +105,8 @@ class Supply:
         cost = sum(map(self.cost, set(node.inputs)))
         if not isinstance(node.op, Ufunc) or node.op.name in CHEAP_UFUNCS:
             return cost
+        if value in self.compared and node.op.name != "divide":
+            return math.inf  # a second evaluation of, say, `exp` may round differently
         is_invariant = not any(v in self.residuals.nested for v in node.inputs)
         return cost if is_invariant or _bytes(value) >= LARGE_BYTES else math.inf
 
@@ -129,6 +132,18 @@ class Supply:
 
 
 _FREE = {views.view, views.reshape, views.iota, undefined}
+
+
+def _compared(backward: Block) -> set[Value]:
+    """What the backward pass's tests for equality depend on, element by element."""
+    found: set[Value] = set()
+    pending = [value for node in backward.walk() if node.op is equal for value in node.inputs]
+    while pending:
+        if (value := pending.pop()) not in found:
+            found.add(value)
+            if value.node and (isinstance(value.op, Elementwise) or value.op in _FREE):
+                pending += value.node.inputs
+    return found
 
 
 def _append(

@@ -205,13 +205,13 @@ class Code:
         return f"(dy_word[]){{{items}}}" if terms else "NULL"
 
     @contextmanager
-    def outlined(self) -> Iterator[dict[str, Any]]:
+    def outlined(self, attribute: str = "VECTOR_KERNEL") -> Iterator[dict[str, Any]]:
         """Write a `dy_kernel`. Afterwards the dict has its `name` and its `arguments`."""
         outer, made = self.function, {}
         self.function = inner = Function()
         yield made
         self.function = outer
-        header = "static void NAME(dy_context *ctx, const dy_word *args, int64_t low, int64_t high, int64_t chunk) {"
+        header = f"static {attribute} void NAME(dy_context *ctx, const dy_word *args, int64_t low, int64_t high, int64_t chunk) {{"
         unpacked = [
             f"    {v.ctype} const {name} = args[{k}].{word_field(v.ctype)};"
             for k, (v, name) in enumerate(inner.captured.items())

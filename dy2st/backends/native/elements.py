@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from dy2st.backends.native.code import Code, offset
 from dy2st.backends.native.scalars import c_type, node_template
+from dy2st.backends.native.selection import is_selection
 from dy2st.graph.ir import Node, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.indexing import gather
@@ -36,9 +37,9 @@ def broadcast_index(value: Value, index: Index) -> Index:
     return tuple("0" if size == 1 else i for size, i in zip(value.shape, index[-value.rank :]))
 
 
-def address(code: Code, value: Value, index: Index) -> str:
+def address(code: Code, value: Value, index: Index, pointer: str = "") -> str:
     position = index[0] if isinstance(index, Flat) else offset(index, code.sizes(value))
-    return f"{code.name(value)}[{position}]"
+    return f"{pointer or code.name(value)}[{position}]"
 
 
 class Elements:
@@ -97,6 +98,12 @@ class Elements:
             return self.get(
                 source, (*(self.get(v, index[:rank]) for v in node.inputs[1:]), *index[rank:])
             )
+        if is_selection(node) and self.computed.isdisjoint(v.node for v in node.inputs):
+            ctype = c_type(node.output.dtype)
+            pointer = self.named(
+                f"const {ctype} *", "{} ? {} : {}".format(*map(code.name, node.inputs))
+            )
+            return self.named(ctype, address(code, node.output, index, pointer))
         operands = [self.get(value, broadcast_index(value, index)) for value in node.inputs]
         return self.named(
             c_type(node.output.dtype), str(node_template(node, self.vector)).format(*operands)

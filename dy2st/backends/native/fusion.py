@@ -9,7 +9,8 @@ from typing import Any
 
 from dy2st.backends.native.elements import cone
 from dy2st.backends.native.scalars import LIBRARY_CALLS
-from dy2st.backends.native.support import has_c_form
+from dy2st.backends.native.selection import is_selection
+from dy2st.backends.native.support import has_c_form, is_tiled, keeps_rows
 from dy2st.graph.ir import Block, Constant, Graph, Node, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.elementwise import Elementwise, cast
@@ -112,14 +113,17 @@ class _Laziness:
 
     def is_worth_fusing(self, node: Node, reads: set[tuple[Any, ...]] | None, block: Block) -> bool:
         if node.op.borrows or node.op is views.iota:
-            return not any(
-                u and u.op is matmul and not _suits_blas(node) for u, _ in self.users[node.output]
-            )
+            products = (u for u, _ in self.users[node.output] if u and u.op is matmul)
+            return all(_suits_product(node, product) for product in products)
+        if is_selection(node) and not any(v.node and is_pointwise(v.node) for v in node.inputs):
+            return True
         if reads is None or any(read[0] is not block for read in reads):
             return False
         if self.depth.get(node.output, 0) > MAX_FUSED_DEPTH:
             self.depth[node.output] = 0
             return False
+        if node.op.name in LIBRARY_CALLS:  # slow, and two loops might round it differently
+            return len(reads) <= 1
         size = size_of(node.output)
         is_cheap_outer_product = (
             size >= BEYOND_CACHE and self.footprints.get(node.output, size) * 4 <= size
@@ -143,9 +147,12 @@ def _reads_each_element_once(user: Node, value: Value) -> bool:
     return user.op.name in _READERS
 
 
-def _suits_blas(node: Node) -> bool:
+def _suits_product(node: Node, product: Node) -> bool:
     if node.op is not views.view:
         return node.op is views.reshape
+    if node.output is product.inputs[1] and is_tiled(product) and not keeps_rows(node):
+        # A transposed copy is worth making if the product has rows enough to repay it.
+        return product.output.shape[-2] in (1, 2, 3)
     window = views.window_of(node)
     repeats = any(axis >= node.output.rank - 2 for axis in window.repeated_axes)
     return not repeats and all(step == Constant(1) for step in window.steps)
@@ -240,3 +247,16 @@ def _keeps_step(node: Node, in_step: set[Value], late: set[Value], kernel: Kerne
     if not isinstance(node.op, Elementwise) or node.output.shape != kernel.shape:
         return False
     return bool(in_step.intersection(node.inputs)) and not late.intersection(node.inputs)
+
+
+def overwritable(members: list[Node], dying: list[Value], lazy: set[Node]) -> list[Value]:
+    """The arrays that a kernel is the last to read, and reads only at the index that it writes."""
+    nodes = [*members, *cone([value for node in members for value in node.inputs], lazy)]
+    moved = [
+        v
+        for n in nodes
+        if not isinstance(n.op, Elementwise) and n.op is not reduce
+        for v in n.inputs
+    ]
+    shifted = {*moved, *(value for node in cone(moved, lazy) for value in node.inputs)}
+    return [value for value in dying if value not in shifted and value.node not in members]

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from dy2st.backends.native.code import MAX_SMALL_SIZE, Code, Variable, offset, product
 from dy2st.backends.native.elements import (
@@ -24,8 +27,10 @@ from dy2st.graph.ir import Constant, Node, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.reductions import reduce
 
-BLOCK = 256
-"""A reduction along the innermost axis gathers this many values, and then folds them."""
+LANES = 256
+"""A reduction along the innermost axis keeps this many totals, and folds them at the end."""
+PARALLEL_WORK = 400_000
+"""Less work than this is done before threads could agree on it."""
 SEQUENTIAL_BELOW = 8
 """NumPy adds fewer values than this in order, and so do we."""
 
@@ -43,6 +48,23 @@ class Reduction:
     @property
     def identity(self) -> str:
         return identity_of(self.node.attrs["kind"], self.node.output.dtype)
+
+
+@dataclass
+class Nest:
+    """The loops of a kernel, and the statements that open and close each level."""
+
+    names: list[str]
+    bounds: list[tuple[str, str]]
+    inner: int | None
+    """The length of the innermost loop, if it is known."""
+    in_blocks: bool = False
+    opening: dict[int, list[str]] = field(default_factory=lambda: defaultdict(list))
+    closing: dict[int, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    @property
+    def is_short(self) -> bool:
+        return self.inner is not None and self.inner < SEQUENTIAL_BELOW
 
 
 class LoopNest:
@@ -105,6 +127,14 @@ class LoopNest:
             if self.static_size:
                 with code.braces():
                     self.nest("0", rows)
+        elif self.static_size is not None and self.static_size * self.cost < PARALLEL_WORK:
+            self.initialise("1")
+            with code.outlined() as kernel:
+                self.nest(
+                    "0", product(self.sizes()) if self.is_flat else self.sizes()[self.axes[0]]
+                )
+            code.line(f"burn(ctx, {self.static_size * self.cost});")
+            code.line(f"{kernel['name']}(ctx, {kernel['arguments']}, 0, 0, 0);")
         else:
             self.launch(rows, product([*sizes, str(self.cost)]))
         for reduction in self.reductions:
@@ -168,69 +198,77 @@ class LoopNest:
             names[self.axes.index(a)] if a in self.axes else "0" for a in range(len(sizes))
         )
         index = Flat(names or ["0"]) if self.is_flat else index
-        bounds = [(low, high), *(("0", sizes[axis]) for axis in self.axes[1:])]
+        bounds = [(low, high), *(("0", sizes[axis]) for axis in self.axes[1:])][: len(names)]
         inner = (
             (self.static_size if self.is_flat else self.shape[self.axes[-1]]) if self.axes else 1
         )
-        is_short = isinstance(inner, int) and inner < SEQUENTIAL_BELOW
-        elements = Elements(code, self.computed, names, vector=not is_short)
+        nest = Nest(names, bounds, inner if isinstance(inner, int) else None)
+        elements = Elements(code, self.computed, names, vector=not nest.is_short)
         body = self.stores(elements, index)
-        opening: list[list[str]] = [[] for _ in range(len(names) + 1)]
-        closing: list[list[str]] = [[] for _ in range(len(names) + 1)]
-        folds = []
         for reduction in self.reductions:
-            node, ctype = reduction.node, c_type(reduction.node.output.dtype)
-            term, cell = elements.get(node.inputs[0], index), self.cell(reduction, index)
-            # The running total lives inside the last loop over an axis that the result keeps.
-            level = max(
-                (1 + k for k, a in enumerate(self.axes) if a not in node.attrs["axes"]), default=0
-            )
-            if level == len(names):
-                body.append(f"{cell} = {reduction.combined(cell, term)};")
-                continue
-            total, is_tiny = code.fresh("r"), is_short and level == len(names) - 1
-            opening[level].append(
-                f"{'double' if ctype == 'float' and not is_tiny else ctype} {total} = {reduction.identity};"
-            )
-            closing[level].append(f"{cell} = {reduction.combined(cell, total)};")
-            if is_short:
-                body.append(f"{total} = {reduction.combined(total, term)};")
-                continue
-            gathered, fold = code.fresh("g"), self.fold(reduction, inner)
-            opening[0].append(f"{ctype} {gathered}[{BLOCK}] __attribute__((aligned(64)));")
-            body.append(f"{gathered}[{names[-1]} - first] = {term};")
-            folds.append(
-                f"{{ {ctype} part = {fold}({gathered}, count); {total} = {reduction.combined(total, 'part')}; }}"
-            )
+            term = elements.get(reduction.node.inputs[0], index)
+            body.append(self.accumulate(reduction, term, self.cell(reduction, index), nest))
         elements.statements[-1] += body
+        self.level(0, nest, elements)
 
-        def level_at(depth: int) -> None:
-            for statement in opening[depth]:
-                code.line(statement)
-            elements.flush(depth)
-            if depth < len(names):
-                with ExitStack() as scopes:
-                    name, (start, stop) = names[depth], bounds[depth]
-                    if depth == len(names) - 1:
-                        if folds:
-                            scopes.enter_context(
-                                code.braces(
-                                    f"for (int64_t first = {start}; first < {stop}; first += {BLOCK})"
-                                )
-                            )
-                            code.line(
-                                f"int64_t count = {stop} - first < {BLOCK} ? {stop} - first : {BLOCK};"
-                            )
-                            start, stop = "first", "first + count"
-                        code.line(self.pragma(is_short))
-                    with code.braces(f"for (int64_t {name} = {start}; {name} < {stop}; {name}++)"):
-                        level_at(depth + 1)
-                    for statement in folds if depth == len(names) - 1 else ():
-                        code.line(statement)
-            for statement in closing[depth]:
-                code.line(statement)
+    def accumulate(self, reduction: Reduction, term: str, cell: str, nest: Nest) -> str:
+        """The statement that takes in one term. What must surround it is added to the nest."""
+        reduced, dtype = reduction.node.attrs["axes"], reduction.node.output.dtype
+        # The running total lives inside the last loop over an axis that the result keeps.
+        level = max((1 + k for k, axis in enumerate(self.axes) if axis not in reduced), default=0)
+        depth, total = len(nest.names), self.code.fresh("r")
+        if level == depth:
+            return f"{cell} = {reduction.combined(cell, term)};"
+        is_one_pass = level == depth - 1 and nest.inner is not None and nest.inner <= LANES
+        dtype = np.dtype(float) if dtype == np.float32 and not is_one_pass else dtype
+        ctype = c_type(dtype)
+        if nest.is_short:
+            nest.opening[level].append(f"{ctype} {total} = {reduction.identity};")
+            nest.closing[level].append(f"{cell} = {reduction.combined(cell, total)};")
+            return f"{total} = {reduction.combined(total, term)};"
+        # One total for each position in a block keeps the loop free of dependences.
+        (start, stop), width = nest.bounds[-1], max(64 // dtype.itemsize, 1)
+        used = f"({stop} - {start} < {LANES} ? {stop} - {start} : {LANES})"
+        padded = f"({used} + {width - 1}) / {width} * {width}"
+        clear = f"for (int64_t l = {used if is_one_pass else 0}; l < {padded}; l++) {total}[l] = {reduction.identity};"
+        nest.opening[0].append(f"{ctype} {total}[{LANES}] __attribute__((aligned(64)));")
+        nest.opening[0 if is_one_pass else level].append(clear)
+        macro = "DEFINE_VECTOR_FOLD" if dtype.kind == "f" else "DEFINE_FOLD"
+        fold = self.code.define(
+            "fold",
+            f"{macro}(NAME, {ctype}, {reduction.node.attrs['kind']}, {reduction.combined('a', 'b')})",
+        )
+        nest.closing[level].append(
+            f"{{ {ctype} part = {fold}({total}, {padded}); {cell} = {reduction.combined(cell, 'part')}; }}"
+        )
+        nest.in_blocks = True
+        lane = f"{total}[{nest.names[-1]} - first]"
+        return f"{lane} = {term if is_one_pass else reduction.combined(lane, term)};"
 
-        level_at(0)
+    def level(self, depth: int, nest: Nest, elements: Elements) -> None:
+        code = self.code
+        for statement in nest.opening[depth]:
+            code.line(statement)
+        elements.flush(depth)
+        if depth < len(nest.names):
+            name, (start, stop) = nest.names[depth], nest.bounds[depth]
+            with ExitStack() as scopes:
+                if depth == len(nest.names) - 1:
+                    if nest.in_blocks:
+                        scopes.enter_context(
+                            code.braces(
+                                f"for (int64_t first = {start}; first < {stop}; first += {LANES})"
+                            )
+                        )
+                        code.line(
+                            f"int64_t last = {stop} - first < {LANES} ? {stop} : first + {LANES};"
+                        )
+                        start, stop = "first", "last"
+                    code.line(self.pragma(nest.is_short))
+                with code.braces(f"for (int64_t {name} = {start}; {name} < {stop}; {name}++)"):
+                    self.level(depth + 1, nest, elements)
+        for statement in nest.closing[depth]:
+            code.line(statement)
 
     def pragma(self, is_short: bool) -> str:
         if is_short:
@@ -255,15 +293,6 @@ class LoopNest:
         position = offset(kept, self.code.sizes(output) if kept else [])
         own = f"chunk * {self.count_of(reduction)} + " if reduction.is_partial else ""
         return f"{self.code.text(reduction.target)}[{own}{position}]"
-
-    def fold(self, reduction: Reduction, length: object) -> str:
-        dtype = reduction.node.output.dtype
-        lanes = max(128 // dtype.itemsize, 8)
-        while lanes > 4 and lanes * 2 > (length if isinstance(length, int) else 32):
-            lanes //= 2
-        return self.code.define(
-            "fold", f"DEFINE_FOLD(NAME, {c_type(dtype)}, {lanes}, {reduction.combined('a', 'b')})"
-        )
 
 
 def assignment(node: Node, cell: str, value: str) -> str:

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from dy2st.backends.native import fusion
+from dy2st.backends.native import fusion, parallel
 from dy2st.backends.native.code import Code, Place, Term, held_as, is_small
 from dy2st.backends.native.elements import address, window_index
-from dy2st.backends.native.kernels import LoopNest, assignment, element_of
+from dy2st.backends.native.kernels import PARALLEL_WORK, LoopNest, assignment, element_of
 from dy2st.backends.native.routines import ROUTINES
 from dy2st.backends.native.scalars import OVERFLOW_TESTS, node_template, word_field
+from dy2st.backends.native.selection import select_by_pointer
 from dy2st.backends.native.support import has_c_form
 from dy2st.errors import Location, integer_overflow, raise_at
 from dy2st.graph import dims
@@ -25,9 +26,10 @@ from dy2st.graph.ops.indexing import gather
 from dy2st.graph.ops.reductions import reduce
 from dy2st.graph.passes import optimised
 from dy2st.graph.passes.memory import MemoryPlan
+from dy2st.graph.passes.simplify import simplified
 from dy2st.graph.types import ArrayType
 
-HEADER = '#define DY_CHUNK_WORK 60000\n#include "abi.h"\n#include "support.h"\n\n'
+HEADER = f'#define PARALLEL_WORK {PARALLEL_WORK}\n#include "abi.h"\n#include "support.h"\n\n'
 _OBJECT, _BUILTIN, _NUMPY, _DONATED = range(4)
 
 
@@ -53,6 +55,8 @@ def _evaluating(node: Node, *values: Any) -> Any:
 
 class ProgramWriter:
     def __init__(self, graph: Graph) -> None:
+        graph = simplified(graph)
+        select_by_pointer(graph.body)
         self.graph = graph = optimised(graph, rounds=1)
         self.plan = MemoryPlan(graph, fusion.lazy_nodes(graph))
         self.kernels: dict[Node, fusion.Kernel] = {}
@@ -60,6 +64,8 @@ class ProgramWriter:
             self.kernels |= fusion.group_kernels(block, self.plan)
         self.plan.assign_owners()
         self.readers = self.find_readers()
+        self.independent = set(filter(parallel.is_worth_sharing, graph.walk()))
+        self.in_parallel = False
         self.code = Code()
         self.callbacks: list[tuple[Any, bytes, bytes]] = []
         self.loops: list[tuple[np.ufunc, int]] = []
@@ -171,10 +177,10 @@ class ProgramWriter:
                 self.measure(node)
             else:
                 self.statement(node)
-            if running is not None and node is running.members[-1]:
-                self.fused(running.members)
-                running = None
             freed += [*self.plan.freed[node], *self.temporaries]
+            if running is not None and node is running.members[-1]:
+                self.fused(running.members, freed)
+                running = None
             self.temporaries = []
         self.release(freed)
 
@@ -213,12 +219,18 @@ class ProgramWriter:
             sizes = [code.place(size).data for size in given]
         code.set_sizes(output, sizes)
 
-    def fused(self, members: list[Node]) -> None:
+    def fused(self, members: list[Node], dying: list[Value]) -> None:
         stored = [
             n for n in members if n.op is not reduce and self.readers[n.output] - set(members)
         ]
+        spare = fusion.overwritable(members, dying, self.plan.lazy)
         for node in members:
-            if node in stored or (node.op is reduce and node.output.shape):
+            reused = next((v for v in spare if v.type == node.output.type and node in stored), None)
+            if reused is not None and not is_small(reused.type):
+                spare.remove(reused)
+                dying.remove(reused)
+                self.code.place(node.output).data = self.code.place(reused).data
+            elif node in stored or (node.op is reduce and node.output.shape):
                 self.code.allocate(node.output)
         LoopNest(self.code, self.plan.lazy, members, stored).emit()
 
@@ -352,6 +364,9 @@ class ProgramWriter:
         index, *carried = body.params
         for param, initial in zip(carried, initials):
             code.places[param] = code.place(self.retyped(initial, param.type))
+        code.places.update(zip(node.outputs[1:], map(code.place, carried)))
+        if node in self.independent and not self.in_parallel:
+            return self.shared_loop(node)
         self.define(index, "0")
         going, counter = code.variable("bool", code.name(go)).name, code.name(index)
         bounded = "" if is_constant(limit, dims.INT_MAX) else f" && {counter} < {code.name(limit)}"
@@ -367,7 +382,25 @@ class ProgramWriter:
             ]
             for param, moved in [(p, self.retyped(r, p.type)) for p, r in changed]:
                 code.move(param, moved)
-        code.places.update(zip(node.outputs, map(code.place, body.params)))
+        code.places[node.output] = code.place(index)
+
+    def shared_loop(self, node: Node) -> None:
+        """The carried arrays are written in place, so no trip hands anything to the next."""
+        code, (body,), limit = self.code, node.blocks, self.code.name(node.inputs[0])
+        self.define(node.output, f"{limit} > 0 ? {limit} : 0")
+        self.in_parallel = True
+        with code.outlined("__attribute__((noinline))") as kernel:
+            self.define(index := body.params[0], "low")
+            with code.braces(f"for (; {code.name(index)} < high; {code.name(index)}++)"):
+                if _needs_fuel(node):
+                    code.line(f"burn(ctx, {len(body.nodes)});")
+                self.block(body)
+        self.in_parallel, trips = False, code.name(node.output)
+        work = code.variable("int64_t", f"times({trips}, {parallel.work_of(body)})").name
+        code.line(f"burn(ctx, {trips});")
+        code.line(
+            f"launch(ctx, {kernel['name']}, {kernel['arguments']}, {trips}, chunks_for({trips}, {work}));"
+        )
 
 
 def _needs_fuel(loop: Node) -> bool:

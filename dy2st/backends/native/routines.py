@@ -1,25 +1,18 @@
-"""C for the array ops that are not fused: scatters, scans, searches and linear algebra."""
+"""C for the array ops that are not fused: scatters, scans, searches and small solves."""
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from dy2st.backends.native.code import held_as, is_small, product
-from dy2st.backends.native.elements import address, window_index
+from dy2st.backends.native.code import held_as, is_small
+from dy2st.backends.native.elements import address
 from dy2st.backends.native.kernels import assignment
+from dy2st.backends.native.products import matmul
 from dy2st.backends.native.scalars import c_type, template
 from dy2st.graph.ir import Node, Value
-from dy2st.graph.ops import views
 
 if TYPE_CHECKING:
     from dy2st.backends.native.program import ProgramWriter
-
-MAX_INLINE_PRODUCT = 4096
-"""Up to this many multiplications, a loop of our own beats a call to BLAS."""
-THREADED_BLAS_PRODUCT = 2_000_000
 
 
 def scatter(writer: ProgramWriter, node: Node) -> None:
@@ -75,6 +68,22 @@ def arg_reduce(writer: ProgramWriter, node: Node) -> None:
         code.line(f"{result} = {found};")
 
 
+def searchsorted(writer: ProgramWriter, node: Node) -> None:
+    code, (ordered, keys) = writer.code, node.inputs
+    writer.make_room(node.output, code.place(keys).sizes)
+    with code.loops(code.sizes(keys)) as index:
+        key = writer.element(keys, index)
+        low, high = (code.variable("int64_t", end).name for end in ("0", code.sizes(ordered)[0]))
+        with code.braces(f"while ({low} < {high})"):
+            middle = code.variable("int64_t", f"({low} + {high}) / 2").name
+            item = writer.element(ordered, [middle])
+            is_left = node.attrs["side"] == "left"
+            goes_on = f"SORTS_BEFORE({item}, {key})" if is_left else f"!SORTS_BEFORE({key}, {item})"
+            code.line(f"if ({goes_on}) {low} = {middle} + 1; else {high} = {middle};")
+        result = address(code, node.output, tuple(index)) if index else code.name(node.output)
+        code.line(f"{result} = {low};")
+
+
 def resize(writer: ProgramWriter, node: Node) -> None:
     code, (source, *shape), output = writer.code, node.inputs, node.output
     code.set_sizes(output, [code.place(size).data for size in shape])
@@ -107,102 +116,6 @@ def resize(writer: ProgramWriter, node: Node) -> None:
         copied()
 
 
-def _strided(writer: ProgramWriter, value: Value) -> tuple[str, list[str]]:
-    """A pointer, and strides in elements: of the array itself if it is a plain view, else of a copy."""
-    code, node = writer.code, value.node
-    if (
-        node in writer.plan.lazy
-        and node.op is views.view
-        and node.inputs[0].shape
-        and not writer.plan.is_lazy(node.inputs[0])
-    ):
-        base, window = node.inputs[0], views.window_of(node)
-        sizes, terms = code.sizes(base), [["0"] for _ in value.shape]
-        for k, (axis, step) in enumerate(zip(window.axes, window.steps)):
-            if axis is not None:
-                terms[axis].append(product([code.name(step), *sizes[k + 1 :]]))
-        corner = address(code, base, window_index(code, window, ("0",) * value.rank))
-        return f"&{corner}", [f"({' + '.join(parts)})" for parts in terms]
-    stored = writer.stored(value)
-    sizes = code.sizes(stored)
-    return code.name(stored), [product(sizes[k + 1 :]) for k in range(value.rank)]
-
-
-def matmul(writer: ProgramWriter, node: Node) -> None:
-    code, (left, right), output = writer.code, node.inputs, node.output
-    sizes = [code.place(v).sizes for v in node.inputs]
-    batch = [b if size == 1 else a for size, a, b in zip(left.shape[:-2], *sizes)]
-    writer.make_room(output, [*batch, sizes[0][-2], sizes[1][-1]])
-    shape = (*left.shape[-2:], right.shape[-1])
-    count = math.prod(shape) if all(isinstance(size, int) for size in shape) else None
-    operands = [_strided(writer, value) for value in (left, right, output)]
-    with code.loops(code.sizes(output)[:-2]) as index:
-        pointers = [
-            " + ".join(
-                [
-                    pointer,
-                    *(
-                        f"{i} * {step}"
-                        for i, step, size in zip(index, strides, value.shape)
-                        if size != 1
-                    ),
-                ]
-            )
-            for (pointer, strides), value in zip(operands, (left, right, output))
-        ]
-        strides = [stride for _, own in operands for stride in own[-2:]]
-        if count is not None and count <= MAX_INLINE_PRODUCT and output.dtype.kind in "fiu":
-            _small_product(writer, output.dtype, shape, pointers, strides)
-        else:
-            writer.uses_threads &= count is not None and count < THREADED_BLAS_PRODUCT
-            extents = [*code.sizes(left)[-2:], code.sizes(right)[-1]]
-            _blas_product(writer, output.dtype, extents, pointers, strides)
-
-
-def _small_product(
-    writer: ProgramWriter,
-    dtype: np.dtype,
-    shape: tuple[int, ...],
-    pointers: list[str],
-    strides: list[str],
-) -> None:
-    """One function for each shape and layout. Strides that are known become part of its text."""
-    ctype, (rows, inner, columns) = c_type(dtype), shape
-    unknown = [k for k, stride in enumerate(strides[:4]) if any(c in stride for c in "va")]
-    s = [f"s{k}" if k in unknown else stride for k, stride in enumerate(strides)]
-    parameters = "".join(f", int64_t s{k}" for k in unknown)
-    text = f"""static __attribute__((noinline)) void NAME(const {ctype} *a, const {ctype} *b, {ctype} *restrict c{parameters}) {{
-    for (int64_t i = 0; i < {rows}; i++) {{
-        {ctype} row[{columns or 1}] = {{0}};
-        #pragma GCC unroll {min(inner, 8) or 1}
-        for (int64_t k = 0; k < {inner}; k++)
-            #pragma GCC unroll {8 if columns <= 8 else 1}
-            for (int64_t j = 0; j < {columns}; j++) row[j] += a[i * {s[0]} + k * {s[1]}] * b[k * {s[2]} + j * {s[3]}];
-        for (int64_t j = 0; j < {columns}; j++) c[i * {columns} + j] = row[j];
-    }}
-}}"""
-    writer.code.line(
-        f"{writer.code.define('product', text)}({', '.join([*pointers, *(strides[k] for k in unknown)])});"
-    )
-
-
-def _blas_product(
-    writer: ProgramWriter,
-    dtype: np.dtype,
-    extents: list[str],
-    pointers: list[str],
-    strides: list[str],
-) -> None:
-    loop = writer.numpy_loop(np.matmul, f"{dtype.char * 2}->{dtype.char}")
-    arguments = ", ".join(f"(char *)({pointer})" for pointer in pointers)
-    steps = ", ".join(f"{stride} * {dtype.itemsize}" for stride in strides)
-    writer.code.line(f"burn(ctx, {product(extents)} / 8);")
-    writer.code.line(
-        f"{loop}.function((char *[]){{{arguments}}}, (intptr_t[]){{1, {', '.join(extents)}}}, "
-        f"(intptr_t[]){{0, 0, 0, {steps}}}, {loop}.data);"
-    )
-
-
 def _scratch_copy(writer: ProgramWriter, matrix: Value, into: str | None = None) -> str:
     code = writer.code
     name = into or code.local_array(matrix.dtype, matrix.type.static_size).name
@@ -232,7 +145,36 @@ def slogdet(writer: ProgramWriter, node: Node) -> None:
     )
 
 
+def cholesky(writer: ProgramWriter, node: Node) -> None:
+    code, (matrix,), (factor, is_positive) = writer.code, node.inputs, node.outputs
+    writer.make_room(factor, code.place(matrix).sizes)
+    code.declare(is_positive)
+    arguments = f"{_scratch_copy(writer, matrix, code.name(factor))}, {matrix.shape[0]}"
+    code.line(
+        f"{code.name(is_positive)} = cholesky{'f' * (matrix.dtype.itemsize == 4)}({arguments});"
+    )
+
+
+def det(writer: ProgramWriter, node: Node) -> None:
+    (matrix,), suffix = node.inputs, "f" * (node.output.dtype.itemsize == 4)
+    writer.define(
+        node.output, f"determinant{suffix}({_scratch_copy(writer, matrix)}, {matrix.shape[0]})"
+    )
+
+
 ROUTINES = {
     routine.__name__: routine
-    for routine in (scatter, nonzero, cumsum, arg_reduce, resize, matmul, solve, slogdet)
+    for routine in (
+        scatter,
+        searchsorted,
+        nonzero,
+        cumsum,
+        arg_reduce,
+        resize,
+        matmul,
+        solve,
+        slogdet,
+        cholesky,
+        det,
+    )
 }

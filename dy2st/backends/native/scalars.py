@@ -67,7 +67,7 @@ _EXPRESSIONS: dict[str, dict[str, str]] = {
         "bu": "{0}",
         "i": "{0} < 0 ? -{0} : {0}",
         "f": "__builtin_fabs{f}({0})",
-        "c": "__builtin_cabs{f}({0})",
+        "c": "absolute_c{f}({0})",
     },
     "sign": {"iu": "({0} > 0) - ({0} < 0)", "f": "{0} > 0 ? 1 : {0} < 0 ? -1 : {0} == 0 ? 0 : {0}"},
     "maximum": {"biu": "{0} > {1} ? {0} : {1}", "f": "({0} > {1}) | ({0} != {0}) ? {0} : {1}"},
@@ -131,6 +131,8 @@ def template(name: str, dtype: np.dtype, arity: int = 2, vector: bool = False) -
 
 def node_template(node: Node, vector: bool = False) -> str | None:
     if node.op is cast:
+        if node.inputs[0].dtype == bool:  # as a selection, which vectorises at the result's width
+            return f"{{0}} ? ({c_type(node.output.dtype)})1 : 0"
         return "{0} != 0" if node.output.dtype == bool else "{0}"
     first, last = node.inputs[0].dtype, node.inputs[-1].dtype
     text = template(node.op.name, last, len(node.inputs), vector)

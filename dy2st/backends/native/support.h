@@ -4,6 +4,13 @@
 #define HELPER static __attribute__((unused))
 #define UNLIKELY(test) __builtin_expect(!!(test), 0)
 
+/* GCC cannot vectorise a loop once it has moved a call under a condition, or split its paths. */
+#if __GNUC__ >= 12 && !defined(__clang__)
+#define VECTOR_KERNEL __attribute__((noinline, optimize("no-tree-sink", "no-thread-jumps", "no-tree-pre")))
+#else
+#define VECTOR_KERNEL __attribute__((noinline))
+#endif
+
 typedef float _Complex complex64;
 typedef double _Complex complex128;
 
@@ -71,6 +78,11 @@ INLINE bool shift_overflows(int64_t a, int64_t count, int64_t *result) {
         __imag__ product = __real__ a * __imag__ b + __imag__ a * __real__ b;           \
         return product;                                                                 \
     }                                                                                   \
+    INLINE T absolute_c##f(T _Complex z) {                                              \
+        T squared = __real__ z * __real__ z + __imag__ z * __imag__ z;                  \
+        bool is_safe = (squared > (T)1e-30 && squared < (T)1e30) || z == 0;             \
+        return is_safe ? __builtin_sqrt##f(squared) : __builtin_cabs##f(z);             \
+    }                                                                                   \
     HELPER T _Complex power_c##f(T _Complex base, T _Complex exponent) {                \
         T real = __real__ exponent;                                                     \
         if (__imag__ exponent != 0 || !(real > -100 && real < 100) || real != (int)real) \
@@ -116,6 +128,21 @@ INLINE bool shift_overflows(int64_t a, int64_t count, int64_t *result) {
             }                                                                           \
         return true;                                                                    \
     }                                                                                   \
+    INLINE bool cholesky##f(T *a, int n) {                                              \
+        for (int i = 0; i < n; i++)                                                     \
+            for (int j = 0; j < n; j++) {                                               \
+                T rest = a[i * n + j];                                                  \
+                for (int k = 0; k < j && j <= i; k++) rest -= a[i * n + k] * a[j * n + k]; \
+                if (i == j && rest <= 0) return false;                                  \
+                a[i * n + j] = j > i ? 0 : j < i ? rest / a[j * n + j] : __builtin_sqrt##f(rest); \
+            }                                                                           \
+        return true;                                                                    \
+    }                                                                                   \
+    INLINE T determinant##f(T *a, int n) {                                              \
+        T total = eliminate##f(a, NULL, n, 0);                                          \
+        for (int i = 0; i < n && total != 0; i++) total *= a[i * n + i];                \
+        return total;                                                                   \
+    }                                                                                   \
     INLINE T log_determinant##f(T *restrict a, T *sign, int n) {                        \
         T total = 0;                                                                    \
         if (!(*sign = eliminate##f(a, NULL, n, 0))) return -__builtin_inf();            \
@@ -125,38 +152,70 @@ INLINE bool shift_overflows(int64_t a, int64_t count, int64_t *result) {
         }                                                                               \
         return total;                                                                   \
     }
+#define SORTS_BEFORE(a, b) ((a) < (b) || ((b) != (b) && (a) == (a)))
 #define SWAP(T, x, y) do { T kept = x; x = y; y = kept; } while (0)
 FLOAT_HELPERS(double, )
 FLOAT_HELPERS(float, f)
 
-/* Combines a block of values in independent lanes: quick, and as accurate as pairwise summation. */
-#define DEFINE_FOLD(name, T, LANES, COMBINE)                                           \
-    static inline T name(const T *x, int64_t n) {                                      \
-        int64_t done = 1;                                                              \
-        T total = x[0];                                                                \
-        if (n >= LANES) {                                                              \
-            T lane[LANES];                                                             \
-            for (int l = 0; l < LANES; l++) lane[l] = x[l];                            \
-            for (done = LANES; done + LANES <= n; done += LANES) {                     \
-                _Pragma("omp simd") for (int l = 0; l < LANES; l++) {                  \
-                    T a = lane[l], b = x[done + l];                                    \
-                    lane[l] = COMBINE;                                                 \
-                }                                                                      \
-            }                                                                          \
-            _Pragma("GCC unroll 8") for (int half = LANES / 2; half; half /= 2) {      \
-                _Pragma("omp simd") for (int l = 0; l < half; l++) {                   \
-                    T a = lane[l], b = lane[half + l];                                 \
-                    lane[l] = COMBINE;                                                 \
-                }                                                                      \
-            }                                                                          \
-            total = lane[0];                                                           \
-        }                                                                              \
-        for (; done < n; done++) {                                                     \
-            T a = total, b = x[done];                                                  \
-            total = COMBINE;                                                           \
-        }                                                                              \
-        return total;                                                                  \
+/* Combines n values. The compiler may reorder that for integers, and so vectorise it. */
+#define DEFINE_FOLD(name, T, KIND, COMBINE)                                        \
+    static inline T name(const T *x, int64_t n) {                                  \
+        T a = x[0];                                                                \
+        for (int64_t k = 1; k < n; k++) {                                          \
+            T b = x[k];                                                            \
+            a = COMBINE;                                                           \
+        }                                                                          \
+        return a;                                                                  \
     }
+
+/* The same for a multiple of 64 bytes of floats, in independent lanes. NaN wins a maximum or a minimum. */
+#define BLEND(mask, a, b) (__typeof__(a))(((mask) & (__typeof__(mask))(a)) | (~(mask) & (__typeof__(mask))(b)))
+#define VECTOR_add(a, b) ((a) + (b))
+#define VECTOR_multiply(a, b) ((a) * (b))
+#define VECTOR_maximum(a, b) BLEND(((a) > (b)) | ((a) != (a)), a, b)
+#define VECTOR_minimum(a, b) BLEND(((a) < (b)) | ((a) != (a)), a, b)
+#define DEFINE_VECTOR_FOLD(name, T, KIND, COMBINE)                                 \
+    static inline T name(const T *x, int64_t n) {                                  \
+        typedef T vector __attribute__((vector_size(32), may_alias));              \
+        const vector *v = (const vector *)x;                                       \
+        vector even = v[0], odd = v[1];                                            \
+        for (int64_t k = 2; k < n / (32 / (int64_t)sizeof(T)); k += 2) {           \
+            even = VECTOR_##KIND(even, v[k]);                                      \
+            odd = VECTOR_##KIND(odd, v[k + 1]);                                    \
+        }                                                                          \
+        even = VECTOR_##KIND(even, odd);                                           \
+        T lane[16 / sizeof(T)];                                                    \
+        _Pragma("GCC unroll 4") for (int l = 0; l < 16 / sizeof(T); l++) {         \
+            T a = even[l], b = even[16 / sizeof(T) + l];                           \
+            lane[l] = COMBINE;                                                     \
+        }                                                                          \
+        T a = lane[0];                                                             \
+        _Pragma("GCC unroll 4") for (int l = 1; l < 16 / sizeof(T); l++) {         \
+            T b = lane[l];                                                         \
+            a = COMBINE;                                                           \
+        }                                                                          \
+        return a;                                                                  \
+    }
+
+/* A tile of a matrix product, ROWS by VECTORS vectors, that stays in registers. Like BLAS, it may
+   fuse each multiplication with its addition. */
+#if defined(__clang__)
+#define CONTRACTED
+#else
+#define CONTRACTED __attribute__((optimize("fp-contract=fast")))
+#endif
+#define DEFINE_TILE(name, T, ROWS, VECTORS)                                                    \
+    static __attribute__((noinline)) CONTRACTED void name(                                     \
+        const T *a, int64_t a_row, int64_t a_step, const T *b, int64_t b_row,                  \
+        T *c, int64_t c_row, int64_t inner) {                                                  \
+        typedef T vector __attribute__((vector_size(32), aligned(sizeof(T)), may_alias));      \
+        vector total[ROWS][VECTORS];                                                           \
+        EACH(i, ROWS) EACH(j, VECTORS) total[i][j] = (vector){0};                              \
+        for (int64_t k = 0; k < inner; k++, a += a_step, b += b_row)                           \
+            EACH(i, ROWS) EACH(j, VECTORS) total[i][j] += a[i * a_row] * ((const vector *)b)[j]; \
+        EACH(i, ROWS) EACH(j, VECTORS) ((vector *)(c + i * c_row))[j] = total[i][j];           \
+    }
+#define EACH(i, count) _Pragma("GCC unroll 16") for (int i = 0; i < count; i++)
 
 /* A size in bytes, or the largest one if that overflows, which no allocation can satisfy. */
 INLINE int64_t times(int64_t a, int64_t b) {
@@ -171,7 +230,7 @@ INLINE void burn(dy_context *ctx, int64_t work) {
 /* The number depends on the work alone, so that sums do not change with the number of threads. */
 INLINE int64_t chunks_for(int64_t rows, int64_t work) {
     int64_t chunks = 1;
-    while (2 * chunks <= rows && chunks < DY_MAX_CHUNKS && work >= DY_CHUNK_WORK * chunks * chunks)
+    while (2 * chunks <= rows && chunks < DY_MAX_CHUNKS && work >= PARALLEL_WORK * chunks * chunks)
         chunks *= 2;
     return chunks;
 }

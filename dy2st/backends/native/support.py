@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import math
+
 from dy2st.backends.native.scalars import node_template, template
 from dy2st.graph.ir import Node
+from dy2st.graph.ops import views
 from dy2st.graph.ops.elementwise import Elementwise
 
 MAX_INLINE_SYSTEM = 24
+VECTOR_BYTES = 32
+MAX_UNROLLED, MAX_TILED = 512, 1_000_000
+"""Limits on a product's multiplications. Past the second, BLAS's packing and threads pay."""
 
 _ALWAYS = {
     *("dim", "view", "update", "reshape", "resize", "iota", "copy", "gather", "scatter", "nonzero"),
@@ -21,10 +27,29 @@ def has_c_form(node: Node) -> bool:
         return node_template(node) is not None
     if name == "reduce":
         return template(node.attrs["kind"], node.output.dtype) is not None
-    if name == "arg_reduce":
+    if name in ("arg_reduce", "searchsorted"):
         return node.inputs[0].dtype.kind != "c"
-    if name in ("solve", "slogdet"):
+    if name in ("solve", "slogdet", "cholesky", "det"):
         sizes = [size for value in node.inputs for size in value.shape[-2:]]
         is_small = all(isinstance(size, int) and 0 < size <= MAX_INLINE_SYSTEM for size in sizes)
         return is_small and node.inputs[0].dtype.kind == "f" and node.inputs[0].rank == 2
     return name in _ALWAYS
+
+
+def is_tiled(product: Node) -> bool:
+    left, right = product.inputs
+    shape = (*left.shape[-2:], right.shape[-1])
+    if left.dtype.kind != "f" or not all(isinstance(size, int) for size in shape):
+        return False
+    fills_a_vector = right.shape[-1] * left.dtype.itemsize >= VECTOR_BYTES  # type: ignore[operator]
+    return fills_a_vector and MAX_UNROLLED < math.prod(shape) <= MAX_TILED  # type: ignore[arg-type]
+
+
+def keeps_rows(view: Node) -> bool:
+    """Whether neighbours along a view's last axis are neighbours in memory."""
+    window, last = views.window_of(view), view.output.rank - 1
+    return (
+        window.axes[-1:] == (last,)
+        and window.axes.count(last) == 1
+        and window.steps[-1] == views.ONE
+    )

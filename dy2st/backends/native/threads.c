@@ -1,11 +1,12 @@
 /* A pool that shares out the chunks of one job. The caller works too, and takes whatever nobody
    else has claimed, so a worker that is asleep or has lost its core to BLAS delays nothing. */
 
-#define SPINS_BEFORE_SLEEP 20000
+#define SPINS_BEFORE_YIELD 100
+#define SPINS_BEFORE_SLEEP 1000
 #if defined(__x86_64__)
 #define RELAX() __builtin_ia32_pause()
 #else
-#define RELAX()
+#define RELAX() (void)0
 #endif
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_SEQ_CST)
 #define ADD(place, amount) __atomic_add_fetch(&(place), amount, __ATOMIC_SEQ_CST)
@@ -20,6 +21,7 @@ static struct {
     void *job;
     APART int64_t done;
     APART int busy, started, sleepers;
+    double resting_until;
     pthread_mutex_t mutex;
     pthread_cond_t wake;
     struct { APART int64_t ticket; } claims[DY_MAX_CHUNKS];
@@ -31,6 +33,12 @@ static void pool_reset(void) {
     memset(&pool, 0, sizeof pool);
     pthread_mutex_init(&pool.mutex, NULL);
     pthread_cond_init(&pool.wake, NULL);
+}
+
+/* Yielding lets the caller run, if the system has put us both on one core. */
+static void wait_a_moment(int spins) {
+    if (spins < SPINS_BEFORE_YIELD) RELAX();
+    else sched_yield();
 }
 
 /* Each thread starts at its own share, which keeps the same rows in the same cache. */
@@ -48,7 +56,7 @@ static void pool_work(int64_t ticket, int thread) {
 
 static void *pool_worker(void *number) {
     for (int64_t seen = 0;;) {
-        for (int spins = 0; LOAD(pool.ticket) == seen && spins < SPINS_BEFORE_SLEEP; spins++) RELAX();
+        for (int spins = 0; LOAD(pool.ticket) == seen && spins < SPINS_BEFORE_SLEEP; spins++) wait_a_moment(spins);
         if (LOAD(pool.ticket) == seen) {
             pthread_mutex_lock(&pool.mutex);
             ADD(pool.sleepers, 1);
@@ -73,9 +81,17 @@ static void pool_start(void) {
     pool.started = 1;
 }
 
+static double seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec + 1e-9 * now.tv_nsec;
+}
+
 /* Returns false, having done nothing, if there are no workers or another job has them. */
 static bool pool_run(chunk_function *function, void *job, int64_t chunks) {
-    if (thread_count < 2 || !__sync_bool_compare_and_swap(&pool.busy, 0, 1)) return false;
+    double start = seconds();
+    if (thread_count < 2 || start < pool.resting_until) return false;
+    if (!__sync_bool_compare_and_swap(&pool.busy, 0, 1)) return false;
     if (!pool.started) pool_start();
     pool.function = function;
     pool.job = job;
@@ -87,10 +103,11 @@ static bool pool_run(chunk_function *function, void *job, int64_t chunks) {
         pthread_mutex_unlock(&pool.mutex);
     }
     pool_work(ticket, 0);
-    for (int spins = 0; LOAD(pool.done) < chunks; spins++) {
-        if (spins < SPINS_BEFORE_SLEEP) RELAX();
-        else sched_yield();
-    }
+    double worked = seconds();
+    for (int spins = 0; LOAD(pool.done) < chunks; spins += spins < SPINS_BEFORE_YIELD) wait_a_moment(spins);
+    /* A worker lost its core in the middle of a chunk: the machine is busy, so leave it alone. */
+    double end = seconds(), waited = end - worked;
+    if (waited > 5e-4 && waited > worked - start) pool.resting_until = end + Py_MIN(10 * waited, 0.1);
     __atomic_store_n(&pool.busy, 0, __ATOMIC_RELEASE);
     return true;
 }

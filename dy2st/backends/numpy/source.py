@@ -1,11 +1,12 @@
 """Writes a graph as Python source.
 
-A Python int or bool is held as such, and every other scalar as a NumPy scalar, whose arithmetic
-never raises. All objects reach the source through its namespace, never as text.
+A Python int is held as such. A bool or a float64 may be built-in or NumPy's, as is quickest, and
+any other scalar is NumPy's. Objects reach the source through its namespace, never as text.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -17,9 +18,10 @@ from dy2st.errors import Location, integer_overflow, raise_at
 from dy2st.graph.dims import INT_MAX, INT_MIN
 from dy2st.graph.ir import Block, Constant, Graph, Node, Value, is_constant
 from dy2st.graph.ops import control, elementwise, views
+from dy2st.graph.ops.reductions import reduce
 from dy2st.graph.passes import optimised
 from dy2st.graph.passes.memory import MemoryPlan
-from dy2st.graph.types import ArrayType, Type
+from dy2st.graph.types import ArrayType
 
 _OPERATORS = {
     "add": "{} + {}",
@@ -50,8 +52,21 @@ _INT_OPERATORS = {
 }
 
 
-def _is_builtin(kind: Type) -> bool:
-    return isinstance(kind, ArrayType) and kind.python and kind.dtype.kind in "bi"
+_BOOL_OPERATORS = {"add": "{} | {}", "invert": "not {}", "logical_not": "not {}"}
+_FLOAT_OPERATORS = {
+    "isnan": "{0} != {0}",
+    "isinf": "abs({}) == 1e999",
+    "isfinite": "abs({}) < 1e999",
+}
+_BUILTINS: dict[np.dtype, type] = {np.dtype(bool): bool, np.dtype(float): float}
+
+
+def _holder(kind: ArrayType) -> type:
+    return int if kind.is_int else _BUILTINS.get(kind.dtype, kind.dtype.type)
+
+
+def _is_held_alike(source: Value, result: Value) -> bool:
+    return not source.shape and source.dtype == result.dtype and source.dtype.kind != "i"
 
 
 def _overflow(location: Location | None) -> None:
@@ -95,10 +110,12 @@ class PythonWriter:
         if value not in self.names:
             if not isinstance(value, Constant):
                 self.names[value] = f"v{len(self.names)}"
-            elif _is_builtin(value.type):
-                self.names[value] = f"({value.data})"
+            elif value.shape:
+                self.names[value] = self.refer(value.data)
             else:
-                self.names[value] = self.refer(np.asarray(value.data)[()])
+                number = _holder(value.type)(value.data)
+                is_literal = type(number) in (bool, int, float) and math.isfinite(number)
+                self.names[value] = f"({number!r})" if is_literal else self.refer(number)
         return self.names[value]
 
     def listed(self, values: Iterable[Value]) -> str:
@@ -115,13 +132,16 @@ class PythonWriter:
         return self.boxed(value) + ".copy()" * value.is_array
 
     def converted(self, text: str, kind: ArrayType) -> str:
-        holder = kind.scalar_class if _is_builtin(kind) else kind.dtype.type
-        return f"{self.refer(holder)}({text})"
+        return f"{self.refer(_holder(kind))}({text})"
 
     def adopt(self, values: Iterable[Value]) -> None:
         """Bring scalars that came from Python into our representation."""
         for value in values:
-            if isinstance(value.type, ArrayType) and value.type.python:
+            if (
+                isinstance(value.type, ArrayType)
+                and value.type.python
+                and value.dtype not in _BUILTINS
+            ):
                 self.line(f"{self.name(value)} = {self.converted(self.name(value), value.type)}")
 
     def assign(self, targets: Sequence[Value], sources: Sequence[Value]) -> None:
@@ -141,42 +161,71 @@ class PythonWriter:
                 self.line(" = ".join([*map(self.name, large), "None"]))
 
     def simple(self, node: Node) -> None:
+        if node.op is elementwise.cast and _is_held_alike(node.inputs[0], node.output):
+            self.names[node.output] = self.name(node.inputs[0])
+            return
         expression = self.expression(node)
         if expression is None:
             function = partial(node.op.evaluate, **node.attrs) if node.attrs else node.op.evaluate
             call = f"{self.refer(function)}({self.listed(node.inputs)})"
             self.line(f"{self.listed(node.outputs)} = {call}")
-            self.adopt(value for value in node.outputs if _is_builtin(value.type))
+            self.adopt(node.outputs)
         else:
             self.line(f"{self.name(node.output)} = {expression}")
-        if node.op is views.view and node.output.shape and node not in self.plan.lazy:
+        if node.op is views.view and node.inputs[0].shape and self.needs_memory(node):
             self.line(f"{self.name(node.output)} = {self.name(node.output)}.copy()")
         if elementwise.may_overflow(node):
             fits = f"{INT_MIN} <= {self.name(node.output)} <= {INT_MAX}"
             self.line(f"if not {fits}: {self.refer(partial(_overflow, node.location))}()")
 
+    def needs_memory(self, node: Node) -> bool:
+        return node.output.is_array and node not in self.plan.lazy
+
     def expression(self, node: Node) -> str | None:
         """A quicker spelling than a call to the op's `evaluate`, if there is one."""
-        op, inputs, names = node.op, node.inputs, list(map(self.name, node.inputs))
+        op, names = node.op, list(map(self.name, node.inputs))
+        if isinstance(op, elementwise.Elementwise) and not node.output.shape:
+            return self.scalar_expression(node, names)
+        if isinstance(op, elementwise.Ufunc) and (spare := self.spare_operand(node)) is not None:
+            return f"{self.refer(op.ufunc)}({', '.join(names)}, out={self.name(spare)})"
         if op.name in _OPERATORS:
             return _OPERATORS[op.name].format(*names)
-        if op.name in _INT_OPERATORS and node.output.type.is_int:
-            return _INT_OPERATORS[op.name].format(*names)
         if op is views.dim:
             return f"{names[0]}.shape[{node.attrs['axis']}]"
-        if op is views.view:
-            return self.view(inputs[0], views.window_of(node))
-        if not isinstance(op, elementwise.Elementwise) or node.output.shape:
+        if op is reduce:
+            function = self.refer(getattr(np, node.attrs["kind"]).reduce)
+            return f"{function}({names[0]}, {node.attrs['axes']}, {self.refer(node.output.dtype)})"
+        if op is not views.view:
             return None
-        if op is elementwise.logical_not and node.output.type.python:
-            return f"not {names[0]}"
-        if op is elementwise.where and inputs[1].type == inputs[2].type == node.output.type:
+        source, window = node.inputs[0], views.window_of(node)
+        if not window.shape and source.shape and source.dtype in _BUILTINS:
+            return f"{names[0]}.item({self.listed(window.starts)})"
+        if not source.shape and self.needs_memory(node):
+            return f"{self.refer(np.full)}(({self.listed(window.shape)},), {names[0]}, {self.refer(source.dtype)})"
+        return self.view(source, window)
+
+    def spare_operand(self, node: Node) -> Value | None:
+        """An operand that dies here, and whose memory can take the result."""
+        viewed = {s for v in node.inputs if self.plan.is_lazy(v) for s in self.plan.sources(v)}
+        dying = (v for v in self.plan.freed[node] if v in node.inputs and v not in viewed)
+        return next((value for value in dying if value.type == node.output.type), None)
+
+    def scalar_expression(self, node: Node, names: list[str]) -> str | None:
+        op, last = node.op, node.inputs[-1]
+        special = {"b": _BOOL_OPERATORS, "f": _FLOAT_OPERATORS}.get(last.dtype.kind, {})
+        special = _INT_OPERATORS if node.output.type.is_int else special
+        if op is elementwise.divide:  # a built-in float would raise
+            return "{0} / {1} if {1} else {divide}({0}, {1})".format(
+                *names, divide=self.refer(np.divide)
+            )
+        if text := special.get(op.name) or _OPERATORS.get(op.name):
+            return text.format(*names)
+        if op is elementwise.where and node.inputs[1].type == last.type == node.output.type:
             return "{1} if {0} else {2}".format(*names)
         if op is elementwise.scale:
             return "{0} * {1} if {0} else {0}".format(*names)
-        if op is elementwise.cast and np.can_cast(inputs[0].dtype, node.output.dtype):
-            same = inputs[0].dtype == node.output.dtype and inputs[0].dtype.kind in "fc"
-            return names[0] if same else self.converted(names[0], node.output.type)
+        if op is elementwise.cast and np.can_cast(last.dtype, node.output.dtype):
+            return self.converted(names[0], node.output.type)
         return None
 
     def subscript(self, source: Value, window: views.Window) -> str | None:
@@ -215,7 +264,7 @@ class PythonWriter:
         if region is None:
             return self.simple(node)
         self.line(f"{region} {'=' if node.attrs['mode'] == 'set' else '+='} {self.name(value)}")
-        self.assign(node.outputs, [target])
+        self.names[node.output] = self.name(target)
 
     def if_(self, node: Node) -> None:
         for header, block in zip((f"if {self.name(node.inputs[0])}:", "else:"), node.blocks):

@@ -345,4 +345,6 @@ def is_zeros(x: Value) -> bool:
 
 
 def accumulate(total: Value, change: Value) -> Value:
-    return broadcast_to(change, shape_of(total)) if is_zeros(total) else total + change
+    if total.shape and is_zeros(total):
+        return broadcast_to(change, shape_of(total))
+    return total + change

@@ -1,0 +1,102 @@
+"""Finds the loops whose trips are independent, so that threads can share them."""
+
+from __future__ import annotations
+
+from dy2st.backends.native.code import is_small
+from dy2st.backends.native.fusion import cost_of, size_of
+from dy2st.backends.native.kernels import PARALLEL_WORK
+from dy2st.backends.native.support import has_c_form
+from dy2st.graph.ir import Block, Node, Value, is_constant
+from dy2st.graph.ops import views
+from dy2st.graph.ops.control import if_, while_
+
+GUESSED_TRIPS = 16
+SCALAR_SLOWDOWN = 4
+"""Work is counted in operations on one lane of a vector, which scalar code does not use."""
+
+
+def is_worth_sharing(node: Node) -> bool:
+    if node.op is not while_ or not has_independent_trips(node):
+        return False
+    limit = node.inputs[0].type.content
+    return not isinstance(limit, int) or limit * work_of(node.blocks[0]) >= PARALLEL_WORK
+
+
+def has_independent_trips(loop: Node) -> bool:
+    """Whether all that a loop carries is arrays, of which each trip sets its own part."""
+    (body,) = loop.blocks
+    index, *carried = body.params
+    if not (carried and is_constant(loop.inputs[1], True) and is_constant(body.results[0], True)):
+        return False
+    if not all(map(has_c_form, body.walk())) or not all(
+        v.is_array and not is_small(v.type) for v in carried
+    ):
+        return False
+    # Large products have threads of their own.
+    if any(node.op.name == "matmul" and size_of(node.output) > 4096 for node in body.walk()):
+        return False
+    return all(
+        _only_sets_own_part(body, param, result, index)
+        for param, result in zip(carried, body.results[1:])
+    )
+
+
+def _only_sets_own_part(body: Block, param: Value, result: Value, index: Value) -> bool:
+    versions, places = {param}, set()
+
+    def follow(block: Block) -> bool:
+        for node in block.nodes:
+            if node.op is while_:
+                for initial, inner, final in zip(
+                    node.inputs[2:], node.blocks[0].params[1:], node.outputs[1:]
+                ):
+                    versions.update([inner, final] if initial in versions else [])
+            elif (
+                node.op is views.update
+                and node.inputs[0] in versions
+                and node.attrs["mode"] == "set"
+            ):
+                versions.add(node.output)
+                places.add(_own_axis(views.window_of(node), index))
+            elif versions.intersection(node.inputs):
+                return False
+            if not all(map(follow, node.blocks)):
+                return False
+            if node.op is if_:
+                versions.update(
+                    o for o, r in zip(node.outputs, node.blocks[0].results) if r in versions
+                )
+            for inner_block in node.blocks:
+                if any(
+                    (r in versions) != (o in versions)
+                    for r, o in zip(inner_block.results, node.outputs)
+                ):
+                    return False
+        return True
+
+    return follow(body) and result in versions and len(places) == 1 and None not in places
+
+
+def _own_axis(window: views.Window, index: Value) -> tuple[int, int] | None:
+    """An axis along which a window stays at the trip's index plus a constant, and that constant."""
+    for position, (axis, start) in enumerate(zip(window.axes, window.starts)):
+        if axis is None and isinstance(shift := start.type.content - index.type.content, int):
+            return position, shift
+    return None
+
+
+def work_of(block: Block) -> int:
+    """A rough count of the operations in one run of a block."""
+    total = 0
+    for node in block.nodes:
+        if node.op is while_:
+            limit = node.inputs[0].type.content
+            is_counted = isinstance(limit, int) and is_constant(node.blocks[0].results[0], True)
+            total += (max(limit, 0) if is_counted else GUESSED_TRIPS) * work_of(node.blocks[0])
+        elif node.blocks:
+            total += max(map(work_of, node.blocks))
+        elif node.outputs and node.output.is_array and not node.op.consumes and not node.op.borrows:
+            total += size_of(node.output) * cost_of(node)
+        else:
+            total += SCALAR_SLOWDOWN * cost_of(node)
+    return min(total, 2**40)

@@ -1,0 +1,160 @@
+"""Matrix products: unrolled when tiny, in register tiles when they fit the cache, else by BLAS."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dy2st.backends.native.code import Code, product
+from dy2st.backends.native.elements import address, window_index
+from dy2st.backends.native.scalars import c_type
+from dy2st.backends.native.support import (
+    MAX_TILED,
+    MAX_UNROLLED,
+    VECTOR_BYTES,
+    is_tiled,
+    keeps_rows,
+)
+from dy2st.graph.ir import Node, Value
+from dy2st.graph.ops import views
+
+if TYPE_CHECKING:
+    from dy2st.backends.native.program import ProgramWriter
+
+TILE_VECTORS = 12
+
+
+def _strided(writer: ProgramWriter, value: Value) -> tuple[str, list[str]]:
+    """A pointer, and strides in elements: of the array itself if it is a plain view, else of a copy."""
+    code, node = writer.code, value.node
+    if (
+        node in writer.plan.lazy
+        and node.op is views.view
+        and node.inputs[0].shape
+        and not writer.plan.is_lazy(node.inputs[0])
+    ):
+        base, window = node.inputs[0], views.window_of(node)
+        sizes, terms = code.sizes(base), [["0"] for _ in value.shape]
+        for k, (axis, step) in enumerate(zip(window.axes, window.steps)):
+            if axis is not None:
+                terms[axis].append(product([code.name(step), *sizes[k + 1 :]]))
+        corner = address(code, base, window_index(code, window, ("0",) * value.rank))
+        return f"&{corner}", [f"({' + '.join(parts)})" for parts in terms]
+    stored = writer.stored(value)
+    sizes = code.sizes(stored)
+    return code.name(stored), [product(sizes[k + 1 :]) for k in range(value.rank)]
+
+
+def matmul(writer: ProgramWriter, node: Node) -> None:
+    code, (left, right), output = writer.code, node.inputs, node.output
+    sizes = [code.place(v).sizes for v in node.inputs]
+    batch = [b if size == 1 else a for size, a, b in zip(left.shape[:-2], *sizes)]
+    writer.make_room(output, [*batch, sizes[0][-2], sizes[1][-1]])
+    shape = (*left.shape[-2:], right.shape[-1])
+    count = math.prod(shape) if all(isinstance(size, int) for size in shape) else None
+    operands = [_strided(writer, value) for value in (left, right, output)]
+    with code.loops(code.sizes(output)[:-2]) as index:
+        pointers = [
+            " + ".join(
+                [
+                    pointer,
+                    *(
+                        f"{i} * {step}"
+                        for i, step, size in zip(index, strides, value.shape)
+                        if size != 1
+                    ),
+                ]
+            )
+            for (pointer, strides), value in zip(operands, (left, right, output))
+        ]
+        strides = [stride for _, own in operands for stride in own[-2:]]
+        if count is not None and count <= MAX_UNROLLED and output.dtype.kind in "fiu":
+            _small_product(writer, output.dtype, shape, pointers, strides)
+        elif is_tiled(node) and _has_unit_step(writer, right):
+            _tiled_product(code, output.dtype, shape, pointers, strides)
+        else:
+            writer.uses_threads &= count is not None and count <= MAX_TILED
+            extents = [*code.sizes(left)[-2:], code.sizes(right)[-1]]
+            _blas_product(writer, output.dtype, extents, pointers, strides)
+
+
+def _small_product(
+    writer: ProgramWriter,
+    dtype: np.dtype,
+    shape: tuple[Any, ...],
+    pointers: list[str],
+    strides: list[str],
+) -> None:
+    """One function for each shape and layout. Strides that are known become part of its text."""
+    ctype, (rows, inner, columns) = c_type(dtype), shape
+    unknown = [k for k, stride in enumerate(strides[:4]) if any(c in stride for c in "va")]
+    s = [f"s{k}" if k in unknown else stride for k, stride in enumerate(strides)]
+    parameters = "".join(f", int64_t s{k}" for k in unknown)
+    text = f"""static __attribute__((noinline)) void NAME(const {ctype} *a, const {ctype} *b, {ctype} *restrict c{parameters}) {{
+    for (int64_t i = 0; i < {rows}; i++) {{
+        {ctype} row[{columns or 1}] = {{0}};
+        #pragma GCC unroll {min(inner, 8) or 1}
+        for (int64_t k = 0; k < {inner}; k++)
+            #pragma GCC unroll {8 if columns <= 8 else 1}
+            for (int64_t j = 0; j < {columns}; j++) row[j] += a[i * {s[0]} + k * {s[1]}] * b[k * {s[2]} + j * {s[3]}];
+        for (int64_t j = 0; j < {columns}; j++) c[i * {columns} + j] = row[j];
+    }}
+}}"""
+    writer.code.line(
+        f"{writer.code.define('product', text)}({', '.join([*pointers, *(strides[k] for k in unknown)])});"
+    )
+
+
+def _has_unit_step(writer: ProgramWriter, matrix: Value) -> bool:
+    node = matrix.node
+    return not (node in writer.plan.lazy and node.op is views.view) or keeps_rows(node)
+
+
+def _tiled_product(
+    code: Code, dtype: np.dtype, shape: tuple[Any, ...], pointers: list[str], strides: list[str]
+) -> None:
+    """The last tile along each axis moves back to fit, and so recomputes a little."""
+    (rows, inner, columns), width = shape, VECTOR_BYTES // dtype.itemsize
+    fitting = [
+        (r, v)
+        for r in (6, 4, 3, 2, 1)
+        for v in (8, 4, 3, 2, 1)
+        if r <= rows and v * width <= columns
+    ]
+
+    def time(tile: tuple[int, int]) -> float:
+        count = math.ceil(rows / tile[0]) * math.ceil(columns / (tile[1] * width))
+        return count * max(math.prod(tile), 8, sum(tile))
+
+    height, vectors = min((tile for tile in fitting if math.prod(tile) <= TILE_VECTORS), key=time)
+    tile = code.define("tile", f"DEFINE_TILE(NAME, {c_type(dtype)}, {height}, {vectors})")
+    (a, b, c), (a_row, a_step, b_row, *_) = pointers, strides
+    code.line(f"burn(ctx, {math.prod(shape) // 8});")
+    with code.loops(
+        [str(math.ceil(columns / (vectors * width))), str(math.ceil(rows / height))]
+    ) as (j, i):
+        top, left = (
+            f"({k} * {size} < {end - size} ? {k} * {size} : {end - size})"
+            for k, size, end in ((i, height, rows), (j, vectors * width, columns))
+        )
+        operands = f"{a} + {top} * {a_row}, {a_row}, {a_step}, {b} + {left}, {b_row}"
+        code.line(f"{tile}({operands}, {c} + {top} * {columns} + {left}, {columns}, {inner});")
+
+
+def _blas_product(
+    writer: ProgramWriter,
+    dtype: np.dtype,
+    extents: list[str],
+    pointers: list[str],
+    strides: list[str],
+) -> None:
+    loop = writer.numpy_loop(np.matmul, f"{dtype.char * 2}->{dtype.char}")
+    arguments = ", ".join(f"(char *)({pointer})" for pointer in pointers)
+    steps = ", ".join(f"{stride} * {dtype.itemsize}" for stride in strides)
+    writer.code.line(f"burn(ctx, {product(extents)} / 8);")
+    writer.code.line(
+        f"{loop}.function((char *[]){{{arguments}}}, (intptr_t[]){{1, {', '.join(extents)}}}, "
+        f"(intptr_t[]){{0, 0, 0, {steps}}}, {loop}.data);"
+    )

@@ -1,0 +1,47 @@
+"""Moves work that is the same on every trip out of its loop."""
+
+from __future__ import annotations
+
+from dy2st.graph.ir import Block, Constant, Node
+from dy2st.graph.ops import views
+from dy2st.graph.ops.control import while_
+from dy2st.graph.ops.elementwise import Elementwise, may_overflow
+from dy2st.graph.ops.linalg import matmul
+from dy2st.graph.ops.reductions import reduce
+
+MAX_HOISTED_SIZE = 4096
+"""A larger array may be cheaper to compute inside a fused loop than to keep in memory."""
+
+
+def hoist_invariants(block: Block) -> None:
+    nodes: list[Node] = []
+    for node in block.nodes:
+        for inner in node.blocks:
+            hoist_invariants(inner)
+        if node.op is while_:
+            (body,) = node.blocks
+            varying, kept = set(body.params), []
+            for inner_node in body.nodes:
+                if _is_harmless(inner_node) and varying.isdisjoint(inner_node.inputs):
+                    nodes.append(inner_node)
+                else:
+                    kept.append(inner_node)
+                    varying.update(inner_node.outputs)
+            body.nodes = kept
+        nodes.append(node)
+    block.nodes = nodes
+
+
+def _is_harmless(node: Node) -> bool:
+    """Whether a node may run ahead of the checks before it, and even if the loop has no trips."""
+    if node.op is views.dim:
+        return True
+    if any(v.is_array and v.type.static_size is None for v in (*node.inputs, *node.outputs)):
+        return False
+    if node.op is views.view:  # constant bounds were checked while tracing
+        return all(isinstance(number, Constant) for number in node.inputs[1:])
+    if not (isinstance(node.op, Elementwise) or node.op in (reduce, matmul)):
+        return False
+    if node.output.type.is_int:  # division by zero raises on the NumPy back end
+        return node.op.name in ("add", "subtract", "multiply") and not may_overflow(node)
+    return node.op is reduce or node.output.type.static_size <= MAX_HOISTED_SIZE
