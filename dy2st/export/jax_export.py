@@ -11,7 +11,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.custom_derivatives import SymbolicZero, custom_vjp_primal_tree_values
 
+from dy2st.autodiff.activity import active_values
+from dy2st.autodiff.calls import is_custom
+from dy2st.errors import ConversionError
 from dy2st.export.capture import Capture, follow
 from dy2st.export.jax_ops import FIRST_SIZE, TRANSLATIONS, DynamicShape, static
 from dy2st.export.lowering import Lowered, Lowering, cannot_export, with_values
@@ -29,7 +33,7 @@ MAX_TRIPS = 2**31
 def export(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function, updated=())
     def exported(*args: Any, **kwargs: Any) -> Any:
-        if not jax.config.jax_enable_x64:  # type: ignore[attr-defined]
+        if not jax.config.read("jax_enable_x64"):
             raise RuntimeError(
                 "Python's numbers and NumPy's defaults have 64 bits, which JAX would cut to 32. "
                 'Call jax.config.update("jax_enable_x64", True) first; float32 arrays stay float32.'
@@ -77,7 +81,19 @@ class KeepingGradients(Lowering):
     def copy(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
         if node.op is control.stop_gradient:
             return current().emit(node.op, inputs, {})
-        return super().copy(node, inputs)
+        if node.op is not control.call:
+            return super().copy(node, inputs)
+        attrs, blocks = dict(node.attrs), [self.whole(node.blocks[0])]
+        try:
+            blocks += map(self.whole, node.blocks[1:])
+        except ConversionError as refusal:  # which matters only if a gradient comes this way
+            attrs["refusal"] = refusal
+        types = [value.type for value in node.outputs]
+        return current().append(node.op, inputs, types, attrs, blocks).outputs
+
+    def whole(self, block: Block) -> Block:
+        params = [Value(param.type) for param in block.params]
+        return self.nested(block, params, params)
 
 
 def _pushes(block: Block, repeats: float) -> Iterator[tuple[Node, float]]:
@@ -150,8 +166,10 @@ class Interpreter:
             _refuse(node, f"`{name}`", "compute it outside, and pass it in.")
         is_scalar = not any(value.shape for value in (*node.inputs, *node.outputs))
         if is_scalar and not any(isinstance(operand, jax.Array) for operand in known):
+            if node.op is control.stop_gradient:
+                return known
             with np.errstate(all="ignore"):
-                return known if node.op is control.stop_gradient else [node.op.evaluate(*known, **node.attrs)]
+                return [node.op.evaluate(*known, **node.attrs)]
         count = FIRST_SIZE.get(name, len(known))
         operands = [*map(self.array, node.inputs[:count]), *known[count:]]
         result = TRANSLATIONS[name](*operands, **node.attrs)
@@ -192,9 +210,47 @@ class Interpreter:
 
         return lax.cond(test, *(functools.partial(branch, block) for block in node.blocks))
 
+    def traced_captures(self, node: Node) -> list[Value]:
+        """JAX's custom derivatives must be given these as arguments."""
+        captures = dict.fromkeys(value for block in node.blocks for value in block.captures())
+        return [value for value in captures if isinstance(self.get(value), jax.Array)]
+
+    def call(self, node: Node) -> list[Any]:
+        outer = self.traced_captures(node)
+
+        def run(captured: list[Any], inputs: list[Any], block: Block = node.blocks[0]) -> list[Any]:
+            return self.block(block, inputs, zip(outer, captured))
+
+        def forward(*marked: Any) -> Any:
+            captured, inputs = custom_vjp_primal_tree_values(marked)
+            changing = [value for value, it in zip(outer, marked[0]) if it.perturbed]
+            if active_values(node.blocks[0], changing, node.blocks[0].results[:count]):
+                _refuse(node, missed, "pass it in by position.")
+            if len(node.blocks) < 2:
+                raise node.attrs["refusal"]
+            outputs = run(captured, inputs)
+            return outputs, (captured, inputs, outputs)
+
+        def backward(saved: Any, cotangents: list[Any]) -> Any:
+            captured, inputs, outputs = saved
+            given = [None if isinstance(g, SymbolicZero) else g for g in cotangents]
+            if any(g is not None for g in given[count:]):
+                _refuse(node, missed, "return it instead of storing it.")
+            seeds = [jnp.zeros_like(y) if g is None else g for g, y in zip(given, outputs[:count])]
+            return None, run(captured, [*seeds, *inputs, *outputs], node.blocks[1])
+
+        operands = list(map(self.get, outer)), list(map(self.array, node.inputs))
+        if not is_custom(node):
+            return jax.checkpoint(run)(*operands)
+        count = node.attrs["results"]
+        missed = f"a differentiated value that the rule of `{node.attrs.get('name')}` misses"
+        custom = jax.custom_vjp(lambda captured, inputs: run(captured, inputs))
+        custom.defvjp(forward, backward, symbolic_zeros=True)
+        return custom(*operands)
+
     def while_(self, node: Node) -> list[Any]:
         (body,), limit = node.blocks, self.get(node.inputs[0])
-        outer = [value for value in body.captures() if isinstance(self.get(value), jax.Array)]
+        outer = self.traced_captures(node)
         start = [jnp.int64(0), *map(self.array, node.inputs[1:])]
 
         def goes_on(state: list[Any]) -> Any:
@@ -240,5 +296,6 @@ _STATEMENTS: dict[str, Callable[[Interpreter, Node], list[Any]]] = {
     "push": Interpreter.push,
     "pop": Interpreter.pop,
     "if": Interpreter.if_,
+    "call": Interpreter.call,
     "while": Interpreter.while_,
 }

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -115,7 +114,8 @@ def _dividing(function: Callable[[Array, Array], Array]) -> Callable[[Array, Arr
 
 
 def _reduce(x: Array, *, kind: str, axes: tuple[int, ...]) -> Array:
-    return {"add": jnp.sum, "multiply": jnp.prod, "maximum": jnp.max, "minimum": jnp.min}[kind](x, axes)  # type: ignore[operator]
+    method = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}[kind]
+    return getattr(x, method)(axes)
 
 
 def _fourier(x: Array, size: Any, *, kind: str) -> Array:
@@ -171,7 +171,7 @@ TRANSLATIONS: dict[str, Callable[..., Any]] = {
     "reduce": _reduce,
     "arg_reduce": lambda x, *, kind, axis: getattr(jnp, kind)(x, axis),
     "cumsum": jnp.cumsum,
-    "matmul": lambda left, right: jnp.matmul(left, right, precision=jax.lax.Precision.HIGHEST),
+    "matmul": lambda left, right: jnp.matmul(left, right, precision=lax.Precision.HIGHEST),
     "solve": lambda matrix, right: _with_success(jnp.linalg.solve(matrix, right)),
     "slogdet": lambda matrix: list(jnp.linalg.slogdet(matrix)),
     "det": jnp.linalg.det,

@@ -116,8 +116,8 @@ class Writer:
 
     def name(self, value: Value) -> str:
         if value not in self.names:
-            is_known = isinstance(value, Constant)
-            self.names[value] = self.constant(value.data) if is_known else self.fresh()  # type: ignore[attr-defined]
+            name = self.constant(value.data) if isinstance(value, Constant) else self.fresh()
+            self.names[value] = name
         return self.names[value]
 
     def constant(self, data: Any) -> str:
@@ -194,6 +194,9 @@ class Writer:
     def view(self, node: Node) -> str:
         """Cut each axis down, put those that remain in order, then add and repeat the new ones."""
         source, window = node.inputs[0], window_of(node)
+        if 0 in window.dims:  # ONNX Runtime's optimiser drops an Expand to the constant size 0
+            zero = numpy_helper.from_array(np.zeros(1, source.dtype.name))
+            return self.op("ConstantOfShape", self.vector(window.shape), value=zero)
         x = self.name(source)
         for k in reversed(range(source.rank)):
             axis, start, step = window.axes[k], window.starts[k], window.steps[k]

@@ -9,8 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from dy2st.errors import ConversionError
 from dy2st.export.pullback import leaves, pullback, with_leaves
 from dy2st.function import StaticFunction
+from dy2st.graph.ir import Graph
+from dy2st.graph.ops.control import host
 
 
 def export(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -34,9 +37,7 @@ class _Call:
 
     def record(self) -> Any:
         given, self.given = self.given, [_unless_tensor(leaf) for leaf in self.given]
-        return self._result(_Operation.apply(self, *given))
-
-    def _result(self, outputs: tuple[Any, ...]) -> Any:
+        outputs = _Operation.apply(self, *given)
         return with_leaves(self.result_outline, list(outputs))
 
     def run(self, given: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -48,6 +49,9 @@ class _Call:
     def pull_back(self, tensors: Any, wanted: list[bool], cotangents: list[Any]) -> list[Any]:
         rest = iter(tensors)
         given = [next(rest) if leaf is torch.Tensor else leaf for leaf in self.given]
+        arrays, keywords = with_leaves(self.outline, list(map(_as_array, given)))
+        program, _ = self.function._program(*arrays, **keywords)
+        _require_repeatable(program.graph, writes=bool(program.exit.stores))
         args = self.function, with_leaves(self.outline, given), wanted, cotangents
         gradients = iter(_Call(self.backward, self.backward, (args, {})).record())
         return [next(gradients) if flag else None for flag in wanted]
@@ -65,6 +69,19 @@ class _Operation(torch.autograd.Function):
     def backward(context: Any, *cotangents: Any) -> tuple[Any, ...]:
         wanted = list(context.needs_input_grad[1:])
         return None, *context.call.pull_back(context.saved_tensors, wanted, list(cotangents))
+
+
+@functools.lru_cache(maxsize=64)
+def _require_repeatable(graph: Graph, writes: bool) -> None:
+    """The backward pass runs the function again, so a draw would differ and a print repeat."""
+    callback = next((node for node in graph.walk() if node.op is host), None)
+    if callback or writes:
+        what = f"calls `{callback.attrs['function']}`" if callback else "writes to outside state"
+        raise ConversionError(
+            f"PyTorch cannot differentiate `{graph.name}`, which {what}.",
+            "do that outside the function, and pass any result in.",
+            callback.location if callback else None,
+        )
 
 
 def _outline(tree: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import PurePath
 from typing import Any
 
@@ -17,18 +18,20 @@ MAX_RANK = 32
 
 DTYPES_BY_NAME = {dtype.name: np.dtype(dtype.name) for dtype in DTYPES}
 EXCEPTIONS: dict[str, type[BaseException]] = {
-    cls.__name__: cls
+    cls.__qualname__: cls
     for cls in (
         *vars(builtins).values(),
+        *vars(import_module("numpy._core._exceptions")).values(),  # the errors of casting
         *(np.linalg.LinAlgError, np.exceptions.AxisError, ConversionError, IntegerOverflow),
     )
-    if isinstance(cls, type) and issubclass(cls, BaseException) and cls.__name__[0] != "_"
+    if isinstance(cls, type) and issubclass(cls, BaseException)
 }
 SCALARS: dict[str, type] = {
     **{cls.__name__: cls for cls in PYTHON_KINDS.values()},
     **{f"np.{name}": dtype.type for name, dtype in DTYPES_BY_NAME.items()},
 }
-_NAMED: dict[str, Any] = {**EXCEPTIONS, **SCALARS, "str": str, "...": ...}
+_UFUNCS = {f"np.{it.__name__}": it for it in vars(np).values() if isinstance(it, np.ufunc)}
+_NAMED: dict[str, Any] = {**EXCEPTIONS, **SCALARS, **_UFUNCS, "str": str, "...": ...}
 
 
 class Unsavable(Exception):
@@ -59,6 +62,8 @@ class Constants:
             return {"range": [value.start, value.stop, value.step]}
         if cls is Location:
             return {"location": encode_location(value)}
+        if cls is ConversionError:
+            return {"refusal": self.encode((value.reason, value.fix, value.location))}
         if isinstance(value, np.dtype) and value in DTYPES:
             return {"dtype": value.name}
         if isinstance(value, np.generic) and value.dtype in DTYPES:
@@ -86,6 +91,8 @@ class Constants:
                 return range(start, stop, step)
             case {"location": location}:
                 return decode_location(location)
+            case {"refusal": [str(reason), str(fix), None | {"location": _} as location]}:
+                return ConversionError(reason, fix, self.decode(location))
             case {"dtype": str(name)}:
                 return DTYPES_BY_NAME[name]
             case {"scalar": str(name), "value": value}:

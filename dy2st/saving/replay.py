@@ -5,17 +5,22 @@ A file states no types but those of its arguments. The rest are inferred again, 
 
 from __future__ import annotations
 
-from collections import ChainMap
+from collections import ChainMap, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from dy2st.autodiff.copying import Copier
+from dy2st.errors import ConversionError
 from dy2st.graph import dims
 from dy2st.graph.builder import current
 from dy2st.graph.ir import OPS, Block, Constant, Value
 from dy2st.graph.ops import control
+from dy2st.graph.ops.elementwise import equal
+from dy2st.graph.ops.views import shape_of
 from dy2st.graph.types import BOOL, PYTHON_DTYPES, ArrayType, StackType, Type
 from dy2st.recipe import Apply, Exit, Literal
 from dy2st.saving.constants import Constants, decode_location, decode_type, expect
@@ -56,8 +61,8 @@ class Replay:
         self.values: ChainMap[int, Value] = ChainMap()
         self.stacks: dict[int, Stack] = {}
         """Those that have not been used yet."""
-        self.varying: dict[int, set[tuple[int, int]]] = {}
-        """For each loop, the carried positions and axes whose size has been seen to change."""
+        self.varying: dict[int, dict[int, set[int]]] = {}
+        """For each loop and carried value, the axes whose size has been seen to change."""
         self.known: dict[int, Constant] = {}
 
     def define(self, numbers: Sequence[int], items: Sequence[Saved]) -> None:
@@ -117,10 +122,13 @@ class Replay:
         finally:
             self.stacks = outer
 
+    def attributes(self, node: Data) -> Data:
+        return {key: self.constants.decode(data) for key, data in node.get("attrs", {}).items()}
+
     def primitive(self, node: Data) -> Sequence[Saved]:
         name, inputs = node["op"], list(map(self.value, node["in"]))
         expect(name in CONTRACTS, f"{name!r:.60} is not a primitive")
-        attrs = {key: self.constants.decode(data) for key, data in node.get("attrs", {}).items()}
+        attrs = self.attributes(node)
         enforce(CONTRACTS[name](*inputs, **attrs), name)
         return current().emit(OPS[name], inputs, attrs)
 
@@ -146,7 +154,8 @@ class Replay:
         stack = self.stacks.pop(*node["in"])
         enforce([stack.depth > 0], "pop")
         element = stack.value.type.element
-        types = [stack.value.type, _loosened(element, lambda k: type(element.shape[k]) is not int)]
+        symbolic = {axis for axis, size in enumerate(element.shape) if not isinstance(size, int)}
+        types = [stack.value.type, _loosened(element, symbolic)]
         rest, value = current().emit(control.pop, [stack.value], {}, types)
         return [Stack(rest, stack.depth - 1), value]
 
@@ -154,14 +163,13 @@ class Replay:
         test, (on_true, on_false) = self.test(*node["in"]), node["blocks"]
         if isinstance(test, Constant):
             return self.block(on_true if test.data else on_false)
-        start, blocks, left = next(dims.clock), [Block(), Block()], [{**self.stacks}, {**self.stacks}]
+        start, blocks = next(dims.clock), [Block(), Block()]
+        left = [dict(self.stacks) for _ in blocks]
         ends = list(map(self.nested, blocks, (on_true, on_false), [(), ()], left))
         self.stacks = {k: s for k, s in self.stacks.items() if left[0].get(k) is s is left[1].get(k)}
         alive = [end for end in ends if end is not None]
-        types = [
-            _joined(first.type, last.type, start)
-            for first, last in zip(_flat(alive[0]), _flat(alive[-1]), strict=True)
-        ] if alive else []  # fmt: skip
+        pairs = zip(_flat(alive[0]), _flat(alive[-1]), strict=True) if alive else ()
+        types = [_joined(first.type, last.type, start) for first, last in pairs]
         for block, end in zip(blocks, ends):
             with current().inside(block):
                 block.results = list(map(_placeholder, types)) if end is None else _flat(end)
@@ -176,23 +184,59 @@ class Replay:
         expect(limit.type.is_int, "a loop's limit is not an int")
         if go == control.FALSE or dims.greatest(limit.type.content) <= 0:
             return [Constant(0), *_grouped(initials)]
-        varying = self.varying.setdefault(id(node), set())
+        varying = self.varying.setdefault(id(node), defaultdict(set))
 
         def types() -> list[Type]:
-            return [
-                _loosened(value.type, lambda axis, k=k: (k, axis) in varying)  # type: ignore[misc]
-                for k, value in enumerate(initials)
-            ]
+            return [_loosened(value.type, varying[k]) for k, value in enumerate(initials)]
 
         while True:  # suppose that no size changes, until one is seen to
             body = control.loop_block(limit, types())
             end = self.nested(body, saved, _grouped(body.params), {})
             body.results = [control.FALSE, *body.params[1:]] if end is None else _flat(end)
             expect(body.results[0].type == BOOL, "a test is not a bool")
-            changed = set(_changes(body.params[1:], body.results[1:]))
-            if changed <= varying:
+            pairs = zip(body.params[1:], body.results[1:], strict=True)
+            changed = [_unequal_axes(param.type, result.type) for param, result in pairs]
+            if all(axes <= varying[k] for k, axes in enumerate(changed)):
                 return _grouped(control.emit_loop(limit, go, initials, body, types()))
-            varying |= changed
+            for k, axes in enumerate(changed):
+                varying[k] |= axes
+
+    def call(self, node: Data) -> Sequence[Saved]:
+        (saved, *rules), inputs = node["blocks"], list(map(self.value, node["in"]))
+        body = Block([Value(value.type) for value in inputs])
+        if (end := self.nested(body, saved, body.params, {})) is not None:
+            body.results = _flat(end)
+        match self.attributes(node), rules:
+            case {"recompute": True}, []:
+                attrs: Data = {"recompute": True}
+            case {"name": str(name), "results": int(count), "refusal": ConversionError() as why}, []:
+                attrs = {"name": name, "results": count, "refusal": why}
+            case {"name": str(name), "results": int(count)}, [_]:
+                attrs = {"name": name, "results": count}
+            case _:
+                raise ValueError("a call has neither a rule nor a mark")
+        types = [value.type for value in body.results]
+        expect(not any(isinstance(kind, StackType) for kind in types), "a call returns a stack")
+        if end is None:
+            Copier().inline(body, inputs)
+            raise DeadEnd
+        expect(0 <= attrs.get("results", 0) <= len(types), "a call lacks some of its results")
+        blocks = [body, *(self.rule(rule, body, attrs["results"]) for rule in rules)]
+        return current().append(control.call, inputs, types, attrs, blocks).outputs
+
+    def rule(self, saved: Data, body: Block, count: int) -> Block:
+        """From the cotangents, the inputs and the outputs to a cotangent for each input."""
+        cotangents = [Value(control.generalise(value.type)) for value in body.results[:count]]
+        rule = Block([*cotangents, *(Value(v.type) for v in (*body.params, *body.results))])
+        inputs = rule.params[count : count + len(body.params)]
+        end = self.nested(rule, saved, rule.params[: len(saved["in"])], {})
+        with current().inside(rule), suppress(DeadEnd):
+            rule.results = list(map(control.zeros_like, inputs))
+            for result, like in zip(_flat(end or rule.results), inputs, strict=True):
+                expect(_kind(result.type)[:2] == _kind(like.type)[:2], "a rule gives the wrong type")
+                enforce(map(equal, shape_of(result), shape_of(like)), "call")
+            rule.results = _flat(end or rule.results)
+        return rule
 
 
 _SPECIAL: dict[str, Callable[[Replay, Data], Sequence[Saved]]] = {
@@ -203,6 +247,7 @@ _SPECIAL: dict[str, Callable[[Replay, Data], Sequence[Saved]]] = {
     "pop": Replay.pop,
     "if": Replay.if_,
     "while": Replay.while_,
+    "call": Replay.call,
 }
 SAVED_OPS = frozenset({*_SPECIAL, *CONTRACTS})
 
@@ -224,30 +269,30 @@ def _kind(kind: Any) -> tuple[Any, ...]:
     return kind.dtype, kind.rank, kind.python
 
 
-def _loosened(kind: Any, varies: Callable[[int], bool]) -> Any:
-    """The type with new symbols for its content, and for the sizes that vary."""
+def _loosened(kind: Any, axes: set[int]) -> Any:
+    """The type with new symbols for its content, and for the sizes along some axes."""
     if isinstance(kind, StackType):
         return kind
-    shape = (dims.unknown_size() if varies(axis) else size for axis, size in enumerate(kind.shape))
+    shape = (dims.unknown_size() if axis in axes else size for axis, size in enumerate(kind.shape))
     return replace(kind, shape=tuple(shape), content=None)
 
 
+def _unequal_axes(left: Any, right: Any) -> set[int]:
+    expect(_kind(left) == _kind(right), "values of different types meet at the end of a block")
+    sizes = zip(left.shape, right.shape) if isinstance(left, ArrayType) else ()
+    return {axis for axis, (one, other) in enumerate(sizes) if one != other}
+
+
 def _joined(left: Any, right: Any, start: int) -> Type:
-    expect(_kind(left) == _kind(right), "the branches of an `if` give different types")
-    if isinstance(left, ArrayType) and left.is_int:
-        low, high = dims.hull([left.content or 0, right.content or 0])
+    """The type of an `if`'s result. The symbols born since `start` belong to its blocks."""
+    unequal = _unequal_axes(left, right)
+    if isinstance(left, StackType):
+        return left
+    if left.is_int:
+        low, high = dims.hull([left.content, right.content])
         return left.with_content(dims.unknown([low], [high]))
-    return _loosened(
-        left, lambda axis: left.shape[axis] != right.shape[axis] or dims.birth(left.shape[axis]) > start
-    )
-
-
-def _changes(params: Sequence[Value], results: Sequence[Value]) -> Iterable[tuple[int, int]]:
-    for position, (param, result) in enumerate(zip(params, results, strict=True)):
-        expect(_kind(param.type) == _kind(result.type), "a loop changes the type that it carries")
-        if param.is_array:
-            sizes = enumerate(zip(param.shape, result.shape))
-            yield from ((position, axis) for axis, (before, after) in sizes if before != after)
+    inner = {axis for axis, size in enumerate(left.shape) if dims.birth(size) > start}
+    return _loosened(left, unequal | inner)
 
 
 def _placeholder(kind: Type) -> Value:

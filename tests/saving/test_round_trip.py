@@ -1,0 +1,180 @@
+"""A loaded function does what the one that was saved does."""
+
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import dy2st
+from dy2st.testing import disagreements, observe
+from tests.cases import all_cases
+from tests.saving.models import arguments, settle
+
+BACKENDS = ["numpy", "native"]
+VERSION_1 = Path(__file__).with_name("version1.dy2st")
+
+# What a file has no place for: callbacks, outside state and the user's own classes.
+UNSAVABLE = ("needs Python at run time", "cannot write to", "cannot hold")
+RUN_FILES = """
+import pickle, sys
+import dy2st
+from dy2st.testing import observe
+
+jobs = pickle.load(sys.stdin.buffer)
+seen = [observe(dy2st.load(path, backend="numpy"), call) for path, call in jobs]
+assert not any(name.startswith("tests") for name in sys.modules)
+pickle.dump([(it.result, type(it.error), it.arguments) for it in seen], open("seen", "wb"))
+"""
+
+
+@pytest.fixture
+def reloaded(tmp_path):
+    def reload(function, *args, backend="numpy", **kwargs):
+        dy2st.save(function, tmp_path / "f.dy2st", *args, **kwargs)
+        return dy2st.load(tmp_path / "f.dy2st", backend=backend)
+
+    return reload
+
+
+def assert_same(plain, loaded, *args):
+    assert not [*disagreements(observe(plain, args), observe(loaded, args), lifted=False)]
+
+
+def test_every_case_in_a_fresh_process(tmp_path):
+    jobs, wanted, unsaved = [], [], set()
+    cases = [case for case in all_cases() if not case.may_refuse]
+    for case in cases:
+        for k, call in enumerate(case.calls):
+            if case.between:
+                case.between(k)
+            try:
+                dy2st.save(case.function, path := tmp_path / f"{case.name}.{k}", *call)
+            except dy2st.ConversionError as refusal:
+                assert any(text in refusal.reason for text in UNSAVABLE), case.name
+                unsaved.add(case.name)
+                break
+            jobs.append((path, call))
+            wanted.append((case, observe(case.function, call)))
+    subprocess.run(
+        [sys.executable, "-c", RUN_FILES], input=pickle.dumps(jobs), cwd=tmp_path, check=True
+    )
+    seen = pickle.loads((tmp_path / "seen").read_bytes())
+    for (case, want), (result, error, after) in zip(wanted, seen, strict=True):
+        assert error is type(want.error), case.name
+        got = type(want)(result, want.error, after, "")
+        assert not [*disagreements(want, got, case.lifted)], case.name
+    assert len(cases) - len(unsaved) >= 165
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_version_1_file_still_loads(backend):
+    loaded = dy2st.load(VERSION_1, backend=backend)
+    for call in arguments(), arguments(rows=1), arguments(rows=7, rate=0.9), arguments(rate=-1.0):
+        assert_same(settle.__wrapped__, loaded, *call)
+    assert loaded.cache_info().misses == 1
+    with pytest.raises(ValueError, match="the rate is -1.0"):
+        loaded(*arguments(rate=-1.0))
+    got, want = (dy2st.grad(lambda *a, f=f: f(*a)["loss"])(*arguments()) for f in (loaded, settle))
+    np.testing.assert_allclose(got, want)
+
+
+def decay(x):
+    total = 0.0
+    while np.abs(x).max() > 0.5:
+        x = np.sin(x) * 0.8 if x[0] > 0 else x * x[1] * 0.3
+        total += np.sum(x**3)
+    return total
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_gradients_of_loaded_functions_and_loaded_gradients(reloaded, backend):
+    x = np.array([2.0, -1.5, 0.7])
+    want = dy2st.hessian(dy2st.to_static(decay, backend="numpy"))(x)
+    np.testing.assert_allclose(dy2st.hessian(reloaded(decay, x, backend=backend))(x), want)
+    gradient = reloaded(dy2st.grad(decay), x, backend=backend)
+    np.testing.assert_allclose(dy2st.jacobian(gradient)(x), want)
+
+
+def steered(x):
+    clipped = dy2st.custom_vjp(np.square, lambda g, y, x: np.minimum(g * 2 * x, 1.0))
+    return np.sum(clipped(x) + dy2st.stop_gradient(x) * x + dy2st.checkpoint(np.exp)(x))
+
+
+def test_rules_for_gradients_are_kept(reloaded):
+    x = np.array([0.25, 3.0])
+    want = np.minimum(2 * x, 1) + x + np.exp(x)
+    np.testing.assert_allclose(dy2st.grad(reloaded(steered, x))(x), want)
+
+
+def test_captured_values_are_those_at_the_time_of_saving(reloaded):
+    class Layer:
+        def __init__(self):
+            self.weights, self.bias = np.arange(200.0), 1.5
+
+        def __call__(self, x, *, scale):
+            return self.weights @ x * scale + self.bias
+
+    loaded = reloaded(layer := Layer(), x := np.ones(200), scale=2.0)
+    layer.weights[:] = 0
+    assert loaded(scale=3.0, x=x) == 19900 * 3 + 1.5
+    assert pickle.loads(pickle.dumps(loaded))(x, 3.0) == 19900 * 3 + 1.5
+
+
+def shift(target, source, index, mode):
+    target[1:] = source[:-1]
+    return target[index] if mode == "one" else target
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"source": np.ones(4)}, r"`source` being float64\[3\], not float64\[4\]"),
+        ({"source": np.ones(3, np.float32)}, r"`source` being float64\[3\], not float32"),
+        ({"source": [1.0, 2.0, 3.0]}, "not list"),
+        ({"index": 1.0}, "`index` being int, not float"),
+        ({"mode": "all"}, "`mode` being 'one', not 'all'"),
+        (dict.fromkeys(["target", "source"], np.ones(3)), "shares nothing with `source`"),
+    ],
+)
+def test_other_arguments_are_refused(reloaded, change, message):
+    call = {"target": np.zeros(3), "source": np.ones(3), "index": 1, "mode": "one"}
+    with pytest.raises(dy2st.ConversionError, match=message):
+        reloaded(shift, *call.values())(**call | change)
+
+
+def test_sizes_with_one_name_must_be_equal(reloaded):
+    dot = dy2st.to_static(lambda a, b: a @ b, input_spec=[dy2st.InputSpec(["n"])] * 2)
+    loaded = reloaded(dot, np.ones(2), np.ones(2))
+    assert loaded(np.ones(5), np.ones(5)) == 5
+    with pytest.raises((dy2st.ConversionError, TypeError, ValueError), match="`b`"):
+        loaded(np.ones(5), np.ones(4))
+
+
+def test_a_write_survives_a_later_error(reloaded):
+    loaded = reloaded(shift, np.zeros(3), np.ones(3), 1, "one")
+    assert_same(shift, loaded, np.zeros(3), np.ones(3), 7, "one")
+
+
+def test_an_error_that_the_caller_would_catch_is_refused(reloaded):
+    loaded = reloaded(lambda x, k: x[k], np.ones(3), 1)
+
+    def careful(x, k):
+        try:
+            return loaded(x, k)
+        except IndexError:
+            return 0.0
+
+    with pytest.raises(dy2st.ConversionError, match="IndexError cannot be caught"):
+        dy2st.to_static(careful)(np.ones(3), 5)
+
+
+def test_a_callback_is_refused_at_its_line(tmp_path):
+    def noisy(x):
+        print(x)
+
+    with pytest.raises(dy2st.ConversionError, match=r"(?s)cannot hold `print`.*print\(x\)"):
+        dy2st.save(noisy, tmp_path / "f", 1.0)
+    assert not [*tmp_path.iterdir()]
