@@ -46,7 +46,7 @@ def observe(function: Callable[..., Any], args: tuple[Any, ...]) -> Observation:
 
 
 def differences(want: Any, got: Any, where: str, lifted: bool = False) -> Iterator[str]:
-    """Each leaf that differs in type, dtype, shape or value. `lifted` lets scalars differ in type."""
+    """Each leaf that differs in type, dtype, shape or value. With `lifted`, scalar types may."""
 
     def mismatch() -> str:
         return f"{where}: Python gives {want!r:.200}, static gives {got!r:.200}"
@@ -218,8 +218,8 @@ def _check_derivatives(
         got, direction = at(_as_graph(gradient), None, 0), _mapped(heading, point)
         step, tolerance = (1e-2, 2e-2) if min(bits, default=64) < 64 else (1e-5, 1e-4)
         where = f"derivative {level} for argument {position} on the {static._backend} back end"
-        shapes = [_mapped(np.shape, tree) for tree in (point, got)]
-        assert not [*differences(*shapes, "shape")], f"{where} has shape {shapes[1]}"
+        wanted, shapes = (_mapped(np.shape, tree) for tree in (point, got))
+        assert not [*differences(wanted, shapes, "shape")], f"{where} has shape {shapes}"
         want = (at(below, direction, step) - at(below, direction, -step)) / (2 * step)
         slope = _inner(got, direction)
         assert np.isclose(slope, want, rtol=tolerance, atol=tolerance / 100), (

@@ -1,7 +1,7 @@
 """Records which of the user's branches run, in a second graph that has a probe in each.
 
-A graph also has an `if` for each split of a Choice and each pending jump, and none for a branch that
-only raises. So the probes are placed in the source, by a pass that runs before the others.
+A graph also has an `if` for each split of a Choice and each pending jump, and none for a branch
+that only raises. So the probes are placed in the source, by a pass that runs before the others.
 """
 
 from __future__ import annotations

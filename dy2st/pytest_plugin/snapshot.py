@@ -93,7 +93,7 @@ def _attributes(thing: Any, names: Iterable[str]) -> dict[str, Any]:
 def _random_state(generator: Any) -> Any:
     if isinstance(generator, np.random.Generator):
         return generator.bit_generator.state
-    return generator.getstate() if isinstance(generator, random.Random) else generator.get_state()
+    return generator.__getstate__()
 
 
 def _put_back(thing: Any, content: Any) -> None:
@@ -106,7 +106,7 @@ def _put_back(thing: Any, content: Any) -> None:
     elif isinstance(thing, np.random.Generator):
         (thing.bit_generator.state,) = content
     elif isinstance(thing, _GENERATORS):
-        (thing.setstate if isinstance(thing, random.Random) else thing.set_state)(*content)
+        thing.__setstate__(*content)
     elif not isinstance(thing, tuple):
         _rebind(thing, content)
 
