@@ -101,6 +101,7 @@ def _close(want: np.ndarray, got: np.ndarray) -> np.ndarray:
 def disagreements(want: Observation, got: Observation, lifted: bool) -> Iterator[str]:
     if type(want.error) is not type(got.error):
         yield f"Python raises {want.error!r}, static raises {got.error!r}"
+        return
     for part in ("printed", "result", "arguments"):
         yield from differences(getattr(want, part), getattr(got, part), part, lifted)
     for name, thing in want.outside.items():

@@ -137,6 +137,14 @@ def test_compare_leaves_the_effects_of_one_call(suite):
 
             assert (add(1.0), add(2.0), total) == (1.0, 3.0, 3.0)
 
+        def test_random_draws():
+            draw = dy2st.to_static(lambda rng: rng.random() + np.random.random())
+            rng, twin = np.random.default_rng(1), np.random.default_rng(1)
+            np.random.seed(2)
+            got = [draw(rng), draw(rng)]
+            np.random.seed(2)
+            assert got == [draw.__wrapped__(twin), draw.__wrapped__(twin)]
+
         def test_errors():
             with pytest.raises(ValueError, match="negative"):
                 shrink(np.ones(2), -1.0)
@@ -154,7 +162,9 @@ def test_compare_leaves_the_effects_of_one_call(suite):
             with pytest.warns(RuntimeWarning, match="plain Python"):
                 assert dy2st.to_static(lambda x: x + 1, fallback=True)(np.ma.array([1.0])) == 2
     """
-    suite(source, "--dy2st=compare").assert_outcomes(passed=5)
+    result = suite(source, "--dy2st=compare")
+    result.assert_outcomes(passed=6)
+    result.stdout.fnmatch_lines(["grad(test_static_calls_static.<locals>.<lambda>) (*): 1 call*"])
 
 
 def test_a_failure_shows_the_leaf_the_inputs_and_the_source(suite, pytester):

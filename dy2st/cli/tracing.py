@@ -34,7 +34,10 @@ def traced(target: Target, options: Namespace) -> Program:
     if options.grad is not None:
         static = dy2st.grad(static, _argnums(options.grad, len(call.args)))
     args = map(_argument, call.args)
-    return static._program(*args, **{k: _argument(v) for k, v in call.kwargs.items()})[0]
+    program, _ = static._program(*args, **{k: _argument(v) for k, v in call.kwargs.items()})
+    if options.grad is not None:
+        program.graph.name = f"grad_{program.graph.name}"
+    return program
 
 
 def _member(module: ModuleType, name: str) -> Any:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import io
-import random
 import sys
 import warnings
 import weakref
@@ -14,15 +13,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pytest
 
 from dy2st.errors import ConversionError
 from dy2st.function import StaticFunction, interceptors
 from dy2st.pytest_plugin import branches
-from dy2st.pytest_plugin.snapshot import Snapshot, frozen
+from dy2st.pytest_plugin.snapshot import GLOBAL_GENERATORS, Snapshot, frozen
 from dy2st.pytest_plugin.summary import Function, Tallies, Tally, tally_of
 from dy2st.testing import Observation, disagreements, failure_report, was_lifted
+from dy2st.transforms.wrappers import Transformed
 
 _inner_mode: ContextVar[str | None] = ContextVar("inner_mode", default=None)
 """While a comparison runs, the mode of the static functions that it calls."""
@@ -64,9 +63,9 @@ class Modes:
         __tracebackhide__ = True
         static, args, kwargs = call.static, call.args, call.kwargs
         if mode == "eager":
-            if not _is_transform(static):
-                return static.__wrapped__(*args, **kwargs)
-            return static._run(args, kwargs, "numpy")
+            if type(static.__wrapped__) is Transformed:  # a gradient has no plain form
+                return static._run(args, kwargs, "numpy")
+            return static.__wrapped__(*args, **kwargs)
         if watched and self.watches_branches:
             if static not in self.twins:
                 self.twins[static] = branches.Twin(static, call.tally)
@@ -84,8 +83,7 @@ class Modes:
             return self.run(call, "numpy", watched=False)  # it raises, or falls back
         # The graph's inputs include every outside object that the function writes.
         outside = {p.name.lstrip("&"): thing for p, thing in zip(program.graph.body.params, inputs)}
-        generators = [np.random.random.__self__, random.random.__self__]  # type: ignore[attr-defined]
-        snapshot = Snapshot([call.args, call.kwargs, *outside.values(), *generators])
+        snapshot = Snapshot([call.args, call.kwargs, *outside.values(), *GLOBAL_GENERATORS])
 
         def kept(seen: Observation) -> Observation:
             state = {label: snapshot.changes(thing) for label, thing in outside.items()}
@@ -121,18 +119,19 @@ class Modes:
         return Observation(result, error, (*call.args, *call.kwargs.values()), output.getvalue())
 
 
-def _is_transform(static: StaticFunction) -> bool:
-    """A gradient, for one, has no plain form."""
-    return type(static.__wrapped__).__module__.startswith("dy2st.") and not isinstance(
-        static.__wrapped__, StaticFunction
-    )
-
-
 def _identity(static: StaticFunction) -> Function:
-    function = static.__wrapped__
-    name = getattr(function, "__qualname__", None) or getattr(function, "__name__", None)
     try:
         code = static._python_function().__code__
     except TypeError:
-        return "", 0, name or type(function).__qualname__
-    return code.co_filename, code.co_firstlineno, name or code.co_qualname
+        return "", 0, _name(static)
+    return code.co_filename, code.co_firstlineno, _name(static)
+
+
+def _name(function: Any) -> str:
+    if isinstance(function, StaticFunction):
+        return _name(function.__wrapped__)
+    if isinstance(function, Transformed):
+        return f"{function.rule.__name__}({', '.join(map(_name, function.functions[:1]))})"
+    if isinstance(function, partial):
+        return _name(function.func)
+    return getattr(function, "__qualname__", type(function).__qualname__)

@@ -20,6 +20,8 @@ from dy2st.trace.outside import is_user_class, slots_of
 
 _CONTAINERS = (list, set, deque)
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+GLOBAL_GENERATORS = [vars(np.random.mtrand)["_rand"], vars(random)["_inst"]]
+"""What `np.random.random` and `random.random` draw from."""
 
 
 class Snapshot:
@@ -71,7 +73,7 @@ def content_of(thing: Any) -> Any:
         return list(thing)
     if isinstance(thing, dict):
         return dict(thing)
-    if isinstance(thing, _GENERATORS):
+    if type(thing) in _GENERATORS:
         return (_random_state(thing),)
     if isinstance(thing, CellType):
         return _attributes(thing, ["cell_contents"])
@@ -105,7 +107,7 @@ def _put_back(thing: Any, content: Any) -> None:
         (thing.update if isinstance(thing, set) else thing.extend)(content)
     elif isinstance(thing, np.random.Generator):
         (thing.bit_generator.state,) = content
-    elif isinstance(thing, _GENERATORS):
+    elif type(thing) in _GENERATORS:
         thing.__setstate__(*content)
     elif not isinstance(thing, tuple):
         _rebind(thing, content)
