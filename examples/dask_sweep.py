@@ -38,7 +38,9 @@ def main():
         [shared] = client.scatter([distance_and_slope], broadcast=True)
         results = client.gather([client.submit(best_angle, drag, shared) for drag in drags])
     for drag, (angle, distance) in zip(drags, results):
-        print(f"drag {drag:4}: throw at {np.degrees(angle):2.0f} degrees to reach {distance:4.1f} m")
+        print(
+            f"drag {drag:4}: throw at {np.degrees(angle):2.0f} degrees to reach {distance:4.1f} m"
+        )
 
 
 if __name__ == "__main__":

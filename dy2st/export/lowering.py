@@ -157,7 +157,11 @@ class Lowered:
         if function is recipe.cropped:
             array, *shape = built(parts)
             return views.read(array, views.Window.whole(shape))
-        if function in PYTHON_DTYPES or isinstance(function, type) and issubclass(function, np.generic):
+        if (
+            function in PYTHON_DTYPES
+            or isinstance(function, type)
+            and issubclass(function, np.generic)
+        ):
             return cast(*built(parts), function, function in PYTHON_DTYPES)
         self.refuse(f"a result that `{function.__name__}` builds", _PLAIN_RESULTS)
 

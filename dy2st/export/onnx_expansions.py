@@ -316,7 +316,9 @@ def _flat_positions(x: Value, window: views.Window) -> Value:
 
 def _put(x: Value, positions: Value, values: Value, reduction: str) -> Value:
     operands = flattened(x), flattened(positions), flattened(values)
-    flat = operator(*operands, op_type="ScatterElements", like=operands[0].type, reduction=reduction)
+    flat = operator(
+        *operands, op_type="ScatterElements", like=operands[0].type, reduction=reduction
+    )
     return views.reshape(flat, *views.shape_of(x))
 
 
@@ -410,7 +412,9 @@ def _searchsorted(vector: Value, keys: Value, *, side: str) -> Value:
         return (a < b) | (isnan(b) & ops.logical_not(isnan(a)))
 
     column = expanded(keys, -1)
-    before = precedes(vector, column) if side == "left" else ops.logical_not(precedes(column, vector))
+    before = (
+        precedes(vector, column) if side == "left" else ops.logical_not(precedes(column, vector))
+    )
     return reduce(cast(before, INDEX), kind="add", axes=(keys.rank,))
 
 

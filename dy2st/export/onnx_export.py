@@ -122,7 +122,9 @@ class Writer:
 
     def constant(self, data: Any) -> str:
         array = np.asarray(data)
-        self.initializers.append(numpy_helper.from_array(array.astype(array.dtype.name), self.fresh()))
+        self.initializers.append(
+            numpy_helper.from_array(array.astype(array.dtype.name), self.fresh())
+        )
         return self.initializers[-1].name
 
     def ints(self, numbers: Iterable[int]) -> str:
@@ -132,7 +134,9 @@ class Writer:
         known = [number.data for number in numbers if isinstance(number, Constant)]
         if len(known) == len(numbers):
             return self.ints(known)
-        return self.op("Concat", *(self.op("Unsqueeze", n, self.ints([0])) for n in numbers), axis=0)
+        return self.op(
+            "Concat", *(self.op("Unsqueeze", n, self.ints([0])) for n in numbers), axis=0
+        )
 
     def ops(self, op_type: str, count: int, *operands: Value | str, **attrs: Any) -> list[str]:
         inputs = [name if isinstance(name, str) else self.name(name) for name in operands]

@@ -84,7 +84,9 @@ def _check_entries(entries: list[zipfile.ZipInfo], max_bytes: int) -> None:
         if entry.filename.endswith(".json") and entry.file_size > MAX_JSON_BYTES:
             raise _Unreadable(f"is oversized: {entry.filename!r} passes {MAX_JSON_BYTES} bytes")
         if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise _Unreadable(f"has been altered: {entry.filename!r} is neither stored nor deflated")
+            raise _Unreadable(
+                f"has been altered: {entry.filename!r} is neither stored nor deflated"
+            )
 
 
 def _check_manifest(members: dict[str, bytes]) -> None:

@@ -84,7 +84,11 @@ class Arguments:
                 cls = tuple if "tuple" in pattern else list
                 content = argument.get() if isinstance(argument, Ref) else argument
                 parts = content.items if isinstance(content, Items) else content
-                if class_of(argument) is not cls or type(parts) is not tuple or len(parts) != len(items):
+                if (
+                    class_of(argument) is not cls
+                    or type(parts) is not tuple
+                    or len(parts) != len(items)
+                ):
                     self.mismatch(place, f"a {cls.__name__} of {len(items)}")
                 for index, (item, part) in enumerate(zip(items, parts)):
                     self.match(item, part, (*place, index))

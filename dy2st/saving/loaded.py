@@ -45,7 +45,9 @@ class Loaded:
     def input_spec(self) -> list[InputSpec | None]:
         kinds = ((pattern or {}).get("array") for pattern in self.document["parameters"].values())
         return [
-            InputSpec(kind["shape"], kind["dtype"]) if kind and str in map(type, kind["shape"]) else None
+            InputSpec(kind["shape"], kind["dtype"])
+            if kind and str in map(type, kind["shape"])
+            else None
             for kind in kinds
         ]
 

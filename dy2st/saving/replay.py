@@ -166,7 +166,9 @@ class Replay:
         start, blocks = next(dims.clock), [Block(), Block()]
         left = [dict(self.stacks) for _ in blocks]
         ends = list(map(self.nested, blocks, (on_true, on_false), [(), ()], left))
-        self.stacks = {k: s for k, s in self.stacks.items() if left[0].get(k) is s is left[1].get(k)}
+        self.stacks = {
+            k: s for k, s in self.stacks.items() if left[0].get(k) is s is left[1].get(k)
+        }
         alive = [end for end in ends if end is not None]
         pairs = zip(_flat(alive[0]), _flat(alive[-1]), strict=True) if alive else ()
         types = [_joined(first.type, last.type, start) for first, last in pairs]
@@ -209,7 +211,11 @@ class Replay:
         match self.attributes(node), rules:
             case {"recompute": True}, []:
                 attrs: Data = {"recompute": True}
-            case {"name": str(name), "results": int(count), "refusal": ConversionError() as why}, []:
+            case {
+                "name": str(name),
+                "results": int(count),
+                "refusal": ConversionError() as why,
+            }, []:
                 attrs = {"name": name, "results": count, "refusal": why}
             case {"name": str(name), "results": int(count)}, [_]:
                 attrs = {"name": name, "results": count}
@@ -233,7 +239,9 @@ class Replay:
         with current().inside(rule), suppress(DeadEnd):
             rule.results = list(map(control.zeros_like, inputs))
             for result, like in zip(_flat(end or rule.results), inputs, strict=True):
-                expect(_kind(result.type)[:2] == _kind(like.type)[:2], "a rule gives the wrong type")
+                expect(
+                    _kind(result.type)[:2] == _kind(like.type)[:2], "a rule gives the wrong type"
+                )
                 enforce(map(equal, shape_of(result), shape_of(like)), "call")
             rule.results = _flat(end or rule.results)
         return rule

@@ -123,7 +123,9 @@ class Results:
                 return _apply(name, list(map(self.build, parts)))
             case {"invoke": str(name), "with": [args, kwargs]}:
                 cls, function = _run_time_function(name)
-                return Deferred(cls, recipe.invoke, (function, self.build(args), self.build(kwargs)))
+                return Deferred(
+                    cls, recipe.invoke, (function, self.build(args), self.build(kwargs))
+                )
         raise ValueError(f"{data!r:.60} is not a recipe")
 
     def apart(self, **changes: Any) -> Results:

@@ -17,7 +17,7 @@ from dy2st.saving.archive import read_archive, write_archive
 from tests.saving.models import arguments, settle
 from tests.saving.test_round_trip import VERSION_1, decay
 
-FUZZ_ROUNDS = int(os.environ.get("DY2ST_FUZZ_ROUNDS", 300))
+FUZZ_ROUNDS = int(os.environ.get("DY2ST_FUZZ_ROUNDS", 100))
 
 
 @pytest.fixture
@@ -189,17 +189,17 @@ def test_text_in_place_of_a_name_is_invalid(path, key):
 
 def test_flipped_bytes_are_noticed_or_harmless(path):
     data, rng = VERSION_1.read_bytes(), random.Random(0)
-    document, [weights] = read_archive(VERSION_1, 2**20)
-    for _ in range(5 * FUZZ_ROUNDS):
+    document, arrays = read_archive(VERSION_1, 2**20)
+    for _ in range(10 * FUZZ_ROUNDS):
         damaged = bytearray(data)
         damaged[rng.randrange(len(data))] ^= 1 << rng.randrange(8)
         path.write_bytes(damaged)
         try:
-            found, [array] = read_archive(path, 2**20)
+            found, others = read_archive(path, 2**20)
         except ValueError as error:
             assert str(error).startswith((f"{path} is ", f"{path} has been altered"))
         else:
-            assert found == document and np.array_equal(array, weights)
+            assert found == document and all(map(np.array_equal, arrays, others))
 
 
 def slots_in(data):

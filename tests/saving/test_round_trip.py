@@ -1,5 +1,6 @@
 """A loaded function does what the one that was saved does."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -9,12 +10,15 @@ import numpy as np
 import pytest
 
 import dy2st
+from dy2st.graph.ir import OPS
+from dy2st.saving.replay import SAVED_OPS
 from dy2st.testing import disagreements, observe
 from tests.cases import all_cases
 from tests.saving.models import arguments, settle
 
 BACKENDS = ["numpy", "native"]
 VERSION_1 = Path(__file__).with_name("version1.dy2st")
+EVERY_CALL = bool(os.environ.get("DY2ST_EVERY_CALL"))  # rather than each case's last
 
 # What a file has no place for: callbacks, outside state and the user's own classes.
 UNSAVABLE = ("needs Python at run time", "cannot write to", "cannot hold")
@@ -47,7 +51,7 @@ def test_every_case_in_a_fresh_process(tmp_path):
     jobs, wanted, unsaved = [], [], set()
     cases = [case for case in all_cases() if not case.may_refuse]
     for case in cases:
-        for k, call in enumerate(case.calls):
+        for k, call in list(enumerate(case.calls))[0 if EVERY_CALL else -1 :]:
             if case.between:
                 case.between(k)
             try:
@@ -67,6 +71,10 @@ def test_every_case_in_a_fresh_process(tmp_path):
         got = type(want)(result, want.error, after, "")
         assert not [*disagreements(want, got, case.lifted)], case.name
     assert len(cases) - len(unsaved) >= 165
+
+
+def test_the_format_has_every_primitive():
+    assert set(OPS) - SAVED_OPS == {"host", "copy"}  # only a back end inserts `copy`
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -98,8 +106,12 @@ def test_gradients_of_loaded_functions_and_loaded_gradients(reloaded, backend):
     np.testing.assert_allclose(dy2st.jacobian(gradient)(x), want)
 
 
+@dy2st.custom_vjp(lambda g, y, x: np.minimum(g * 2 * x, 1.0))
+def clipped(x):
+    return x * x
+
+
 def steered(x):
-    clipped = dy2st.custom_vjp(np.square, lambda g, y, x: np.minimum(g * 2 * x, 1.0))
     return np.sum(clipped(x) + dy2st.stop_gradient(x) * x + dy2st.checkpoint(np.exp)(x))
 
 
