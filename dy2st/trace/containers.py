@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -307,7 +307,7 @@ class DictView(Composite):
             value = get_item(self.owner, key)
             return value if self.cls is type({}.values()) else (key, value)
 
-        return Indexed(keys.length, get, plain=True)
+        return replace(keys, get=get)
 
 
 for _view in (dict.keys, dict.values, dict.items):
@@ -329,8 +329,7 @@ implements(dict.popitem)(lambda container: _edit(container, dict.popitem))
 
 
 def _same(left: Any, right: Any) -> Value:
-    is_identical = left is right and not isinstance(left, Scalar)
-    return truth(is_identical or call(operator.eq, left, right))
+    return truth(left is right or call(operator.eq, left, right))
 
 
 def _find(sequence: Any, wanted: Any) -> tuple[Value, Any]:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import types
+from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops.control import FALSE, UNLIMITED
-from dy2st.graph.ops.elementwise import cast, logical_not, maximum, minimum, not_equal, where
+from dy2st.graph.ops.elementwise import cast, equal, logical_not, maximum, minimum, not_equal, where
 from dy2st.trace import growing, loops
 from dy2st.trace.branches import Local, branch, require
 from dy2st.trace.calls import call
@@ -42,6 +43,11 @@ from dy2st.trace.values import (
 _USED = Spoiled(
     "This iterator has been used already, and may be partly consumed.", "make a list of it first."
 )
+_CHANGED = {
+    dict: "dictionary changed size during iteration",
+    set: "Set changed size during iteration",
+    deque: "deque mutated during iteration",
+}
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,8 @@ class Indexed:
     plain: bool = False
     grows: bool = False
     """Whether the body of a loop could change the length."""
+    checks: tuple[Callable[[], None], ...] = ()
+    """Each raises if a container has changed size since its iteration began."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +125,12 @@ def _content_items(container: Ref) -> Indexed:
             return growing.item_at(container, index)
         return resolve(_members(content)[concrete(wrap(index))])
 
-    return Indexed(length, get, plain=not isinstance(container.get(), Rows), grows=True)
+    def check(start: Value) -> None:
+        require(equal(length(), start), RuntimeError, _CHANGED[container.cls])
+
+    checks = (partial(check, length()),) if container.cls in _CHANGED else ()
+    plain = not isinstance(container.get(), Rows)
+    return Indexed(length, get, plain, grows=True, checks=checks)
 
 
 def _members(content: Items | dict[Any, Any]) -> tuple[Any, ...]:
@@ -138,8 +151,8 @@ def indexed(iterable: Any) -> Indexed:
     if isinstance(iterable, Cursor):
         start, items = number_value(iterable.get()), iterable.items
         iterable.set(_USED)
-        return Indexed(
-            lambda: items.length() - start, lambda k: items.get(start + k), items.plain, items.grows
+        return replace(
+            items, length=lambda: items.length() - start, get=lambda k: items.get(start + k)
         )
     if isinstance(iterable, Stream | types.GeneratorType):
         return indexed(_drained(iterable))
@@ -217,6 +230,8 @@ def for_each(
 
     def trip(index: Any) -> None:
         body(items.get(number_value(index)))
+        for check in items.checks:
+            branch(halted(), lambda: None, check)
 
     def plain_trips() -> Iterator[Callable[[], None]]:
         position = 0
@@ -317,9 +332,9 @@ def _combined(sources: list[Indexed], get: Callable[[Value], Any]) -> Cursor:
             shortest = minimum(shortest, source.length())
         return shortest
 
-    return Cursor(
-        Indexed(length, get, any(s.plain for s in sources), any(s.grows for s in sources))
-    )
+    plain, grows = any(s.plain for s in sources), any(s.grows for s in sources)
+    checks = tuple(check for source in sources for check in source.checks)
+    return Cursor(Indexed(length, get, plain, grows, checks))
 
 
 @implements(enumerate)

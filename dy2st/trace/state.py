@@ -193,7 +193,6 @@ class Trace:
         self.trail: list[tuple[Box, Any]] = []
         self.facts: Facts = {}
         self.notes: list[Note] = []
-        self.labelled: dict[Hashable, Box] = {}
         self.boxes: list[Box] = []
         """Those born on the path to this point."""
         self.contents: dict[Value, tuple[Dim | None, ...]] = {}

@@ -201,3 +201,29 @@ def gradient_through_a_list(x, n):
         queue.append(states[-1][: i + 1])
     states.insert(1, states.pop() * 2)
     return np.stack(states).sum() + (queue.popleft() ** 2).sum() + sum(q.sum() for q in queue)
+
+
+@case((0,), (1,))
+def a_dict_must_keep_its_size_while_it_is_iterated(k):
+    table = {"a": 1, "b": 2}
+    for key, value in table.items():
+        table[key] = value + k
+    for key in table:
+        table[key + "!"] = k
+    return table
+
+
+@case((0, 0), (3, 1), (3, 2), (3, 9), one_graph=True)
+def a_deque_may_grow_only_on_the_way_out_of_a_loop(n, k):
+    queue = deque(i for i in range(n))
+    for item in queue:
+        if item == k:
+            queue.append(7)
+            if k == 1:
+                break
+    return queue
+
+
+@case((float("nan"),), (1.0,))
+def an_item_is_in_a_list_even_if_it_is_unequal_to_itself(v):
+    return v in [v], [v] == [v], v + 0 in [v]

@@ -16,8 +16,8 @@ MAX_PROGRAMS = 1500
 
 
 def select_input_bug():
-    """Two built-in numbers of one type are taken as equal."""
-    return mock.patch.object(select_input, "constant_key", type)
+    """Two built-in floats are taken as equal."""
+    return mock.patch.object(select_input, "constant_key", lambda n: type(n) is float or n)
 
 
 def aliasing_bug():

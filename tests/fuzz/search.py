@@ -2,6 +2,7 @@
 
 import ast
 import re
+import signal
 import time
 import traceback
 from collections import Counter
@@ -13,7 +14,7 @@ from dy2st import ConversionError
 from tests.fuzz.compare import compare
 from tests.fuzz.programs import programs
 
-BATCH = 50
+BATCH, MAX_CPU_SECONDS = 50, 60
 
 
 def distinct_programs(first_seed):
@@ -45,11 +46,20 @@ def _batch(batch_seed):
     return batch[BATCH // 10 :]  # the first examples are kept tiny
 
 
+def _give_up(*_):
+    raise TimeoutError(f"still running after {MAX_CPU_SECONDS} seconds")
+
+
 def problem_with(program, comparison, backend):
+    previous = signal.signal(signal.SIGPROF, _give_up)
+    signal.setitimer(signal.ITIMER_PROF, MAX_CPU_SECONDS)
     try:
         compare(program, comparison, backend)
     except Exception as error:
         return error
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, previous)
     return None
 
 
