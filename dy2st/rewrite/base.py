@@ -3,32 +3,45 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterator
-from functools import cache
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 import gast
 
-from dy2st.rewrite.scopes import FUNCTIONS, is_generated, own_nodes
+from dy2st.rewrite.scopes import (
+    FUNCTIONS,
+    holds_real_jump,
+    inner_statements,
+    is_generated,
+    own_nodes,
+    suspends,
+)
 
 Node: TypeAlias = Any
 Statements: TypeAlias = list[Node]
+Builder: TypeAlias = Callable[[dict[str, Any], Node], Any]
+
+_LEAVES = (gast.Name, gast.Constant)
 
 
 class Context:
     def __init__(self, tree: Node, for_tracer: bool) -> None:
         self.for_tracer = for_tracer
-        self.taken = {name for node in gast.walk(tree) for name in _identifiers(node)}
+        nodes = list(gast.walk(tree))
+        self.taken = {name for node in nodes for name in _identifiers(node)}
         self.helpers: set[str] = set()
         """The names of generated functions and their parameters, which are no user variables."""
-        rebound = any(_rebinds(node, "dy2st") for node in gast.walk(tree))
-        self.runtime = self.fresh("dy2st") if rebound or for_tracer else "dy2st"
+        self._counts: Counter[str] = Counter()
+        rebound = for_tracer or any(_rebinds(node, "dy2st") for node in nodes)
+        self.runtime = self.fresh("dy2st") if rebound else "dy2st"
 
     def fresh(self, stem: str) -> str:
-        name, count = stem, 1
+        name = stem
         while name in self.taken:
-            count += 1
-            name = f"{stem}_{count}"
+            self._counts[stem] += 1
+            name = f"{stem}_{self._counts[stem] + 1}"
         self.taken.add(name)
         return name
 
@@ -39,7 +52,7 @@ class Context:
     def fill(self, template: str, origin: Node, **parts: Any) -> Statements:
         """Instantiate a template. A part is a node, a list of nodes, or an identifier."""
         parts["RUNTIME"] = self.runtime
-        return _instantiate(_parse(template), parts, origin)
+        return _template(template)(parts, origin)
 
     def expression(self, template: str, origin: Node, **parts: Any) -> Node:
         return self.fill(template, origin, **parts)[0].value
@@ -81,34 +94,61 @@ def constant(value: Any, origin: Node) -> Node:
 
 
 @cache
-def _parse(template: str) -> Statements:
-    return gast.parse(textwrap.dedent(template)).body
+def _template(source: str) -> Builder:
+    return _builder(gast.parse(textwrap.dedent(source)).body)
 
 
-def _instantiate(pattern: Any, parts: dict[str, Any], origin: Node) -> Any:
+def _builder(pattern: Any) -> Builder:
+    """A function that makes a copy of a template's node, with its holes filled."""
     if isinstance(pattern, list):
-        copies = (_instantiate(item, parts, origin) for item in pattern)
-        return [item for copy in copies for item in (copy if isinstance(copy, list) else [copy])]
-    if isinstance(pattern, str):
-        return parts.get(pattern, pattern)
+        return partial(_build_list, list(map(_builder, pattern)))
     if not isinstance(pattern, gast.AST):
-        return pattern
+        return lambda parts, origin: parts.get(pattern, pattern)
+    fields = [(name, getattr(pattern, name, None)) for name in pattern._fields]
+    fixed = {name: v for name, v in fields if v is None or isinstance(v, gast.expr_context)}
+    varying = [(name, _builder(value)) for name, value in fields if name not in fixed]
     hole = pattern.value if isinstance(pattern, gast.Expr) else pattern
-    if isinstance(hole, gast.Name) and not isinstance(part := parts.get(hole.id, ""), str):
-        if hole is pattern or isinstance(part, list):
-            return part
-    fields = (_instantiate(getattr(pattern, name, None), parts, origin) for name in pattern._fields)
-    return located(type(pattern)(*fields), origin)
+
+    def build(parts: dict[str, Any], origin: Node) -> Any:
+        if isinstance(hole, gast.Name) and not isinstance(part := parts.get(hole.id, ""), str):
+            if hole is pattern or isinstance(part, list):
+                return part
+        node = gast.AST.__new__(type(pattern))
+        vars(node).update(fixed)
+        for name, builder in varying:
+            setattr(node, name, builder(parts, origin))
+        return located(node, origin)
+
+    return build
+
+
+def _build_list(builders: list[Builder], parts: dict[str, Any], origin: Node) -> list[Any]:
+    items = []
+    for builder in builders:
+        item = builder(parts, origin)
+        items += item if isinstance(item, list) else [item]
+    return items
 
 
 class FunctionPass(gast.NodeTransformer):
     """Rewrites one user function, and leaves the bodies of those nested in it to their own run."""
+
+    rewrites_expressions = False
 
     def __init__(self, context: Context, function: Node) -> None:
         self.context, self.function = context, function
         self.fill, self.expression = context.fill, context.expression
         self.hoisted: Statements = []
         """Definitions to put before the statement being visited."""
+        if not hasattr(function, "suspends"):
+            function.suspends = suspends(function.body)
+
+    def suspends(self, nodes: Iterable[Node]) -> bool:
+        return self.function.suspends and suspends(nodes)
+
+    def stays(self, statement: Node) -> bool:
+        """Whether a statement cannot move into a function: it suspends, or holds a real jump."""
+        return self.suspends([statement]) or holds_real_jump(statement)
 
     def run(self) -> None:
         self.function.body = self.block(self.function.body)
@@ -118,7 +158,8 @@ class FunctionPass(gast.NodeTransformer):
 
     def visit(self, node: Node) -> Any:
         if not isinstance(node, gast.stmt):
-            return super().visit(node)
+            is_skipped = isinstance(node, gast.expr) and not self.rewrites_expressions
+            return node if is_skipped or isinstance(node, _LEAVES) else super().visit(node)
         outer, self.hoisted = self.hoisted, []
         result = super().visit(node)
         hoisted, self.hoisted = self.hoisted, outer
@@ -142,9 +183,8 @@ def functions_in(node: Node) -> Iterator[Node]:
     """The user's functions, outermost first. Those that a pass adds meanwhile are included."""
     if isinstance(node, FUNCTIONS) and not is_generated(node):
         yield node
-    for child in gast.iter_child_nodes(node):
-        if not isinstance(child, gast.expr):
-            yield from functions_in(child)
+    for statement in inner_statements(node):
+        yield from functions_in(statement)
 
 
 def explicit_super(function: Node) -> None:

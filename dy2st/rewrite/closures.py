@@ -11,6 +11,7 @@ _COLLECTORS = {gast.ListComp: "list", gast.SetComp: "set", gast.DictComp: "dict"
 
 
 class HoistClosures(FunctionPass):
+    rewrites_expressions = True
     LAMBDA = """
         def MAKER():
             def FUNCTION(): return VALUE

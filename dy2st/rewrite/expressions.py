@@ -5,7 +5,7 @@ from __future__ import annotations
 import gast
 
 from dy2st.rewrite.base import FunctionPass, Node, constant
-from dy2st.rewrite.scopes import bound_names, suspends
+from dy2st.rewrite.scopes import bound_names
 
 COMPARISON_SYMBOLS = {
     gast.Eq: "==",
@@ -22,11 +22,12 @@ COMPARISON_SYMBOLS = {
 
 
 class LowerExpressions(FunctionPass):
+    rewrites_expressions = True
     in_inner_scope = False
 
     def can_delay(self, *operands: Node) -> bool:
         """A lambda cannot suspend its maker, and a hoisted function cannot see an inner scope."""
-        return not suspends(operands) and not (self.in_inner_scope and bound_names(operands))
+        return not self.suspends(operands) and not (self.in_inner_scope and bound_names(operands))
 
     def delayed(self, operand: Node) -> Node:
         if bound_names([operand]):  # in a lambda, a walrus would bind a name of the lambda's

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gast
 
 from dy2st.rewrite.base import FunctionPass, Node, Statements, constant
-from dy2st.rewrite.scopes import bound_names, mentioned_names, stays
+from dy2st.rewrite.scopes import bound_names, mentioned_names
 
 
 class LowerTry(FunctionPass):
@@ -35,7 +35,7 @@ class LowerTry(FunctionPass):
         return self.hoisted[-1].name
 
     def visit_Try(self, node: Node) -> Statements:
-        if stays(node):
+        if self.stays(node):
             return [node]
         body = self.block(node.body)
         if hasattr(node, "manager"):

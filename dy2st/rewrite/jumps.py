@@ -13,7 +13,6 @@ from dy2st.rewrite.scopes import (
     jump_kind,
     jumps_out_of,
     own_nodes,
-    suspends,
 )
 
 MAX_NESTED_EXITS = 4
@@ -37,7 +36,7 @@ class LowerJumps(FunctionPass):
         tries = (node for node in own_nodes(function.body) if isinstance(node, TRIES))
         # A jump out of `finally` swallows the exception in flight, which no flag can do.
         self.keeps_all = any(jumps_out_of(node.finalbody) for node in tries)
-        self.keeps_returns = self.keeps_all or suspends(function.body)
+        self.keeps_returns = self.keeps_all or function.suspends
         self.result = ""
 
     def run(self) -> None:
@@ -101,7 +100,7 @@ class LowerJumps(FunctionPass):
         """After `if ...: return`, the rest reads best as an `else`, while nesting is shallow."""
         if not (isinstance(statement, gast.If) and rest and self.depth < MAX_NESTED_EXITS):
             return False
-        if falls_through(statement.body) or not jumps_out_of(statement.body) or suspends(rest):
+        if falls_through(statement.body) or not jumps_out_of(statement.body) or self.suspends(rest):
             return False
         statement.orelse += rest
         return True
@@ -137,7 +136,9 @@ class LowerJumps(FunctionPass):
 
     def loop(self, node: Node) -> Statements:
         kinds = {str(jump_kind(jump)) for jump in jumps_out_of(node.body)}
-        node.kept = self.keeps_all or suspends([node]) or (self.keeps_returns and "return" in kinds)
+        node.kept = (
+            self.keeps_all or self.suspends([node]) or (self.keeps_returns and "return" in kinds)
+        )
         stop = self.context.fresh("stop") if kinds - {"continue"} and not node.kept else None
         skip = self.context.fresh("skip") if "continue" in kinds and not node.kept else None
         self.targets.append(Target(skip or stop, stop))

@@ -30,6 +30,11 @@ class _Generator(astor.SourceGenerator):
         is_attribute_owner = self.get__pp(node) >= astor.op_util.Precedence.highest
         self.write(f"({text})" if is_attribute_owner and text[0].isdigit() else text)
 
+    def visit_Lambda(self, node: ast.Lambda) -> None:
+        with self.delimit(node) as delimiters:
+            astor.code_gen.set_precedence(delimiters.p, node.body)
+            self.write(f"lambda {ast.unparse(node.args)}".rstrip(), ": ", node.body)
+
     def visit_Subscript(self, node: ast.Subscript) -> None:
         self.write(ast.unparse(node))
 

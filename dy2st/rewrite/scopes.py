@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Any, TypeAlias
 
 import gast
@@ -14,6 +15,14 @@ COMPREHENSIONS = (gast.ListComp, gast.SetComp, gast.DictComp, gast.GeneratorExp)
 LOOPS = (gast.For, gast.AsyncFor, gast.While)
 TRIES = (gast.Try, gast.TryStar)
 _SUSPENSIONS = (gast.Yield, gast.YieldFrom, gast.Await, gast.AsyncFor, gast.AsyncWith)
+_SCOPE_FIELDS = {
+    **dict.fromkeys(FUNCTIONS, ("decorator_list", "args")),
+    gast.Lambda: ("args",),
+    gast.arguments: ("defaults", "kw_defaults"),
+    gast.ClassDef: ("decorator_list", "bases", "keywords"),
+    gast.comprehension: ("iter", "ifs"),
+}
+_LEAF_FIELDS = ("ctx", "op", "ops", "attr", "type_comment")
 _FRAME_READERS = {"locals", "eval", "exec", "vars", "dir"}
 
 
@@ -21,23 +30,26 @@ def is_generated(node: Node) -> bool:
     return getattr(node, "generated", False)
 
 
+@cache
+def _child_fields(cls: Any) -> tuple[str, ...]:
+    """The fields that may hold nodes of the same scope."""
+    if cls in (gast.Name, gast.Constant):
+        return ()
+    return tuple(name for name in _SCOPE_FIELDS.get(cls, cls._fields) if name not in _LEAF_FIELDS)
+
+
 def own_nodes(nodes: Iterable[Node]) -> Iterator[Node]:
     """Every node that runs in this scope: not the bodies of the user's functions and classes."""
     pending = list(nodes)[::-1]
     while pending:
-        yield (node := pending.pop())
-        if is_generated(node):
-            children = node.body if isinstance(node.body, list) else [node.body]
-        elif isinstance(node, (*FUNCTIONS, gast.Lambda)):
-            defaults = [*node.args.defaults, *filter(None, node.args.kw_defaults)]
-            children = [*getattr(node, "decorator_list", ()), *defaults]
-        elif isinstance(node, gast.ClassDef):
-            children = [*node.decorator_list, *node.bases, *node.keywords]
-        elif isinstance(node, gast.comprehension):
-            children = [node.iter, *node.ifs]
-        else:
-            children = list(gast.iter_child_nodes(node))
-        pending += children[::-1]
+        node = pending.pop()
+        if type(node) is list:
+            pending += node[::-1]
+        elif isinstance(node, gast.AST):
+            yield node
+            fields = ("body",) if "generated" in node.__dict__ else _child_fields(type(node))
+            for name in reversed(fields):
+                pending.append(getattr(node, name, None))
 
 
 def bound_names(nodes: Iterable[Node]) -> list[str]:
@@ -99,10 +111,15 @@ def inspects_its_frame(function: Node) -> bool:
 
 
 def jump_kind(statement: Node) -> str | None:
-    """ "break", "continue" or "return", for such a statement or the flag that replaced it."""
+    """The keyword of a `break`, `continue` or `return`, or of the flag that replaced one."""
     if isinstance(statement, (gast.Break, gast.Continue, gast.Return)):
         return type(statement).__name__.lower()
     return getattr(statement, "jump", None)
+
+
+def inner_statements(statement: Node) -> list[Node]:
+    blocks = ("body", "handlers", "cases", "orelse", "finalbody")
+    return [inner for name in blocks for inner in getattr(statement, name, ())]
 
 
 def jumps_out_of(statements: Iterable[Node]) -> list[Node]:
@@ -114,8 +131,8 @@ def jumps_out_of(statements: Iterable[Node]) -> list[Node]:
         elif isinstance(statement, LOOPS):
             found += [jump for jump in jumps_out_of(statement.body) if jump_kind(jump) == "return"]
             found += jumps_out_of(statement.orelse)
-        elif not isinstance(statement, (*FUNCTIONS, gast.ClassDef, gast.expr)):
-            found += jumps_out_of(gast.iter_child_nodes(statement))
+        elif not isinstance(statement, (*FUNCTIONS, gast.ClassDef)):
+            found += jumps_out_of(inner_statements(statement))
     return found
 
 
@@ -138,7 +155,5 @@ def falls_through(statements: list[Node]) -> bool:
     return True
 
 
-def stays(statement: Node) -> bool:
-    """Whether a statement cannot move into a function: it suspends, or holds a real jump."""
-    real_jumps = (jump for jump in jumps_out_of([statement]) if not hasattr(jump, "jump"))
-    return getattr(statement, "kept", False) or suspends([statement]) or any(real_jumps)
+def holds_real_jump(statement: Node) -> bool:
+    return any(not hasattr(jump, "jump") for jump in jumps_out_of([statement]))

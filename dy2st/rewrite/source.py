@@ -4,34 +4,40 @@ from __future__ import annotations
 import __future__
 
 import ast
+import bisect
 import copy
 import dis
+import inspect
 import linecache
 import warnings
-from functools import lru_cache
+from functools import lru_cache, partial
 from types import CodeType, FunctionType
 from typing import Any
 
 from dy2st.errors import ConversionError, Location
 from dy2st.rewrite import deep_recursion
 
+_PADDING = ("PUSH_NULL", "EXTENDED_ARG", "NOP")
+
 
 def definition_of(function: FunctionType) -> ast.FunctionDef:
-    """A private copy of the function's definition. A lambda's is given the form of a `def`."""
+    """The function's definition, whose parts are shared. A lambda's has the form of a `def`."""
     code = function.__code__
     location = Location(code.co_filename, code.co_firstlineno, code.co_name)
-    text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+    for _ in range(2):
+        text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+        with deep_recursion(), warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Python gave them when it compiled the file
+            for node in _definitions(text).get((code.co_name, code.co_firstlineno), []):
+                if _compiles_to(node, code):
+                    return _as_def(copy.copy(node))
+        linecache.checkcache(code.co_filename)  # it may hold the text from before a reload
     if not text:
         raise ConversionError(
             f"`{code.co_name}` has no source code to read.",
             "define it in a file or a notebook cell, or call it through dy2st.host_call.",
             location,
         )
-    with deep_recursion(), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Python gave them when it compiled the file
-        for node in _definitions(text).get((code.co_name, code.co_firstlineno), []):
-            if _compiles_to(node, code):
-                return _as_def(copy.deepcopy(node))
     raise ConversionError(
         f"The source of `{code.co_name}` has changed since Python loaded it.",
         "reload the module, or restart Python.",
@@ -100,14 +106,22 @@ def _named(code: CodeType, name: str, depth: int = 0) -> list[CodeType]:
 
 def _fingerprint(code: CodeType) -> list[Any]:
     """The instructions, less the details that depend on what else the module holds."""
-    count = code.co_argcount + code.co_kwonlyargcount
-    marks: list[Any] = [code.co_varnames[:count]]
-    for step in dis.get_instructions(code):
-        if isinstance(step.argval, CodeType):
-            marks.append(_fingerprint(step.argval))
-        elif step.opname not in ("PUSH_NULL", "EXTENDED_ARG", "NOP"):
-            is_place = step.opcode in dis.hasjrel or ".<locals>." in str(step.argval)
-            detail = step.argval if isinstance(step.argval, frozenset) else repr(step.argval)
-            detail = code.co_consts[step.arg or 0] if step.opname == "KW_NAMES" else detail
-            marks.append((step.opname.replace("METHOD", "ATTR"), None if is_place else detail))
+    listing: Any = dis.Bytecode(code)
+    steps = [step for step in listing if step.opname not in _PADDING]
+    position = partial(bisect.bisect_left, [step.offset for step in steps])
+    counts = code.co_posonlyargcount, code.co_argcount, code.co_kwonlyargcount
+    stars = code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
+    marks: list[Any] = [counts, stars, code.co_varnames[: sum(counts[1:]) + stars.bit_count()]]
+    marks += [list(map(position, entry[:3])) for entry in listing.exception_entries]
+    for step in steps:
+        detail = code.co_consts[step.arg] if step.opname == "KW_NAMES" else step.argval
+        if isinstance(detail, CodeType):
+            detail = _fingerprint(detail)
+        elif step.opcode in dis.hasjrel:
+            detail = position(detail)
+        elif isinstance(detail, frozenset):
+            detail = sorted(map(repr, detail))
+        else:  # a nested class holds its qualified name
+            detail = repr(detail).rpartition(".<locals>.")[2]
+        marks.append((step.opname.replace("METHOD", "ATTR"), detail))
     return marks

@@ -5,7 +5,14 @@ from __future__ import annotations
 import gast
 
 from dy2st.rewrite.base import FunctionPass, Node, Statements, constant, located, prepend
-from dy2st.rewrite.scopes import FUNCTIONS, bound_names, declared, own_nodes, parameters, stays
+from dy2st.rewrite.scopes import (
+    FUNCTIONS,
+    bound_names,
+    declared,
+    is_generated,
+    own_nodes,
+    parameters,
+)
 
 
 class LowerStatements(FunctionPass):
@@ -14,10 +21,11 @@ class LowerStatements(FunctionPass):
         foreign = {kind: declared(function, kind) for kind in (gast.Global, gast.Nonlocal)}
         self.annotated: set[str] = set()
         super().run()
-        shared = self.annotated.union(*(self.share(f, foreign[gast.Global]) for f in self.made()))
+        shared, direct = set(self.annotated), []
+        if not self.context.for_tracer:  # whose variables are boxes, which every block can see
+            shared = shared.union(*(self.share(f, foreign[gast.Global]) for f in self.made()))
+            direct = bound_names(filter(_is_simple, function.body))
         # A `nonlocal` name must be a local here, which a bare annotation makes it.
-        direct = bound_names(node for node in function.body if not hasattr(node, "generated"))
-        direct = direct if all(map(_is_simple, function.body)) else []
         missing = shared.difference(direct, parameters(function), *foreign.values())
         header = [self.fill("NAME: object", function, NAME=name)[0] for name in sorted(missing)]
         header += [
@@ -27,11 +35,11 @@ class LowerStatements(FunctionPass):
 
     def made(self) -> Statements:
         nodes = own_nodes(self.function.body)
-        return [n for n in nodes if isinstance(n, FUNCTIONS) and hasattr(n, "generated")]
+        return [n for n in nodes if isinstance(n, FUNCTIONS) and is_generated(n)]
 
     def share(self, function: Node, global_names: set[str]) -> set[str]:
         """Declare the names that a generated function binds as those of the user's function."""
-        names = set(bound_names(n for n in function.body if not hasattr(n, "generated")))
+        names = set(bound_names(n for n in function.body if not is_generated(n)))
         used = {getattr(node, "id", "") for node in own_nodes(function.body)} | names
         for kind, group in (
             (gast.Nonlocal, names - global_names),
@@ -64,7 +72,7 @@ class LowerStatements(FunctionPass):
         return self.fill("TARGET = VALUE", node, TARGET=node.target, VALUE=node.value)
 
     def visit_If(self, node: Node) -> Statements:
-        if stays(node):
+        if self.stays(node):
             return [self.generic_visit(node)]
         yes = self.define("if_true", self.block(node.body), node)
         no = self.define("if_false", self.block(node.orelse), node)
@@ -93,7 +101,4 @@ class LowerStatements(FunctionPass):
 
 def _is_simple(statement: Node) -> bool:
     """Whether every name that a statement binds is bound in the function it stands in."""
-    nested = (
-        hasattr(node, "generated") for node in own_nodes([statement]) if isinstance(node, FUNCTIONS)
-    )
-    return hasattr(statement, "generated") or not any(nested)
+    return not any(isinstance(n, FUNCTIONS) and is_generated(n) for n in own_nodes([statement]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import copy
 from typing import Any
 
 
@@ -23,6 +24,7 @@ class _CallInstead(ast.NodeTransformer):
 def yields_as_calls(definition: ast.FunctionDef) -> ast.FunctionDef:
     """`yield x` becomes `body(x)`, where `body` is a new first parameter."""
     callback = "the body"  # no identifier, so that it cannot clash with one
+    definition = copy.deepcopy(definition)
     definition.body = list(map(_CallInstead(callback).visit, definition.body))
     definition.args.posonlyargs.insert(0, ast.arg(callback))
     return ast.fix_missing_locations(definition)

@@ -199,18 +199,21 @@ def branch(test: Value, on_true: Thunk, on_false: Thunk) -> Any:
 
     time, site = trace.checkpoint().time, current_site()
     arms = [side(True, on_true), side(False, on_false)]
-    errors = [arm.outcome[1] for arm in arms if arm.outcome]
-    if len(errors) == 2 and None in errors and any(map(_surely_raises, errors)):
-        taken = arms[errors.index(None)]
-        trace.forks.append(Fork(test, site, time, arms, taken, trace.checkpoint()))
-        trace.builder.open_blocks.append(taken.block)
-        _resume(taken)
-        return taken.outcome[0]  # type: ignore[index]
+    for taken, other in (arms, arms[::-1]):
+        if taken.outcome and taken.outcome[1] is None and _surely_raises(other):
+            trace.forks.append(Fork(test, site, time, arms, taken, trace.checkpoint()))
+            trace.builder.open_blocks.append(taken.block)
+            _resume(taken)
+            return taken.outcome[0]
     return proceed(_join(test, arms, time, site))
 
 
-def _surely_raises(error: Any) -> bool:
-    return error is not None and not (isinstance(error, Choice) and None in error.options)
+def _surely_raises(arm: Arm) -> bool:
+    error = arm.outcome and arm.outcome[1]
+    if not isinstance(error, Choice):
+        return error is not None
+    tags = arm.facts.get(error.tag, range(len(error.options)))
+    return all(option is not None for tag, option in enumerate(error.options) if tag in tags)
 
 
 def proceed(outcome: Outcome) -> Any:
