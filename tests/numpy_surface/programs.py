@@ -1,12 +1,15 @@
 """Turns lines of the table into functions, and makes their arguments."""
 
 import ast
+import functools
 import linecache
 import re
 
 import numpy as np
+import pytest
 
 from dy2st import InputSpec
+from dy2st.testing import observe
 
 SHAPES = {
     "x": "n",
@@ -25,21 +28,39 @@ def parameters_of(*lines):
     return [name for name in SHAPES if re.search(rf"(?<![\w.'\"]){name}\b", " ".join(lines))]
 
 
-def function_of(line, returning="{}"):
+@functools.cache
+def function_of(line):
     """The tracer reads a function's source, so the line gets a file name."""
     *statements, last = map(ast.unparse, ast.parse(line).body)
-    body = [*statements, f"return {returning.format(last)}"]
+    body = [*statements, f"return {last}"]
     return define(f"def row({', '.join(parameters_of(line))}):\n    " + "\n    ".join(body))
+
+
+def parts_of(line):
+    """The items of a line that is one tuple, each as a line of its own."""
+    match ast.parse(line).body:
+        case [ast.Expr(ast.Tuple(items))]:
+            return list(map(ast.unparse, items))
+    return [line]
+
+
+def together(lines, returning="{}"):
+    """One function that runs many lines, each on its own copies, so that they compile as one."""
+    functions = {f"line{number}": function_of(line) for number, line in enumerate(lines)}
+    calls = (
+        f"{name}({', '.join(f'{p}.copy()' if SHAPES[p] else p for p in parameters_of(line))}),"
+        for name, line in zip(functions, lines)
+    )
+    body = returning.format(f"[{' '.join(calls)}]")
+    return define(f"def row({', '.join(SHAPES)}):\n    return {body}", **functions)
 
 
 def define(source, **names):
     file = f"<table {hash(source)}>"
     linecache.cache[file] = len(source), None, f"{source}\n".splitlines(keepends=True), file
-    scope = {"np": np, "__name__": "table", **names}
+    scope = {"np": np, "total": total, "__name__": "table", **names}
     if "special." in source:
-        from scipy import special
-
-        scope["special"] = special
+        scope["special"] = pytest.importorskip("scipy.special")
     exec(compile(source, file, "exec"), scope)
     return scope["row"]
 
@@ -57,6 +78,13 @@ def arguments(dtype=np.float64, n=4, m=3, **replaced):
     made["A"] = draw(n, n) + np.diag(np.arange(n) + 9).astype(dtype)
     made |= {"i": np.arange(n) ** 2 % max(n, 1), "s": 0.7, "k": 2}
     return made | {name: change(made[name]) for name, change in replaced.items()}
+
+
+def returns(line):
+    """Some lines are there for their error."""
+    return (
+        observe(function_of(line), tuple(map(arguments().get, parameters_of(line)))).error is None
+    )
 
 
 def symbolic_spec(names, given):

@@ -1,8 +1,8 @@
 """One line of NumPy for each behaviour. The last expression of a line is its result.
 
-`x` and `y` are vectors of one length, `A` and `B` square matrices of that size (`A` is positive
-definite), `M` has that many columns and `T` is a stack of such. `i` holds indices into `x`, `s` is a
-Python float and `k` a Python int. The first line that names a function describes it in the docs.
+`x` and `y` are vectors of one length, `A` and `B` square matrices of that size (`A` has a large
+diagonal), `M` has that many columns, and `T` is a stack of such. `i` holds indices into `x`. `s` is
+a Python float and `k` a Python int.
 """
 
 UNARY = """
@@ -54,12 +54,13 @@ SECTIONS = {
         np.round(x, 1), np.around(x * 100, -1), x.round()
         np.real(x * 1j + y), np.imag(x * 1j + y), np.real(s)
         x.real, x.imag, x.conj(), x.conjugate()
-        z = x * 1j; z.real = y; z.imag = s; z
+        z = x * 1j; z = np.array(z); z.imag = s; z.real = y; z
         np.angle(x + 1j * y), np.angle(x, deg=True)
-        np.sinc(x)
+        np.sinc(x), np.fix(x * 9 - 4)
+        np.choose(i % 2, [x, s])
         np.nan_to_num(np.log(x - y)), np.nan_to_num(x / 0, nan=1, posinf=2)
         np.isposinf(x / 0), np.isneginf(-1 * x / 0)
-        np.polyval(y, x), np.polyval([1, k, 3], M)
+        np.polyval(y, x), np.polyval([1, k, 3], M), np.polyder(x)
         np.isclose(x, y, atol=0.3), np.isclose(s, 1), np.isclose(x / 0, y / 0, equal_nan=True)
         np.allclose(x, y), np.allclose(x, x + 1e-9)
         np.array_equal(x, x), np.array_equal(x, y[1:]), np.array_equal(M, x)
@@ -77,7 +78,7 @@ SECTIONS = {
         np.asarray(x) is x, np.asanyarray(x, float), np.asarray(range(k))
         np.ascontiguousarray(M.T), np.asfortranarray(M)
         np.copy(M), x.copy()
-        x.astype(np.float32), np.astype(x, complex), x.astype(x.dtype, copy=False) is x
+        x.astype(np.float32), np.astype(x, complex), M.astype(M.dtype, copy=False) is M
         np.fromiter((v * v for v in x), x.dtype)
         np.copyto(M, x); np.copyto(x, y, where=x > y); M, x
         np.copyto(x, s); x
@@ -92,10 +93,11 @@ SECTIONS = {
     "Ranges and grids": [
         """
         np.arange(k), np.arange(1, 3 * k, 2), np.arange(k, 0, -1, dtype=x.dtype)
-        np.arange(0.0, s, 0.1), np.arange(start=k, stop=5.5), np.arange(s, 6, 1.5, dtype=int)
+        np.arange(0.0, s, 0.15), np.arange(start=k, stop=5.5), np.arange(s, 6, 1.5, dtype=int)
         np.linspace(0, s, k), np.linspace(x, y, 3), np.linspace(k, 9, 4, dtype=int)
         np.linspace(s, 1, len(x), endpoint=False), np.linspace(s, 1, 3, retstep=True)
         np.logspace(0, s, k), np.logspace(x, y, 3, base=2)
+        np.geomspace(s, 9, k + 2), np.geomspace(-x, -y, 3)
         np.mgrid[0:k, 1:4], np.mgrid[0:s:3j, :k], np.mgrid[:k]
         np.ogrid[0:k, 0:1:4j]
         np.meshgrid(x, M), np.meshgrid(x, y, i, indexing="ij", sparse=True)
@@ -116,6 +118,7 @@ SECTIONS = {
         M.shape, M.ndim, M.size, np.shape(x), np.ndim(s), np.size(M), np.size(M, 1)
         M.T, np.transpose(T, (1, 0, 2)), T.transpose(2, 0, 1), x.transpose()
         np.swapaxes(T, 0, -1), M.swapaxes(0, 1), np.moveaxis(T, 0, -1)
+        np.rollaxis(T, 2), np.unstack(np.stack([x, y]))
         T.mT, np.matrix_transpose(M), np.linalg.matrix_transpose(M)
         np.flip(M), np.flip(x, 0), np.flipud(M), np.fliplr(M)
         np.rot90(M), np.rot90(M, 2), np.rot90(T, -1)
@@ -123,11 +126,14 @@ SECTIONS = {
         T.reshape(k, -1), T.reshape(k - 3, k), T.reshape(np.int64(k), M.size)
         M.reshape(7)
         M.reshape(-1)[::2] = 0; x.reshape(-1, 1)[...] = 1; M, x
-        M.ravel(), np.ravel(M.T), M.flatten(), M.flatten("F"), M.ravel("K")
+        M.ravel(), np.ravel(M.T), M.flatten(), M.flatten("F")
         M.ravel()[:1] = 0; M.flatten()[:] = 1; M
-        z = M + M; w = z; z.shape = -1; w
+        z = M.copy(); w = z; z.shape = -1; w
         M.flat[0], M.T.flat[1::2], M.flat[i], np.array(M.flat)
         A.flat[:: len(A) + 1] = x; M.T.flat[0] = k; A, M
+        [v * s for v in M.T.flat]
+        [M[j] * j[0] for j in np.ndindex(M.shape)], [v * j[1] for j, v in np.ndenumerate(M.T)]
+        np.apply_along_axis(np.sum, 0, M), np.apply_along_axis(lambda v: np.outer(v, x), 1, T)
         np.squeeze(M[:1], 0), M[None].squeeze(), np.squeeze(x)
         np.expand_dims(x, 0), np.expand_dims(M, (0, -1))
         np.atleast_1d(s), np.atleast_2d(x, M), np.atleast_3d(x), np.atleast_3d(M)
@@ -156,8 +162,9 @@ SECTIONS = {
         np.take(x, i), np.take(M, k, axis=1), M.take(i + 9, 1, mode="wrap"), x.take(-i, mode="clip")
         np.take_along_axis(M, np.argsort(M, 0, stable=True), 0)
         np.put_along_axis(A, i[:, None], s, 1); A
-        np.put(M, i, y); x.put([0, -1], s); M, x
+        np.put(M, i, y); A.put([0, -1], s); M, A
         np.nonzero(M > x), x.nonzero(), np.flatnonzero(M > x), np.argwhere(M > x)
+        np.compress(x > y, M, 1), np.extract(M > x, M)
         np.unravel_index(i, M.shape), np.unravel_index(k, (2, 2))
         np.ravel_multi_index((i, i), A.shape)
         """
@@ -177,7 +184,7 @@ SECTIONS = {
         np.delete(x, k), np.delete(M, i, 1), np.delete(x, slice(1, 3))
         np.split(x, 2), np.split(M, [1, k], 1), np.array_split(x, 3)
         np.hsplit(M, 2), np.vsplit(A, [1])
-        np.tile(x, k), np.tile(M, (2, 1, k))
+        np.tile(x, k), np.tile(M, (2, 1, k)), np.resize(x, (k, 3))
         np.repeat(x, k), np.repeat(M, i, 1), M.repeat(2, 0)
         np.roll(x, k), np.roll(M, -1), np.roll(M, (1, -7), (0, 1)), np.roll(M, 1, axis=(0, 0))
         np.pad(x, k), np.pad(M, ((1, 0), (0, k)), constant_values=((1, 2), (3, 4)))
@@ -191,7 +198,7 @@ SECTIONS = {
             for name in "sum prod max min any all mean var std".split()
         ),
         *(
-            f"np.{name}(x), np.{name}(M / (M > x) * (M > x), axis=1)"
+            f"np.{name}(x), np.{name}(np.where(M > M.min(initial=1), M, np.nan), axis=1)"
             for name in "nansum nanprod nancumsum nanmax nanmin nanmean nanvar nanstd".split()
         ),
         """
@@ -199,12 +206,12 @@ SECTIONS = {
         np.sum(M, where=M > x, dtype=complex), np.max(M, 0, where=M > x, initial=0)
         np.sum(x, axis=0), np.sum([x, y], 0), np.prod(M.shape)
         np.sum(M, 2)
-        np.sum(A, 0, out=y)
-        np.mean(M, 1, where=M > x), np.var(M, ddof=1), np.std(x, ddof=k)
+        np.sum(A, 0, out=B[0]); B
+        np.mean(M, 1, where=x > y), np.var(M, ddof=1), np.std(x, ddof=k)
         np.argmax(x), np.argmin(M, 0), M.argmax(keepdims=True), T.argmin(-1)
         np.count_nonzero(x), np.count_nonzero(M > x, axis=0)
         np.cumsum(x), M.cumsum(0), np.cumsum(M, dtype=complex)
-        np.cumprod(x), M.cumprod(1)
+        np.cumprod(x), M.cumprod(1), np.nancumprod(x), np.cumulative_sum(M, axis=0)
         np.trace(M), T.trace(1, 1, 2)
         """,
     ],
@@ -212,7 +219,7 @@ SECTIONS = {
         """
         np.average(x, weights=y), np.average(M, 1, x), np.average(M, 0)
         np.cov(M), np.cov(x, y, bias=True), np.cov(x)
-        np.cov(M, rowvar=False, ddof=0)
+        np.cov(np.stack([x, y, x * y]), rowvar=False, ddof=0)
         np.corrcoef(x, y), np.corrcoef(M)
         np.median(x), np.median(M, 0, keepdims=True)
         np.quantile(x, s), np.quantile(M, [0, 0.3, 1], axis=0)
@@ -236,6 +243,8 @@ SECTIONS = {
     "Sampled functions": [
         """
         np.diff(x), np.diff(M, 2, axis=0), np.diff(M, prepend=0, append=M)
+        np.ediff1d(M), np.unwrap(x * 9), np.unwrap(M * 9, axis=0)
+        np.polyfit(np.arange(len(x)) + x, y, k), np.polyfit(i + s, M.T, 1)
         np.gradient(x), np.gradient(M, s), np.gradient(M, np.arange(len(x)) ** 2, axis=1)
         np.trapezoid(x), np.trapezoid(M, y), np.trapezoid(M, dx=s, axis=0)
         np.interp(M, np.linspace(0.2, 2, len(y)), y), np.interp(s, [0, 1], [k, 0], right=9)
@@ -245,7 +254,7 @@ SECTIONS = {
     ],
     "Products": [
         """
-        np.matmul(M, A), x @ y, M @ x, x @ A, T @ A, T @ x, np.linalg.matmul(T.mT, T[:1])
+        np.matmul(M, A), x @ A[0], M @ x, x @ A, T @ A, T @ x, np.linalg.matmul(T.mT, T[:1])
         M @ M
         np.dot(M, x), x.dot(y), np.dot(T, T.mT), np.dot(s, x)
         np.inner(M, A), np.vdot(A, B), np.outer(x, M)
@@ -273,7 +282,9 @@ SECTIONS = {
         u, w, vh = np.linalg.svd(M, full_matrices=False); abs(u), w, abs(vh), u @ vh
         u, w, vh = np.linalg.svd(M.T); u.shape, u[:, : len(w)] @ vh
         np.linalg.svdvals(T), np.linalg.svd(M, compute_uv=False)
-        np.linalg.pinv(M)
+        np.linalg.pinv(M), np.linalg.cond(A)
+        np.linalg.trace(T), np.linalg.diagonal(T), np.linalg.outer(x, y), np.linalg.tensordot(A, B)
+        np.linalg.vector_norm(M, ord=1), np.linalg.matrix_norm(T)
         np.linalg.lstsq(M.T, x), np.linalg.lstsq(M, M, rcond=None)[0]
         np.linalg.matrix_power(A, 5), np.linalg.matrix_power(A, 0), np.linalg.matrix_power(A, -k)
         np.linalg.multi_dot([M, A, B, x])
@@ -285,7 +296,7 @@ SECTIONS = {
     ],
     "Fourier transforms": [
         *(
-            f"np.fft.{name}(x), np.fft.{name}(M, 5, 0, 'ortho'), np.fft.{name}(x, k, norm='forward')"
+            f"np.fft.{name}(x), np.fft.{name}(M, 5, 0, 'ortho'), np.fft.{name}(x, k, 0, 'forward')"
             for name in ("fft", "ifft", "rfft", "irfft")
         ),
         *(f"np.fft.{name}2(T), np.fft.{name}n(M)" for name in ("fft", "ifft", "rfft", "irfft")),
@@ -297,13 +308,13 @@ SECTIONS = {
 }
 
 CALLED_BACK = """
-    np.unwrap(x * 9), np.gcd(i, k), np.frexp(x), np.nextafter(x, y)
-    np.partition(x, k), np.setdiff1d(x, y), np.compress(x > y, x), np.lexsort((x, y))
+    M.copy().ravel("K"), np.gcd(i, k), np.frexp(x), np.nextafter(x, y)
+    np.partition(x, k), np.setdiff1d(x, y), np.nanmedian(x), np.lexsort((x, y))
     x.partition(1); np.putmask(M, M > x, 0); x, M
     np.cumsum(x, out=np.zeros(x.shape, complex)), np.pad(x, 1, "mean")
     np.percentile(x, 40, method="nearest"), np.unique(M, axis=0)
     np.add.reduceat(x, [0, 2]), np.power.reduce(x)
-    np.polyfit(np.arange(len(x)), y, k)
+    np.polyfit(np.arange(len(x)), y, k, full=True)[:3]
     np.linalg.eigvals(A + A.T), np.linalg.eigvals(np.array([[0, s], [-s, 0]])), np.roots([1, 0, s])
     np.trim_zeros(x), x.view(), np.array2string(x)
     np.polynomial.legendre.leggauss(3), np.hanning(k), np.linalg.matrix_rank(M)

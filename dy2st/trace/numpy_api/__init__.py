@@ -9,6 +9,7 @@ as `np.ndarray.sum`.
 from dy2st.trace.numpy_api import (
     calculus,
     creation,
+    derived,
     fft,
     grids,
     indexing,
@@ -20,12 +21,14 @@ from dy2st.trace.numpy_api import (
     shapes,
     sorting,
     statistics,
+    traversal,
     ufuncs,
 )
 
 __all__ = [
     "calculus",
     "creation",
+    "derived",
     "fft",
     "grids",
     "indexing",
@@ -37,5 +40,6 @@ __all__ = [
     "shapes",
     "sorting",
     "statistics",
+    "traversal",
     "ufuncs",
 ]

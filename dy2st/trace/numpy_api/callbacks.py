@@ -175,7 +175,9 @@ def _sample(value: Value, size: int, integer: int) -> Any:
 
 
 def _samples(operands: Sequence[Value]) -> Iterator[list[Any]]:
-    known = [dim for value in operands if value.is_array for dim in value.shape if isinstance(dim, int)]
+    known = [
+        dim for value in operands if value.is_array for dim in value.shape if isinstance(dim, int)
+    ]
     for size, integer in itertools.product(dict.fromkeys([8, *known]), (1, 0, 3)):
         yield [_sample(value, size, integer) for value in operands]
 

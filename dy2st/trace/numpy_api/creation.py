@@ -168,8 +168,6 @@ def _scalar(dtype: np.dtype, x: Any = 0, /) -> Any:
 
 for _dtype in DTYPES:
     stands_for(_dtype.type)(partial(_scalar, _dtype))
-for _cls in (np.longlong, np.ulonglong):  # equal to a dtype above, but a class of their own
-    stands_for(_cls)(partial(_scalar, np.dtype(_cls)))
 
 
 @stands_for(np.copyto)

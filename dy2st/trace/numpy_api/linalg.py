@@ -17,7 +17,6 @@ from dy2st.graph.ops.elementwise import (
     equal,
     maximum,
     not_equal,
-    sqrt,
     where,
 )
 from dy2st.graph.ops.indexing import INDEX
@@ -40,7 +39,7 @@ from dy2st.trace.numpy_api.products import dot, multiplied, same_batches
 from dy2st.trace.numpy_api.reductions import kept, max_, min_
 from dy2st.trace.numpy_api.registry import stands_for
 from dy2st.trace.numpy_api.shapes import moveaxis
-from dy2st.trace.numpy_api.statistics import squared_size
+from dy2st.trace.numpy_api.statistics import root_of_squares, squared_size
 from dy2st.trace.values import Array, fail
 
 _EMPTY_NORM = {"initial": 0} if np.lib.NumpyVersion(np.__version__) >= "2.3.0" else {}
@@ -224,11 +223,6 @@ def _multi_dot(arrays: Any) -> Any:
     return functools.reduce(dot, [*inner, last], first)
 
 
-def _length(value: Value, axes: tuple[int, ...]) -> Value:
-    """The Euclidean norm. Its slope at zero is zero."""
-    return sqrt(reduce(squared_size(value), kind="add", axes=axes))
-
-
 def _vector_norm(value: Value, axis: int, order: Any) -> Value:
     size = absolute(value)
     if order in (np.inf, -np.inf):
@@ -264,7 +258,7 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> An
         (None, 2),
         ("fro", 2),
     ):
-        found = _length(value, tuple(sorted(axes)))
+        found = root_of_squares(reduce(squared_size(value), kind="add", axes=tuple(sorted(axes))))
     elif len(axes) == 1 and not isinstance(order, str):
         found = _vector_norm(value, axes[0], order)
     elif len(axes) == 2:

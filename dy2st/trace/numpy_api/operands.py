@@ -208,7 +208,7 @@ def joint_sizes(
 
 
 def broadcast(values: Sequence[Value]) -> list[Value]:
-    """Operands for an element-wise primitive. Only a size that may turn out to be 1 needs a view."""
+    """Operands for an element-wise op. Only a size that may turn out to be 1 needs a view."""
     if len({value.shape for value in values if value.shape}) < 2:
         return list(values)
     shape = joint_sizes(list(map(views.shape_of, values)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -20,7 +20,6 @@ from dy2st.trace.branches import require
 from dy2st.trace.concrete import concrete_index, index_value
 from dy2st.trace.forms import order_of
 from dy2st.trace.numpy_api.creation import at_least
-from dy2st.trace.numpy_api.indexing import get_item, set_item, write_cyclically
 from dy2st.trace.numpy_api.operands import (
     as_array,
     axes_of,
@@ -39,7 +38,6 @@ from dy2st.trace.numpy_api.registry import stands_for
 from dy2st.trace.state import current
 from dy2st.trace.values import (
     Array,
-    Composite,
     Reshaped,
     class_of,
     decide,
@@ -255,39 +253,6 @@ def _flatten(a: Any, order: str = "C") -> Array:
     if order not in ("C", "F"):
         raise NotImplementedError
     return Array.holding(flattened(value_of(transpose(a) if order == "F" else a)))
-
-
-@dataclass(frozen=True, eq=False)
-class Flat(Composite):
-    """`a.flat`, whose writes reach the array whatever its strides."""
-
-    line: Array
-    cls = np.flatiter
-
-
-@stands_for(np.ndarray.flat)
-def _flat(a: Any) -> Flat:
-    array = as_array(a)
-    return Flat(_reshaped(array, [size_product(array.window.shape)], True))
-
-
-@implements(np.flatiter.__getitem__)
-def _get_flat(flat: Flat, key: Any) -> Any:
-    return result(value_of(get_item(flat.line, key)))
-
-
-@implements(np.flatiter.__setitem__)
-def _set_flat(flat: Flat, key: Any, new: Any) -> None:
-    region = get_item(flat.line, key)
-    if isinstance(region, Array):
-        new, region = value_of(new, region.dtype), Array.holding(region.read())
-        write_cyclically(ravel(region), new)
-    set_item(flat.line, key, region if isinstance(region, Array) else new)
-
-
-@implements(np.flatiter.__iter__, np.flatiter.__array__)
-def _flat_items(flat: Flat) -> Array:
-    return flat.line
 
 
 @stands_for(np.squeeze, np.ndarray.squeeze)

@@ -82,6 +82,12 @@ def squared_size(value: Value) -> Value:
     return real * real + imag(value) * imag(value) if value.dtype.kind == "c" else real * real
 
 
+def root_of_squares(total: Value) -> Value:
+    """A square root whose slope at zero is zero, so that a zero length gives no NaN."""
+    is_zero = equal(total, 0)
+    return where(is_zero, 0, sqrt(where(is_zero, 1, total)))
+
+
 def _averaged(value: Value, axes: tuple[int, ...], mask: Value | None, spare: Any = 0) -> Value:
     """The sum over the count, less `spare` degrees of freedom."""
     count = count_along(value, axes)
@@ -111,7 +117,7 @@ def _moment(
     moment = _averaged(value, axes, mask)
     if name != "mean":
         moment = _averaged(squared_size(value - kept(moment, axes, value)), axes, mask, ddof)
-    moment = sqrt(moment) if name == "std" else moment
+    moment = root_of_squares(moment) if name == "std" else moment
     return deliver(kept(moment, axes, value) if flag(keepdims) else moment, out, order_for(a))
 
 
@@ -150,7 +156,9 @@ stands_for(np.nanstd)(partial(_moment_of_numbers, "std"))
 def _average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = False) -> Any:
     if weights is None:
         found = mean(a, axis, keepdims=keepdims)
-        require(size_product(views.shape_of(value_of(found))) > 0, ZeroDivisionError, "division by zero")
+        require(
+            size_product(views.shape_of(value_of(found))) > 0, ZeroDivisionError, "division by zero"
+        )
         return found
     value, weight = promoted(inexact(value_of(a)), value_of(weights))
     axes, shape = reduced_axes(value, axis), views.shape_of(value)
@@ -260,9 +268,7 @@ def _quantile(function: Any, whole: int, a: Any, q: Any, axis: Any = None) -> An
     require(last >= 0, IndexError, "index -1 is out of bounds for axis 0 with size 0")
     position = flattened(fractions) * cast(last, float)
     below = cast(floor(position), INDEX)
-    low, high = (
-        gather(ordered, k) for k in (below, minimum(below + 1, cast(last, INDEX)))
-    )
+    low, high = (gather(ordered, k) for k in (below, minimum(below + 1, cast(last, INDEX))))
     share = cast(position - floor(position), dtype)
     share = views.read(share, views.Window.of([0], views.shape_of(low)))
     gap, low, high = (cast(part, dtype) for part in (high - low, low, high))
