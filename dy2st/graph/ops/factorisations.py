@@ -17,7 +17,7 @@ from dy2st.graph.builder import Gradients, Op, register
 from dy2st.graph.ir import Node, Value
 from dy2st.graph.ops.axes import expanded, length, placed, sliced, swapped
 from dy2st.graph.ops.control import as_test, check, select, zeros_like
-from dy2st.graph.ops.elementwise import cast, equal, minimum, scale, where
+from dy2st.graph.ops.elementwise import cast, equal, minimum, not_equal, scale, where
 from dy2st.graph.ops.linalg import adjoint, conjugated, identity_like, offsets, slogdet, solve
 from dy2st.graph.ops.reductions import product_of_others, reduce
 from dy2st.graph.types import BOOL, ArrayType
@@ -201,9 +201,11 @@ class Determinant(Op):
 
     def gradient(self, node: Node, g: Value) -> Gradients:
         (matrix,) = node.inputs
-        inverse, is_regular = solve(swapped(matrix), identity_like(matrix))
+        is_nonzero = not_equal(node.output, 0)
+        is_regular = as_test(reduce(is_nonzero, kind="multiply", axes=tuple(range(g.rank))))
 
         def by_inverse() -> list[Value]:
+            inverse, _ = solve(swapped(matrix), identity_like(matrix))
             return [expanded(expanded(node.output, -1), -1) * inverse]
 
         def by_singular_values() -> list[Value]:

@@ -26,7 +26,8 @@ from dy2st.graph.types import DTYPES, PYTHON_DTYPES, ArrayType
 from dy2st.trace.branches import branch
 from dy2st.trace.calls import FALLBACKS
 from dy2st.trace.concrete import freeze
-from dy2st.trace.exits import RecipeWriter, call_host, snapshot
+from dy2st.trace.effects import call_library
+from dy2st.trace.exits import RecipeWriter, snapshot
 from dy2st.trace.forms import order_of
 from dy2st.trace.numpy_api.operands import joint_sizes, perhaps_view, value_of
 from dy2st.trace.purity import is_pure, name_of
@@ -218,7 +219,7 @@ def call_back(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     callback = Callback(function, user_location())
     outline = _rehearsed(callback, arguments, operands)
     if outline is None:
-        call_host(callback, args, kwargs)  # raises NumPy's error, or else refuses
+        call_library(callback, args, kwargs)  # raises NumPy's error, or else refuses
         raise Unreachable
     is_view = any(leaf.is_view for leaf in _leaves(outline))
     if all(isinstance(value, Constant) for value in operands) and written is None and not is_view:
@@ -256,7 +257,7 @@ def _emit(callback: Callback, args: Sequence[Any], kwargs: dict[str, Any]) -> An
         sizes = shape or tuple(dims.unknown_size() for _ in range(leaf.rank))
         return ArrayType(leaf.dtype, sizes, leaf.cls in PYTHON_DTYPES)
 
-    values = iter(call_host(callback, args, kwargs, list(map(type_of, _leaves(callback.expected)))))
+    values = iter(call_library(callback, args, kwargs, list(map(type_of, _leaves(callback.expected)))))
     arrays = [arg for arg in _leaves([*args, *kwargs.values()]) if isinstance(arg, Array)]
 
     def rebuilt(part: Any) -> Any:
