@@ -58,7 +58,7 @@ def uses(name, code):
         if isinstance(node, ast.Attribute) and re.fullmatch(pattern, ast.unparse(node))
     ]
     last = tree.body[-1].value
-    return bool(named), getattr(last, "func", last) in named
+    return bool(named), getattr(last, "func", last) in named and len(tree.body) == 1
 
 
 def examples_of(name):

@@ -53,7 +53,7 @@ SECTIONS = {
         x.clip(max=y), M.clip(y, 1)
         np.round(x, 1), np.around(x * 100, -1), x.round()
         np.real(x * 1j + y), np.imag(x * 1j + y), np.real(s)
-        x.real, x.imag, x.conj(), x.conjugate()
+        x.real, x.imag, (x * 1j).imag, x.conj(), x.conjugate()
         z = x * 1j; z = np.array(z); z.imag = s; z.real = y; z
         np.angle(x + 1j * y), np.angle(x, deg=True)
         np.sinc(x), np.fix(x * 9 - 4)
@@ -75,7 +75,7 @@ SECTIONS = {
         np.zeros_like(M), np.ones_like(x, float), np.full_like(x, s), np.ones_like(M, shape=k)
         np.array([x, y]), np.array([[s, k], [1, 2]]), np.array(x, ndmin=3), np.array([s], int)
         np.array([k * 100], np.int8)
-        np.asarray(x) is x, np.asanyarray(x, float), np.asarray(range(k))
+        np.asarray(x) is x, np.asarray([s]), np.asanyarray(x, float), np.asarray(range(k))
         np.ascontiguousarray(M.T), np.asfortranarray(M)
         np.copy(M), x.copy()
         x.astype(np.float32), np.astype(x, complex), M.astype(M.dtype, copy=False) is M
@@ -92,14 +92,14 @@ SECTIONS = {
     ],
     "Ranges and grids": [
         """
-        np.arange(k), np.arange(1, 3 * k, 2), np.arange(k, 0, -1, dtype=x.dtype)
-        np.arange(0.0, s, 0.15), np.arange(start=k, stop=5.5), np.arange(s, 6, 1.5, dtype=int)
+        np.arange(k), np.arange(s, 2, 0.15), np.arange(1, 3 * k, 2), np.arange(k, 0, -1, x.dtype)
+         np.arange(start=k, stop=5.5), np.arange(s, 6, 1.5, dtype=int)
         np.linspace(0, s, k), np.linspace(x, y, 3), np.linspace(k, 9, 4, dtype=int)
         np.linspace(s, 1, len(x), endpoint=False), np.linspace(s, 1, 3, retstep=True)
         np.logspace(0, s, k), np.logspace(x, y, 3, base=2)
         np.geomspace(s, 9, k + 2), np.geomspace(-x, -y, 3)
         np.mgrid[0:k, 1:4], np.mgrid[0:s:3j, :k], np.mgrid[:k]
-        np.ogrid[0:k, 0:1:4j]
+        np.ogrid[0:k, 0:s:4j]
         np.meshgrid(x, M), np.meshgrid(x, y, i, indexing="ij", sparse=True)
         A[np.ix_(i, i)]
         np.indices((k, 3))
@@ -160,7 +160,7 @@ SECTIONS = {
         x[0] = np.int64(150 * k); x
         row = M[np.array(0)]; row[...] = 0; M
         np.take(x, i), np.take(M, k, axis=1), M.take(i + 9, 1, mode="wrap"), x.take(-i, mode="clip")
-        np.take_along_axis(M, np.argsort(M, 0, stable=True), 0)
+        np.take_along_axis(M, i[None], 1), np.take_along_axis(M, np.argsort(M, 0, stable=True), 0)
         np.put_along_axis(A, i[:, None], s, 1); A
         np.put(M, i, y); A.put([0, -1], s); M, A
         np.nonzero(M > x), x.nonzero(), np.flatnonzero(M > x), np.argwhere(M > x)

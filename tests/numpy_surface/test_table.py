@@ -78,7 +78,7 @@ def test_native(section):
         together(list(filter(returns, LINES[section]))),
         tuple(PLAIN[name] for name in SHAPES),
     )
-    static = dy2st.to_static(function, input_spec=symbolic_spec(SHAPES, PLAIN), backend="native")
+    static = dy2st.to_static(function, backend="native")
     assert not list(disagreements(observe(function, args), observe(static, args), lifted=False))
 
 

@@ -35,8 +35,10 @@ from dy2st.trace.state import Unreachable, user_location
 from dy2st.trace.truth import truth
 from dy2st.trace.values import Array, Deferred, natively, new_list, unsupported, wrap
 
-_MODULES = ("scipy.special", "scipy.linalg", "scipy.fft", "scipy.signal", "scipy.ndimage")
-_MODULES += ("numpy.linalg", "numpy.fft", "numpy.polynomial", "numpy.lib.scimath")
+_MODULES = (
+    *("numpy.linalg", "numpy.fft", "numpy.polynomial", "numpy.lib.scimath"),
+    *("scipy.special", "scipy.linalg", "scipy.fft", "scipy.signal", "scipy.ndimage"),
+)
 _EXACT_MODULES = ("numpy", "numpy.lib.stride_tricks")
 _IMPURE = """
     as_strided byte_bounds clarkson_woodruff_transform from_dlpack frombuffer fromfile fromregex
@@ -171,7 +173,7 @@ def _sample(value: Value, size: int, integer: int) -> Any:
         return np.full(shape, integer, value.dtype)
     data = np.linspace(0.1, 0.9, np.prod(shape)).reshape(shape)
     if len(shape) > 1:
-        data = data + shape[-1] * np.eye(*shape[-2:])
+        data = data + shape[-1] * np.eye(shape[-2], shape[-1])
     return data.astype(value.dtype)
 
 
@@ -222,9 +224,10 @@ def call_back(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         call_library(callback, args, kwargs)  # raises NumPy's error, or else refuses
         raise Unreachable
     is_view = any(leaf.is_view for leaf in _leaves(outline))
-    if all(isinstance(value, Constant) for value in operands) and written is None and not is_view:
+    constants = [value.data for value in operands if isinstance(value, Constant)]
+    if len(constants) == len(operands) and written is None and not is_view:
         if all(leaf.dtype in DTYPES or not leaf.rank for leaf in _leaves(outline)):
-            plain_args, plain_kwargs = arguments.build([value.data for value in operands], {})  # type: ignore[attr-defined]
+            plain_args, plain_kwargs = arguments.build(constants, {})
             return freeze(natively(function, *plain_args, **plain_kwargs))
     if isinstance(outline, Leaf) and outline.cls is str:
         return Deferred(str, recipe.invoke, snapshot((function, args, kwargs)))
@@ -257,7 +260,9 @@ def _emit(callback: Callback, args: Sequence[Any], kwargs: dict[str, Any]) -> An
         sizes = shape or tuple(dims.unknown_size() for _ in range(leaf.rank))
         return ArrayType(leaf.dtype, sizes, leaf.cls in PYTHON_DTYPES)
 
-    values = iter(call_library(callback, args, kwargs, list(map(type_of, _leaves(callback.expected)))))
+    values = iter(
+        call_library(callback, args, kwargs, list(map(type_of, _leaves(callback.expected))))
+    )
     arrays = [arg for arg in _leaves([*args, *kwargs.values()]) if isinstance(arg, Array)]
 
     def rebuilt(part: Any) -> Any:

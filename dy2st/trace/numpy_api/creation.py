@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dy2st.graph.ir import Constant, Value
-from dy2st.graph.ops.axes import size_product
+from dy2st.graph.ops.axes import flattened, size_product
 from dy2st.graph.ops.elementwise import cast, equal
 from dy2st.graph.types import DTYPES
 from dy2st.trace.arithmetic import refuse_unless
@@ -195,7 +195,7 @@ def _item(a: Any, *index: Any) -> Any:
     index = index[0] if isinstance(index[0], tuple) else index
     if len(index) not in (1, source.ndim):
         fail(ValueError, "incorrect number of indices for array")
-    source = source if len(index) == source.ndim else np.ravel(source)
+    source = source if len(index) == source.ndim else as_array(flattened(source.read()))
     return _builtin(value_of(source[tuple(wrap(index_value(k)) for k in index)]))
 
 

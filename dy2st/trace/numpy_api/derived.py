@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from dy2st.graph.ops import views
-from dy2st.graph.ops.axes import size_product
+from dy2st.graph.ops.axes import flattened, length, placed, size_product
 from dy2st.graph.ops.elementwise import equal, maximum, not_equal
 from dy2st.trace.branches import require
 from dy2st.trace.concrete import index_value
@@ -30,6 +30,7 @@ from dy2st.trace.numpy_api.operands import (
 )
 from dy2st.trace.numpy_api.reductions import without_nan
 from dy2st.trace.numpy_api.registry import stands_for
+from dy2st.trace.numpy_api.shapes import ravel
 from dy2st.trace.values import Array, wrap
 
 
@@ -112,11 +113,10 @@ def _choose(a: Any, choices: Any) -> Any:
 
 @stands_for(np.resize)
 def _resize(a: Any, new_shape: Any) -> Any:
-    source, sizes = np.ravel(_array(a)), checked_sizes(new_shape)
-    made: Any = Array.holding(views.zeros(source.dtype, sizes))
-    padded = np.concatenate((source, Array.holding(views.zeros(source.dtype, [1]))))
-    count = maximum(size_product(_array(a).window.shape), 1)  # an empty source gives zeros
-    write_cyclically(np.ravel(made), padded[: wrap(count)].read())
+    source, sizes = flattened(value_of(a)), checked_sizes(new_shape)
+    blank = views.zeros(source.dtype, [maximum(length(source, 0), 1)])  # nothing resizes to zeros
+    made = Array.holding(views.zeros(source.dtype, sizes))
+    write_cyclically(ravel(made), placed(blank, 0, 0, source))
     return made
 
 

@@ -20,7 +20,7 @@ from dy2st.graph.ops.elementwise import (
     not_equal,
     where,
 )
-from dy2st.graph.ops.indexing import INDEX
+from dy2st.graph.ops.indexing import INDEX, nonzero
 from dy2st.graph.ops.linalg import offsets
 from dy2st.graph.ops.views import Window
 from dy2st.trace.branches import require
@@ -154,7 +154,9 @@ def _ix(*args: Any) -> tuple[Array, ...]:
     vectors = [as_array(arg) for arg in args]
     if any(vector.ndim != 1 or 0 in vector.window.dims for vector in vectors):
         raise NotImplementedError
-    vectors = [np.nonzero(vector)[0] if vector.dtype == bool else vector for vector in vectors]
+    vectors = [
+        as_array(nonzero(vector.read())) if vector.dtype == bool else vector for vector in vectors
+    ]
     return tuple(
         vector[tuple(slice(None) if k == axis else None for k in range(len(vectors)))]
         for axis, vector in enumerate(vectors)

@@ -44,10 +44,8 @@ from dy2st.trace.values import Array, fail
 
 _EMPTY_NORM = {"initial": 0} if np.lib.NumpyVersion(np.__version__) >= "2.3.0" else {}
 # NumPy does not export these named tuples.
-SlogdetResult, EighResult, QRResult, SVDResult = (
-    type(function(np.eye(1)))
-    for function in (np.linalg.slogdet, np.linalg.eigh, np.linalg.qr, np.linalg.svd)
-)
+SlogdetResult, EighResult = type(np.linalg.slogdet(np.eye(1))), type(np.linalg.eigh(np.eye(1)))
+QRResult, SVDResult = type(np.linalg.qr(np.eye(1))), type(np.linalg.svd(np.eye(1)))
 
 
 def _matrices(a: Any) -> Value:
@@ -87,7 +85,9 @@ def _solve(a: Any, b: Any) -> Any:
 @stands_for(np.linalg.inv)
 def _inv(a: Any) -> Any:
     matrix = inexact(_square_matrices(a))
-    return result(*_checked(linalg.solve(matrix, linalg.identity_like(matrix)), "Singular matrix"))
+    return result(
+        _checked(linalg.solve(matrix, linalg.identity_like(matrix)), "Singular matrix")[0]
+    )
 
 
 @stands_for(np.linalg.slogdet)
@@ -125,7 +125,7 @@ def _eigh(a: Any, UPLO: str = "L") -> Any:
 
 @stands_for(np.linalg.eigvalsh)
 def _eigvalsh(a: Any, UPLO: str = "L") -> Any:
-    return result(*_hermitian_eigen(a, UPLO, vectors=False))
+    return result(_hermitian_eigen(a, UPLO, vectors=False)[0])
 
 
 @stands_for(np.linalg.qr)
@@ -142,7 +142,7 @@ def _singular(matrix: Value, mode: str) -> list[Value]:
 
 @stands_for(np.linalg.svdvals)
 def _svdvals(x: Any, /) -> Any:
-    return result(*_singular(_matrices(x), "values"))
+    return result(_singular(_matrices(x), "values")[0])
 
 
 @stands_for(np.linalg.svd)
@@ -238,7 +238,7 @@ def _vector_norm(value: Value, axis: int, order: Any) -> Value:
 
 def _matrix_norm(matrix: Value, order: Any) -> Value:
     if order == "nuc":
-        return _vector_norm(*_singular(matrix, "values"), matrix.rank - 2, 1)
+        return _vector_norm(_singular(matrix, "values")[0], matrix.rank - 2, 1)
     if order not in (1, -1, 2, -2, np.inf, -np.inf):
         fail(ValueError, "Invalid norm order for matrices.")
     if abs(order) == 2:

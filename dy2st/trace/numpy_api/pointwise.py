@@ -34,13 +34,13 @@ from dy2st.trace.numpy_api.operands import (
 )
 from dy2st.trace.numpy_api.registry import stands_for
 from dy2st.trace.numpy_api.ufuncs import apply_ufunc, compute
-from dy2st.trace.values import Array, fail, implements, number_value, wrap
+from dy2st.trace.values import IMPLEMENTATIONS, Array, fail, implements, number_value, wrap
 
 
 @stands_for(np.where)
 def where(condition: Any, *sides: Any) -> Any:
     if not sides:
-        return np.nonzero(as_array(condition))
+        return IMPLEMENTATIONS[np.nonzero](condition)
     if len(sides) != 2:
         fail(ValueError, "either both or neither of x and y should be given")
     dtype = common_dtype(*sides)

@@ -31,6 +31,7 @@ from dy2st.trace.numpy_api.operands import (
     value_of,
 )
 from dy2st.trace.numpy_api.registry import stands_for
+from dy2st.trace.numpy_api.shapes import diagonal
 from dy2st.trace.numpy_api.ufuncs import binary_emitter, mask_of
 from dy2st.trace.values import known, wrap
 
@@ -226,4 +227,4 @@ stands_for(np.nanmin)(partial(_extremum_of_numbers, min_, np.inf))
 
 @stands_for(np.trace, np.ndarray.trace)
 def _trace(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1, dtype: Any = None) -> Any:
-    return sum_(np.diagonal(as_array(a), offset, axis1, axis2), -1, dtype)
+    return sum_(diagonal(a, offset, axis1, axis2), -1, dtype)
