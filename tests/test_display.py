@@ -16,7 +16,6 @@ from hypothesis import strategies as st
 
 import dy2st
 from dy2st.display import Code
-from dy2st.errors import Location
 from dy2st.graph import picture
 
 needs_dot = pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
@@ -101,8 +100,6 @@ def test_names_stay_text_in_a_picture(name):
     graph = dy2st.to_static(relax).graph(np.ones(3), 2)
     boxes = len(layout(graph))
     graph.name = graph.body.params[0].name = name
-    for node in graph.walk():
-        node.location = Location(name, 1, name)
     shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in name)
     assert len(layout(graph)) == boxes and shown in texts(graph._repr_svg_())
 
