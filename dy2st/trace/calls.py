@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import types
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from dy2st.errors import ConversionError
@@ -16,6 +17,7 @@ from dy2st.trace.structure import is_traced_function
 from dy2st.trace.values import (
     IMPLEMENTATIONS,
     Bound,
+    Opaque,
     Ref,
     class_of,
     fail,
@@ -88,7 +90,9 @@ def _dispatch(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> A
         raise
     except Exception as error:
         # Not the program's exception: those are signals. Baking it in could differ from Python.
-        reason = f"`{name_of(function)}` cannot be converted with these arguments."
+        is_syntax = str(getattr(function, "__module__", "")).startswith("dy2st")
+        what = "This operation" if is_syntax else f"`{name_of(function)}`"
+        reason = f"{what} cannot be converted with these arguments."
         details = (f"{type(error).__name__}: {error}".splitlines()[0][:200],)
         fix = "call it through dy2st.host_call."
         raise ConversionError(reason, fix, user_location(), details) from error
@@ -101,9 +105,11 @@ def _stand_in(function: Any) -> Callable[..., Any]:
         return IMPLEMENTATIONS[function]
     if found := next(filter(None, (offer(function) for offer in FALLBACKS)), None):
         return found
-    if not callable(function):
+    if not IMPLEMENTATIONS[callable](function):
         fail(TypeError, f"'{class_of(function).__name__}' object is not callable")
-    return lambda *args, **kwargs: call_pure(function, *args, **kwargs)
+    if isinstance(function, Opaque | Ref):
+        unsupported(f"Calling a {function.cls.__name__}")
+    return partial(call_pure, function)
 
 
 def _call_traced(

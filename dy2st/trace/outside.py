@@ -221,7 +221,7 @@ class Outside:
                 f"`{path.label}` is a {kind}, which gives operations its own meaning.",
                 "pass np.asarray of it.",
             )
-        if array.dtype not in DTYPES:
+        if (dtype := array.dtype.newbyteorder("=")) not in DTYPES:
             refuse(
                 f"`{path.label}` has dtype {array.dtype}, which is not supported.",
                 "convert it with astype.",
@@ -236,7 +236,7 @@ class Outside:
         builder = self.trace.builder
         blocks, builder.open_blocks = builder.open_blocks, [self.trace.prologue]
         lifted = Array.holding(
-            self.input(path, ArrayType(array.dtype, shape)), writeable=array.flags.writeable
+            self.input(path, ArrayType(dtype, shape)), writeable=array.flags.writeable
         )
         builder.open_blocks = blocks
         for early in (lifted, *lifted.window.shape):
@@ -255,7 +255,8 @@ class Outside:
         base.require("type", np.ndarray)
         base.require("shape", memory_of(array).shape)
         owner = self.once(array.base, base, self.array)
-        return as_view_of(owner, array) or self.array(array, path)
+        view = as_view_of(owner, array)
+        return self.array(array, path) if view is None else view
 
     def items(self, sequence: Any, path: Path) -> list[Lazy]:
         return [self.child("item", path, index, item) for index, item in enumerate(sequence)]

@@ -1,0 +1,1 @@
+"""Rewrites the standard library and its syntax tests, and runs those tests on the result."""
