@@ -9,7 +9,7 @@ import pytest
 
 import dy2st
 from tests.export.common import PRIMITIVES, WORKLOADS, assert_close, branchy
-from tests.saving.test_round_trip import decay, steered
+from tests.saving.models import decay, steered
 
 jax = pytest.importorskip("jax")
 jax.config.update("jax_enable_x64", True)

@@ -7,7 +7,7 @@ import pytest
 
 import dy2st
 from tests.export.common import PRIMITIVES, WORKLOADS, assert_close, branchy, leaves
-from tests.saving.test_round_trip import decay
+from tests.saving.models import decay
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")

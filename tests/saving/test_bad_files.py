@@ -14,8 +14,7 @@ import dy2st
 from dy2st.backends import native
 from dy2st.backends.numpy.source import PythonWriter
 from dy2st.saving.archive import read_archive, write_archive
-from tests.saving.models import arguments, settle
-from tests.saving.test_round_trip import VERSION_1, decay
+from tests.saving.models import VERSION_1, arguments, decay, settle
 
 FUZZ_ROUNDS = int(os.environ.get("DY2ST_FUZZ_ROUNDS", 100))
 

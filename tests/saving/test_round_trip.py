@@ -4,7 +4,6 @@ import os
 import pickle
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,10 +13,9 @@ from dy2st.graph.ir import OPS
 from dy2st.saving.replay import SAVED_OPS
 from dy2st.testing import disagreements, observe
 from tests.cases import all_cases
-from tests.saving.models import arguments, settle
+from tests.saving.models import VERSION_1, arguments, decay, settle, steered
 
 BACKENDS = ["numpy", "native"]
-VERSION_1 = Path(__file__).with_name("version1.dy2st")
 EVERY_CALL = bool(os.environ.get("DY2ST_EVERY_CALL"))  # rather than each case's last
 
 # What a file has no place for: callbacks, outside state and the user's own classes.
@@ -89,14 +87,6 @@ def test_a_version_1_file_still_loads(backend):
     np.testing.assert_allclose(got, want)
 
 
-def decay(x):
-    total = 0.0
-    while np.abs(x).max() > 0.5:
-        x = np.sin(x) * 0.8 if x[0] > 0 else x * x[1] * 0.3
-        total += np.sum(x**3)
-    return total
-
-
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_gradients_of_loaded_functions_and_loaded_gradients(reloaded, backend):
     x = np.array([2.0, -1.5, 0.7])
@@ -104,15 +94,6 @@ def test_gradients_of_loaded_functions_and_loaded_gradients(reloaded, backend):
     np.testing.assert_allclose(dy2st.hessian(reloaded(decay, x, backend=backend))(x), want)
     gradient = reloaded(dy2st.grad(decay), x, backend=backend)
     np.testing.assert_allclose(dy2st.jacobian(gradient)(x), want)
-
-
-@dy2st.custom_vjp(lambda g, y, x: np.minimum(g * 2 * x, 1.0))
-def clipped(x):
-    return x * x
-
-
-def steered(x):
-    return np.sum(clipped(x) + dy2st.stop_gradient(x) * x + dy2st.checkpoint(np.exp)(x))
 
 
 def test_rules_for_gradients_are_kept(reloaded):
