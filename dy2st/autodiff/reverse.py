@@ -56,7 +56,8 @@ def _emit_both_passes(
 
 class Reverse:
     def __init__(self, forward: Block, active: set[Value]) -> None:
-        self.outermost, self.active = set(forward.nodes), active
+        self.forward, self.active = forward, active
+        self.homes: dict[Node | None, Block] = {n: b for b in forward.blocks() for n in b.nodes}
         self.origins: dict[Node, Node] = {}
         """The forward `if` or `while` that each backward one mirrors."""
 
@@ -80,11 +81,16 @@ class Reverse:
     def add(self, totals: Totals, value: Value, change: Any) -> None:
         if change is None or value not in self.active:
             return
-        if not isinstance(change, Value):
-            totals[value] = change(_total(totals, value))
+        holder = self.holder(value)
+
+        def reshaped(total: Value, like: Value) -> Value:
+            return total if holder is value else views.reshape(total, *views.shape_of(like))
+
+        if isinstance(change, Value):
+            total = reshaped(_conformed(change, value), holder)
+            totals[holder] = views.accumulate(totals[holder], total) if holder in totals else total
         else:
-            change = _conformed(change, value)
-            totals[value] = views.accumulate(totals[value], change) if value in totals else change
+            totals[holder] = reshaped(change(reshaped(_total(totals, holder), value)), holder)
 
     def node(self, node: Node, cotangents: Cotangents, totals: Totals) -> None:
         if node.op is if_:
@@ -100,9 +106,14 @@ class Reverse:
         for operand, change in zip(node.inputs, node.op.gradient(node, *cotangents)):
             self.add(totals, operand, change)
 
+    def holder(self, value: Value) -> Value:
+        """A reshape shares its source's total: adding up two would cost their size on each trip."""
+        is_reshaped = value.op is views.reshape and value.node in self.homes
+        return self.holder(value.node.inputs[0]) if value.node and is_reshaped else value
+
     def captured(self, node: Node) -> list[Value]:
-        values = dict.fromkeys(value for block in node.blocks for value in block.captures())
-        return [value for value in values if value in self.active]
+        values = (value for block in node.blocks for value in block.captures())
+        return list(dict.fromkeys(self.holder(value) for value in values if value in self.active))
 
     def branch(self, node: Node, cotangents: Cotangents, totals: Totals) -> None:
         builder, mirrors, ends = current(), [Block(), Block()], []
@@ -152,18 +163,20 @@ class Reverse:
         with Builder(again := Block()).active():
             # Within a branch or a loop, the first run is out of reach of the simplifier. Out here
             # it would merge the two runs, unless the second starts from copies.
-            shared = replay.captures() if node in self.outermost else []
+            shared = replay.captures() if self.homes[node] is self.forward else []
             copies = {value: views.copy(value) for value in shared if value.is_array}
             again.results = Copier(copies).inline(replay, tapes)
         seeds = [(value, g) for value, g in zip(again.results, cotangents) if g is not None]
         inputs = [value for value in again.captures() if value in self.active]
-        so_far = {value: totals[value] for value in inputs if value in totals}
-        totals.update(_emit_both_passes(again, inputs, seeds, so_far))
+        so_far = {value: totals.pop(value) for value in inputs if value in totals}
+        for value, total in _emit_both_passes(again, inputs, seeds, so_far).items():
+            self.add(totals, value, total)
 
     def custom(self, node: Node, cotangents: Cotangents, totals: Totals) -> None:
         (body, *rule), results = node.blocks, custom_results(node)
         leaks = any(g is not None for g in cotangents[len(results) :])
-        if leaks or active_values(body, self.captured(node), body.results[: len(results)]):
+        closed_over = self.active.intersection(body.captures())
+        if leaks or active_values(body, closed_over, body.results[: len(results)]):
             way = "leaves other than as its result" if leaks else "is not a positional argument"
             raise ConversionError(
                 f"A differentiated value in `{node.attrs['name']}` {way}, so its rule misses it.",

@@ -5,7 +5,6 @@ import tracemalloc
 import numpy as np
 import pytest
 
-import dy2st
 from dy2st import (
     ConversionError,
     checkpoint,
@@ -20,7 +19,7 @@ from dy2st import (
     vjp,
     vmap,
 )
-from tests.gradients.helpers import POINTS, close, op_names, same, vec, winding, winding_loss
+from tests.gradients.helpers import POINTS, op_names, same, vec, winding, winding_loss
 
 
 def test_stop_gradient_holds_at_every_order_and_through_containers():

@@ -146,7 +146,6 @@ for make in (real, complex_):
             return [OPS["absolute"](u), s, u @ vh]
 
 
-row("det", np.array([[1.0, 2.0], [0.5, 1.0]]))
 for kind, x, size in [
     ("fft", complex_(2, 3), 3),
     ("ifft", complex_(4), 4),

@@ -3,8 +3,19 @@
 import numpy as np
 import pytest
 
-from dy2st import InputSpec, grad, hessian, stop_gradient, to_static, value_and_grad
-from tests.gradients.helpers import op_names, same, vec
+from dy2st import (
+    ConversionError,
+    InputSpec,
+    checkpoint,
+    grad,
+    hessian,
+    host_call,
+    jacobian,
+    stop_gradient,
+    to_static,
+    value_and_grad,
+)
+from tests.gradients.helpers import close, numeric_jacobian, same, vec
 
 
 def tanh_derivatives(x):
@@ -139,17 +150,57 @@ def test_a_stack_that_wants_no_gradient_is_not_mirrored():
         assert saved.count(size) > 1 and saved.count(other) == 1
 
 
-def test_a_recurrence_saves_elements_and_never_arrays():
-    def sweep(a):
-        a = a.copy()
-        for _ in range(5):
-            for i in range(1, len(a)):
-                if a[i - 1] > 0:
-                    a[i] = np.sin(a[i] * a[i - 1])
-        return a.sum()
+def in_place(x):
+    a = x.copy()
+    for _ in range(5):
+        for i in range(1, len(a)):
+            if a[i - 1] > 0:
+                a[i] = np.sin(a[i] * a[i - 1])
+    return a.sum()
 
-    static = grad(to_static(sweep, input_spec=[InputSpec(["n"])]))
-    assert "push" in op_names(static, np.ones(9)) and not saved_arrays(static, np.ones(9))
+
+def read_as_a_table(x):
+    table, total = x.reshape(-1, 2), 0.0
+    for i in range(len(table)):
+        if total < 3:
+            total += table[i, 0] * table[i, 1]
+    return total
+
+
+def written_as_a_table(x):
+    table, total = (x * 2).reshape(-1, 2), 0.0
+    for i in range(len(table)):
+        if table[i, 1] > 0:
+            table[i, 0] *= total
+        else:
+            total += table[i - 1, 0] ** 2
+        total += table[i, 1]
+    return total
+
+
+def appended(x):
+    history = [x[0]]
+    for i in range(len(x)):
+        if x[i] > 0:
+            history.append(np.sin(history[-1] * x[i]))
+    return sum(history)
+
+
+@pytest.mark.parametrize("function", [in_place, read_as_a_table, written_as_a_table, appended])
+def test_a_trip_of_a_recurrence_neither_saves_nor_adds_a_whole_array(function):
+    static = grad(to_static(function, input_spec=[InputSpec(["n"])]))
+    x = vec(0.5, 1.2, -0.7, 1.5, 0.9, 0.4, 1.1, -0.3)
+    close(static(x), numeric_jacobian(function, x))
+    loops = [node for node in static.graph(x).body.nodes if node.op.name == "while"]
+    inside = [node for loop in loops for node in loop.blocks[0].walk() if not node.blocks]
+    on_arrays = {node.op.name for node in inside if any(v.is_array for v in node.inputs)}
+    assert on_arrays <= {"view", "update", "reshape", "resize", "dim"}
+
+
+def test_the_determinant_of_a_singular_matrix():
+    matrix, want = np.array([[1.0, 2.0], [0.5, 1.0]]), np.fliplr(np.diag(vec(1, -1, -1, 1)))
+    same(grad(np.linalg.det)(matrix), np.array([[1, -0.5], [-2, 1]]))
+    same(hessian(np.linalg.det)(matrix), want.reshape(2, 2, 2, 2))
 
 
 def test_complex_intermediates_of_a_real_loss(dy2st_check):
@@ -171,3 +222,17 @@ def test_a_gradient_that_is_used_only_for_its_sign():
         return value * np.sign(slope)
 
     same(grad(outer)(0.5, 4), grad(inner)(0.5, 4))
+
+
+def on_the_host(x):
+    return host_call(np.sinh, x, returns=InputSpec([2]))
+
+
+def test_a_host_call_is_refused_at_its_line_and_points_to_custom_vjp():
+    for transform in (grad, jacobian, lambda f: grad(checkpoint(f))):
+        with pytest.raises(
+            ConversionError, match="(?s)`sinh` has no gradient.*custom_vjp"
+        ) as caught:
+            transform(lambda x: on_the_host(x).sum())(vec(1, 2))
+        assert caught.value.location.function == "on_the_host"
+    same(grad(lambda x: (x * on_the_host(stop_gradient(x))).sum())(vec(1, 2)), np.sinh(vec(1, 2)))
