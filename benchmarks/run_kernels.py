@@ -35,7 +35,10 @@ def main(names):
         for problem in differences(expected, actual, name, lifted=True):
             sys.exit(problem)
         ratios.append(plain / static)
-        print(f"{name:<24}{plain * 1e3:>7.2f} ms{static * 1e3:>7.2f} ms{ratios[-1]:>9.1f}x", flush=True)
+        print(
+            f"{name:<24}{plain * 1e3:>7.2f} ms{static * 1e3:>7.2f} ms{ratios[-1]:>9.1f}x",
+            flush=True,
+        )
     print(f"geometric mean: {statistics.geometric_mean(ratios):.1f}x")
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dy2st.backends import Executable
 from dy2st.backends.native import toolchain
+from dy2st.backends.native.coverage import has_c_form
 from dy2st.backends.native.program import ProgramWriter
-from dy2st.backends.native.support import has_c_form
 from dy2st.backends.native.toolchain import CompilerError
 from dy2st.graph.ir import Graph
 

@@ -16,6 +16,7 @@ from dy2st.graph.types import ArrayType, StackType, Type
 
 MAX_SMALL_SIZE = 64
 """An array of at most this many elements, known at compile time, lives on the C stack."""
+KERNEL_PARAMETERS = "dy_context *ctx, const dy_word *args, int64_t low, int64_t high, int64_t chunk"
 
 
 def is_small(kind: Type) -> bool:
@@ -129,7 +130,8 @@ class Code:
             return literal(value.data, value.dtype)
         if is_small(value.type):
             items = ", ".join(literal(item, value.dtype) for item in value.data.flat)
-            return f"(({ctype} *){self.define('table', f'static const {ctype} NAME[] = {{{items or 0}}};')})"
+            table = self.define("table", f"static const {ctype} NAME[] = {{{items or 0}}};")
+            return f"(({ctype} *){table})"
         self.constants.append(np.require(value.data, requirements="CA"))
         return f"(({ctype} *)ctx->constants[{len(self.constants) - 1}])"
 
@@ -142,7 +144,7 @@ class Code:
     def set_sizes(self, value: Value, sizes: Sequence[Term | None]) -> Place:
         """Record an array's shape. A size of None is declared, to be assigned later."""
         terms: list[Term] = []
-        for static, size in zip(value.shape, sizes):
+        for static, size in zip(value.shape if value.is_array else (), sizes):
             terms.append(
                 f"{static}L" if isinstance(static, int) else size or self.variable("int64_t")
             )
@@ -150,6 +152,8 @@ class Code:
         return self.places[value]
 
     def bytes_of(self, value: Value) -> str:
+        if value.type.static_size is not None and value.type.static_size < 2**48:
+            return f"{value.type.static_size * value.dtype.itemsize}L"
         text = str(value.dtype.itemsize)
         for size in self.sizes(value):
             text = f"times({text}, {size})"
@@ -165,12 +169,7 @@ class Code:
 
     def declare(self, value: Value) -> None:
         """Variables for a value that `move` will assign."""
-        place = (
-            self.set_sizes(value, [None] * value.rank if value.is_array else [])
-            if value.is_array
-            else Place(None)
-        )
-        self.places[value] = place
+        place = self.set_sizes(value, [None] * value.rank if value.is_array else [])
         if is_small(value.type):
             self.allocate(value)
         else:
@@ -187,11 +186,23 @@ class Code:
             return
         if not (is_small(target.type) or is_small(source.type)):
             return self.line(f"{new} = {old};")
-        count = self.bytes_of(target if is_small(target.type) else source)
         if not is_small(target.type):
-            self.line(f"{new} = ctx->allocate(ctx, {count});")
-        self.line(f"__builtin_memcpy({new}, {old}, {count});")
+            self.line(f"{new} = ctx->allocate(ctx, {self.bytes_of(source)});")
+        self.copy_bytes(new, old, target if is_small(target.type) else source)
         self.release(source)
+
+    def moved(self, value: Value, kind: Type) -> Value:
+        """The value in new variables, for a type that it is compatible with."""
+        self.declare(target := Value(kind))
+        self.move(target, value)
+        return target
+
+    def copy_bytes(self, target: str, source: str, like: Value) -> None:
+        if like.type.static_size != 0:
+            self.line(f"__builtin_memcpy({target}, {source}, {self.bytes_of(like)});")
+
+    def hold(self, value: Value, expression: str) -> None:
+        self.places[value] = Place(self.variable(held_as(value.type), expression))
 
     def release(self, value: Value) -> None:
         if isinstance(value.type, StackType):
@@ -211,7 +222,7 @@ class Code:
         self.function = inner = Function()
         yield made
         self.function = outer
-        header = f"static {attribute} void NAME(dy_context *ctx, const dy_word *args, int64_t low, int64_t high, int64_t chunk) {{"
+        header = f"static {attribute} void NAME({KERNEL_PARAMETERS}) {{"
         unpacked = [
             f"    {v.ctype} const {name} = args[{k}].{word_field(v.ctype)};"
             for k, (v, name) in enumerate(inner.captured.items())

@@ -7,10 +7,10 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
+from dy2st.backends.native.coverage import has_c_form, is_tiled, keeps_rows
 from dy2st.backends.native.elements import cone
 from dy2st.backends.native.scalars import LIBRARY_CALLS
 from dy2st.backends.native.selection import is_selection
-from dy2st.backends.native.support import has_c_form, is_tiled, keeps_rows
 from dy2st.graph.ir import Block, Constant, Graph, Node, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.elementwise import Elementwise, cast
@@ -75,7 +75,7 @@ class _Laziness:
         self.users = users
         self.lazy: set[Node] = set()
         self.reads: dict[Value, set[tuple[Any, ...]] | None] = {}
-        """For a lazy value: each reader, with its block and the views between. None if unsuitable."""
+        """For a lazy value: each reader, its block and the views between. None if it cannot be."""
         self.depth: dict[Value, int] = {}
         self.footprints: dict[Value, int] = {}
 
@@ -201,7 +201,7 @@ def group_kernels(block: Block, plan: MemoryPlan) -> dict[Node, Kernel]:
 def _join(
     kernel: Kernel, node: Node, order: list[Node], plan: MemoryPlan, kernels: dict[Node, Kernel]
 ) -> bool:
-    """Sink the kernel to the node, putting what depends on the kernel after both, if nothing forbids it."""
+    """If that is allowed, sink the kernel to the node, and its dependants to after both."""
     start = order.index(kernel.members[0])
     read = {
         source

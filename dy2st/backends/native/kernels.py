@@ -148,8 +148,7 @@ class LoopNest:
         chunks = code.variable("int64_t", f"chunks_for({rows}, {work})" if split else "1").name
         for reduction in self.reductions:
             if self.axes and self.axes[0] in reduction.node.attrs["axes"]:
-                output = reduction.node.output
-                shared = f"ctx->allocate(ctx, {chunks} * {code.bytes_of(output) if output.shape else output.dtype.itemsize})"
+                shared = f"ctx->allocate(ctx, {chunks} * {code.bytes_of(reduction.node.output)})"
                 own = code.text(reduction.target)
                 reduction.target = code.variable(
                     reduction.target.ctype, f"{chunks} > 1 ? {shared} : {own}"
@@ -186,9 +185,8 @@ class LoopNest:
         with code.braces(f"if ({chunks} > 1)"):
             with code.loops([chunks, count]) as (chunk, i):
                 part = f"{partials}[{chunk} * {count} + {i}]"
-                code.line(
-                    f"{result}[{i}] = {chunk} ? {reduction.combined(f'{result}[{i}]', part)} : {part};"
-                )
+                total = reduction.combined(f"{result}[{i}]", part)
+                code.line(f"{result}[{i}] = {chunk} ? {total} : {part};")
             code.line(f"ctx->release(ctx, {partials});")
 
     def nest(self, low: str, high: str) -> None:
@@ -230,17 +228,15 @@ class LoopNest:
         (start, stop), width = nest.bounds[-1], max(64 // dtype.itemsize, 1)
         used = f"({stop} - {start} < {LANES} ? {stop} - {start} : {LANES})"
         padded = f"({used} + {width - 1}) / {width} * {width}"
-        clear = f"for (int64_t l = {used if is_one_pass else 0}; l < {padded}; l++) {total}[l] = {reduction.identity};"
+        lanes = f"for (int64_t l = {used if is_one_pass else 0}; l < {padded}; l++)"
+        clear = f"{lanes} {total}[l] = {reduction.identity};"
         nest.opening[0].append(f"{ctype} {total}[{LANES}] __attribute__((aligned(64)));")
         nest.opening[0 if is_one_pass else level].append(clear)
         macro = "DEFINE_VECTOR_FOLD" if dtype.kind == "f" else "DEFINE_FOLD"
-        fold = self.code.define(
-            "fold",
-            f"{macro}(NAME, {ctype}, {reduction.node.attrs['kind']}, {reduction.combined('a', 'b')})",
-        )
-        nest.closing[level].append(
-            f"{{ {ctype} part = {fold}({total}, {padded}); {cell} = {reduction.combined(cell, 'part')}; }}"
-        )
+        kind, step = reduction.node.attrs["kind"], reduction.combined("a", "b")
+        fold = self.code.define("fold", f"{macro}(NAME, {ctype}, {kind}, {step})")
+        nest.closing[level].append(f"{ctype} {total}_all = {fold}({total}, {padded});")
+        nest.closing[level].append(f"{cell} = {reduction.combined(cell, f'{total}_all')};")
         nest.in_blocks = True
         lane = f"{total}[{nest.names[-1]} - first]"
         return f"{lane} = {term if is_one_pass else reduction.combined(lane, term)};"

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dy2st.backends.native.code import is_small
+from dy2st.backends.native.coverage import has_c_form
 from dy2st.backends.native.fusion import cost_of, size_of
 from dy2st.backends.native.kernels import PARALLEL_WORK
-from dy2st.backends.native.support import has_c_form
 from dy2st.graph.ir import Block, Node, Value, is_constant
 from dy2st.graph.ops import views
 from dy2st.graph.ops.control import if_, while_

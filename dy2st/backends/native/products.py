@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import math
+import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dy2st.backends.native.code import Code, product
-from dy2st.backends.native.elements import address, window_index
-from dy2st.backends.native.scalars import c_type
-from dy2st.backends.native.support import (
+from dy2st.backends.native.coverage import (
     MAX_TILED,
     MAX_UNROLLED,
     VECTOR_BYTES,
     is_tiled,
     keeps_rows,
 )
+from dy2st.backends.native.elements import address, window_index
+from dy2st.backends.native.scalars import c_type
 from dy2st.graph.ir import Node, Value
 from dy2st.graph.ops import views
 
@@ -27,7 +28,7 @@ TILE_VECTORS = 12
 
 
 def _strided(writer: ProgramWriter, value: Value) -> tuple[str, list[str]]:
-    """A pointer, and strides in elements: of the array itself if it is a plain view, else of a copy."""
+    """A pointer and strides in elements: into the array that it views, or else into a copy."""
     code, node = writer.code, value.node
     if (
         node in writer.plan.lazy
@@ -70,8 +71,8 @@ def matmul(writer: ProgramWriter, node: Node) -> None:
             for (pointer, strides), value in zip(operands, (left, right, output))
         ]
         strides = [stride for _, own in operands for stride in own[-2:]]
-        if count is not None and count <= MAX_UNROLLED and output.dtype.kind in "fiu":
-            _small_product(writer, output.dtype, shape, pointers, strides)
+        if count and count <= MAX_UNROLLED and output.dtype.kind in "fiu":
+            _small_product(code, output.dtype, shape, pointers, strides)
         elif is_tiled(node) and _has_unit_step(writer, right):
             _tiled_product(code, output.dtype, shape, pointers, strides)
         else:
@@ -81,30 +82,15 @@ def matmul(writer: ProgramWriter, node: Node) -> None:
 
 
 def _small_product(
-    writer: ProgramWriter,
-    dtype: np.dtype,
-    shape: tuple[Any, ...],
-    pointers: list[str],
-    strides: list[str],
+    code: Code, dtype: np.dtype, shape: tuple[Any, ...], pointers: list[str], strides: list[str]
 ) -> None:
     """One function for each shape and layout. Strides that are known become part of its text."""
-    ctype, (rows, inner, columns) = c_type(dtype), shape
-    unknown = [k for k, stride in enumerate(strides[:4]) if any(c in stride for c in "va")]
-    s = [f"s{k}" if k in unknown else stride for k, stride in enumerate(strides)]
-    parameters = "".join(f", int64_t s{k}" for k in unknown)
-    text = f"""static __attribute__((noinline)) void NAME(const {ctype} *a, const {ctype} *b, {ctype} *restrict c{parameters}) {{
-    for (int64_t i = 0; i < {rows}; i++) {{
-        {ctype} row[{columns or 1}] = {{0}};
-        #pragma GCC unroll {min(inner, 8) or 1}
-        for (int64_t k = 0; k < {inner}; k++)
-            #pragma GCC unroll {8 if columns <= 8 else 1}
-            for (int64_t j = 0; j < {columns}; j++) row[j] += a[i * {s[0]} + k * {s[1]}] * b[k * {s[2]} + j * {s[3]}];
-        for (int64_t j = 0; j < {columns}; j++) c[i * {columns} + j] = row[j];
-    }}
-}}"""
-    writer.code.line(
-        f"{writer.code.define('product', text)}({', '.join([*pointers, *(strides[k] for k in unknown)])});"
-    )
+    names = ["a_row", "a_step", "b_row", "b_step"]
+    is_known = [re.fullmatch(r"[\dL*+() ]+", stride) for stride in strides]
+    terms = [stride if known else name for name, stride, known in zip(names, strides, is_known)]
+    parameters = ", ".join([c_type(dtype), *map(str, shape), *terms])
+    function = code.define("product", f"DEFINE_PRODUCT(NAME, {parameters})")
+    code.line(f"{function}({', '.join([*pointers, *strides[:4]])});")
 
 
 def _has_unit_step(writer: ProgramWriter, matrix: Value) -> bool:

@@ -11,15 +11,15 @@ import numpy as np
 
 from dy2st.backends.native import fusion, parallel
 from dy2st.backends.native.code import Code, Place, Term, held_as, is_small
+from dy2st.backends.native.control import STATEMENTS
+from dy2st.backends.native.coverage import has_c_form
 from dy2st.backends.native.elements import address, window_index
 from dy2st.backends.native.kernels import PARALLEL_WORK, LoopNest, assignment, element_of
 from dy2st.backends.native.routines import ROUTINES
 from dy2st.backends.native.scalars import OVERFLOW_TESTS, node_template, word_field
 from dy2st.backends.native.selection import select_by_pointer
-from dy2st.backends.native.support import has_c_form
 from dy2st.errors import Location, integer_overflow, raise_at
-from dy2st.graph import dims
-from dy2st.graph.ir import Block, Graph, Node, Value, is_constant
+from dy2st.graph.ir import Block, Graph, Node, Value
 from dy2st.graph.ops import control, views
 from dy2st.graph.ops.elementwise import Elementwise, may_overflow
 from dy2st.graph.ops.indexing import gather
@@ -153,9 +153,7 @@ class ProgramWriter:
             code.places[value].data = data
             if owned and is_small(value.type):
                 code.allocate(value)
-                code.line(
-                    f"__builtin_memcpy({code.name(value)}, {data.name}, {code.bytes_of(value)});"
-                )
+                code.copy_bytes(code.name(value), data.name, value)
                 code.line(f"ctx->release(ctx, {data.name});")
             position += 1 + rank
 
@@ -248,18 +246,15 @@ class ProgramWriter:
             self.receive(node.outputs, results)
         elif isinstance(node.op, Elementwise):
             self.arithmetic(node)
-        elif node.op.name in ROUTINES:
-            ROUTINES[node.op.name](self, node)
+        elif routine := ROUTINES.get(node.op.name) or STATEMENTS.get(node.op.name):
+            routine(self, node)
         else:
             getattr(self, f"write_{node.op.name}")(node)
-
-    def define(self, value: Value, expression: str) -> None:
-        self.code.places[value] = Place(self.code.variable(held_as(value.type), expression))
 
     def arithmetic(self, node: Node) -> None:
         operands = list(map(self.code.name, node.inputs))
         if not may_overflow(node):
-            return self.define(node.output, str(node_template(node)).format(*operands))
+            return self.code.hold(node.output, str(node_template(node)).format(*operands))
         self.code.declare(node.output)
         test = OVERFLOW_TESTS[node.op.name].format(*operands, out=self.code.name(node.output))
         error = partial(_raising, partial(integer_overflow, node.location), node.location)
@@ -272,11 +267,11 @@ class ProgramWriter:
         self.temporaries = []
 
     def write_dim(self, node: Node) -> None:
-        self.define(node.output, self.code.sizes(node.inputs[0])[node.attrs["axis"]])
+        self.code.hold(node.output, self.code.sizes(node.inputs[0])[node.attrs["axis"]])
 
     def write_view(self, node: Node) -> None:
         index = window_index(self.code, views.window_of(node), ())
-        self.define(node.output, self.element(node.inputs[0], index))
+        self.code.hold(node.output, self.element(node.inputs[0], index))
 
     def write_copy(self, node: Node) -> None:
         self.measure(node)
@@ -290,9 +285,7 @@ class ProgramWriter:
             self.code.place(node.output).data = self.code.place(source).data
         else:
             self.code.allocate(node.output)
-            self.code.line(
-                f"__builtin_memcpy({self.code.name(node.output)}, {self.code.name(source)}, {self.code.bytes_of(source)});"
-            )
+            self.code.copy_bytes(self.code.name(node.output), self.code.name(source), source)
             self.code.release(source)
 
     def write_update(self, node: Node) -> None:
@@ -308,105 +301,6 @@ class ProgramWriter:
         if node.output.is_array:
             self.make_room(node.output, ["0L"] * node.output.rank)
         else:
-            self.define(node.output, "{0}")
+            self.code.hold(node.output, "{0}")
 
     write_new_stack = write_undefined
-
-    def _saved_terms(self, value: Value) -> list[tuple[str, str]]:
-        sizes = zip(value.shape, self.code.sizes(value)) if value.is_array else ()
-        changing = [("int64_t", size) for static, size in sizes if not isinstance(static, int)]
-        return [(held_as(value.type), self.code.name(value)), *changing]
-
-    def write_push(self, node: Node) -> None:
-        code, (stack, value) = self.code, node.inputs
-        kept = self.retyped(value, stack.type.element)
-        if is_small(kept.type):
-            room = f"push(ctx, &{code.name(stack)}, {code.bytes_of(kept)})"
-            code.line(
-                f"if ({code.bytes_of(kept)}) __builtin_memcpy({room}, {code.name(kept)}, {code.bytes_of(kept)});"
-            )
-        else:
-            for ctype, text in self._saved_terms(kept):
-                code.line(f"*({ctype} *)push(ctx, &{code.name(stack)}, sizeof({ctype})) = {text};")
-        code.places[node.output] = code.place(stack)
-
-    def write_pop(self, node: Node) -> None:
-        code, (stack,), (rest, value) = self.code, node.inputs, node.outputs
-        code.declare(value)
-        if is_small(value.type):
-            size = code.bytes_of(value)
-            code.line(
-                f"if ({size}) __builtin_memcpy({code.name(value)}, pop(&{code.name(stack)}, {size}), {size});"
-            )
-        else:
-            for ctype, text in reversed(self._saved_terms(value)):
-                code.line(f"{text} = *({ctype} *)pop(&{code.name(stack)}, sizeof({ctype}));")
-        code.places[rest] = code.place(stack)
-
-    def retyped(self, value: Value, kind: Any) -> Value:
-        """The value moved into new variables, for a type that it is compatible with."""
-        self.code.declare(moved := Value(kind))
-        self.code.move(moved, value)
-        return moved
-
-    def write_if(self, node: Node) -> None:
-        code = self.code
-        for output in node.outputs:
-            code.declare(output)
-        for header, block in zip((f"if ({code.name(node.inputs[0])})", "else"), node.blocks):
-            with code.braces(header):
-                self.block(block)
-                for output, result in zip(node.outputs, block.results):
-                    code.move(output, result)
-
-    def write_while(self, node: Node) -> None:
-        code, (body,), (limit, go, *initials) = self.code, node.blocks, node.inputs
-        index, *carried = body.params
-        for param, initial in zip(carried, initials):
-            code.places[param] = code.place(self.retyped(initial, param.type))
-        code.places.update(zip(node.outputs[1:], map(code.place, carried)))
-        if node in self.independent and not self.in_parallel:
-            return self.shared_loop(node)
-        self.define(index, "0")
-        going, counter = code.variable("bool", code.name(go)).name, code.name(index)
-        bounded = "" if is_constant(limit, dims.INT_MAX) else f" && {counter} < {code.name(limit)}"
-        with code.braces(f"for (; {going}{bounded}; {counter}++)"):
-            if _needs_fuel(node):
-                code.line(f"burn(ctx, {len(body.nodes) + 1});")
-            self.block(body)
-            code.line(f"{going} = {code.name(body.results[0])};")
-            changed = [
-                (p, r)
-                for p, r in zip(carried, body.results[1:])
-                if code.place(p) is not code.place(r)
-            ]
-            for param, moved in [(p, self.retyped(r, p.type)) for p, r in changed]:
-                code.move(param, moved)
-        code.places[node.output] = code.place(index)
-
-    def shared_loop(self, node: Node) -> None:
-        """The carried arrays are written in place, so no trip hands anything to the next."""
-        code, (body,), limit = self.code, node.blocks, self.code.name(node.inputs[0])
-        self.define(node.output, f"{limit} > 0 ? {limit} : 0")
-        self.in_parallel = True
-        with code.outlined("__attribute__((noinline))") as kernel:
-            self.define(index := body.params[0], "low")
-            with code.braces(f"for (; {code.name(index)} < high; {code.name(index)}++)"):
-                if _needs_fuel(node):
-                    code.line(f"burn(ctx, {len(body.nodes)});")
-                self.block(body)
-        self.in_parallel, trips = False, code.name(node.output)
-        work = code.variable("int64_t", f"times({trips}, {parallel.work_of(body)})").name
-        code.line(f"burn(ctx, {trips});")
-        code.line(
-            f"launch(ctx, {kernel['name']}, {kernel['arguments']}, {trips}, chunks_for({trips}, {work}));"
-        )
-
-
-def _needs_fuel(loop: Node) -> bool:
-    """An innermost loop over an array ends soon enough, and is quicker left alone."""
-    is_innermost = not any(node.op is control.while_ for node in loop.blocks[0].walk())
-    limit = loop.inputs[0].type.content
-    return not is_innermost or dims.greatest(limit) > (
-        10**7 if isinstance(limit, int) else dims.MAX_SIZE
-    )

@@ -61,9 +61,8 @@ def arg_reduce(writer: ProgramWriter, node: Node) -> None:
         with code.loops([sizes[axis]]) as (i,):
             term = writer.element(source, [*outer[:axis], i, *outer[axis:]])
             holds = "<=" if node.attrs["kind"] == "argmax" else ">="  # the first NaN wins
-            code.line(
-                f"if (!{i} || (!({term} {holds} {best}) && {best} == {best})) {best} = {term}, {found} = {i};"
-            )
+            wins = f"!{i} || (!({term} {holds} {best}) && {best} == {best})"
+            code.line(f"if ({wins}) {best} = {term}, {found} = {i};")
         result = address(code, node.output, tuple(outer)) if outer else code.name(node.output)
         code.line(f"{result} = {found};")
 
@@ -108,9 +107,8 @@ def resize(writer: ProgramWriter, node: Node) -> None:
     with code.braces(f"if ({same_rows or 1})"):
         used, wanted = (code.variable("int64_t", code.bytes_of(v)).name for v in (source, output))
         code.line(f"{new.name} = ctx->reallocate(ctx, {old}, {used}, {wanted});")
-        code.line(
-            f"if ({wanted} > {used}) __builtin_memset((char *){new.name} + {used}, 0, {wanted} - {used});"
-        )
+        with code.braces(f"if ({wanted} > {used})"):
+            code.line(f"__builtin_memset((char *){new.name} + {used}, 0, {wanted} - {used});")
     with code.braces("else"):
         code.line(f"{new.name} = ctx->allocate(ctx, {total});")
         copied()
@@ -140,9 +138,8 @@ def slogdet(writer: ProgramWriter, node: Node) -> None:
     for output in node.outputs:
         code.declare(output)
     sign, logarithm = map(code.name, node.outputs)
-    code.line(
-        f"{logarithm} = log_determinant{suffix}({_scratch_copy(writer, matrix)}, &{sign}, {matrix.shape[0]});"
-    )
+    arguments = f"{_scratch_copy(writer, matrix)}, &{sign}, {matrix.shape[0]}"
+    code.line(f"{logarithm} = log_determinant{suffix}({arguments});")
 
 
 def cholesky(writer: ProgramWriter, node: Node) -> None:
@@ -157,7 +154,7 @@ def cholesky(writer: ProgramWriter, node: Node) -> None:
 
 def det(writer: ProgramWriter, node: Node) -> None:
     (matrix,), suffix = node.inputs, "f" * (node.output.dtype.itemsize == 4)
-    writer.define(
+    writer.code.hold(
         node.output, f"determinant{suffix}({_scratch_copy(writer, matrix)}, {matrix.shape[0]})"
     )
 

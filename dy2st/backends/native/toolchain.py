@@ -1,4 +1,4 @@
-"""Runs the system's C compiler, unless the cache already has the result, and loads what it makes."""
+"""Runs the system's C compiler, unless the cache has the result, and loads what it makes."""
 
 from __future__ import annotations
 
@@ -105,7 +105,7 @@ class Build:
 
 
 class _Runtime:
-    """The runtime module. Its first compile overlaps the tracing and compiling of the first graph."""
+    """The runtime module. It is compiled while the first graph is traced and compiled."""
 
     def __init__(self) -> None:
         self.module: Any = None

@@ -201,7 +201,8 @@ class PythonWriter:
         if not window.shape and source.shape and source.dtype in _BUILTINS:
             return f"{names[0]}.item({self.listed(window.starts)})"
         if not source.shape and self.needs_memory(node):
-            return f"{self.refer(np.full)}(({self.listed(window.shape)},), {names[0]}, {self.refer(source.dtype)})"
+            shape = f"({self.listed(window.shape)},)"
+            return f"{self.refer(np.full)}({shape}, {names[0]}, {self.refer(source.dtype)})"
         return self.view(source, window)
 
     def spare_operand(self, node: Node) -> Value | None:

@@ -177,6 +177,9 @@ class Update(Op):
         window, sets = Window.unflatten(attrs["axes"], numbers), attrs["mode"] == "set"
         if 0 in window.dims:
             return x
+        if not x.shape:  # a scalar has no memory to update, and the window's axes have size 1
+            value = read(value, Window.of([None] * value.rank, []))
+            return value if sets else accumulate(x, value)
         if window.covers(x.shape):
             return broadcast_to(value, window.shape) if sets else accumulate(x, value)
 

@@ -1,0 +1,107 @@
+"""C for branches, loops and stacks."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from dy2st.backends.native.code import Code, held_as, is_small
+from dy2st.backends.native.parallel import work_of
+from dy2st.graph import dims
+from dy2st.graph.ir import Node, Value, is_constant
+from dy2st.graph.ops.control import while_
+
+if TYPE_CHECKING:
+    from dy2st.backends.native.program import ProgramWriter
+
+QUICK_TRIPS = 10**7
+
+
+def write_if(writer: ProgramWriter, node: Node) -> None:
+    code = writer.code
+    for output in node.outputs:
+        code.declare(output)
+    for header, block in zip((f"if ({code.name(node.inputs[0])})", "else"), node.blocks):
+        with code.braces(header):
+            writer.block(block)
+            for output, result in zip(node.outputs, block.results):
+                code.move(output, result)
+
+
+def write_while(writer: ProgramWriter, node: Node) -> None:
+    code, (body,), (limit, go, *initials) = writer.code, node.blocks, node.inputs
+    index, *carried = body.params
+    for param, initial, final in zip(carried, initials, node.outputs[1:]):
+        code.places[param] = code.places[final] = code.place(code.moved(initial, param.type))
+    if node in writer.independent and not writer.in_parallel:
+        return _write_shared_loop(writer, node)
+    code.hold(index, "0")
+    code.places[node.output] = code.place(index)
+    going, counter = code.variable("bool", code.name(go)).name, code.name(index)
+    bounded = "" if is_constant(limit, dims.INT_MAX) else f" && {counter} < {code.name(limit)}"
+    with code.braces(f"for (; {going}{bounded}; {counter}++)"):
+        _write_trip(writer, node)
+        code.line(f"{going} = {code.name(body.results[0])};")
+        # By way of new variables, since one carried value may become another.
+        pairs = zip(carried, body.results[1:])
+        nexts = [(p, code.moved(r, p.type)) for p, r in pairs if code.place(p) is not code.place(r)]
+        for param, result in nexts:
+            code.move(param, result)
+
+
+def _write_shared_loop(writer: ProgramWriter, node: Node) -> None:
+    """The carried arrays are written in place, so no trip hands anything to the next."""
+    code, (body,), limit = writer.code, node.blocks, writer.code.name(node.inputs[0])
+    code.hold(node.output, f"{limit} > 0 ? {limit} : 0")
+    writer.in_parallel = True
+    with code.outlined("__attribute__((noinline))") as kernel:
+        code.hold(index := body.params[0], "low")
+        with code.braces(f"for (; {code.name(index)} < high; {code.name(index)}++)"):
+            _write_trip(writer, node)
+    writer.in_parallel, trips = False, code.name(node.output)
+    chunks = f"chunks_for({trips}, times({trips}, {work_of(body)}))"
+    code.line(f"burn(ctx, {trips});")
+    code.line(f"launch(ctx, {kernel['name']}, {kernel['arguments']}, {trips}, {chunks});")
+
+
+def _write_trip(writer: ProgramWriter, loop: Node) -> None:
+    """An innermost loop over an array ends soon enough, so it need not look for signals."""
+    (body,), limit = loop.blocks, loop.inputs[0].type.content
+    is_quick = dims.greatest(limit) <= (QUICK_TRIPS if isinstance(limit, int) else dims.MAX_SIZE)
+    if not is_quick or any(node.op is while_ for node in body.walk()):
+        writer.code.line(f"burn(ctx, {len(body.nodes) + 1});")
+    writer.block(body)
+
+
+def _saved_terms(code: Code, value: Value) -> list[tuple[str, str]]:
+    """A large array is saved as its pointer, with the sizes that its type does not give."""
+    sizes = zip(value.shape, code.sizes(value))
+    changing = [("int64_t", size) for static, size in sizes if not isinstance(static, int)]
+    return [(held_as(value.type), code.name(value)), *changing]
+
+
+def write_push(writer: ProgramWriter, node: Node) -> None:
+    code, (stack, value) = writer.code, node.inputs
+    if value.type != stack.type.element:
+        value = code.moved(value, stack.type.element)
+    if is_small(value.type):
+        room = f"push(ctx, &{code.name(stack)}, {code.bytes_of(value)})"
+        code.copy_bytes(room, code.name(value), value)
+    else:
+        for ctype, text in _saved_terms(code, value):
+            code.line(f"*({ctype} *)push(ctx, &{code.name(stack)}, sizeof({ctype})) = {text};")
+    code.places[node.output] = code.place(stack)
+
+
+def write_pop(writer: ProgramWriter, node: Node) -> None:
+    code, (stack,), (rest, value) = writer.code, node.inputs, node.outputs
+    code.declare(value)
+    if is_small(value.type):
+        top = f"pop(&{code.name(stack)}, {code.bytes_of(value)})"
+        code.copy_bytes(code.name(value), top, value)
+    else:
+        for ctype, text in reversed(_saved_terms(code, value)):
+            code.line(f"{text} = *({ctype} *)pop(&{code.name(stack)}, sizeof({ctype}));")
+    code.places[rest] = code.place(stack)
+
+
+STATEMENTS = {"if": write_if, "while": write_while, "push": write_push, "pop": write_pop}
