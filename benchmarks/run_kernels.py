@@ -1,4 +1,4 @@
-"""Time the classic array kernels against plain NumPy: python benchmarks/run_kernels.py [NAME ...]"""
+"""Time the classic array kernels against plain NumPy: all of them, or the ones named."""
 
 import copy
 import statistics

@@ -54,6 +54,7 @@ class StaticFunction:
     # Each instance has its own `__call__`, so that a warm native one runs no Python at all.
     __slots__ = ("__call__", "__dict__", "__weakref__")
     __call__: Callable[..., Any]
+    __qualname__: str
 
     def __init__(
         self,
@@ -144,7 +145,7 @@ class StaticFunction:
         return self._program(*args, **kwargs)[0].graph
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
-        """By source line: what was lifted, made a Choice, specialised, unrolled or left to Python."""
+        """By line: what was lifted, made a Choice, specialised, unrolled or left to Python."""
         from dy2st.explain import report
 
         return report(self._program(*args, **kwargs)[0])

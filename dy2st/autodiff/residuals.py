@@ -149,8 +149,9 @@ def _compared(backward: Block) -> set[Value]:
 def _append(
     block: Block, op: Op, inputs: list[Value], like: list[Value], model: Node | None = None
 ) -> list[Value]:
-    builder = Builder(block, lambda: model and model.location)
-    return builder.append(op, inputs, [value.type for value in like], model and model.attrs).outputs
+    builder = Builder(block, lambda: model.location if model else None)
+    types = [value.type for value in like]
+    return builder.append(op, inputs, types, model.attrs if model else None).outputs
 
 
 def _bytes(value: Value) -> float:

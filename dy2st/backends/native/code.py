@@ -132,7 +132,7 @@ class Code:
             items = ", ".join(literal(item, value.dtype) for item in value.data.flat)
             table = self.define("table", f"static const {ctype} NAME[] = {{{items or 0}}};")
             return f"(({ctype} *){table})"
-        self.constants.append(np.require(value.data, requirements="CA"))
+        self.constants.append(np.require(value.data, requirements=["C", "A"]))
         return f"(({ctype} *)ctx->constants[{len(self.constants) - 1}])"
 
     def name(self, value: Value) -> str:
@@ -218,7 +218,7 @@ class Code:
     @contextmanager
     def outlined(self, attribute: str = "VECTOR_KERNEL") -> Iterator[dict[str, Any]]:
         """Write a `dy_kernel`. Afterwards the dict has its `name` and its `arguments`."""
-        outer, made = self.function, {}
+        outer, made = self.function, dict[str, Any]()
         self.function = inner = Function()
         yield made
         self.function = outer

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 from dy2st.backends.native.scalars import node_template, template
 from dy2st.graph.ir import Node
 from dy2st.graph.ops import views
@@ -36,13 +34,19 @@ def has_c_form(node: Node) -> bool:
     return name in _ALWAYS
 
 
-def is_tiled(product: Node) -> bool:
+def multiplications(product: Node) -> int | None:
+    """How many one product of matrices takes, if that is known."""
     left, right = product.inputs
-    shape = (*left.shape[-2:], right.shape[-1])
-    if left.dtype.kind != "f" or not all(isinstance(size, int) for size in shape):
+    return left.type.with_shape((*left.shape[-2:], right.shape[-1])).static_size
+
+
+def is_tiled(product: Node) -> bool:
+    count, kind = multiplications(product), product.output.type
+    if count is None or kind.dtype.kind != "f":
         return False
-    fills_a_vector = right.shape[-1] * left.dtype.itemsize >= VECTOR_BYTES  # type: ignore[operator]
-    return fills_a_vector and MAX_UNROLLED < math.prod(shape) <= MAX_TILED  # type: ignore[arg-type]
+    return (
+        MAX_UNROLLED < count <= MAX_TILED and kind.shape[-1] * kind.dtype.itemsize >= VECTOR_BYTES
+    )
 
 
 def keeps_rows(view: Node) -> bool:

@@ -28,7 +28,7 @@ def dispatcher(
 def _entry(program: Any, guard: Guard, leaving: recipe.Exit) -> tuple[Any, ...]:
     places = {path: 2 + k for k, path in enumerate(guard.paths)}
     places |= {p: int(p.access == "kwargs") for p in guard.paths if p.access in ("args", "kwargs")}
-    steps, objects = array("i"), []
+    steps, objects = array("i"), list[Any]()
     for kind, path, other, thing in sorted(_steps(guard), key=lambda step: step[0] == "relate"):
         steps.extend([_KINDS.index(kind), places[path], places[other or path], len(objects)])
         objects.append(thing)

@@ -114,10 +114,10 @@ class LoopNest:
         return list(map(self.code.text, self.extents))
 
     def has_independent_steps(self) -> bool:
-        steps = views.window_of(self.update).steps if self.update else ()
-        return (
-            all(isinstance(step, Constant) for step in steps) or self.update.attrs["mode"] == "set"
-        )  # type: ignore[union-attr]
+        """Only a step that is zero at run time makes two additions meet in one element."""
+        if self.update is None or self.update.attrs["mode"] == "set":
+            return True
+        return all(isinstance(step, Constant) for step in views.window_of(self.update).steps)
 
     def emit(self) -> None:
         code, sizes = self.code, self.sizes()

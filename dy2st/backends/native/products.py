@@ -15,6 +15,7 @@ from dy2st.backends.native.coverage import (
     VECTOR_BYTES,
     is_tiled,
     keeps_rows,
+    multiplications,
 )
 from dy2st.backends.native.elements import address, window_index
 from dy2st.backends.native.scalars import c_type
@@ -54,7 +55,7 @@ def matmul(writer: ProgramWriter, node: Node) -> None:
     batch = [b if size == 1 else a for size, a, b in zip(left.shape[:-2], *sizes)]
     writer.make_room(output, [*batch, sizes[0][-2], sizes[1][-1]])
     shape = (*left.shape[-2:], right.shape[-1])
-    count = math.prod(shape) if all(isinstance(size, int) for size in shape) else None
+    count = multiplications(node)
     operands = [_strided(writer, value) for value in (left, right, output)]
     with code.loops(code.sizes(output)[:-2]) as index:
         pointers = [

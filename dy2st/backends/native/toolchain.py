@@ -80,7 +80,8 @@ class Build:
         log.info("%s %s", "compiling" if self.library is None else "cache hit for", self.key)
         if self.library is None:
             self.path.with_suffix(".c").write_text(source)
-            command = [*compiler, *SHARED, "-o", self.path, self.path.with_suffix(".c"), *flags]
+            files = "-o", str(self.path), str(self.path.with_suffix(".c"))
+            command = [*compiler, *SHARED, *files, *flags]
             self.process = subprocess.Popen(
                 command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
             )
@@ -113,7 +114,8 @@ class _Runtime:
         os.register_at_fork(after_in_child=self.reset)
 
     def reset(self) -> None:
-        self.lock, self.build = threading.RLock(), None
+        self.lock = threading.RLock()
+        self.build: Build | None = None
 
     def start(self) -> None:
         with self.lock:

@@ -167,7 +167,7 @@ class Update(Op):
         if mode == "set":
             region[...] = value
         elif 0 in window.steps:
-            np.add.at(region, ..., value)
+            np.add.at(region, tuple(np.indices(region.shape, sparse=True)), value)
         else:
             region += value
         return x

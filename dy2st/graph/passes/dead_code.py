@@ -21,7 +21,8 @@ def remove_dead_code(body: Block) -> None:
         for node in body.walk()
         if node.op.effect or (node.op is while_ and is_constant(node.inputs[0], UNLIMITED.data))
     ]
-    live = reachable([*body.results, *kept], needs)
+    roots: list[Node | Value] = [*body.results, *kept]
+    live = reachable(roots, needs)
     for block in list(body.blocks()):
         block.nodes = [node for node in block.nodes if node in live]
         block.known.clear()

@@ -112,7 +112,7 @@ class MemoryPlan:
                 if values[k] in owned and last_use[values[k]] is user and values[k] not in shared:
                     del owned[values[k]]
                 else:
-                    nodes.append(Node(copy, [values[k]], location=user and user.location))
+                    nodes.append(Node(copy, [values[k]], location=user.location if user else None))
                     values[k] = nodes[-1].add_output(values[k].type)
 
         def free_after(node: Node | None, key: Node | Block) -> None:
