@@ -32,6 +32,7 @@ from dy2st.trace.values import (
     Variable,
     class_of,
     fail,
+    items_of,
     natively,
     number_value,
     options_of,
@@ -164,7 +165,7 @@ def freeze(thing: Any) -> Any:
     if type(thing) is dict:
         return Ref(dict, {key: freeze(item) for key, item in thing.items()})
     if type(thing) in CONTAINERS:
-        return Ref(type(thing), Items(tuple(map(freeze, thing))))
+        return Ref(type(thing), items_of(type(thing), map(freeze, thing)))
     if hasattr(thing, "__next__"):
         from dy2st.trace.iteration import cursor_over
 

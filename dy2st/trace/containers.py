@@ -31,7 +31,9 @@ from dy2st.trace.values import (
     fail,
     implements,
     is_number,
+    items_of,
     known,
+    message,
     natively,
     new_dict,
     new_list,
@@ -140,7 +142,7 @@ def _edit(container: Ref, method: Callable[..., Any], *args: Any) -> Any:
         unsupported(f"`{method.__name__}` on a list whose length depends on the data")
     real = dict(content) if isinstance(content, dict) else container.cls(content.items)
     result = natively(method, real, *args)
-    container.mutate(real if isinstance(real, dict) else Items(tuple(real)))
+    container.mutate(real if isinstance(real, dict) else items_of(container.cls, real))
     return resolve(result)
 
 
@@ -241,7 +243,9 @@ def extend(container: Ref, iterable: Any) -> None:
 
 @implements(list.clear, deque.clear, set.clear, dict.clear)
 def _clear(container: Ref) -> None:
-    container.mutate({} if container.cls is dict else Items(()))
+    if container.write_back is not None:
+        container.get()  # an item that another write has spoiled cannot be stored back
+    container.mutate({} if container.cls is dict else items_of(container.cls, ()))
 
 
 @implements(list.copy, deque.copy, set.copy, dict.copy)
@@ -268,7 +272,7 @@ def _tuple(iterable: Any = ()) -> tuple[Any, ...]:
 
 @implements(set)
 def to_set(iterable: Any = ()) -> Ref:
-    return Ref(set, Items(tuple(set(map(key_of, fixed_items(iterable))))))
+    return Ref(set, items_of(set, set(map(key_of, fixed_items(iterable)))))
 
 
 @implements(dict, takes_choices=True)
@@ -368,20 +372,44 @@ def _count(sequence: Any, wanted: Any) -> Any:
 
 def compare_sequences(function: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
     """The first items that differ decide, or else the lengths."""
+    if any(isinstance(side, Ref) and isinstance(side.get(), Rows) for side in (left, right)):
+        return _compare_in_a_loop(function, left, right)
     lefts, rights = fixed_items(left), fixed_items(right)
 
     def from_position(k: int) -> Any:
         if k >= min(len(lefts), len(rights)):
             return function(len(lefts), len(rights))
-
-        def decide() -> Any:
-            if function in (operator.eq, operator.ne):
-                return function is operator.ne
-            return call(function, lefts[k], rights[k])
-
+        decide = partial(_decided_by, function, lefts[k], rights[k])
         return branch(_same(lefts[k], rights[k]), lambda: from_position(k + 1), decide)
 
     return from_position(0)
+
+
+def _decided_by(function: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
+    if function in (operator.eq, operator.ne):
+        return function is operator.ne
+    return call(function, left, right)
+
+
+def _compare_in_a_loop(function: Callable[[Any, Any], Any], left: Ref, right: Ref) -> Any:
+    outcome = Local("the comparison", call(function, length(left), length(right)))
+    decided = Local("decided", False)
+
+    def differ(pair: tuple[Any, Any]) -> None:
+        outcome.set(_decided_by(function, *pair))
+        decided.set(True)
+
+    def look(pair: tuple[Any, Any]) -> None:
+        branch(_same(*pair), lambda: None, partial(differ, pair))
+
+    def search() -> None:
+        tables = (Ref(list, growing.rows_of(side.get())) for side in (left, right))
+        for_each(call(zip, *tables), look, lambda: number_value(decided.value))
+
+    lengths = (number_value(length(side)) for side in (left, right))
+    # Lists of different lengths are unequal, whatever comparing their items would do.
+    branch(equal(*lengths) | (function not in (operator.eq, operator.ne)), search, lambda: None)
+    return outcome.value
 
 
 def concatenated(left: Any, right: Any) -> Any:
@@ -403,14 +431,15 @@ def repeated(sequence: Any, count: Any) -> Any:
 
 def unpack(iterable: Any, count: int, star: int | None = None) -> tuple[Any, ...]:
     if star is not None:
-        items = fixed_items(iterable)
-        if len(items) < count - 1:
-            fail(
-                ValueError,
-                f"not enough values to unpack (expected at least {count - 1}, got {len(items)})",
-            )
-        end = len(items) - (count - 1 - star)
-        return (*items[:star], new_list(items[star:end]), *items[end:])
+        items, after = to_list(iterable), count - 1 - star
+        problem = message(
+            f"not enough values to unpack (expected at least {count - 1}, got {{}})", length(items)
+        )
+        require(number_value(length(items)) >= count - 1, ValueError, problem)
+        first, last = (
+            [get_item(items, k) for k in part] for part in (range(star), range(-after, 0))
+        )
+        return (*first, _sliced(items, slice(star, -after or None)), *last)
     source = indexed(iterable)
     require(source.length() <= count, ValueError, f"too many values to unpack (expected {count})")
     enough = equal(maximum(source.length(), 0), count)

@@ -28,11 +28,12 @@ class Loan:
 
     def __init__(self, container: Ref, position: Value, item: Any, boxes: list[Box]) -> None:
         self.container, self.position, self.item, self.boxes = container, position, item, boxes
-        self.versions: list[Rows] = [container.get()]
-        """The states of the list in which the item is known to be at that position."""
+        self.arrangement = container.get().arrangement
 
     def is_current(self) -> bool:
-        return any(self.container.content is rows for rows in self.versions)
+        """Whether the item is still known to be at its position, and nowhere else."""
+        rows = self.container.content
+        return isinstance(rows, Rows) and rows.distinct and rows.arrangement == self.arrangement
 
     def __call__(self) -> None:
         if not self.is_current():
@@ -40,8 +41,7 @@ class Loan:
         held = list(boxes_in(Sample(present_arm(), self.item)))
         rows = holding(self.container.content.renewed(), [self.item]).set(self.position, self.item)
         if len(set(held)) == len(held) and set(held) <= set(self.boxes):
-            rows = replace(rows, distinct=True)
-            self.versions.append(rows)
+            rows = replace(rows, distinct=True, arrangement=self.arrangement)
         self.container.mutate(rows)
 
 

@@ -18,6 +18,7 @@ from dy2st.graph.ir import Block, Value
 from dy2st.graph.types import ArrayType
 from dy2st.trace import forms
 from dy2st.trace.arms import Arm, is_older
+from dy2st.trace.rows import ListForm
 from dy2st.trace.state import Box, Site, current
 from dy2st.trace.values import Array, Choice, resolve
 
@@ -77,6 +78,8 @@ class Hints:
             if isinstance(part, forms.Again):
                 return False
             if isinstance(part, forms.Same) and not is_older(part.value, self.time):
+                return False
+            if isinstance(part, ListForm) and (part.arrangement or 0) >= self.time:
                 return False
             if isinstance(part, dims.Polynomial) and dims.birth(part) >= self.time:
                 return False

@@ -38,6 +38,8 @@ PROBED_TRIPS, PROBED_NODES, PROBED_PURE_TRIPS = 4, 64, 200
 
 def graph_loop(limit: Value, go: Value, step: Callable[[Value], Value]) -> None:
     """Emit a loop over `step(index)`, which answers whether to go on."""
+    if go == FALSE:
+        return
     trace, error = current(), Local("", None)
     entry = Arm(trace.builder.block, facts=trace.facts)
     with _nested(), shared_hints() as hints:
@@ -143,9 +145,12 @@ def while_loop(test: Callable[[], Value], body: Thunk) -> None:
     trace, site = current(), current_site()
     start, found = trace.checkpoint(), trace.discoveries
 
+    def trip(_: Value) -> Value:
+        body()
+        return test()
+
     def as_graph_loop(go: Value) -> None:
-        if not (isinstance(go, Constant) and not go.data):
-            graph_loop(UNLIMITED, go, lambda _: (body(), test())[1])
+        graph_loop(UNLIMITED, go, trip)
 
     def unrolled() -> None:
         trips = 0

@@ -25,7 +25,7 @@ from dy2st.trace.contents import as_int
 from dy2st.trace.forms import ByValue, Form, Number, Same, Unpacking
 from dy2st.trace.joint_types import ANY_SIZE, Fresh, Joint, Shape, instantiate
 from dy2st.trace.state import UNDEFINED, Box, current
-from dy2st.trace.values import Items, unsupported
+from dy2st.trace.values import Items, unsupported, wrap
 
 MIN_RECLAIMED_ROWS = 32
 
@@ -76,6 +76,8 @@ class Rows:
     """No array or container is in the list twice."""
     token: Box = field(default_factory=lambda: Box(None))
     """Stands for the memory of all the elements, so that a write to any of them is noticed."""
+    arrangement: int = field(default_factory=lambda: next(dims.clock))
+    """Equal for the states of a list that have the same objects in the same positions."""
     born: int = field(default_factory=lambda: next(dims.clock), init=False)
 
     merges_as = Items
@@ -97,6 +99,9 @@ class Rows:
         if not self.is_queue:
             return self.storage
         return tuple(views.read(c, _span(c, self.start, self.length)) for c in self.storage)
+
+    def rearranged(self, **changes: Any) -> Rows:
+        return replace(self, arrangement=next(dims.clock), **changes)
 
     def with_columns(self, columns: Iterable[Value]) -> Rows:
         """A new list of the same length and element form."""
@@ -165,7 +170,7 @@ class Rows:
             window = views.Window.whole([1, *views.shape_of(cell)]).at(0, 0)
             window = replace(window, starts=(self.start + index, *window.starts[1:]))
             storage.append(views.write(column, window, cast(cell, cell.dtype)))
-        return replace(self, storage=tuple(storage))
+        return self.rearranged(storage=tuple(storage))
 
     def stacked(self) -> Value | None:
         """The elements of a list that is not empty as one array, if they surely have one type."""
@@ -180,11 +185,11 @@ class Rows:
 
     def resized(self, length: Value) -> Rows:
         storage = tuple(_resized(column, self.start + length) for column in self.storage)
-        return replace(self, length=length, storage=storage)
+        return self.rearranged(length=length, storage=storage)
 
     def sliced(self, start: Value, count: Value, step: Any = 1) -> Rows:
         storage = tuple(views.read(c, _span(c, start, count, step)) for c in self.columns)
-        return replace(self, length=count, storage=storage, start=ZERO)
+        return self.rearranged(length=count, storage=storage, start=ZERO)
 
     def moved(self, source: Value, target: Value, count: Value) -> Rows:
         """Copy a run of rows to another position."""
@@ -194,11 +199,11 @@ class Rows:
         for column in self.storage:
             run = views.read(column, _span(column, self.start + source, count))
             storage.append(views.write(column, _span(column, self.start + target, count), run))
-        return replace(self, storage=tuple(storage))
+        return self.rearranged(storage=tuple(storage))
 
     def without_first(self) -> Rows:
         """Amortised O(1): the rows move up only when most of the storage lies idle."""
-        rest = replace(self, length=maximum(self.length - 1, 0), start=self.start + 1)
+        rest = self.rearranged(length=maximum(self.length - 1, 0), start=self.start + 1)
         shapes = [Shape(INT, (), ANY_SIZE), *_column_shapes(self.element, ANY_SIZE)]
 
         def compacted() -> list[Value]:
@@ -260,9 +265,10 @@ def _blank(element: Form, length: Value) -> tuple[Value, ...]:
 def filled(rows: Rows, items: Sequence[Any]) -> Rows:
     """A list of these items, in the element form of another."""
     length = Constant(len(items))
-    rows = replace(rows, length=length, storage=_blank(rows.element, length), start=ZERO)
+    rows = rows.rearranged(length=length, storage=_blank(rows.element, length), start=ZERO)
     if isinstance(rows.element, Number) and all(map(np.isscalar, items)):
-        return replace(rows, storage=(Constant(np.array(items, rows.storage[0].dtype)),))
+        numbers = [wrap(cell) for item in items for cell in rows.element.pack(item)]
+        return replace(rows, storage=(Constant(np.array(numbers, rows.storage[0].dtype)),))
     for index, item in enumerate(items):
         rows = rows.set(Constant(index), item)
     return rows
@@ -275,6 +281,7 @@ class ListForm(Form):
     element: Form
     is_queue: bool
     distinct: bool
+    arrangement: int | None
 
     def shapes(self) -> Iterator[Any]:
         yield Shape(INT, (), self.length)
@@ -292,5 +299,7 @@ class ListForm(Form):
         length, start = flat.take(), flat.take() if self.is_queue else ZERO
         storage = tuple(flat.take() for _ in _cell_shapes(self.element))
         rows = Rows(length, storage, self.element, start, self.distinct)
+        if self.arrangement is not None:
+            rows = replace(rows, arrangement=self.arrangement)
         flat.boxes.append((self.slot, rows.token))
         return rows

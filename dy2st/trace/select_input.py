@@ -131,7 +131,7 @@ class Merge:
             return forms.Object(OBJECT, first.cls)
         if isinstance(first, Array | Ref) and forms.box_of(first) not in kinds.handles:
             return self.by_value(samples, place)
-        if isinstance(first, Items | Rows) and not _have_one_length(samples):
+        if type(first) in (Items, Rows) and not _have_one_length(samples):
             return self.growing_list(samples, place)
         if isinstance(first, Box):
             return self.escape(samples[0], place)
@@ -216,7 +216,9 @@ class Merge:
         element = self.form(items, replace(place, in_list=True))
         is_queue = not place.in_list and any(rows.is_queue for _, rows in tables)
         distinct = all(are_distinct(sample, self.aliases) for sample in samples)
-        return ListForm(slot, length, element, is_queue, distinct)
+        arrangement, *others = {getattr(value, "arrangement", None) for _, value in samples}
+        is_kept = element.has_objects and not (others or place.in_list)
+        return ListForm(slot, length, element, is_queue, distinct, arrangement if is_kept else None)
 
     def escape(self, sample: Sample, place: Place) -> Form:
         """A box that was born inside: a closure's cell, an iterator, or an object's handle."""

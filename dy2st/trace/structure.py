@@ -11,7 +11,7 @@ import numpy as np
 
 from dy2st.graph.ops.views import Window
 from dy2st.trace.state import SCOPE
-from dy2st.trace.values import Array, Composite, Items, Reshaped
+from dy2st.trace.values import Array, Composite, Items, Members, Reshaped
 
 _BY_EQUALITY = (bool, int, str, bytes, range, np.dtype)
 
@@ -42,6 +42,8 @@ def structure_of(value: Any) -> Structure | None:
         return Structure((cls, len(value)), value, lambda parts: tuple.__new__(cls, parts))
     if cls is Items:
         return Structure(cls, value.items, lambda parts: Items(tuple(parts)))
+    if cls is Members:
+        return Structure((cls, constant_key(value.items)), (), lambda _: value)
     if cls is dict:
         key = (cls, *map(constant_key, value))
         return Structure(key, list(value.values()), lambda parts: dict(zip(value, parts)))

@@ -180,7 +180,7 @@ class Ref(Box):
 
 @dataclass(frozen=True, eq=False)
 class Items:
-    """The content of a list, set or deque whose length is a constant."""
+    """The content of a list or deque whose length is a constant."""
 
     items: tuple[Any, ...]
 
@@ -190,6 +190,14 @@ class Items:
 
     def examples(self) -> tuple[Any, ...]:
         return self.items
+
+
+class Members(Items):
+    """The content of a set. Like a dict's keys, they are constants, and never merge one by one."""
+
+
+def items_of(cls: type, items: Iterable[Any]) -> Items:
+    return Members(tuple(items)) if cls is set else Items(tuple(items))
 
 
 @dataclass(frozen=True, eq=False)

@@ -227,3 +227,43 @@ def a_deque_may_grow_only_on_the_way_out_of_a_loop(n, k):
 @case((float("nan"),), (1.0,))
 def an_item_is_in_a_list_even_if_it_is_unequal_to_itself(v):
     return v in [v], [v] == [v], v + 0 in [v]
+
+
+@case(*CALLS, one_graph=True)
+def a_row_is_filled_in_an_inner_loop(x, n):
+    table = [[0.0] * n for _ in range(n)]
+    for i in range(n):
+        row = table[i]
+        for j in range(n):
+            if x[j] > 0:
+                row[j] = float(x[j]) * i
+        row.append(1.0)
+    return table
+
+
+@case(*CALLS[1:], may_refuse=True)
+def a_row_moves_before_it_is_written(x, n):
+    rows = [x * i for i in range(n)]
+    row = rows[0]
+    for _ in range(n):
+        row[0] += 1
+        rows.reverse()
+    return rows
+
+
+@case(*CALLS, (X, 3), one_graph=True)
+def growing_lists_compare_and_unpack(x, n):
+    items = [i for i in range(n)]
+    outcomes = items == [0, 1, 2], items == [], items != items[:], items < [0, 1, 5], items > [0]
+    first, *middle, last = [9, 8] + items if n < 5 else items[:1]
+    return outcomes, first, middle, last
+
+
+@case((0, 1), (1, 1), (2, 2), one_graph=True)
+def sets_that_differ_between_branches(k, n):
+    seen = {1} if k else {2}
+    found = 1 in seen
+    for i in range(n):
+        seen.add(1)
+        seen.add(i % 3)
+    return found, len(seen), seen
