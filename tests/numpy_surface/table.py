@@ -134,6 +134,7 @@ SECTIONS = {
         [v * s for v in M.T.flat]
         [M[j] * j[0] for j in np.ndindex(M.shape)], [v * j[1] for j, v in np.ndenumerate(M.T)]
         np.apply_along_axis(np.sum, 0, M), np.apply_along_axis(lambda v: np.outer(v, x), 1, T)
+        M.view()[0] = 0; np.float64(x.real)[...] = 1; M, x
         np.squeeze(M[:1], 0), M[None].squeeze(), np.squeeze(x)
         np.expand_dims(x, 0), np.expand_dims(M, (0, -1))
         np.atleast_1d(s), np.atleast_2d(x, M), np.atleast_3d(x), np.atleast_3d(M)
@@ -316,7 +317,7 @@ CALLED_BACK = """
     np.add.reduceat(x, [0, 2]), np.power.reduce(x)
     np.polyfit(np.arange(len(x)), y, k, full=True)[:3]
     np.linalg.eigvals(A + A.T), np.linalg.eigvals(np.array([[0, s], [-s, 0]])), np.roots([1, 0, s])
-    np.trim_zeros(x), x.view(), np.array2string(x)
+    np.trim_zeros(x), M.copy().view(np.uint8), np.array2string(x)
     np.polynomial.legendre.leggauss(3), np.hanning(k), np.linalg.matrix_rank(M)
     special.erf(x), special.betaln(M, x), special.gammaln(s), special.logsumexp(M, axis=0)
 """

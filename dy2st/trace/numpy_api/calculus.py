@@ -54,7 +54,9 @@ def _steps(value: Value, axis: int) -> Value:
 @stands_for(np.diff)
 def _diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = None) -> Any:
     value, order = value_of(a), concrete_index(n)
-    if order <= 0 or not value.shape:
+    if order == 0:
+        return a
+    if order < 0 or not value.shape:
         raise NotImplementedError
     axis = axis_of(axis, value.rank)
     parts = promoted(*(value_of(part) for part in (prepend, a, append) if part is not None))

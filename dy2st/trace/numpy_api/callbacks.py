@@ -42,10 +42,10 @@ _MODULES = (
 _EXACT_MODULES = ("numpy", "numpy.lib.stride_tricks")
 _IMPURE = """
     as_strided byte_bounds clarkson_woodruff_transform from_dlpack frombuffer fromfile fromregex
-    genfromtxt info load loadtxt may_share_memory nested_iters printoptions require shares_memory
+    genfromtxt info isfortran load loadtxt may_share_memory nested_iters printoptions require shares_memory
 """.split()
 _IMPURE_PREFIXES = ("set_", "seterr", "setbuf", "get", "save", "show_", "register_")
-_METHODS = "argpartition choose compress getfield partition view".split()
+_METHODS = "argpartition choose compress partition".split()
 _WRITE_FIRST = {np.ndarray.partition, np.ndarray.sort, np.ndarray.put, np.ndarray.fill}
 _WRITE_FIRST |= {np.put, np.place, np.putmask, np.put_along_axis, np.fill_diagonal, np.copyto}
 _REAL_OR_COMPLEX = {np.linalg.eig, np.linalg.eigvals, np.roots, np.emath.sqrt, np.emath.log}
@@ -95,7 +95,7 @@ def _leaves(tree: Any) -> list[Any]:
 
 def _read_only(thing: Any) -> Any:
     if isinstance(thing, np.ndarray):
-        thing = thing.view()
+        thing = thing.copy()  # compiled code may ignore the flag
         thing.flags.writeable = False
     return thing
 

@@ -23,6 +23,7 @@ from dy2st.trace.numpy_api.operands import (
     dtype_of,
     filled,
     flag,
+    has_order,
     order_for,
     perhaps_view,
     result,
@@ -92,24 +93,18 @@ def array(
     object: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K", ndmin: Any = 0
 ) -> Array:
     source, copy = pick(object), None if copy is None else flag(copy)
-    made = None
-    if (
+    may_stay = (
         isinstance(source, Array)
         and not copy
         and (dtype is None or dtype_of(dtype) == source.dtype)
-    ):
-        has = order_of(source)
-        if order in ("K", "A", None, has) or (has and source.ndim < 2):
-            made = source
-        elif has is None or not all(
-            isinstance(size, int) and size > 1 for size in source.window.dims
-        ):
-            made = perhaps_view(source.read(), source)  # it may have that order all the same
-            made.buffer.order = order
-    if made is None:
-        if copy is False:
-            fail(ValueError, "Unable to avoid copy while creating an array as requested.")
-        made = Array.holding(value_of(source, dtype), _layout(order, source))
+    )
+    stays = may_stay and (order in ("K", "A", None) or has_order(source, order))
+    if stays is None:
+        made = perhaps_view(source.read(), source)
+    elif copy is False and not stays:
+        fail(ValueError, "Unable to avoid copy while creating an array as requested.")
+    else:
+        made = source if stays else Array.holding(value_of(source, dtype), _layout(order, source))
     return at_least(made, concrete_index(ndmin))
 
 
@@ -163,7 +158,9 @@ def _astype(a: Variable, dtype: Any, order: str = "K", *, copy: Any = True) -> A
 def _scalar(dtype: np.dtype, x: Any = 0, /) -> Any:
     if isinstance(x, str):
         return natively(dtype.type, x)
-    return result(value_of(x, dtype), order_for(x))
+    if isinstance(x, Array) and x.ndim:
+        return array(x, dtype, copy=None)
+    return result(value_of(x, dtype))
 
 
 for _dtype in DTYPES:

@@ -49,7 +49,7 @@ from dy2st.trace.values import Array, class_of, fail, pick, wrap
 def _count_of_range(start: Any, stop: Any, step: Any) -> Value:
     """It is negative where the range runs the wrong way."""
     require(not_equal(value_of(step), 0), ZeroDivisionError, "division by zero")
-    if all(value_of(bound).dtype.kind in "iu" for bound in (start, stop, step)):
+    if all(value_of(bound).dtype == INDEX for bound in (start, stop, step)):
         return -((index_value(start) - index_value(stop)) // index_value(step))
     count = ceil(value_of((stop - start) / step))
     require(isfinite(count), ValueError, "arange: cannot compute length")

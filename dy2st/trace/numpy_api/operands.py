@@ -274,6 +274,29 @@ def order_for(*operands: Any) -> str | None:
     return orders.pop() if len(orders) == 1 else None
 
 
+def strided_like(array: Array) -> np.ndarray | None:
+    """An array with the strides that NumPy's would have, if those are known."""
+    order, shape = getattr(array.source, "order", None), array.buffer.type.shape
+    numbers = [number.data for number in array.window.numbers if isinstance(number, Constant)]
+    if (
+        order is None
+        or array.buffer.type.static_size is None
+        or len(numbers) < len(array.window.numbers)
+    ):
+        return None
+    return Window.unflatten(array.window.axes, numbers).apply(np.empty(shape, np.int8, order))
+
+
+def has_order(array: Array, order: str) -> bool | None:
+    """Whether NumPy's array would be contiguous in "C" or "F" order, if that is known."""
+    if (own := forms.order_of(array)) is not None and (own == order or array.ndim < 2):
+        return True
+    if (stand_in := strided_like(array)) is not None:
+        return stand_in.flags.c_contiguous if order == "C" else stand_in.flags.f_contiguous
+    is_wide = all(dims.least(size) > 1 for size in array.window.dims)
+    return False if own is not None and is_wide else None
+
+
 def result(value: Value, order: str | None = "C") -> Any:
     """A new array, or at rank 0 a NumPy scalar."""
     return Array.holding(value, order) if value.shape else wrap(cast(value, value.dtype))

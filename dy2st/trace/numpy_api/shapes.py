@@ -25,6 +25,7 @@ from dy2st.trace.numpy_api.operands import (
     axes_of,
     axis_of,
     checked_sizes,
+    has_order,
     joint_sizes,
     listed,
     perhaps_view,
@@ -32,6 +33,7 @@ from dy2st.trace.numpy_api.operands import (
     result,
     sizes_of,
     stretching,
+    strided_like,
     value_of,
 )
 from dy2st.trace.numpy_api.registry import stands_for
@@ -171,24 +173,11 @@ def _resolved_sizes(shape: Any, total: Value) -> list[Value]:
     return sizes
 
 
-def _stand_in_for(array: Array) -> np.ndarray | None:
-    """An array with the strides that NumPy's would have, if those are known."""
-    order, shape = getattr(array.source, "order", None), array.buffer.type.shape
-    numbers = [number.data for number in array.window.numbers if isinstance(number, Constant)]
-    if (
-        order is None
-        or array.buffer.type.static_size is None
-        or len(numbers) < len(array.window.numbers)
-    ):
-        return None
-    return Window.unflatten(array.window.axes, numbers).apply(np.empty(shape, np.int8, order))
-
-
 def _reshapes_in_place(array: Array, sizes: Sequence[Value]) -> bool | None:
     if order_of(array) == "C" or array.ndim == 1 or array.window.dims == Window.whole(sizes).dims:
         return True
     shape = [size.data for size in sizes if isinstance(size, Constant)]
-    if (stand_in := _stand_in_for(array)) is None or len(shape) < len(sizes):
+    if (stand_in := strided_like(array)) is None or len(shape) < len(sizes):
         return None
     return np.may_share_memory(stand_in, stand_in.reshape(shape))
 
@@ -243,9 +232,12 @@ def ravel(a: Any, order: str = "C") -> Array:
     if order not in ("C", "F"):
         raise NotImplementedError
     array = transpose(array) if order == "F" else array
-    stand_in = _stand_in_for(array)
-    is_view = order_of(array) == "C" or (None if stand_in is None else stand_in.flags.c_contiguous)
-    return _reshaped(array, [size_product(array.window.shape)], is_view)
+    return _reshaped(array, [size_product(array.window.shape)], has_order(array, "C"))
+
+
+@stands_for(np.ndarray.view)
+def _view(a: Any) -> Any:
+    return _like(a, as_array(a)[...])
 
 
 @stands_for(np.ndarray.flatten)
