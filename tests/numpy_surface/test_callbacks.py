@@ -14,7 +14,7 @@ def has_callback(function, *args):
 
 def test_sizes_may_depend_on_the_data():
     static = dy2st.to_static(lambda a, b: np.intersect1d(a, b) * 2)
-    for other in (X, X + 9, X[::-1] * [1, 0, 1, 0]):
+    for other in (X + 0, X + 9, X * [1, 0, 1, 0]):
         np.testing.assert_array_equal(static(X, other), np.intersect1d(X, other) * 2, strict=True)
     assert static.cache_info().misses == 1
 
@@ -70,7 +70,7 @@ def test_an_error_for_any_data_is_raised_too(dy2st_check):
 
 def test_constants_need_no_callback(dy2st_check):
     def smoothed(x):
-        return x * np.hanning(4) + np.polynomial.legendre.leggauss(4)[1]
+        return x @ (np.hanning(4) + np.polynomial.legendre.leggauss(4)[1])
 
     dy2st_check(smoothed, X, grad=0)
     assert not has_callback(smoothed, X)

@@ -42,7 +42,8 @@ _MODULES = (
 _EXACT_MODULES = ("numpy", "numpy.lib.stride_tricks")
 _IMPURE = """
     as_strided byte_bounds clarkson_woodruff_transform from_dlpack frombuffer fromfile fromregex
-    genfromtxt info isfortran load loadtxt may_share_memory nested_iters printoptions require shares_memory
+    genfromtxt info isfortran load loadtxt may_share_memory nested_iters printoptions require
+    shares_memory
 """.split()
 _IMPURE_PREFIXES = ("set_", "seterr", "setbuf", "get", "save", "show_", "register_")
 _METHODS = "argpartition choose compress partition".split()

@@ -186,7 +186,9 @@ def _reshaped(array: Array, sizes: Sequence[Value], is_view: bool | None) -> Arr
     if is_view and (window := views.unit_axes_window(array.window.dims, sizes)):
         return array.view(window)
     if is_view:
-        return Array(Reshaped(array, tuple(sizes)), Window.whole(sizes), array.writeable)
+        source = Reshaped(array, tuple(sizes))
+        source.read()  # here, or else a loop that indexes it would reshape on every trip
+        return Array(source, Window.whole(sizes), array.writeable)
     value = views.reshape(array.read(), *sizes)
     return perhaps_view(value, array) if is_view is None else Array.holding(value)
 
