@@ -22,7 +22,7 @@ from pathlib import Path
 
 SKIPPED = 77
 NOT_CODE = {"text", "c", "ini", "toml"}
-OPTIONAL = "scipy|matplotlib|jax|numba|torch|onnx|onnxruntime|dask|IPython|xdist|hypothesis"
+OPTIONAL = "scipy|matplotlib|jax|numba|torch|onnx|onnxruntime|dask|distributed|cloudpickle|IPython|xdist|hypothesis"
 MISSING = re.compile(rf"No module named '({OPTIONAL})'|needs the program `dot`")
 FENCE = re.compile(r"^( *)```([^\n]*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 
@@ -48,7 +48,8 @@ def expect(want, got, where):
 def shell(script):
     merged = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
     done = subprocess.run(["bash", "-ec", script], **merged)
-    skip_if_missing(done.stdout)
+    if done.returncode:  # only as the last word, not in the midst of a longer log
+        skip_if_missing(done.stdout.strip().rpartition("\n")[2])
     return done
 
 

@@ -30,15 +30,15 @@ def relax(x, steps):
     return np.sum(x)
 
 
-def eventful(x, name_count):
+def eventful(x, rank):
     weight, label = 1, None
     if x.sum() > 0:
         weight, label = x.sum(), "positive"
-    names = ["a"] * name_count
-    for position in range(2):
-        x = (x, -x)[position]
+    ones = np.ones((1,) * rank)
+    for position in range(20):
+        x = x + len(f"{position:b}".strip("0"))
     print(weight)
-    return np.linalg.eigh(np.outer(x, x))[0], label, names
+    return np.linalg.eigh(np.outer(x, x))[0], label, ones
 
 
 def remarks(report):
@@ -51,10 +51,10 @@ def test_explain_puts_each_decision_at_its_line():
     assert remarks(dy2st.to_static(eventful).explain(np.ones(3), 2)) == {
         ("lifted", "if x.sum() > 0:"),
         ("choice", "if x.sum() > 0:"),
-        ("specialised", 'names = ["a"] * name_count'),
-        ("unrolled", "for position in range(2):"),
+        ("specialised", "ones = np.ones((1,) * rank)"),
+        ("unrolled", "for position in range(20):"),
         ("callback", "print(weight)"),
-        ("callback", "return np.linalg.eigh(np.outer(x, x))[0], label, names"),
+        ("callback", "return np.linalg.eigh(np.outer(x, x))[0], label, ones"),
     }
 
 

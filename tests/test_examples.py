@@ -21,9 +21,10 @@ EXPECTED = {
     ],
     "variable_length": [r"best rate: 0\.4\d", r"lengths: \d\d, graphs built: 1\n"],
 }
+SCRIPTS = sorted({*EXAMPLES.glob("*.py")} - {EXAMPLES / "dask_sweep.py"})  # see test_clusters.py
 
 
-@pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("example", SCRIPTS, ids=lambda path: path.stem)
 def test_example(example, tmp_path):
     for library in re.findall("^from (scipy|matplotlib)", example.read_text("utf-8"), re.MULTILINE):
         pytest.importorskip(library)
