@@ -111,9 +111,10 @@ def test_show_finds_a_module_without_running_its_packages(cli):
     assert cli("show", "user_package.inner.model:größe") == cli("show", "model.py:größe")
 
 
-def test_show_reads_standard_input(cli, monkeypatch):
+@pytest.mark.parametrize("name", ["", ":größe"])
+def test_show_reads_standard_input(cli, monkeypatch, name):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(MODEL.encode())))
-    assert cli("show", "-") == cli("show", "model.py")
+    assert cli("show", f"-{name}", "-o", "-") == cli("show", f"model.py{name}")
 
 
 SAVED_AS = {
@@ -188,6 +189,7 @@ def test_standard_input_is_never_overwritten(cli):
         ("show absent.py", 2, "absent.py: No such file"),
         ("show absent.inner:f", 2, "absent.inner: No such file or module"),
         ("show .", 2, "Is a directory"),
+        ("show :f", 2, "names no file"),
         ("show sys", 2, "not a Python source file"),
         ("show model.py:projet", 2, "does not define projet; it has project"),
         ("show model.py -o absent/out.py", 2, "absent/out.py: No such file"),
@@ -224,7 +226,7 @@ def test_a_failing_import_names_its_line(cli, statement):
     [
         ("größe -i float32[n,3] float", "größe(%x: float32[n, 3], %limit: float)"),
         ("größe -i limit=int8 -i x=float64[n,n]", "größe(%x: float64[n, n], %limit: int8[])"),
-        ("größe -i float64[n] 0.5 --grad", "grad_größe(%x: float64[n], %limit: float)"),
+        ("größe -i float64[n] -1e-3 --grad", "grad_größe(%x: float64[n], %limit: float)"),
         ("Solver.step -i int32[2]", "step(%x: int32[2]"),
         ("tuned.step -i int32[n]", "step(%x: int32[n]"),
         ("project -i @WEIGHTS float64[n,3] 'sum'", "project(%x: float64[n, 3], %params['w']: "),

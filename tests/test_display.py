@@ -36,7 +36,7 @@ def eventful(x, rank):
         weight, label = x.sum(), "positive"
     ones = np.ones((1,) * rank)
     for position in range(20):
-        x = x + len(f"{position:b}".strip("0"))
+        x = x + np.ones((1,) * position).size
     print(weight)
     return np.linalg.eigh(np.outer(x, x))[0], label, ones
 

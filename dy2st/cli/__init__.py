@@ -9,14 +9,14 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from dy2st.cli.console import Failure
-from dy2st.cli.parser import command_line
+from dy2st.cli.parser import parse_arguments
 from dy2st.errors import ConversionError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Python source is UTF-8, whatever the locale
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    options = command_line().parse_args(argv)
+    options = parse_arguments(sys.argv[1:] if argv is None else argv)
     try:
         import_module(f"dy2st.cli.{options.command}").run(options)
         sys.stdout.flush()

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, RawDescriptionHelpFormatter
+import re
+from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Sequence
 from pathlib import Path
 
 import dy2st
@@ -40,7 +42,12 @@ exit status:
   2  the command line is wrong, or names something that is not there"""
 
 
-def command_line() -> ArgumentParser:
+def parse_arguments(argv: Sequence[str]) -> Namespace:
+    # argparse takes `-:FUNC` and `-1e-3` for options, unless they hold a space.
+    return _parser().parse_args([f" {it}" if re.match(r"-[:.\d]", it) else it for it in argv])
+
+
+def _parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="dy2st",
         description="See what dy2st makes of a function.",
@@ -92,7 +99,10 @@ def _examples(*commands: str) -> str:
 
 
 def _add_output(parser: ArgumentParser) -> None:
-    parser.add_argument("-o", "--output", type=Path, metavar="PATH", help="write to a file")
+    def file(text: str) -> Path | None:
+        return None if text == "-" else Path(text)
+
+    parser.add_argument("-o", "--output", type=file, metavar="PATH", help="write to a file")
 
 
 def _add_call(parser: ArgumentParser) -> None:

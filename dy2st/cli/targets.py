@@ -61,8 +61,10 @@ def find_target(text: str) -> Target:
     place, colon, name = text.rpartition(":")
     if not colon or os.path.exists(text):
         place, name = text, ""
-    if place == "-":
+    if place.strip() == "-":
         return Target(None, name)
+    if not place:
+        raise UsageError(f"{text!r} names no file")
     is_dotted = all(map(str.isidentifier, place.split("."))) and not place.endswith(".py")
     if not is_dotted or os.path.isfile(place):
         return Target(Path(place), name)
