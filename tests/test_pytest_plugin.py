@@ -104,6 +104,7 @@ def test_an_unknown_mode_is_named(suite):
 def test_compare_leaves_the_effects_of_one_call(suite):
     source = """
         import threading
+        from concurrent.futures import ThreadPoolExecutor
         CALLS, LOG = 0, []
 
         class Model:
@@ -145,6 +146,12 @@ def test_compare_leaves_the_effects_of_one_call(suite):
             np.random.seed(2)
             assert got == [draw.__wrapped__(twin), draw.__wrapped__(twin)]
 
+        def test_threads():
+            model = Model()
+            with ThreadPoolExecutor(4) as pool:
+                list(pool.map(model.step, [np.ones(2) for _ in range(40)]))
+            assert model.steps == 40
+
         def test_errors():
             with pytest.raises(ValueError, match="negative"):
                 shrink(np.ones(2), -1.0)
@@ -163,7 +170,7 @@ def test_compare_leaves_the_effects_of_one_call(suite):
                 assert dy2st.to_static(lambda x: x + 1, fallback=True)(np.ma.array([1.0])) == 2
     """
     result = suite(source, "--dy2st=compare")
-    result.assert_outcomes(passed=6)
+    result.assert_outcomes(passed=7)
     result.stdout.fnmatch_lines(["grad(test_static_calls_static.<locals>.<lambda>) (*): 1 call*"])
 
 
@@ -229,6 +236,38 @@ def test_the_summary_has_the_branches_that_no_test_took(suite, options):
     assert [line for line in result.outlines if "never" in line] == [
         "  model.py:12: never true: if np.sum(x) > 1000:",
         "  model.py:16: never false: return x + (best if limit > 0.25 else 0.0)",
+    ]
+
+
+def test_only_the_users_own_branches_are_reported(suite):
+    source = """
+        def sign(x):
+            match x:
+                case 0:
+                    return 0
+                case _:
+                    return 1 if x > 0 else -1
+
+        def walk(x, verbose=False):
+            total = 0
+            for value in x:
+                if value > 100:
+                    break
+                if value < 0:
+                    continue
+                if verbose:
+                    print(value)
+                total += sign(value) * value
+            return total
+
+        def test_it():
+            assert dy2st.grad(walk)(np.array([1.0, -1, 2, 3, 4, 5, 6, 7, 8, 200])).sum() == 8
+    """
+    result = suite(source, "--dy2st=numpy")
+    result.assert_outcomes(passed=1)
+    assert [line.partition(": ")[2] for line in result.outlines if "never" in line] == [
+        "never true: case 0:",
+        "never false: return 1 if x > 0 else -1",
     ]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import io
 import sys
+import threading
 import warnings
 import weakref
 from collections.abc import Callable
@@ -39,6 +40,8 @@ class Modes:
     def __init__(self, tallies: Tallies, watches_branches: bool) -> None:
         self.tallies, self.watches_branches = tallies, watches_branches
         self.twins = weakref.WeakKeyDictionary[StaticFunction, branches.Twin]()
+        self.lock = threading.RLock()
+        """A comparison redirects output and rewinds objects, which other threads must not see."""
         if watches_branches:
             branches.install()
 
@@ -55,7 +58,10 @@ class Modes:
         call.tally["calls"] += _inner_mode.get() is None
         mode, traces = _inner_mode.get() or mode, static.cache_info().misses
         try:
-            return self.compare(call) if mode == "compare" else self.run(call, mode)
+            if mode != "compare":
+                return self.run(call, mode)
+            with self.lock:
+                return self.compare(call)
         finally:
             call.tally["traces"] += static.cache_info().misses - traces
 
