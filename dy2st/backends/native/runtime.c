@@ -22,7 +22,8 @@
 #include "memory.c"
 #include "threads.c"
 
-#define FUEL ((int64_t)1 << 26)
+#define FUEL ((int64_t)1 << 22)
+#define SECONDS_BETWEEN_SIGNAL_CHECKS 0.1
 #define COPIED_BYTES 65536
 
 /* How a value crosses. A signature is a bytes object of these, three to a value. */
@@ -55,6 +56,7 @@ typedef struct call {
     /* Set in a chunk of a parallel job, which must not touch Python: any failure just cancels it. */
     struct job *job;
     struct call *next_idle;
+    double next_signal_check;
 } call;
 
 static void take_gil(call *c) {
@@ -224,16 +226,28 @@ typedef struct job {
     int cancelled;
 } job;
 
+/* If a signal's handler has raised, returns true with the GIL held. */
+static bool is_interrupted(call *c) {
+    double now = seconds();
+    if (now < c->next_signal_check) return false;
+    c->next_signal_check = now + SECONDS_BETWEEN_SIGNAL_CHECKS;
+    take_gil(c);
+    if (PyErr_CheckSignals()) return true;
+    drop_gil(c);
+    return false;
+}
+
+/* Only the thread that made the call may do this. */
+static void watch_job(void *argument) {
+    job *j = argument;
+    if (!LOAD(j->cancelled) && is_interrupted(j->owner)) ADD(j->cancelled, 1);
+}
+
 static void refuel(dy_context *context) {
     call *c = (call *)context;
     context->fuel = FUEL;
-    if (c->job && LOAD(c->job->cancelled)) unwind(c);
-    /* In a job, the thread that made the call looks for signals on its behalf. */
-    call *owner = !c->job ? c : c->program ? c->job->owner : NULL;
-    if (!owner) return;
-    take_gil(owner);
-    if (PyErr_CheckSignals()) unwind(c);
-    drop_gil(owner);
+    if (c->job && c->program) watch_job(c->job);
+    if (c->job ? LOAD(c->job->cancelled) : is_interrupted(c)) unwind(c);
 }
 
 static void parallel(dy_context *, dy_kernel *, const dy_word *, int64_t, int64_t);
@@ -273,7 +287,7 @@ static void run_chunk(void *argument, int thread, int64_t chunk) {
 static void parallel(dy_context *context, dy_kernel *kernel, const dy_word *args, int64_t rows, int64_t chunks) {
     call *c = (call *)context;
     job j = {c, kernel, args, rows, chunks, 0};
-    if (!c->job && c->program->uses_threads && pool_run(run_chunk, &j, chunks)) {
+    if (!c->job && c->program->uses_threads && pool_run(run_chunk, watch_job, &j, chunks)) {
         if (!j.cancelled) return;
         if (!c->state && PyErr_Occurred()) unwind(c);
     }

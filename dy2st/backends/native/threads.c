@@ -88,7 +88,7 @@ static double seconds(void) {
 }
 
 /* Returns false, having done nothing, if there are no workers or another job has them. */
-static bool pool_run(chunk_function *function, void *job, int64_t chunks) {
+static bool pool_run(chunk_function *function, void (*while_waiting)(void *job), void *job, int64_t chunks) {
     double start = seconds();
     if (thread_count < 2 || start < pool.resting_until) return false;
     if (!__sync_bool_compare_and_swap(&pool.busy, 0, 1)) return false;
@@ -104,7 +104,10 @@ static bool pool_run(chunk_function *function, void *job, int64_t chunks) {
     }
     pool_work(ticket, 0);
     double worked = seconds();
-    for (int spins = 0; LOAD(pool.done) < chunks; spins += spins < SPINS_BEFORE_YIELD) wait_a_moment(spins);
+    for (int spins = 0; LOAD(pool.done) < chunks; spins += spins < SPINS_BEFORE_YIELD) {
+        wait_a_moment(spins);
+        if (spins == SPINS_BEFORE_YIELD) while_waiting(job);
+    }
     /* A worker lost its core in the middle of a chunk: the machine is busy, so leave it alone. */
     double end = seconds(), waited = end - worked;
     if (waited > 5e-4 && waited > worked - start) pool.resting_until = end + Py_MIN(10 * waited, 0.1);
