@@ -33,4 +33,4 @@ def _exporter(library: str) -> ModuleType:
     if find_spec(library) is None:
         fix = f"pip install 'dy2st[{library}]'"
         raise ModuleNotFoundError(f"to_{library} needs {library}: {fix}", name=library)
-    return import_module(f"{__name__}.{library}_export")
+    return import_module(f"{__name__}.{library}")

@@ -162,7 +162,7 @@ class Lowered:
             or isinstance(function, type)
             and issubclass(function, np.generic)
         ):
-            return cast(*built(parts), function, function in PYTHON_DTYPES)
+            return cast(built(parts)[0], function, function in PYTHON_DTYPES)
         self.refuse(f"a result that `{function.__name__}` builds", _PLAIN_RESULTS)
 
     def switch(

@@ -78,6 +78,9 @@ class Arguments:
                 if not is_number(argument) or class_of(argument) is not cls:
                     self.mismatch(place, cls.__name__)
                 self.replay.define([number], [number_value(argument)])
+            case {"list": None}:
+                if class_of(argument) is not list:
+                    self.mismatch(place, "a list")
             case {"constant": constant}:
                 self.constant(self.decode(constant), argument, place)
             case {"tuple": list(items)} | {"list": list(items)}:
@@ -132,6 +135,8 @@ class Arguments:
                 made = Array.holding(undefined(kind=decode_type(kind)))
             case {"number": kind}:
                 made = Scalar(undefined(kind=decode_type(kind)))
+            case {"list": None}:
+                made = new_list(())
             case {"constant": constant}:
                 made = self.decode(constant)
             case {"tuple": list(items)} | {"list": list(items)}:

@@ -47,16 +47,20 @@ class _PlainFormatter(string.Formatter):
         return super().get_field(field_name, args, kwargs)
 
 
+_STR_METHODS = (
+    "capitalize casefold center expandtabs format join ljust lower lstrip removeprefix "
+    "removesuffix replace rjust rstrip strip swapcase title upper zfill"
+)
 _TEXT: dict[str, Any] = {
-    **{function.__name__: function for function in (str, repr, ascii, format)},
-    "str.format": str.format,
-    "str.join": str.join,
+    **{function.__name__: function for function in (str, repr, ascii, format, bin, hex, oct)},
+    **{f"str.{name}": getattr(str, name) for name in _STR_METHODS.split()},
+    "str.slice": operator.getitem,
     "str.add": operator.add,
     "str.mod": operator.mod,
 }
 _TRACED: dict[str, Any] = {
     **SCALARS,
-    **{cls.__name__: cls for cls in (list, dict, set, deque, slice)},
+    **{cls.__name__: cls for cls in (list, dict, set, deque, range, slice)},
     "np.array": np.array,
     "np.reshape": np.reshape,
 }
@@ -71,7 +75,7 @@ FUNCTIONS: dict[str, Any] = {
     "cause": recipe.with_cause,
 }
 """All that a recipe may call, by its name in the file."""
-STORES = (recipe.store_array, recipe.store_items)
+STORES = {recipe.store_array: "set", recipe.store_items: "set", list.extend: "extend"}
 
 
 @dataclass
@@ -83,12 +87,15 @@ class Results:
 
     def leave(self, data: Data) -> Any:
         """Make the writes, and give the result or the exception."""
-        for part in _always_shared([data["result"], *(content for _, content in data["stores"])]):
+        for part in _always_shared([data["result"], *(content for *_, content in data["stores"])]):
             self.build(part)
         result = self.build(data["result"])
-        stores = [(self.build(target), self.build(content)) for target, content in data["stores"]]
-        for target, content in stores:
-            if isinstance(target, Ref):
+        stores = [(kind, *map(self.build, parts)) for kind, *parts in data["stores"]]
+        for kind, target, content in stores:
+            expect(kind in STORES.values(), f"{kind!r:.60} is not a kind of write")
+            if kind == "extend":
+                call(call(getattr, target, "extend"), content)
+            elif isinstance(target, Ref):
                 target.mutate(Box.get(call(target.cls, content)))
             else:
                 call(operator.setitem, target, ..., content)
@@ -115,8 +122,8 @@ class Results:
             case {"switch": tag, "options": list(options)}:
                 return self.switch(self.build(tag), options, 0)
             case {"rows": length, "columns": list(columns), "item": item}:
-                rows, columns = new_list(()), tuple(map(self.build, columns))
-                body = Bound(_Row.append, (_Row(self, item), rows, columns))
+                rows, arrays = new_list(()), tuple(map(self.build, columns))
+                body = Bound(_Row.append, (_Row(self, item), rows, arrays))
                 call(flow.for_loop, call(range, self.build(length)), body)
                 return rows
             case {"call": str(name), "with": list(parts)}:

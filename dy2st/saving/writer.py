@@ -53,6 +53,8 @@ class Writer:
             value = self.inputs[place]
             kind = "array" if isinstance(argument, np.ndarray) else "number"
             pattern = {kind: encode_type(value.type, self.symbols), "value": self.define(value)}
+        elif type(argument) is list and "length" not in checks:  # it is only appended to
+            pattern = {"list": None}
         elif type(argument) in (tuple, list):
             items = [self.pattern(item, (*place, k)) for k, item in enumerate(argument)]
             pattern = {type(argument).__name__: items}
@@ -122,10 +124,11 @@ class Writer:
                     f"A saved function cannot write to `{leaves[target.position].name[1:]}`.",
                     "pass the state in as an array, a list or a dict.",
                 )
-            stores.append([self.recipe(part, leaves) for part in store.arguments])
-        return {"result": self.recipe(leaving.result, leaves), "stores": stores}
+            parts = [self.part(part, leaves) for part in store.arguments]
+            stores.append([STORES[store.function], *parts])
+        return {"result": self.part(leaving.result, leaves), "stores": stores}
 
-    def recipe(self, part: recipe.Recipe, leaves: dict[int, Any]) -> Any:
+    def part(self, part: recipe.Recipe, leaves: dict[int, Any]) -> Any:
         """A leaf is a graph value, or the JSON for a cell of the row that is being built."""
         match part:
             case recipe.Literal(value):
@@ -134,32 +137,29 @@ class Writer:
                 leaf = leaves[position]
                 return self.operand(leaf) if isinstance(leaf, Value) else leaf
             case recipe.Shared(number, inner):
-                return {"shared": number, "is": self.recipe(inner, leaves)}
+                return {"shared": number, "is": self.part(inner, leaves)}
             case recipe.Switch(tag, options):
-                choices = [self.recipe(option, leaves) for option in options]
-                return {"switch": self.recipe(tag, leaves), "options": choices}
+                choices = [self.part(option, leaves) for option in options]
+                return {"switch": self.part(tag, leaves), "options": choices}
             case recipe.Table(length, columns, positions, item):
                 cells = {position: {"cell": k} for k, position in enumerate(positions)}
                 return {
-                    "rows": self.recipe(length, leaves),
-                    "columns": [self.recipe(column, leaves) for column in columns],
-                    "item": self.recipe(item, leaves | cells),
+                    "rows": self.part(length, leaves),
+                    "columns": [self.part(column, leaves) for column in columns],
+                    "item": self.part(item, leaves | cells),
                 }
         return self.call(part.function, part.arguments, leaves)
 
     def call(self, function: Any, parts: Sequence[recipe.Recipe], leaves: dict[int, Any]) -> Any:
         if function is recipe.detached:
-            return self.recipe(parts[0], leaves)
+            return self.part(parts[0], leaves)
         if function is recipe.invoke and isinstance(parts[0], recipe.Literal):
             name = self.function_name(parts[0].value)
-            return {"invoke": name, "with": [self.recipe(part, leaves) for part in parts[1:]]}
-        if isinstance(getattr(function, "__self__", None), str):  # a bound method
-            parts = [recipe.Literal(function.__self__), *parts]
-            function = getattr(str, function.__name__)
+            return {"invoke": name, "with": [self.part(part, leaves) for part in parts[1:]]}
         if function in (recipe.as_instance, recipe.as_named_tuple):
             function = getattr(parts[0], "value", function)  # to name the class in the refusal
         name = self.function_name(function)
-        return {"call": name, "with": [self.recipe(part, leaves) for part in parts]}
+        return {"call": name, "with": [self.part(part, leaves) for part in parts]}
 
     def function_name(self, function: Any) -> str:
         function = str.format if function is plain_format else function

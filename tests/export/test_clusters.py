@@ -27,6 +27,32 @@ def test_cloudpickle_carries_closures_after_they_have_run():
     assert [copy(2.0) for copy in copies] == [8, 12]
 
 
+SEND = """
+import sys, cloudpickle, dy2st
+
+def helper(x):
+    return (lambda y: y * y)(x) if x > 0 else -x
+
+class Model:
+    def loss(self, x):
+        return 2 * decorated(x)
+
+@dy2st.to_static
+def decorated(x, again=True):
+    return helper(x) + (decorated(x, False) if again else 0)
+
+sys.stdout.buffer.write(cloudpickle.dumps([decorated, dy2st.grad(Model().loss)]))
+"""
+
+
+def test_a_worker_needs_none_of_a_script_s_files(tmp_path):
+    cloudpickle = pytest.importorskip("cloudpickle")
+    (script := tmp_path / "script.py").write_text(SEND)
+    sent = subprocess.check_output([sys.executable, script])
+    script.unlink()
+    assert [function(3.0) for function in cloudpickle.loads(sent)] == [18, 24]
+
+
 def test_joblib():
     joblib = pytest.importorskip("joblib")
     _, gradient = make_gradient(2)

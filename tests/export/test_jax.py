@@ -1,5 +1,6 @@
 """Exported functions give NumPy's results under JAX's transforms."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -132,12 +133,12 @@ def test_refusals_name_the_op_and_the_line(function, message):
 
 
 def test_a_traced_int_never_becomes_a_constant():
-    def repeated(x, count):
-        return np.concatenate([x] * count + [x])
+    def subsets(x, size):
+        return sum(x[first] for first, *_ in itertools.combinations(range(3), size + 1))
 
-    with pytest.raises(dy2st.ConversionError):
-        jitted(repeated)(X, 2)
-    check(repeated, X, 2, static_argnums=1)
+    with pytest.raises(dy2st.ConversionError, match="needs `size` as a constant"):
+        jitted(subsets)(X, 1)
+    check(subsets, X, 1, static_argnums=1)
 
 
 def test_32_bit_mode_is_an_error():

@@ -50,16 +50,17 @@ def test_it_trains_as_a_layer_of_a_network():
     assert loss.dtype == torch.float32 and loss < 1e-6
 
 
-def test_tensors_are_not_copied():
+def test_tensors_are_not_copied(monkeypatch):
     seen = []
 
-    class Spy(dy2st.function.StaticFunction):
-        def __call__(self, x):
-            seen.extend([x, super().__call__(x)])
-            return seen[-1]
+    def spy(static, args, kwargs):
+        seen.extend([*args, static._run(args, kwargs, "native")])
+        return seen[-1]
 
+    static = dy2st.to_static(lambda x: x * 2)
+    monkeypatch.setattr("dy2st.function.interceptors", [spy])
     x = torch.ones(3, 4).T
-    y = dy2st.export.to_torch(Spy(lambda x: x * 2))(x)
+    y = dy2st.export.to_torch(static)(x)
     assert [array.ctypes.data for array in seen] == [x.data_ptr(), y.data_ptr()]
 
 

@@ -215,7 +215,7 @@ def bounded_decay(x):
 
 
 def test_random_edits_are_refused_or_run_safely(path):
-    """Each edited file has the right digests, so only the checks on its content stand in the way."""
+    """The digests are right, so only the checks on the content stand in the way."""
     dy2st.save(dy2st.grad(bounded_decay), path, x := np.array([2.0, -1.5, 0.7]))
     originals = [(*read_archive(path, 2**20), (x,)), (*read_archive(VERSION_1, 2**20), arguments())]
     rng, outcomes = random.Random(0), set()

@@ -146,6 +146,15 @@ def test_sizes_with_one_name_must_be_equal(reloaded):
         loaded(np.ones(5), np.ones(4))
 
 
+def test_a_list_that_is_only_appended_to_may_have_any_length(reloaded):
+    def log(history, x):
+        history.append(f"{x:.1f}".center(5).upper() if x > 0 else x)
+
+    loaded = reloaded(log, [], 1.0)
+    assert_same(log, loaded, ["old", 2], 3.0)
+    assert_same(log, loaded, [], -3.0)
+
+
 def test_a_write_survives_a_later_error(reloaded):
     loaded = reloaded(shift, np.zeros(3), np.ones(3), 1, "one")
     assert_same(shift, loaded, np.zeros(3), np.ones(3), 7, "one")

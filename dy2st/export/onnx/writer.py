@@ -13,7 +13,7 @@ from onnx import helper, numpy_helper
 import dy2st
 from dy2st.export.capture import Capture, Place
 from dy2st.export.lowering import Lowered, cannot_export, values_in
-from dy2st.export.onnx_expansions import Expanding, expanded_graph
+from dy2st.export.onnx.expanding import Expanding, expanded_graph
 from dy2st.graph import dims
 from dy2st.graph.ir import Block, Constant, Node, Value, is_constant
 from dy2st.graph.ops.elementwise import add

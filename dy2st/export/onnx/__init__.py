@@ -1,0 +1,6 @@
+"""`to_onnx`. Importing `arithmetic` and `arrays` fills the table of expansions."""
+
+from dy2st.export.onnx import arithmetic, arrays
+from dy2st.export.onnx.writer import export
+
+__all__ = ["arithmetic", "arrays", "export"]

@@ -1,0 +1,81 @@
+"""Rewrites the primitives that ONNX lacks, or ONNX Runtime lacks in float64, in terms of others."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from dy2st.export.lowering import Lowering, cannot_export
+from dy2st.graph.builder import Builder, Op
+from dy2st.graph.ir import Block, Graph, Node, Value
+from dy2st.graph.ops import elementwise as ops
+from dy2st.graph.ops.elementwise import cast
+from dy2st.graph.passes.dead_code import remove_dead_code
+from dy2st.graph.types import ArrayType
+
+
+class Operator(Op):
+    """An ONNX operator as a graph op. Its result has the type `like`."""
+
+    name, shareable = "onnx", False
+
+    def infer(self, *operands: Value, op_type: str, like: ArrayType, **attrs: Any) -> ArrayType:
+        return like
+
+
+operator = Operator()
+
+
+def pointwise(op_type: str, *operands: Value, **attrs: Any) -> Value:
+    like = operands[0].type.with_shape(ops.joint_shape([value.shape for value in operands]))
+    return operator(*operands, op_type=op_type, like=like, **attrs)
+
+
+class Expanding(Lowering):
+    target = "ONNX"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.changed = False
+
+    def copy(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
+        arrays = (v for v in (*inputs, *node.outputs) if isinstance(v.type, ArrayType))
+        if any(value.dtype.kind == "c" for value in arrays):
+            what, fix = f"`{node.op.name}` on complex numbers", "keep the two parts in real arrays."
+            cannot_export(self.target, what, fix, node.location)
+        expansion = EXPANSIONS.get(node.op.name)
+        found = expansion(*inputs, **node.attrs) if expansion else None
+        if found is None:
+            return super().copy(node, inputs)
+        self.changed = True
+        pairs = zip(found if isinstance(found, list) else [found], node.outputs)
+        return [cast(new, old.dtype, old.type.python) for new, old in pairs]
+
+
+def expanded_graph(graph: Graph) -> Graph:
+    """An expansion may use primitives that have expansions of their own."""
+    while True:
+        body, expanding = Block(graph.body.params), Expanding()
+        with Builder(body).active():
+            body.results = expanding.inline(graph.body, body.params)
+        remove_dead_code(body)
+        graph = Graph(graph.name, body)
+        if not expanding.changed:
+            return graph
+
+
+EXPANSIONS: dict[str, Callable[..., Any]] = {}
+"""By primitive: `(*operands, **attrs)` gives its results, or None to leave it as it is."""
+
+
+def expands(function: Callable[..., Any]) -> Callable[..., Any]:
+    EXPANSIONS[function.__name__.lstrip("_")] = function
+    return function
+
+
+def expands_in_float64(function: Callable[..., Value]) -> Callable[..., Any]:
+    name = function.__name__.lstrip("_")
+    EXPANSIONS[name] = lambda x: function(x) if x.dtype == np.float64 else None
+    return function
