@@ -3,28 +3,19 @@
 from __future__ import annotations
 
 import functools
-from collections import ChainMap, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NoReturn
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import lax
-from jax.custom_derivatives import SymbolicZero, custom_vjp_primal_tree_values
 
-from dy2st.autodiff.activity import active_values
-from dy2st.autodiff.calls import is_custom
 from dy2st.errors import ConversionError
 from dy2st.export.capture import Capture, follow
 from dy2st.export.jax.interpreter import FIXED_SHAPES, Interpreter, stack_capacities
-from dy2st.export.jax.primitives import FIRST_SIZE, TRANSLATIONS, DynamicShape, static
-from dy2st.export.lowering import Lowered, Lowering, cannot_export, with_values
-from dy2st.graph import dims
+from dy2st.export.lowering import Lowered, Lowering, with_values
 from dy2st.graph.builder import current
-from dy2st.graph.ir import Block, Constant, Node, Value, is_constant
+from dy2st.graph.ir import Block, Node, Value
 from dy2st.graph.ops import control
-from dy2st.graph.passes.dataflow import handovers, reachable
 from dy2st.graph.types import OBJECT, StackType
 
 
