@@ -25,6 +25,8 @@ _recording: ContextVar[Tally | None] = ContextVar("recording", default=None)
 
 
 class PlaceProbes(FunctionPass):
+    rewrites_expressions = True
+
     def probed(self, test: Node, outcome: bool, value: Node | None = None) -> Node:
         place = [constant(part, test) for part in (test.lineno, test.col_offset, outcome)]
         arguments = [*place, value or constant(None, test)]
