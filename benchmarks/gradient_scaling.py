@@ -17,7 +17,7 @@ from footprint import Footprint, in_fresh_process, measure
 
 import dy2st
 
-SIZES = {"numpy": 10_000, "native": 200_000}
+SIZES = {"numpy": 50_000, "native": 200_000}
 LIMIT = 20
 
 
@@ -58,7 +58,7 @@ def footprint_of(function: Callable[[np.ndarray], float], backend: str, size: in
     static = dy2st.to_static(function, input_spec=[dy2st.InputSpec(["n"])], backend=backend)
     gradient, x = dy2st.grad(static), np.random.default_rng(0).normal(size=size)
     gradient(x[:100])
-    return measure(lambda: gradient(x), repeats=3)
+    return measure(lambda: gradient(x), repeats=2)
 
 
 def main() -> int:

@@ -70,9 +70,9 @@ class _Instance(Copier):
         if not isinstance(kind, ArrayType):
             return kind
         content = None if kind.content is None else self.dim(kind.content)
-        return replace(kind, shape=self.dims(kind.shape), content=content)
+        return replace(kind, shape=self.each(kind.shape), content=content)
 
-    def dims(self, sizes: Sequence[dims.Dim]) -> tuple[dims.Dim, ...]:
+    def each(self, sizes: Sequence[dims.Dim]) -> tuple[dims.Dim, ...]:
         return tuple(map(self.dim, sizes))
 
     def dim(self, size: dims.Dim) -> dims.Dim:
@@ -81,8 +81,8 @@ class _Instance(Copier):
 
     def symbol(self, old: dims.Symbol) -> Any:
         if old not in self.symbols:
-            bounds = self.dims(old.lowers), self.dims(old.uppers)
-            self.symbols[old] = _alone(dims.Symbol(old.name, *bounds, self.dims(old.arguments)))
+            bounds = self.each(old.lowers), self.each(old.uppers)
+            self.symbols[old] = _alone(dims.Symbol(old.name, *bounds, self.each(old.arguments)))
         return self.symbols[old]
 
 

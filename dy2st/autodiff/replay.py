@@ -33,7 +33,7 @@ def record(block: Block) -> Block:
         replay = muter.block(block)
     for original, gap in muter.gaps:
         assert original.node is not None
-        blank = [Constant(np.zeros(0, dtype)) for dtype in (original.dtype, np.int64)]
+        blank: list[Value] = [Constant(np.zeros(0, dtype)) for dtype in (original.dtype, np.int64)]
         tapes = _thread(block, original.node, blank, partial(_write, original))
         _thread(replay, gap.nodes[0], [views.ZERO, views.ZERO], partial(_read, gap, tapes))
         replay.params += tapes

@@ -99,7 +99,8 @@ class Differentiated:
         trees.require_fixed_length(self.models, "An argument")
         run = self.run(kwargs, snapshot, order)
         recording = Recording(run.block, run.inputs)
-        return (*proceed(run.outcome), recording)
+        value, aux, output = proceed(run.outcome)
+        return value, aux, output, recording
 
     def arranged(self, gradients: tuple[Any, ...]) -> Any:
         return gradients[0] if isinstance(self.wanted.argnums, int) else gradients

@@ -62,8 +62,10 @@ def _columns(rows: Rows) -> Branch:
 
 def branch_of(tree: Any) -> Branch | None:
     """Plain containers count too, since that is how `in_axes` comes."""
-    if isinstance(tree, tuple | list):
+    if isinstance(tree, tuple):
         return Branch(_numbered(tree), lambda new: tuple.__new__(type(tree), new))
+    if isinstance(tree, list):
+        return Branch(_numbered(tree), list)
     if isinstance(tree, dict):
         return _keyed(tree, dotted=False)
     if not isinstance(tree, Ref):
@@ -158,8 +160,13 @@ def like(leaf: Any, value: Value) -> Any:
 
 
 def inexact_leaves(tree: Any) -> list[Any]:
-    leaves: list[Any] = []
-    map_leaves(lambda leaf, _: leaves.append(leaf) or leaf, tree)  # type: ignore[func-returns-value]
+    leaves = []
+
+    def collect(leaf: Any, label: str) -> Any:
+        leaves.append(leaf)
+        return leaf
+
+    map_leaves(collect, tree)
     return list(filter(is_inexact, leaves))
 
 

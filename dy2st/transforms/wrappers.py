@@ -104,7 +104,7 @@ def run_now(rule: Callable[..., Any], options: Any, function: Any, *args: Any) -
     The function is passed as an argument, so a lambda made anew for each call is cached too.
     """
     inner = inspect.unwrap(function)
-    code = getattr(inner, "__code__", type(inner))
+    code: Any = getattr(inner, "__code__", type(inner))
     return _shared(rule, options, code, *settings_of(function))(function, *args)
 
 
