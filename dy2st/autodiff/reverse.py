@@ -103,7 +103,10 @@ class Reverse:
             return self.recompute(node, cotangents, totals)
         if node.op.gradient is None:
             raise no_rule(node)
-        for operand, change in zip(node.inputs, node.op.gradient(node, *cotangents)):
+        changes = list(node.op.gradient(node, *cotangents))
+        if node.op is views.update and self.homes[node] is not self.forward:
+            changes[1] = _detached(changes[1], node.output)
+        for operand, change in zip(node.inputs, changes):
             self.add(totals, operand, change)
 
     def holder(self, value: Value) -> Value:
@@ -198,6 +201,17 @@ def _or_zeros(cotangent: Value | None, value: Value) -> Value:
 
 def _total(totals: Totals, value: Value) -> Value:
     return _or_zeros(totals.get(value), value)
+
+
+def _detached(region: Any, array: Value) -> Value:
+    """Copy a small region now: a later read of it would keep the array from changing in place."""
+
+    def is_most(part: dims.Dim, whole: dims.Dim) -> bool:
+        margin = whole - part
+        return isinstance(margin, int) and (not isinstance(part, int) or margin < part)
+
+    is_large = region.rank == array.rank and all(map(is_most, region.shape, array.shape))
+    return views.copy(region) if region.shape and not is_large else region
 
 
 def _on_any_trip(param: Type, final: Type) -> Type:

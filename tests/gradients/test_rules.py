@@ -15,6 +15,8 @@ from dy2st import (
     to_static,
     value_and_grad,
 )
+from dy2st.graph.passes.memory import MemoryPlan
+from dy2st.graph.passes.simplify import simplified
 from tests.gradients.helpers import close, numeric_jacobian, same, vec
 
 
@@ -150,6 +152,10 @@ def test_a_stack_that_wants_no_gradient_is_not_mirrored():
         assert saved.count(size) > 1 and saved.count(other) == 1
 
 
+def is_large(value):
+    return value.is_array and value.type.static_size is None
+
+
 def in_place(x):
     a = x.copy()
     for _ in range(5):
@@ -178,6 +184,13 @@ def written_as_a_table(x):
     return total
 
 
+def written_by_rows(x):
+    table = np.ones((len(x), 2))
+    for i in range(1, len(x)):
+        table[i] = np.array([np.sin(table[i - 1, 1]), table[i - 1, 0] * x[i]])
+    return table.sum()
+
+
 def appended(x):
     history = [x[0]]
     for i in range(len(x)):
@@ -186,14 +199,18 @@ def appended(x):
     return sum(history)
 
 
-@pytest.mark.parametrize("function", [in_place, read_as_a_table, written_as_a_table, appended])
-def test_a_trip_of_a_recurrence_neither_saves_nor_adds_a_whole_array(function):
+@pytest.mark.parametrize(
+    "function", [in_place, read_as_a_table, written_as_a_table, written_by_rows, appended]
+)
+def test_a_trip_of_a_recurrence_never_saves_adds_or_copies_a_whole_array(function):
     static = grad(to_static(function, input_spec=[InputSpec(["n"])]))
     x = vec(0.5, 1.2, -0.7, 1.5, 0.9, 0.4, 1.1, -0.3)
     close(static(x), numeric_jacobian(function, x))
-    loops = [node for node in static.graph(x).body.nodes if node.op.name == "while"]
+    graph = simplified(static.graph(x))
+    MemoryPlan(graph, [node for node in graph.walk() if node.op.borrows])  # inserts the copies
+    loops = [node for node in graph.body.nodes if node.op.name == "while"]
     inside = [node for loop in loops for node in loop.blocks[0].walk() if not node.blocks]
-    on_arrays = {node.op.name for node in inside if any(v.is_array for v in node.inputs)}
+    on_arrays = {node.op.name for node in inside if any(map(is_large, node.inputs))}
     assert on_arrays <= {"view", "update", "reshape", "resize", "dim"}
 
 
