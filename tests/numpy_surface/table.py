@@ -134,7 +134,7 @@ SECTIONS = {
         [v * s for v in M.T.flat]
         [M[j] * j[0] for j in np.ndindex(M.shape)], [v * j[1] for j, v in np.ndenumerate(M.T)]
         np.apply_along_axis(np.sum, 0, M), np.apply_along_axis(lambda v: np.outer(v, x), 1, T)
-        M.view()[0] = 0; np.float64(x.real)[...] = 1; M, x
+        M.view()[0] = 0; np.int64(i)[...] = 1; M, i
         np.squeeze(M[:1], 0), M[None].squeeze(), np.squeeze(x)
         np.expand_dims(x, 0), np.expand_dims(M, (0, -1))
         np.atleast_1d(s), np.atleast_2d(x, M), np.atleast_3d(x), np.atleast_3d(M)

@@ -9,7 +9,7 @@ import numpy as np
 from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import views
-from dy2st.graph.ops.axes import indexed, length, neighbours, sliced, with_length
+from dy2st.graph.ops.axes import indexed, length, neighbours, size_product, sliced, with_length
 from dy2st.graph.ops.control import repeat
 from dy2st.graph.ops.elementwise import (
     cast,
@@ -25,7 +25,7 @@ from dy2st.graph.ops.indexing import INDEX
 from dy2st.graph.ops.linalg import conjugated
 from dy2st.graph.ops.sorting import searchsorted
 from dy2st.trace.arithmetic import refuse_unless
-from dy2st.trace.branches import require
+from dy2st.trace.branches import branch, require
 from dy2st.trace.concrete import concrete_index
 from dy2st.trace.numpy_api.joining import joined
 from dy2st.trace.numpy_api.operands import (
@@ -44,6 +44,8 @@ from dy2st.trace.numpy_api.registry import stands_for
 from dy2st.trace.numpy_api.sorting import picked
 from dy2st.trace.numpy_api.ufuncs import compute
 from dy2st.trace.values import Array
+
+_IDLE_INTERP_PASSES = np.lib.NumpyVersion(np.__version__) >= "2.5.0"
 
 
 def _steps(value: Value, axis: int) -> Value:
@@ -133,7 +135,20 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> An
         ValueError,
         "fp and xp are not of the same length.",
     )
-    require(length(knots, 0) > 0, ValueError, "array of sample points is empty")
+
+    def without_knots() -> Any:
+        is_idle = Constant(_IDLE_INTERP_PASSES) & equal(size_product(views.shape_of(points)), 0)
+        require(is_idle, ValueError, "array of sample points is empty")
+        return result(points)
+
+    return branch(
+        length(knots, 0) > 0,
+        lambda: _interpolated(points, knots, heights, left, right),
+        without_knots,
+    )
+
+
+def _interpolated(points: Value, knots: Value, heights: Value, left: Any, right: Any) -> Any:
     last = length(knots, 0) - 1
     below, above = points < indexed(knots, 0, 0), points > indexed(knots, 0, last)
     before, after = neighbours(knots)

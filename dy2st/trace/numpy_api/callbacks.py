@@ -37,6 +37,7 @@ from dy2st.trace.values import Array, Deferred, natively, new_list, unsupported,
 
 _MODULES = (
     *("numpy.linalg", "numpy.fft", "numpy.polynomial", "numpy.lib.scimath"),
+    "numpy.lib._scimath_impl",  # its name in NumPy 2.1
     *("scipy.special", "scipy.linalg", "scipy.fft", "scipy.signal", "scipy.ndimage"),
 )
 _EXACT_MODULES = ("numpy", "numpy.lib.stride_tricks")
