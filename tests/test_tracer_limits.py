@@ -105,6 +105,15 @@ def test_a_structure_that_deepens_on_every_trip_is_refused():
     assert "structure of `tree` changes" in refusal(function, 1.0, 2)
 
 
+def test_a_rank_that_grows_in_an_unrolled_loop_is_refused():
+    def function(x):
+        for _ in range(1000):
+            x = x[None]
+        return x
+
+    assert "more than 64 dimensions" in refusal(function, np.ones(2))
+
+
 def test_a_list_that_holds_itself_is_refused():
     def function(k):
         items = [1] if k > 1 else [2]

@@ -20,7 +20,7 @@ from dy2st.graph.ops.views import Window
 from dy2st.graph.types import DTYPES, PYTHON_DTYPES, ArrayType, type_of
 from dy2st.trace.state import Box, NeedsSplit, Raised, Spoiled, current, refuse, user_location
 
-MAX_OPTIONS = 16
+MAX_OPTIONS, MAX_RANK = 16, 64
 
 IMPLEMENTATIONS: dict[Any, Callable[..., Any]] = {}
 """What stands in for each library function, method and operator while tracing."""
@@ -127,6 +127,8 @@ class Array(Variable):
     """A handle on an array: a window onto a buffer, whose writes every other view sees."""
 
     def __init__(self, source: Buffer | Reshaped, window: Window, writeable: bool = True) -> None:
+        if len(window.shape) > MAX_RANK:
+            refuse(f"An array has more than {MAX_RANK} dimensions, which NumPy does not allow.")
         self.source, self.window, self.born = source, window, next(dims.clock)
         self.buffer: Buffer = source if isinstance(source, Buffer) else source.parent.buffer
         self.dtype, self.writeable = self.buffer.type.dtype, writeable
