@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeAlias
 
+import numpy as np
+
 from dy2st.errors import ConversionError, Location
+from dy2st.export.lowering import map_leaves
 from dy2st.function import StaticFunction
 from dy2st.graph.ir import Value
-from dy2st.guards import Path
+from dy2st.guards import Guard, Path
 
 
 @dataclass(frozen=True)
@@ -39,10 +42,18 @@ class Capture:
         symbolic: bool = True,
     ) -> None:
         spec = getattr(function, "_input_spec", None) if symbolic else None
-        program, inputs = StaticFunction(function, spec)._program(*args, **kwargs)
-        self.graph, self.exit = program.traced, program.exit
         self.location = _definition(function)
         self.positional = _positional_names(function, len(args))
+        program, inputs = StaticFunction(function, spec)._program(*args, **kwargs)
+        if any(map(any, self._repeats(program.guard))) and not program.exit.stores:
+            # That the example holds one array twice says nothing about later calls.
+            args, kwargs = map_leaves(_distinct, (args, kwargs))
+            program, inputs = StaticFunction(function, spec)._program(*args, **kwargs)
+        for first, second in self._repeats(program.guard):
+            if (first is None) != (second is None):
+                name = (first or second or ())[0]
+                self.refuse(f"The function also captures its argument `{name}`.", "pass a copy.")
+        self.graph, self.exit = program.traced, program.exit
         self.arguments = self.named(args, kwargs)
         self.places: dict[Value, Place] = {}
         self.weights: dict[Value, Any] = {}
@@ -68,6 +79,13 @@ class Capture:
     def refuse(self, reason: str, fix: str, location: Location | None = None) -> NoReturn:
         raise ConversionError(reason, fix, location or self.location)
 
+    def _repeats(self, guard: Guard) -> Iterator[tuple[Place | None, Place | None]]:
+        """The pairs of ways to one object. None is a way that does not start at the arguments."""
+        for path in guard.paths:
+            for check, other in path.checks:
+                if check == "same":
+                    yield self._place_of(other), self._place_of(path)
+
     def _place_of(self, path: Path) -> Place | None:
         if path.parent is None:
             return None
@@ -78,6 +96,10 @@ class Capture:
             return None
         name = path.key.__name__ if path.access == "slot" else path.key
         return (*parent, path.key if path.access == "item" else Attribute(name))
+
+
+def _distinct(leaf: Any, _: Place) -> Any:
+    return leaf.view() if isinstance(leaf, np.ndarray) else leaf
 
 
 def _positional_names(function: Callable[..., Any], count: int) -> list[str]:

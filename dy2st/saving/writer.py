@@ -61,8 +61,6 @@ class Writer:
         elif type(argument) is dict:
             items = [self.pattern(item, (*place, key)) for key, item in argument.items()]
             pattern = {"dict": items, "keys": self.constants.encode(tuple(argument))}
-        elif isinstance(argument, np.ndarray):  # the very array that a global or an attribute is
-            raise Unsavable(f"the argument `{place[0]}`, which the function also captures")
         else:
             pattern = {"constant": self.constants.encode(argument)}
         return pattern | ({"unshared": True} if {"distinct", "disjoint"} & set(checks) else {})

@@ -116,6 +116,18 @@ def test_captured_values_are_those_at_the_time_of_saving(reloaded):
     assert pickle.loads(pickle.dumps(loaded))(x, 3.0) == 19900 * 3 + 1.5
 
 
+def test_an_example_may_repeat_an_array_or_a_captured_one(reloaded):
+    weights = np.ones(2)
+    loaded = reloaded(lambda a, b: (a - b) @ weights, weights, weights)
+    assert loaded(np.full(2, 5.0), np.full(2, 2.0)) == 6
+
+    def add_weights(total):
+        total += weights
+
+    with pytest.raises(dy2st.ConversionError, match="also captures its argument `total`"):
+        reloaded(add_weights, weights)
+
+
 def shift(target, source, index, mode):
     target[1:] = source[:-1]
     return target[index] if mode == "one" else target
