@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from dy2st.graph import dims
 from dy2st.graph.builder import Gradients, Op, register
 from dy2st.graph.ir import Node, Value
 from dy2st.graph.ops.axes import coordinate, size_product
-from dy2st.graph.ops.elementwise import equal, where
+from dy2st.graph.ops.elementwise import cast, equal, where
 from dy2st.graph.ops.views import dim, iota, reshape, shape_of, spread, transpose, zeros
 from dy2st.graph.types import ArrayType
 
@@ -59,9 +60,15 @@ class Scatter(Op):
         # Of the values stored at one index, only the last survives.
         shape = shape_of(indices[0])
         order = reshape(iota(size_product(shape)), *shape)
-        winners = self(zeros(INDEX, shape_of(x)[: len(indices)]), order, *indices, mode="set")
+        order = spread(order, range(order.rank, picked.rank), shape_of(picked))
+        # The places are about to be cleared, so they can find the winners at no cost in the size
+        # of the array. Single precision counts exactly only so far.
+        count = order.type.static_size or math.inf
+        if g.dtype.char in "dD" or count < 2**24:
+            g = winners = self(g, order := cast(order, g.dtype), *indices, mode="set")
+        else:
+            winners = self(zeros(INDEX, shape_of(x)), order, *indices, mode="set")
         last = equal(gather(winners, *indices), order)
-        last = spread(last, range(last.rank, picked.rank), shape_of(picked))
         cleared = self(g, zeros(g.dtype, shape_of(values)), *indices, mode="set")
         return cleared, where(last, picked, 0)
 

@@ -11,7 +11,10 @@ import numpy as np
 
 from dy2st.graph.ir import OPS, Constant, Value, is_constant
 from dy2st.graph.ops import elementwise as ops
+from dy2st.graph.ops.axes import size_product
+from dy2st.graph.ops.control import as_test
 from dy2st.graph.ops.linalg import conjugated
+from dy2st.graph.ops.views import shape_of
 from dy2st.trace.branches import require
 from dy2st.trace.numpy_api.operands import (
     as_array,
@@ -35,16 +38,11 @@ def _truth(x: Value) -> Value:
 def _power(base: Value, exponent: Value) -> Value:
     if exponent.dtype.kind == "i":
         problem = "Integers to negative integer powers are not allowed."
-        require(everywhere(_not_negative(base, exponent)), ValueError, problem)
+        is_idle = ops.equal(size_product(shape_of(base)), 0)
+        require(as_test(everywhere(exponent >= 0)) | is_idle, ValueError, problem)
     if base.shape and base.dtype.kind in "fc" and is_constant(exponent, 0.5):
         return ops.sqrt(base)
     return base**exponent
-
-
-def _not_negative(base: Value, exponent: Value) -> Value:
-    """An exponent is looked at only if it meets a base."""
-    allowed = exponent >= 0
-    return allowed if allowed == Constant(np.True_) else allowed | (base < base)
 
 
 def _rounding(op: Callable[[Value], Value], x: Value) -> Value:
