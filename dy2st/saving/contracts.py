@@ -199,7 +199,7 @@ def _svd(matrix: Value, *, mode: Any) -> Conditions:
     yield from _matrix(matrix)
 
 
-def _sort(x: Value) -> Conditions:
+def _has_axes(x: Value) -> Conditions:
     yield x.rank > 0
 
 
@@ -235,6 +235,7 @@ CONTRACTS: dict[str, Callable[..., Iterable[bool | Value]]] = {
     "view": _view,
     "update": _update,
     "reshape": _reshape,
+    "copy": _has_axes,
     "resize": _resize,
     "iota": _iota,
     "gather": _gather,
@@ -248,7 +249,7 @@ CONTRACTS: dict[str, Callable[..., Iterable[bool | Value]]] = {
     "eigh": _eigh,
     "qr": _qr,
     "svd": _svd,
-    "sort": _sort,
+    "sort": _has_axes,
     "argsort": _argsort,
     "searchsorted": _searchsorted,
     "fourier": _fourier,

@@ -72,7 +72,7 @@ def test_every_case_in_a_fresh_process(tmp_path):
 
 
 def test_the_format_has_every_primitive():
-    assert set(OPS) - SAVED_OPS == {"host", "copy"}  # only a back end inserts `copy`
+    assert set(OPS) - SAVED_OPS == {"host"}
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

@@ -164,6 +164,7 @@ TRANSLATIONS: dict[str, Callable[..., Any]] = {
     "update": _update,
     "reshape": lambda x, *shape: x.reshape(static(*shape)),
     "resize": _resize,
+    "copy": lambda x: x,
     "iota": lambda length: lax.iota(np.int64, *static(length)),
     "gather": lambda x, *indices: x[indices],
     "scatter": _scatter,

@@ -43,6 +43,7 @@ _OPERATORS = {
     "bitwise_or": "BitwiseOr",
     "bitwise_xor": "BitwiseXor",
     "matmul": "MatMul",
+    "copy": "Identity",
     "push": "SequenceInsert",
 }
 _BOOL_OPERATORS = {
