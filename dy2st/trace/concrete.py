@@ -37,6 +37,7 @@ from dy2st.trace.values import (
     number_value,
     options_of,
     pick,
+    unsupported,
     wrap,
 )
 
@@ -107,6 +108,8 @@ def index_value(value: Any) -> Value:
     if isinstance(value, Value):
         return value
     if not isinstance(value, Variable):
+        if isinstance(value, Ref) and hasattr(value.cls, "__index__"):
+            unsupported(f"A {value.cls.__name__} as an integer", "call its `__index__` yourself.")
         if isinstance(value, Box | Composite | Opaque):
             fail(
                 TypeError,

@@ -119,6 +119,9 @@ EXPRESSIONS = {
 SIMPLE = [
     *["<F> = <float>", "<F> += <float>", "<I> = <int> % 7", "<I> += 1"] * 2,
     *["a = <vector>", "b = <vector>", "<S> = <sized>", "<V>[<index>] = <float>"] * 2,
+    *["p = np.sin(p + <float>)", "a = np.sin(a + <vector>)"] * 2,
+    "u = np.cos(<sized>) * p - u.sum()",
+    "b = a - np.sin(a).sum()",
     "a, b = b, a",
     "p, q = q, p",
     "<V> *= 0.5",
@@ -288,6 +291,8 @@ def uses(text, name):
 def programs(draw):
     writer = Writer(draw)
     body = [*writer.block(0, False), *writer.block(1, False), writer.fill("    return <result>")]
+    if draw(st.booleans()):  # everything counts towards the gradient
+        body[-1] = body[-1].replace("return", f"return {' + '.join(SUMMANDS)} +")
     text = "\n".join(body)
     setup = [f"    {name} = {value}" for name, value in VARIABLES.items() if uses(text, name)]
     source = TEMPLATE.format(body="\n".join([*setup, text]))
