@@ -472,6 +472,58 @@ def while_with_walrus_and_else(x):
     return value, k
 
 
+def positives(values, scale=1.0):
+    for value in values:
+        if value > 0:
+            yield value * scale
+
+
+@exact
+def generators_that_depend_on_the_data(x):
+    def squares(value):
+        while value < 10:
+            yield value
+            value = value * value + 2
+        yield from positives(x, scale=2.0)
+
+    for first in squares(x[0]):
+        if first > 3:
+            break
+    return first, list(squares(x[1])), sum(positives(x))
+
+
+@exact
+def generators_are_lazy(x):
+    def walk():
+        for value in x:  # noqa: UP028
+            yield value
+
+    values = walk()
+    first = next(values)
+    x[1] = 7.0
+    return first, next(values)
+
+
+@exact
+def keyword_errors_are_the_programs(x):
+    try:
+        return Point(x=x[0], **{"x": x[1]})
+    except TypeError:
+        return Point(**{"y": x[0]}, x=x[1]), {"a": x[0]} == {"a": 3.0}, [x[0]] != (x[0],)
+
+
+@exact
+def an_exception_holds_its_array(x):
+    error = ValueError(x)
+    x[0] = 50.0
+    return error.args[0][0]
+
+
+@exact
+def zero_to_a_complex_power(x):
+    return complex(x[1], 0) ** 1j
+
+
 @exact_or_refused
 def compares_with_a_fraction(x):
     return float(x[3]) == HALF

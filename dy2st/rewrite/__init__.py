@@ -19,8 +19,9 @@ from dy2st.rewrite.jumps import LowerJumps
 from dy2st.rewrite.liveness import ForgetDeadNames
 from dy2st.rewrite.patterns import LowerMatch
 from dy2st.rewrite.route import route
-from dy2st.rewrite.scopes import inspects_its_frame
+from dy2st.rewrite.scopes import has_control_flow, inspects_its_frame
 from dy2st.rewrite.statements import LowerStatements
+from dy2st.rewrite.yields import PushYields
 
 PASSES: Sequence[type[FunctionPass]] = (
     FlattenElifChains,
@@ -55,19 +56,26 @@ def deep_recursion(limit: int = 20_000) -> Iterator[None]:
 
 
 def stages(
-    module: ast.Module, for_tracer: bool = False, class_name: str = "", outer: Sequence[str] = ()
+    module: ast.Module,
+    for_tracer: bool = False,
+    class_name: str = "",
+    outer: Sequence[str] = (),
+    pushes: bool = False,
 ) -> Iterator[tuple[str, gast.Module, Context]]:
     """Rewrite every function of a module, yielding the one tree after each pass.
 
     For the tracer, `class_name` mangles private names and `outer` lists the closure's names.
+    With `pushes`, generator functions become streams.
     """
     with deep_recursion():
         tree = gast.ast_to_gast(module)
         context = Context(tree, for_tracer)
         for function in functions_in(tree):
-            explicit_super(function)
+            if for_tracer or has_control_flow(function):
+                explicit_super(function)
         kept = {f for f in functions_in(tree) if not for_tracer and inspects_its_frame(f)}
-        for rewrite in TRACER_PASSES if for_tracer else PASSES:
+        passes = TRACER_PASSES if for_tracer else PASSES
+        for rewrite in (PushYields, *passes) if pushes else passes:
             for function in functions_in(tree):
                 if function not in kept:
                     rewrite(context, function).run()

@@ -270,9 +270,14 @@ class Router(gast.NodeTransformer):
         self.generic_visit(node)
         if self.is_runtime(node.func):
             return node
-        for keyword in node.keywords:
-            if keyword.arg is None:
-                keyword.value = self.expression("RUNTIME.keywords(IT)", node, IT=keyword.value)
+        if any(keyword.arg is None for keyword in node.keywords):
+            groups = [
+                self.expression("{NAME: IT}", node, NAME=constant(k.arg, node), IT=k.value)
+                if k.arg
+                else k.value
+                for k in node.keywords
+            ]
+            node.keywords = self.expression("f(**RUNTIME.keywords(IT))", node, IT=groups).keywords
         node.func, node.args = self.expression("RUNTIME.call", node), [node.func, *node.args]
         return node
 

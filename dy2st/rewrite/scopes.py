@@ -101,6 +101,11 @@ def suspends(nodes: Iterable[Node]) -> bool:
     )
 
 
+def has_control_flow(function: Node) -> bool:
+    kinds = (*LOOPS, gast.If, gast.IfExp, gast.BoolOp, gast.Compare)
+    return any(isinstance(node, kinds) for node in own_nodes(function.body))
+
+
 def inspects_its_frame(function: Node) -> bool:
     return any(
         isinstance(node, gast.Call)

@@ -67,7 +67,8 @@ class LowerStatements(FunctionPass):
         if not isinstance(node.target, gast.Name):
             return [node]
         if node.value is None:
-            self.annotated.add(node.target.id)
+            if node.simple:  # in brackets, it declares nothing
+                self.annotated.add(node.target.id)
             return self.fill("pass", node)
         return self.fill("TARGET = VALUE", node, TARGET=node.target, VALUE=node.value)
 

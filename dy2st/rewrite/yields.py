@@ -1,10 +1,15 @@
-"""For the tracer: a context manager's generator, as a function that runs the body of the `with`."""
+"""For the tracer: generator functions, as functions that call their consumer."""
 
 from __future__ import annotations
 
 import ast
 import copy
 from typing import Any
+
+import gast
+
+from dy2st.rewrite.base import FunctionPass, Node, Statements
+from dy2st.rewrite.scopes import TRIES, own_nodes, parameters, suspends
 
 
 class _CallInstead(ast.NodeTransformer):
@@ -22,9 +27,60 @@ class _CallInstead(ast.NodeTransformer):
 
 
 def yields_as_calls(definition: ast.FunctionDef) -> ast.FunctionDef:
-    """`yield x` becomes `body(x)`, where `body` is a new first parameter."""
+    """For a context manager: `yield x` becomes `body(x)`, where `body` is a new first parameter."""
     callback = "the body"  # no identifier, so that it cannot clash with one
     definition = copy.deepcopy(definition)
     definition.body = list(map(_CallInstead(callback).visit, definition.body))
     definition.args.posonlyargs.insert(0, ast.arg(callback))
     return ast.fix_missing_locations(definition)
+
+
+class PushYields(FunctionPass):
+    """A generator function returns a stream instead, as a generator expression does."""
+
+    STREAM = """
+        def PRODUCER(EMIT, ARGUMENTS):
+            (PARAMETERS,) = ARGUMENTS
+            BODY
+        return RUNTIME.Stream(PRODUCER, (VALUES,))
+    """
+
+    def run(self) -> None:
+        function = self.function
+        if not (function.suspends and _can_push(function)):
+            return
+        producer, self.emit, given = map(self.context.fresh, ("producer", "emit", "arguments"))
+        names = parameters(function)
+        function.suspends, function.body = (
+            False,
+            self.fill(
+                self.STREAM,
+                function,
+                PRODUCER=producer,
+                EMIT=self.emit,
+                ARGUMENTS=given,
+                PARAMETERS=[self.fill("IT = 0", function, IT=name)[0].targets[0] for name in names],
+                VALUES=[self.expression("IT", function, IT=name) for name in names],
+                BODY=self.block(function.body),
+            ),
+        )
+
+    def visit_Expr(self, node: Node) -> Statements:
+        if not isinstance(node.value, gast.Yield | gast.YieldFrom):
+            return [node]
+        value = node.value.value or self.expression("None", node)
+        if isinstance(node.value, gast.Yield):
+            return self.fill("if EMIT(IT): return", node, EMIT=self.emit, IT=value)
+        template, item = "for ITEM in IT:\n if EMIT(ITEM): return", self.context.fresh("item")
+        return self.fill(template, node, EMIT=self.emit, IT=value, ITEM=item)
+
+
+def _can_push(function: Node) -> bool:
+    """Nothing may use what a `yield` gives, nor catch what the consumer raises."""
+    nodes = list(own_nodes(function.body))
+    statements = {node.value for node in nodes if isinstance(node, gast.Expr)}
+    yields = {node for node in nodes if isinstance(node, gast.Yield | gast.YieldFrom)}
+    protected = (node for node in nodes if isinstance(node, (*TRIES, gast.With)))
+    return (
+        isinstance(function, gast.FunctionDef) and yields <= statements and not suspends(protected)
+    )

@@ -42,11 +42,10 @@ def _shifting(op: Callable[[Value, Value], Value]) -> Callable[[Value, Value], V
 
 def _float_power(base: Value, exponent: Value) -> Value:
     if base.dtype.kind == "c":
-        require(
-            ops.not_equal(base, 0) | (ops.cast(exponent, float, python=True) >= 0),
-            ZeroDivisionError,
-            "zero to a negative power",
-        )
+        is_real = ops.equal(ops.imag(exponent), 0)
+        is_safe = is_real & (ops.cast(exponent, float, python=True) >= 0)
+        problem = "0.0 to a negative or complex power"
+        require(ops.not_equal(base, 0) | is_safe, ZeroDivisionError, problem)
         return base**exponent
     if not (isinstance(exponent, Constant) and exponent.data >= 0):
         require(

@@ -65,11 +65,19 @@ def _expanded(args: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(item for group in groups for item in group)
 
 
-def keywords(mapping: Any) -> dict[str, Any]:
-    mapping = pick(mapping)
-    if not (isinstance(table := getattr(mapping, "table", mapping), Ref) and table.cls is dict):
-        unsupported("`**` on anything but a dict")
-    return {key: resolve(value) for key, value in table.get().items()}
+def keywords(*groups: Any) -> dict[str, Any]:
+    """The keyword arguments of a call that has a `**`."""
+    merged: dict[str, Any] = {}
+    for group in map(pick, groups):
+        if isinstance(table := getattr(group, "table", group), Ref) and table.cls is dict:
+            table = table.get()
+        if not isinstance(table, dict):
+            unsupported("`**` on anything but a dict")
+        for name, value in table.items():
+            if name in merged or not isinstance(name, str):
+                fail(TypeError, f"got a bad or repeated keyword argument {name!r}")
+            merged[name] = resolve(value)
+    return merged
 
 
 def _dispatch(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -17,11 +17,11 @@ from dy2st.rewrite import deep_recursion, stages
 from dy2st.rewrite.source import class_name_of, definition_of
 from dy2st.rewrite.yields import yields_as_calls
 from dy2st.trace.libraries import MODELS
-from dy2st.trace.state import SCOPE, Box
+from dy2st.trace.state import SCOPE, Box, Retrace, current
 from dy2st.trace.values import unsupported
 
-_ORIGINAL = "__original__"
-_compiled: dict[tuple[CodeType, str, bool], tuple[CodeType, str, str]] = {}
+_ORIGINAL, _PUSHES = "__original__", "its generators push"
+_compiled: dict[tuple[CodeType, str, bool, bool], tuple[CodeType, str, str]] = {}
 
 
 @dataclass(eq=False)
@@ -44,7 +44,8 @@ class Unconverted:
 
     def _convert(self, inline_yield: bool) -> FunctionType:
         original = self.original
-        code, runtime, maker = _compile(original, inline_yield)
+        pushes = (_PUSHES, original.__code__) in current().discoveries.by_handle
+        code, runtime, maker = _compile(original, inline_yield, pushes)
         is_model = original.__globals__.get("__name__") == MODELS
         namespace = {
             SCOPE: original.__globals__,
@@ -61,24 +62,36 @@ class Unconverted:
         return function
 
 
-def _compile(function: FunctionType, inline_yield: bool) -> tuple[CodeType, str, str]:
+def _compile(function: FunctionType, inline_yield: bool, pushes: bool) -> tuple[CodeType, str, str]:
     code = function.__code__
-    if (key := (code, code.co_filename, inline_yield)) not in _compiled:
+    if (key := (code, code.co_filename, inline_yield, pushes)) not in _compiled:
         definition = definition_of(function)
         if isinstance(definition, ast.AsyncFunctionDef):
             unsupported("An `async` function")
         module = ast.Module([yields_as_calls(definition) if inline_yield else definition], [])
-        *_, (_, tree, context) = stages(module, True, class_name_of(code), code.co_freevars)
+        *_, (_, tree, context) = stages(module, True, class_name_of(code), code.co_freevars, pushes)
         with deep_recursion():
             compiled = compile(gast.gast_to_ast(tree), code.co_filename, "exec", dont_inherit=True)
         _compiled[key] = compiled, context.runtime, tree.body[0].name
     return _compiled[key]
 
 
-def user_scope() -> dict[str, Any]:
-    """The globals of the user's function that is being traced."""
+def _namespace() -> dict[str, Any]:
+    """That of the rewritten function which is being traced."""
     frames = (frame for frame, _ in traceback.walk_stack(None))
-    return next(frame.f_globals[SCOPE] for frame in frames if SCOPE in frame.f_globals)
+    return next(frame.f_globals for frame in frames if SCOPE in frame.f_globals)
+
+
+def user_scope() -> dict[str, Any]:
+    return _namespace()[SCOPE]
+
+
+def push_instead() -> None:
+    """Trace again with this function's generators as streams, unless that has been tried."""
+    discovery, found = (_PUSHES, _namespace()[_ORIGINAL]), current().discoveries.by_handle
+    if discovery not in found:
+        found.add(discovery)
+        raise Retrace
 
 
 def original_of(function: FunctionType) -> tuple[CodeType, list[Box]]:

@@ -16,7 +16,6 @@ import numpy as np
 
 from dy2st import recipe
 from dy2st.trace.calls import FALLBACKS, call
-from dy2st.trace.exits import snapshot
 from dy2st.trace.functions import Unconverted
 from dy2st.trace.libraries import is_user_class, is_users
 from dy2st.trace.objects import (
@@ -99,8 +98,8 @@ def _initialise_error(error: Any, *args: Any) -> None:
 def _new_error(cls: type[BaseException], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if not any(isinstance(class_attribute(cls, n), Unconverted) for n in ("__init__", "__new__")):
         if kwargs:
-            return Deferred(cls, recipe.invoke, (cls, snapshot(args), snapshot(kwargs)))
-        return Deferred(cls, cls, snapshot(args))
+            return Deferred(cls, recipe.invoke, (cls, args, kwargs))
+        return Deferred(cls, cls, args)
     base = next(base for base in cls.__mro__ if not is_users(base))
     if base not in _PLAIN_ERRORS or cls.__new__ is not base.__new__:
         unsupported(f"Making a {cls.__name__}", "derive it from Exception, with no `__new__`.")

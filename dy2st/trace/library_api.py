@@ -8,6 +8,7 @@ import heapq
 import itertools
 import math
 import operator
+import typing
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -51,7 +52,7 @@ _REARRANGERS = (
 )
 
 
-def _stream(model: Callable[..., None], /, *args: Any, **kwargs: Any) -> Stream:
+def stream(model: Callable[..., None], /, *args: Any, **kwargs: Any) -> Stream:
     def produce(emit: Any, arguments: tuple[Any, ...]) -> None:
         call_model(model, emit, *arguments, **kwargs)
 
@@ -66,7 +67,7 @@ def _rearranged(function: Any, iterable: Any, *args: Any, **kwargs: Any) -> Curs
 for _function in _FUNCTIONS:
     implements(_function)(partial(call_model, getattr(models, _function.__name__)))
 for _iterator in _ITERATORS:
-    implements(_iterator)(partial(_stream, getattr(models, _iterator.__name__)))
+    implements(_iterator)(partial(stream, getattr(models, _iterator.__name__)))
 for _rearranger in _REARRANGERS:
     implements(_rearranger)(partial(_rearranged, _rearranger))
 
@@ -74,7 +75,7 @@ for _rearranger in _REARRANGERS:
 @implements(itertools.product)
 def _product(*iterables: Any, repeat: Any = 1) -> Stream:
     pools = [it if class_of(it) is range else call(list, it) for it in iterables]
-    return _stream(models.product, *pools, repeat=thaw(repeat, force=True))
+    return stream(models.product, *pools, repeat=thaw(repeat, force=True))
 
 
 @implements(itertools.zip_longest)
@@ -126,6 +127,7 @@ def _wraps(wrapped: Any) -> Callable[[Any], Any]:
     return rename
 
 
+implements(typing.cast, takes_choices=True)(lambda kind, value: value)
 implements(operator.call, takes_choices=True)(partial(call))
 implements(operator.truth)(lambda value: wrap(truth(value)))
 

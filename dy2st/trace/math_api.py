@@ -14,17 +14,21 @@ from dy2st.graph.types import BOOL, COMPLEX, FLOAT, INT
 from dy2st.trace.branches import require
 from dy2st.trace.builtin_api import computed, to_int
 from dy2st.trace.calls import call, call_pure
+from dy2st.trace.objects import is_instance, special_method
 from dy2st.trace.values import Variable, class_of, fail, implements, number_value, wrap
 
 
 def _define(function: Callable[..., Any], emit: Callable[..., Value]) -> None:
     def stand_in(*args: Any) -> Any:
-        if not any(isinstance(arg, Variable) for arg in args):
+        if not any(isinstance(arg, Variable) or is_instance(arg) for arg in args):
             return call_pure(function, *args)
         if any(isinstance(arg, str) for arg in args):
             fail(TypeError, "must be real number, not str")
-        if function in (math.floor, math.ceil, math.trunc) and class_of(args[0]) is int:
-            return args[0]
+        if function in (math.floor, math.ceil, math.trunc):
+            if class_of(args[0]) is int:
+                return args[0]
+            if (method := special_method(args[0], f"__{function.__name__}__")) is not None:
+                return call(method)
         return wrap(emit(*(number_value(call(float, arg)) for arg in args)))
 
     implements(function)(stand_in)

@@ -156,6 +156,32 @@ def pop_item(table: dict[Any, Any], last: bool = True) -> Any:
     return key, table.pop(key)
 
 
+def equal_dicts(left: dict[Any, Any], right: dict[Any, Any]) -> bool:
+    return len(left) == len(right) and all(k in right and [left[k]] == [right[k]] for k in left)
+
+
+def by_next(emit: Emit, iterator: Any) -> None:
+    while True:
+        try:
+            item = iterator.__next__()
+        except StopIteration:
+            return
+        if emit(item):
+            return
+
+
+def by_index(emit: Emit, sequence: Any) -> None:
+    position = 0
+    while True:
+        try:
+            item = sequence[position]
+        except IndexError:
+            return
+        if emit(item):
+            return
+        position += 1
+
+
 def filter(emit: Emit, function: Any, iterable: Any, /) -> None:
     for item in iterable:
         if (item if function is None else function(item)) and emit(item):

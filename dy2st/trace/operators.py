@@ -12,7 +12,7 @@ import numpy as np
 
 from dy2st.graph.ops.elementwise import logical_not
 from dy2st.graph.types import BOOL, PYTHON_DTYPES
-from dy2st.trace import containers, objects, statements, strings
+from dy2st.trace import containers, models, objects, statements, strings
 from dy2st.trace.arithmetic import arithmetic
 from dy2st.trace.branches import is_option
 from dy2st.trace.calls import call, call_pure
@@ -161,6 +161,9 @@ def _other_binary(name: str, function: Callable[[Any, Any], Any], left: Any, rig
             return containers.concatenated(left, right)
         if name in _COMPARISON_NAMES:
             return containers.compare_sequences(function, left, right)
+    if name in ("eq", "ne") and set(classes) <= {dict, list, tuple}:
+        same = classes == (dict, dict) and objects.call_model(models.equal_dicts, left, right)
+        return same if name == "eq" else _negated(same)
     if name == "or" and classes == (dict, dict):
         return _dict_of((left,), (right,))
     is_traced = any(isinstance(side, Variable | Box) for side in (left, right))
@@ -262,6 +265,8 @@ def _subscript(name: str, on_array: Callable[..., Any], on_container: Callable[.
         owner, key = pick(owner), pick(key)
         if (method := special_method(owner, f"__{name}__")) is not None:
             return call(method, key, *value)
+        if special_method(key, "__index__") and not hasattr(class_of(owner), "keys"):
+            key = call(operator.index, key)
         if type(owner) is str and isinstance(key, Scalar) and name == "getitem":
             owner = tuple(owner)
         if isinstance(owner, Mapping):

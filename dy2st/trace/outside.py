@@ -29,7 +29,18 @@ from dy2st.trace.libraries import is_library_function, is_traceable, is_user_cla
 from dy2st.trace.overlaps import as_view_of, memory_of, placement_of
 from dy2st.trace.sizes import Sizes
 from dy2st.trace.state import UNBOUND, Box, Retrace, Trace, current, refuse
-from dy2st.trace.values import Array, Bound, Buffer, Items, Lazy, Opaque, Ref, Scalar, unsupported
+from dy2st.trace.values import (
+    Array,
+    Bound,
+    Buffer,
+    Items,
+    Lazy,
+    Members,
+    Opaque,
+    Ref,
+    Scalar,
+    unsupported,
+)
 
 LIFTERS: dict[type, Callable[[Outside, Any, Path], Any]] = {}
 """How to lift the library classes that other modules stand in for."""
@@ -284,7 +295,7 @@ class Outside:
             return self.entries(thing, path)
         if isinstance(thing, set):
             path.require("keys", tuple(thing))
-            return Items(tuple(thing))
+            return Members(tuple(thing))
         if not isinstance(thing, list | deque):
             return self.attributes(thing, path)
         if isinstance(thing, deque) and self.attribute(path, thing, "maxlen") is not None:

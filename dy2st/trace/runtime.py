@@ -22,10 +22,10 @@ from dy2st.trace.branches import Local, attempt, handle
 from dy2st.trace.calls import Star, call, keywords
 from dy2st.trace.concrete import NotConcrete, thaw
 from dy2st.trace.control import cond, while_loop
-from dy2st.trace.iteration import Stream, plain_items
+from dy2st.trace.generators import plain_items, plain_truth
+from dy2st.trace.iteration import Stream
 from dy2st.trace.operators import OPERATIONS
 from dy2st.trace.state import UNBOUND, UNDEFINED, Box, Raised, current
-from dy2st.trace.truth import plain_truth
 from dy2st.trace.values import fail, natively, new_dict, unsupported
 
 __all__ = [

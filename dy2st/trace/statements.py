@@ -7,17 +7,19 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dy2st import recipe
+from dy2st.graph.ir import Constant
 from dy2st.trace import containers
 from dy2st.trace.calls import call
 from dy2st.trace.contexts import with_block
 from dy2st.trace.objects import has_attribute
 from dy2st.trace.state import Raised, current
-from dy2st.trace.truth import plain_truth
+from dy2st.trace.truth import truth
 from dy2st.trace.values import (
     IMPLEMENTATIONS,
     Deferred,
     class_of,
     fail,
+    unsupported,
 )
 
 
@@ -39,6 +41,12 @@ def _raise(*operands: Any) -> None:
     raise Raised(error, implicit=False)
 
 
+def _holds(test: Any) -> bool:
+    if not isinstance(outcome := truth(test), Constant):
+        unsupported("A pattern whose keys or class depend on the data", "use `if`.")
+    return outcome.data
+
+
 def _matches_sequence(subject: Any, count: int, star: int | None = None) -> Any:
     if not issubclass(class_of(subject), Sequence) or class_of(subject) in (str, bytes):
         return False
@@ -51,7 +59,7 @@ def _matches_sequence(subject: Any, count: int, star: int | None = None) -> Any:
 def _matches_mapping(subject: Any, *keys: Any) -> bool:
     if not issubclass(class_of(subject), Mapping):
         return False
-    return all(plain_truth(call(operator.contains, subject, key)) for key in keys)
+    return all(_holds(call(operator.contains, subject, key)) for key in keys)
 
 
 def _without(subject: Any, *keys: Any) -> Any:
@@ -73,10 +81,10 @@ def _field_name(cls: type, key: int | str) -> str | None:
 
 
 def _matches_class(subject: Any, cls: type, *keys: int | str) -> bool:
-    if not plain_truth(call(isinstance, subject, cls)):
+    if not _holds(call(isinstance, subject, cls)):
         return False
     names = (_field_name(cls, key) for key in keys)
-    return all(plain_truth(has_attribute(subject, name)) for name in names if name)
+    return all(_holds(has_attribute(subject, name)) for name in names if name)
 
 
 def _field(subject: Any, cls: type, key: int | str) -> Any:

@@ -12,7 +12,7 @@ from dy2st.graph.ops.elementwise import equal
 from dy2st.trace.branches import require
 from dy2st.trace.calls import call
 from dy2st.trace.objects import special_method
-from dy2st.trace.state import Box, refuse
+from dy2st.trace.state import Box
 from dy2st.trace.values import (
     IMPLEMENTATIONS,
     Array,
@@ -67,14 +67,3 @@ def _bool(value: Any = False) -> Any:
     if hasattr(cls, "__bool__") and not isinstance(value, Ref):
         unsupported(f"The truth of a {cls.__name__}")
     return True
-
-
-def plain_truth(value: Any) -> bool:
-    """For a test that guards a `yield`, and so could not become a call."""
-    test = truth(value)
-    if not isinstance(test, Constant):
-        refuse(
-            "Whether this generator yields depends on the data.",
-            "write it as a generator expression, or append to a list and return that.",
-        )
-    return test.data
