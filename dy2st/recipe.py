@@ -81,12 +81,13 @@ class Table:
     positions: tuple[int, ...]
     item: Recipe
 
-    def build(self, values: Sequence[Any], built: Built) -> list[Any]:
+    def build(self, values: Sequence[Any], built: Built) -> Any:
         columns = [column.build(values, built) for column in self.columns]
-        row, items = dict(enumerate(values)) if not isinstance(values, dict) else dict(values), []
+        row: Any = dict(values if isinstance(values, dict) else enumerate(values))
+        items = []
         for index in range(self.length.build(values, built)):
             row.update(zip(self.positions, (column[index] for column in columns)))
-            items.append(self.item.build(row, dict(built)))  # type: ignore[arg-type]
+            items.append(self.item.build(row, dict(built)))
         return items
 
 

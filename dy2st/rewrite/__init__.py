@@ -74,8 +74,8 @@ def stages(
             if for_tracer or has_control_flow(function):
                 explicit_super(function)
         kept = {f for f in functions_in(tree) if not for_tracer and inspects_its_frame(f)}
-        passes = TRACER_PASSES if for_tracer else PASSES
-        for rewrite in (PushYields, *passes) if pushes else passes:
+        first: list[type[FunctionPass]] = [PushYields] if pushes else []
+        for rewrite in [*first, *(TRACER_PASSES if for_tracer else PASSES)]:
             for function in functions_in(tree):
                 if function not in kept:
                     rewrite(context, function).run()

@@ -47,7 +47,8 @@ def own_nodes(nodes: Iterable[Node]) -> Iterator[Node]:
             pending += node[::-1]
         elif isinstance(node, gast.AST):
             yield node
-            fields = ("body",) if "generated" in node.__dict__ else _child_fields(type(node))
+            cls: Any = type(node)
+            fields = ("body",) if "generated" in vars(node) else _child_fields(cls)
             for name in reversed(fields):
                 pending.append(getattr(node, name, None))
 

@@ -195,7 +195,11 @@ def branch(test: Value, on_true: Thunk, on_false: Thunk) -> Any:
         return on_true() if test.data else on_false()
 
     def side(outcome: bool, function: Thunk) -> Arm:
-        return run_arm(Block(), lambda: (assume(test, outcome), function())[1])
+        def assuming() -> Any:
+            assume(test, outcome)
+            return function()
+
+        return run_arm(Block(), assuming)
 
     time, site = trace.checkpoint().time, current_site()
     arms = [side(True, on_true), side(False, on_false)]

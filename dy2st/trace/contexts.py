@@ -60,7 +60,10 @@ def _protected(
     def handler() -> None:
         handle(error, lambda: call(failed, narrow(error)))
 
-    branch(is_option(error, None), lambda: (leave(), None)[1], handler)
+    def finished() -> None:
+        leave()
+
+    branch(is_option(error, None), finished, handler)
 
 
 def with_block(manager: Any, body: Any) -> None:

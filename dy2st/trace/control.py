@@ -61,11 +61,15 @@ def _short_circuit(operands: Sequence[Any], stops_on: bool, as_bool: bool) -> An
     value = call(operands[0])
     if len(operands) == 1:
         return wrap(truth(value)) if as_bool else value
-    sides = [
-        lambda: stops_on if as_bool else value,
-        lambda: _short_circuit(operands[1:], stops_on, as_bool),
-    ]
-    return branch(truth(value), *sides[:: 1 if stops_on else -1])
+
+    def stop() -> Any:
+        return stops_on if as_bool else value
+
+    def go_on() -> Any:
+        return _short_circuit(operands[1:], stops_on, as_bool)
+
+    test = truth(value)
+    return branch(test, stop, go_on) if stops_on else branch(test, go_on, stop)
 
 
 @implements(flow.and_)

@@ -176,7 +176,7 @@ class RecipeWriter:
 
     def watches(self) -> list[tuple[str, Any, Any]]:
         """The objects made so far, as `dy2st.opaque` watches them."""
-        found = []
+        found: list[tuple[str, Any, Any]] = []
         for box, made in self.shared.items():
             if isinstance(box, Ref | Buffer):
                 is_instance = isinstance(box, Ref) and box.cls not in CONTAINERS
@@ -267,4 +267,6 @@ def snapshot(value: Any) -> Any:
         return Choice(value.tag, tuple(map(snapshot, value.options)))
     if isinstance(value, Items | tuple | dict) and (structure := structure_of(value)):
         return structure.rebuild(list(map(snapshot, structure.parts)))
-    return value.snapshot() if isinstance(value, Composite) and hasattr(value, "table") else value
+    return (
+        value.snapshot() if isinstance(value, Composite) and hasattr(value, "snapshot") else value
+    )

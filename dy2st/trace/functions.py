@@ -47,7 +47,7 @@ class Unconverted:
         pushes = (_PUSHES, original.__code__) in current().discoveries.by_handle
         code, runtime, maker = _compile(original, inline_yield, pushes)
         is_model = original.__globals__.get("__name__") == MODELS
-        namespace = {
+        namespace: dict[str, Any] = {
             SCOPE: original.__globals__,
             _ORIGINAL: original.__code__,
             "__function__": "" if is_model else original.__code__.co_name,

@@ -182,8 +182,14 @@ def _copied(value: Any, memo: dict[int, Any] | None) -> Any:
     return made
 
 
-implements(copy.copy)(lambda x: _copied(x, None))
-implements(copy.deepcopy)(lambda x: _copied(x, {}))
+@implements(copy.copy)
+def _copy(x: Any) -> Any:
+    return _copied(x, None)
+
+
+@implements(copy.deepcopy)
+def _deep_copy(x: Any) -> Any:
+    return _copied(x, {})
 
 
 def _stand_in(function: Any) -> Callable[..., Any] | None:

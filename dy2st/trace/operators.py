@@ -171,6 +171,8 @@ def _other_binary(name: str, function: Callable[[Any, Any], Any], left: Any, rig
         if name not in ("eq", "ne"):
             names = " and ".join(f"'{cls.__name__}'" for cls in classes)
             fail(TypeError, f"unsupported operand type(s) for {name}: {names}")
+        if str in classes and any(issubclass(cls, np.generic) for cls in classes):
+            return np.bool_(name == "ne")
         if all(is_number(side) or _has_no_operators(side) for side in (left, right)):
             return identical(left, right) if name == "eq" else _negated(identical(left, right))
         if not any(isinstance(side, Array | Opaque) for side in (left, right)):
@@ -250,7 +252,7 @@ def _contains(container: Any, item: Any) -> Any:
     if (method := special_method(container, "__contains__")) is not None:
         return wrap(truth(call(method, item)))
     if isinstance(container, Array):
-        return wrap(truth(np.any(np.equal(container, item))))
+        return wrap(truth(call(np.any, call(np.equal, container, item))))
     if class_of(container) is class_of(item) is str:
         return strings.measured(operator.contains, BOOL, container, item)
     if class_of(container) in (str, bytes):

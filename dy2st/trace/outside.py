@@ -383,15 +383,12 @@ class Outside:
     def watches(self) -> Iterator[tuple[str, Value, Any]]:
         """All that the graph knows of the outside, as `dy2st.opaque` watches it."""
         for box, content in list(self.initial.items()):
-            path, part = self._paths[id(box)], None
-            if isinstance(box, Name):
-                part = self.keys[box]
-                if isinstance(content, Lazy) and not self._is_used(content):
-                    if box not in self.ever_written:
-                        continue
-            elif box in self.tails:
+            path = self._paths[id(box)]
+            part: str | frozenset[str] | None = self.keys.get(box)
+            is_unused = isinstance(content, Lazy) and not self._is_used(content)
+            if box in self.tails or (is_unused and box not in self.ever_written):
                 continue
-            elif isinstance(box, Ref) and is_user_class(box.cls):
+            if isinstance(box, Ref) and is_user_class(box.cls):
                 part = frozenset(k for k, v in content.items() if not self._is_used(v))
             yield f"`{path.label}`", self.object_input(path), part
 
