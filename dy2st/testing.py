@@ -181,7 +181,7 @@ def _inner(gradient: Any, direction: Any) -> Any:
     if isinstance(direction, (np.ndarray, float, complex)):
         total = np.sum(gradient * direction)
         return total.real if isinstance(total, np.complexfloating) else total
-    return _inner(vars(gradient), vars(direction))
+    return 0.0 if direction is None else _inner(vars(gradient), vars(direction))
 
 
 def _projected(gradient: Callable[..., Any], direction: Any) -> Callable[..., Any]:
@@ -200,7 +200,9 @@ def _check_derivatives(
     generator, point, bits = np.random.default_rng(0), args[position], list[int]()
 
     def heading(leaf: Any) -> Any:
-        shape, dtype = np.shape(leaf), np.result_type(leaf)
+        shape, dtype = np.shape(leaf), np.asarray(leaf).dtype
+        if dtype.kind not in "fc":
+            return None
         bits.append(np.finfo(dtype).bits)
         signed = generator.uniform(0.3, 1, shape) * generator.choice([-1, 1], shape)
         if dtype.kind == "c":
@@ -208,7 +210,10 @@ def _check_derivatives(
         return signed.astype(dtype) if shape else np.asarray(signed).item()
 
     def at(function: Callable[..., Any], direction: Any, distance: float) -> Any:
-        moved = _mapped(lambda x, d: x + distance * d, point, direction) if distance else point
+        def shifted(leaf: Any, heading: Any) -> Any:
+            return leaf if heading is None else leaf + distance * heading
+
+        moved = _mapped(shifted, point, direction) if distance else point
         seen = observe(function, (*args[:position], moved, *args[position + 1 :]))
         if seen.error is not None:
             raise seen.error

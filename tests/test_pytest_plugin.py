@@ -290,6 +290,7 @@ def test_the_fixture_checks_gradients_of_containers(dy2st_check):
 
     params = {"layers": (np.array([0.5, -1.0]), np.array([2.0, 0.3])), "scale": 1.5}
     dy2st_check(loss, params, np.array([0.2, 0.7]), grad=0, order=2)
+    dy2st_check(loss, params | {"unused": None}, np.array([0.2, 0.7]), grad=0)
     dy2st_check(lambda it: np.sum(it.weights**2) * it.bias, Layer(np.ones(2), 0.5), grad=0)
 
 
