@@ -70,7 +70,7 @@ SECTIONS = {
         """
         np.zeros(x.shape), np.zeros((k, 2), x.dtype), np.ones(k, int), np.empty((0, k))
         np.zeros(-k)
-        np.ndarray((k, 0), dtype=np.float32), np.empty_like(M).shape
+        np.ndarray((k, 0), dtype=np.float32), np.empty_like(M[:0])
         np.full((k, 2), s), np.full(M.shape, x), np.full(k, s, np.int32)
         np.zeros_like(M), np.ones_like(x, float), np.full_like(x, s), np.ones_like(M, shape=k)
         np.array([x, y]), np.array([[s, k], [1, 2]]), np.array(x, ndmin=3), np.array([s], int)
@@ -98,7 +98,7 @@ SECTIONS = {
         np.linspace(s, 1, len(x), endpoint=False), np.linspace(s, 1, 3, retstep=True)
         np.logspace(0, s, k), np.logspace(x, y, 3, base=2)
         np.geomspace(s, 9, k + 2), np.geomspace(-x, -y, 3)
-        np.mgrid[0:k, 1:4], np.mgrid[0:s:3j, :k], np.mgrid[:k]
+        np.mgrid[0:k, 1:4], np.mgrid[0:s:3j, :k], np.mgrid[:k], np.mgrid[:k, : k**k]
         np.ogrid[0:k, 0:s:4j]
         np.meshgrid(x, M), np.meshgrid(x, y, i, indexing="ij", sparse=True)
         A[np.ix_(i, i)]
@@ -235,7 +235,8 @@ SECTIONS = {
         np.sort(x), np.sort(M, 0), np.sort(M, axis=None)
         M.sort(); x[::-1].sort(); M, x
         np.argsort(x), M.argsort(0, kind="stable")
-        np.searchsorted(np.sort(x), y), np.sort(y).searchsorted(s, "right")
+        np.searchsorted(np.cumsum(i), y), np.arange(k).searchsorted(s, "right")
+        np.searchsorted(np.sort(x), y)
         np.digitize(x, [0.2, 0.5, 2]), np.digitize(M, [3, 1, 0.5], right=True)
         np.unique(M), np.unique(i, return_counts=True), np.unique(M, True, True)
         np.isin(M, x), np.isin(k, i, invert=True)
@@ -302,7 +303,7 @@ SECTIONS = {
         ),
         *(f"np.fft.{name}2(T), np.fft.{name}n(M)" for name in ("fft", "ifft", "rfft", "irfft")),
         """
-        np.fft.fftfreq(len(x), s), np.fft.rfftfreq(k + 3)
+        np.fft.fftfreq(len(x), s), np.fft.rfftfreq(k + 3, s)
         np.fft.fftshift(M), np.fft.ifftshift(M, 0)
         """,
     ],

@@ -103,11 +103,16 @@ def _logspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True, base: 
     return result(compute(np.power, base, linspace(start, stop, num, endpoint)))
 
 
+def _bounds_of(key: slice) -> tuple[Any, Any, Any]:
+    start, stop, step = map(pick, (key.start, key.stop, key.step))
+    return 0 if start is None else start, stop, 1 if step is None else step
+
+
 def points_of(key: slice) -> Array:
     """What a slice means to `np.mgrid` and `np.r_`: an imaginary step is a number of points."""
-    start, stop, step = map(pick, (key.start, key.stop, key.step))
+    start, stop, step = _bounds_of(key)
     if issubclass(class_of(step), complex):
-        return linspace(0 if start is None else start, stop, call(int, abs(step)))
+        return linspace(start, stop, call(int, abs(step)))
     return arange(start, stop, step)
 
 
@@ -127,13 +132,8 @@ def _grid(owner: Any, key: Any) -> Any:
     vectors, sparse = promoted(*map(points_of, key)), class_of(owner) is type(np.ogrid)
     if sparse:
         return tuple(map(Array.holding, _crossed(vectors, sparse)))
-    for part in key:
-        if not issubclass(class_of(part.step), complex):
-            bounds = (
-                0 if part.start is None else part.start,
-                part.stop,
-                1 if part.step is None else part.step,
-            )
+    for bounds in map(_bounds_of, key):
+        if not issubclass(class_of(bounds[2]), complex):
             require(
                 _count_of_range(*bounds) >= 0, ValueError, "negative dimensions are not allowed"
             )
