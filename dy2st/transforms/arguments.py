@@ -16,6 +16,7 @@ from dy2st.graph.ops import views
 from dy2st.graph.ops.control import watch
 from dy2st.trace import forms
 from dy2st.trace.branches import Outcome, run_scope
+from dy2st.trace.mappings import Mapping
 from dy2st.trace.rows import Rows
 from dy2st.trace.state import UNDEFINED, Box, current
 from dy2st.trace.structure import structure_of
@@ -42,7 +43,7 @@ def run_watching(
 ) -> Run:
     """Where the result holds an argument it holds the original, which is not what is watched.
 
-    So whoever needs the result's derivative must have the function return a snapshot of it too.
+    So whoever needs the result's derivative must have the function return a copy of it too.
     """
     trace = current()
     inputs = [watch(read(leaf)) for k in positions for leaf in inexact_leaves(args[k])]
@@ -115,8 +116,10 @@ class _StandIns:
         return self.standing_for(original, Ref(original.cls, content))
 
     def standing_for(self, original: Any, stand_in: Any) -> Any:
-        theirs, mine = forms.box_of(original), forms.box_of(stand_in)
-        mine.origin, self.originals[mine] = forms.origin_of(original), original
+        theirs = forms.box_of(original)
+        mine: Any = forms.box_of(stand_in)
+        mine.origin = forms.origin_of(original)
+        mine.stands_for = self.originals[mine] = original
         contents = (box.content for box in (theirs, mine))
         tokens = [rows.token for rows in contents if isinstance(rows, Rows)]
         self.tripwires.append(_Tripwire(theirs, theirs, mine, *tokens))
@@ -141,7 +144,7 @@ class _StandIns:
             return self.originals.get(value, value)
         if isinstance(value, Choice):
             return Choice(value.tag, tuple(map(self.restored, value.options)))
-        if isinstance(value, tuple | Items | dict) and (structure := structure_of(value)):
+        if isinstance(value, tuple | Items | dict | Mapping) and (structure := structure_of(value)):
             parts = list(map(self.restored, structure.parts))
             changed = any(new is not old for new, old in zip(parts, structure.parts))
             return structure.rebuild(parts) if changed else value

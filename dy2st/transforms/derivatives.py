@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,14 +11,12 @@ import numpy as np
 from dy2st.autodiff import Recording, emit_transpose, emit_with_gradient
 from dy2st.autodiff.copying import emit_instance
 from dy2st.errors import ConversionError
-from dy2st.function import StaticFunction
 from dy2st.graph.builder import Builder
 from dy2st.graph.ir import Block, Constant, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.axes import size_product
 from dy2st.graph.ops.control import repeat
 from dy2st.graph.ops.elementwise import cast, number_like
-from dy2st.graph.types import ArrayType
 from dy2st.trace.branches import proceed
 from dy2st.trace.calls import call
 from dy2st.trace.exits import snapshot
@@ -27,6 +24,7 @@ from dy2st.trace.state import UNDEFINED, user_location
 from dy2st.trace.values import (
     Choice,
     Opaque,
+    Ref,
     alternatives,
     class_of,
     describe,
@@ -38,7 +36,8 @@ from dy2st.trace.values import (
 from dy2st.transforms import trees
 from dy2st.transforms.arguments import Run, run_watching
 from dy2st.transforms.marks import orders, with_orders
-from dy2st.transforms.wrappers import Applied, Definition, Transformed, traced
+from dy2st.transforms.pullback import new_pullback
+from dy2st.transforms.wrappers import Definition, traced
 
 
 class Wanted(NamedTuple):
@@ -75,7 +74,8 @@ class Differentiated:
         name = self.definition.label(position)
 
         def copied(leaf: Any, label: str) -> Any:
-            is_setting = not trees.is_numeric(leaf) or class_of(leaf) is bool
+            is_data = trees.is_numeric(leaf) or isinstance(leaf, Opaque | Ref)
+            is_setting = not is_data or class_of(leaf) is bool
             if trees.is_inexact(leaf) or (is_setting and (label != name or leaf is None)):
                 return snapshot(leaf)
             reason = f"`{label}` is {describe(leaf)}, which has no gradient."
@@ -95,9 +95,9 @@ class Differentiated:
             return run_watching(traced_call, self.args, self.positions)
 
     def recorded(self, kwargs: dict[str, Any], order: int = 1) -> tuple[Any, Any, Any, Recording]:
-        """Emit the call. Returns its value, its aux, a snapshot of the value, and a recording."""
+        """Emit the call. Returns its value, its aux, a copy of the value, and a recording."""
         trees.require_fixed_length(self.models, "An argument")
-        run = self.run(kwargs, snapshot, order)
+        run = self.run(kwargs, functools.partial(call, trees.copied), order)
         recording = Recording(run.block, run.inputs)
         value, aux, output = proceed(run.outcome)
         return value, aux, output, recording
@@ -155,7 +155,7 @@ def value_and_grad(wanted: Wanted, function: Any, /, *args: Any, **kwargs: Any) 
     # Under a `try` this runs even where the function raised, so that every stack is emptied.
     cotangents = emit_with_gradient(run.block, run.inputs, seeds)
     value, aux, _ = proceed(run.outcome)
-    gradient = differentiated.arranged(_gradients(differentiated.models, cotangents))
+    gradient = differentiated.arranged(trees.shaped_like(differentiated.models, cotangents))
     return ((value, aux) if wanted.has_aux else value), gradient
 
 
@@ -163,11 +163,6 @@ def value_and_grad(wanted: Wanted, function: Any, /, *args: Any, **kwargs: Any) 
 def grad(wanted: Wanted, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     result, gradient = value_and_grad(wanted, function, *args, **kwargs)
     return (gradient, result[1]) if wanted.has_aux else gradient
-
-
-def _gradients(models: Any, values: Sequence[Value]) -> Any:
-    originals = map(trees.read, trees.inexact_leaves(models))
-    return trees.filled(models, map(trees.with_shape, values, originals))
 
 
 def _pullback_from(recording: Recording, leaves: Sequence[Any]) -> tuple[Block, list[Value]]:
@@ -181,48 +176,6 @@ def _result_leaves(value: Any) -> list[Any]:
     return trees.inexact_leaves(value)
 
 
-@dataclass(eq=False)
-class Backward:
-    """The graph of a pullback. Every call of one `vjp` graph shares it, and so its cache."""
-
-    block: Block
-    backend: str | None
-
-    @functools.cached_property
-    def static(self) -> StaticFunction:
-        return StaticFunction(Transformed(pullback, self), backend=self.backend)
-
-    def holding(self, *state: Any) -> Callable[[Any], Any]:
-        return functools.partial(self.static, *state)
-
-
-@dataclass
-class _Held:
-    """A saved object, which comes back into a trace as the opaque value that it was."""
-
-    thing: Any
-
-    def lifted_into(self, outside: Any, path: Any) -> Opaque:
-        return Opaque(
-            outside.object_input(outside.guard.path("attribute", path, "thing", "")), object
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class _Pullback(Applied):
-    def as_recipe(self, writer: Any) -> Any:
-        backward, saved, *models = self.args
-        held = (writer.apply(_Held, v) if isinstance(v, Opaque) else v for v in saved)
-        return writer.apply(Backward.holding, backward, tuple(held), *models)
-
-
-@traced
-def pullback(backward: Backward, saved: Any, value: Any, models: Any, cotangent: Any) -> Any:
-    values = [item.value if isinstance(item, Opaque) else trees.read(item) for item in saved]
-    cotangents = trees.matching(value, cotangent, "result", "The cotangent")
-    return _gradients(models, emit_instance(backward.block, [*values, *cotangents]))
-
-
 @traced
 def vjp(options: tuple[bool, str | None], function: Any, /, *primals: Any) -> Any:
     has_aux, backend = options
@@ -234,9 +187,7 @@ def vjp(options: tuple[bool, str | None], function: Any, /, *primals: Any) -> An
 
 @traced
 def _make_pullback(recording: Recording, backend: str | None, value: Any, models: Any) -> Any:
-    block, values = _pullback_from(recording, _result_leaves(value))
-    saved = (wrap(v) if isinstance(v.type, ArrayType) else Opaque(v, object) for v in values)
-    return _Pullback(pullback, (Backward(block, backend), tuple(saved), value, models))
+    return new_pullback(*_pullback_from(recording, _result_leaves(value)), backend, value, models)
 
 
 @traced
@@ -259,7 +210,7 @@ def _push_forward(recording: Recording, value: Any, directions: list[Value]) -> 
     leaves = _result_leaves(value)
     results = list(map(trees.read, leaves))
     tangents = emit_transpose(*_pullback_from(recording, leaves), results, directions)
-    return _gradients(trees.map_leaves(_inexact_or_none, value), tangents)
+    return trees.shaped_like(trees.map_leaves(_inexact_or_none, value), tangents)
 
 
 def _inexact_or_none(leaf: Any, label: str) -> Any:
@@ -288,7 +239,7 @@ def _jacobian_blocks(differentiated: Differentiated, recording: Recording, value
         block, saved = _pullback_from(recording, [leaf])
         if not output.shape:
             gradients = emit_instance(block, [*saved, number_like(1, output)])
-            return differentiated.arranged(_gradients(models, gradients))
+            return differentiated.arranged(trees.shaped_like(models, gradients))
         tables = _row_by_row(block, saved, output, recording.inputs)
         return differentiated.arranged(trees.filled(models, tables))
 

@@ -58,11 +58,11 @@ def checkpoint(options: None, function: Any, /, *args: Any, **kwargs: Any) -> An
 def custom_vjp(options: None, function: Any, rule: Any, /, *args: Any, **kwargs: Any) -> Any:
     trace, definition = current(), Definition.of(function)
     time = trace.checkpoint().time
-    before = trees.map_leaves(lambda leaf, _: snapshot(leaf), args)
+    before = trees.copied(args)
 
     def traced_call(*arguments: Any) -> tuple[Any, Any]:
         result = call(function, *arguments, **kwargs)
-        return result, snapshot(result)
+        return result, call(trees.copied, result)
 
     with with_orders(0):
         run = run_watching(traced_call, args, range(len(args)))

@@ -13,6 +13,8 @@ from dy2st.graph.ops.control import zeros_like
 from dy2st.graph.ops.elementwise import cast, equal
 from dy2st.graph.types import is_differentiable
 from dy2st.trace.branches import require
+from dy2st.trace.exits import snapshot
+from dy2st.trace.mappings import Mapping
 from dy2st.trace.numpy_api.operands import value_of
 from dy2st.trace.rows import Rows
 from dy2st.trace.state import refuse
@@ -29,6 +31,7 @@ from dy2st.trace.values import (
     pick,
     wrap,
 )
+from dy2st.transforms.wrappers import traced
 
 
 class Branch(NamedTuple):
@@ -68,6 +71,8 @@ def branch_of(tree: Any) -> Branch | None:
         return Branch(_numbered(tree), list)
     if isinstance(tree, dict):
         return _keyed(tree, dotted=False)
+    if isinstance(tree, Mapping):
+        return Branch({"": tree.table}, lambda new: dataclasses.replace(tree, table=new[0]))
     if not isinstance(tree, Ref):
         is_plain = dataclasses.is_dataclass(tree) and class_of(tree) is type(tree)
         return _keyed(vars(tree), dotted=True) if is_plain and _is_users(tree) else None
@@ -170,6 +175,12 @@ def inexact_leaves(tree: Any) -> list[Any]:
     return list(filter(is_inexact, leaves))
 
 
+@traced
+def copied(tree: Any) -> Any:
+    """A tree that later writes do not reach."""
+    return map_leaves(lambda leaf, _: snapshot(leaf), tree)
+
+
 def filled(model: Any, values: Iterable[Value]) -> Any:
     """A tree like the model, with the next value for each of its inexact leaves."""
     remaining = iter(values)
@@ -186,6 +197,11 @@ def require_fixed_length(tree: Any, what: str) -> None:
 def with_shape(value: Value, model: Value) -> Value:
     """The same value, with the sizes that it is known to share with another."""
     return views.read(value, views.whole(model)) if model.shape else value
+
+
+def shaped_like(model: Any, values: Iterable[Value]) -> Any:
+    """As `filled`, for values that have the shapes of the model's leaves."""
+    return filled(model, map(with_shape, values, map(read, inexact_leaves(model))))
 
 
 def matching(model: Any, given: Any, label: str, what: str) -> list[Value]:

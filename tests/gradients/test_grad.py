@@ -2,6 +2,7 @@
 
 import inspect
 import pickle
+from collections import OrderedDict
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -52,6 +53,14 @@ def test_a_gradient_has_the_structure_and_kinds_of_its_argument():
 @pytest.mark.parametrize("kind", [float, np.float32, np.float64, np.array, np.atleast_1d])
 def test_kinds_are_kept(kind):
     same(grad(cubes)(kind(2.0)), kind(12.0))
+
+
+def test_an_ordered_dict_holds_parameters_and_other_library_objects_are_refused():
+    params = {"layer": OrderedDict(w=vec(1, 2))}
+    same(grad(lambda p: cubes(p["layer"]["w"]))(params), {"layer": OrderedDict(w=vec(3, 12))})
+    same(dy2st.jvp(lambda p: p, [params], [params])[1], params)
+    with pytest.raises(ConversionError, match=r"`p\[1\]` is Generator"):
+        grad(lambda p: p[0])([1.0, np.random.default_rng()])
 
 
 def test_argnums_and_aux():
@@ -126,6 +135,15 @@ def test_an_argument_passed_twice_or_reached_as_a_global_has_partial_derivatives
     same(grad(lambda pair: (pair[0] * pair[1] ** 2).sum())([x, x]), [vec(1, 4), vec(2, 8)])
 
 
+def test_an_argument_passed_twice_is_still_one_object():
+    def f(a, b):
+        return (a * b).sum() if a is b else a.sum()
+
+    x = vec(1, 2)
+    same(value_and_grad(f)(x, x), (np.float64(5), x))
+    same(value_and_grad(f)(x, x.copy()), (np.float64(3), vec(1, 1)))
+
+
 def running_product(x, n):
     for i in range(1, n):
         x[i] *= x[i - 1]
@@ -153,6 +171,7 @@ def test_a_written_array_is_one_array_under_all_its_names():
     x = vec(1, 2)
     same(value_and_grad(f)(x, x), (np.float64(20), vec(8, 16)))
     same(x, vec(2, 4))
+    same(grad(f, (0, 1))(x, x), (vec(0, 0), vec(16, 32)))
 
 
 def test_a_written_view_inside_a_static_function():

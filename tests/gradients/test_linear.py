@@ -73,6 +73,15 @@ def test_pullbacks_of_one_graph_with_different_sizes_meet_in_another():
     same(both(), (vec(2, 1), vec(2, 4, 6, 3), False))
 
 
+def test_a_pullback_that_depends_on_the_path():
+    def either(x):
+        return vjp(np.sin, x)[1] if x[0] > 0 else vjp(lambda z: z * z, 2 * x)[1]
+
+    for x, want in [(vec(1, 2), np.cos(vec(1, 2))), (vec(-1, 2), vec(-4, 8))]:
+        same(to_static(either)(x)(np.ones(2)), (want,))
+        same(to_static(lambda z: either(z)(np.ones(2)))(x), (want,))
+
+
 def test_trees_aux_and_missing_cotangents():
     def f(params, t):
         return {"scaled": params[0] * t, "count": 3, "square": t * t}, "note"

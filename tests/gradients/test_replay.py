@@ -85,3 +85,16 @@ def test_a_replayed_host_result_still_has_no_gradient():
     assert to_static(slope)(1.0) == pytest.approx(np.sinh(1.0))
     with pytest.raises(ConversionError, match="`sinh` has no gradient rule"):
         grad(slope)(1.0)
+
+
+def test_a_pullback_never_repeats_the_writes_of_its_function():
+    counts = {"calls": 0}
+    logged = custom_vjp(lambda x: x * 2, backward=lambda g, y, x: print(g))
+
+    def f(x):
+        counts["calls"] += 1
+        return logged(x)
+
+    with pytest.raises(ConversionError, match="cannot outlive a call that writes"):
+        vjp(f, 1.0)
+    assert to_static(lambda x: vjp(f, x)[1](1.0))(1.0) == (0.0,) and counts == {"calls": 1}
