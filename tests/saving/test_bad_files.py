@@ -17,6 +17,7 @@ from dy2st.saving.archive import read_archive, write_archive
 from tests.saving.models import VERSION_1, arguments, decay, settle
 
 FUZZ_ROUNDS = int(os.environ.get("DY2ST_FUZZ_ROUNDS", 100))
+FUZZ_BACKEND = os.environ.get("DY2ST_FUZZ_BACKEND", "numpy")
 
 
 @pytest.fixture
@@ -231,7 +232,7 @@ def test_random_edits_are_refused_or_run_safely(path):
                     node["in"][0] = {"constant": 50}
         write_archive(path, document, arrays)
         try:
-            loaded = dy2st.load(path, backend="numpy")
+            loaded = dy2st.load(path, backend=FUZZ_BACKEND)
         except ValueError as error:
             assert "holds an invalid function" in str(error)
             outcomes.add("invalid")
