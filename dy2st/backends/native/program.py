@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from dy2st.backends.native import fusion, parallel
+from dy2st.backends.native import fusion, grouping, parallel
 from dy2st.backends.native.code import Code, Place, Term, held_as, is_small
 from dy2st.backends.native.control import STATEMENTS
 from dy2st.backends.native.coverage import has_c_form
@@ -59,9 +59,7 @@ class ProgramWriter:
         select_by_pointer(graph.body)
         self.graph = graph = optimised(graph, rounds=1)
         self.plan = MemoryPlan(graph, fusion.lazy_nodes(graph))
-        self.kernels: dict[Node, fusion.Kernel] = {}
-        for block in list(graph.body.blocks()):
-            self.kernels |= fusion.group_kernels(block, self.plan)
+        self.kernels = grouping.group_kernels(self.plan)
         self.plan.assign_owners()
         self.readers = self.find_readers()
         self.independent = set(filter(parallel.is_worth_sharing, graph.walk()))
@@ -166,7 +164,7 @@ class ProgramWriter:
 
     def block(self, block: Block) -> None:
         freed = list(self.plan.freed[block])
-        running: fusion.Kernel | None = None
+        running: grouping.Kernel | None = None
         for node in block.nodes:
             if running is None:
                 self.release(freed)
@@ -221,7 +219,7 @@ class ProgramWriter:
         stored = [
             n for n in members if n.op is not reduce and self.readers[n.output] - set(members)
         ]
-        spare = fusion.overwritable(members, dying, self.plan.lazy)
+        spare = grouping.overwritable(members, dying, self.plan.lazy)
         for node in members:
             reused = next((v for v in spare if v.type == node.output.type and node in stored), None)
             if reused is not None and not is_small(reused.type):
