@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import ast
-import contextlib
 import functools
 import inspect
 import logging
 import os
-import pkgutil
 import threading
 import types
 import warnings
@@ -16,7 +14,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, overload
 
-from dy2st import backends
+from dy2st import backends, pickling
 from dy2st.errors import ConversionError, Location
 from dy2st.graph.ir import Graph
 from dy2st.guards import Fetch
@@ -117,12 +115,9 @@ class StaticFunction:
             warnings.warn(message, RuntimeWarning, stacklevel=2, source=self)
 
     def __reduce__(self) -> Any:
-        """By name if that finds this very object, and else as the function that it wraps."""
-        with contextlib.suppress(AttributeError, ImportError, ValueError):
-            if pkgutil.resolve_name(f"{self.__module__}:{self.__qualname__}") is self:
-                if self.__module__ != "__main__":
-                    return self.__qualname__
-        return type(self), (self.__wrapped__, self._input_spec, self._backend, self._fallback)
+        return pickling.reduced(self, self._input_spec, self._backend, self._fallback)
+
+    _twin = functools.cached_property(pickling.twin_of)
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
