@@ -3,7 +3,7 @@
     python benchmarks/checkpoint_memory.py [--backend numpy|native] [--compare]
 
 Each block of 100 steps is a `checkpoint`. The exit status is 1 if the process passes 300 MB, or if
-the gradient disagrees with finite differences. `--compare` also runs without, in a few GB.
+the gradient disagrees with finite differences. `--compare` also runs without, in about 1.4 GB.
 """
 
 from __future__ import annotations
