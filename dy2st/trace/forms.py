@@ -13,6 +13,7 @@ from typing import Any
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops.control import generalise, select, undefined
 from dy2st.graph.ops.elementwise import cast, equal
+from dy2st.graph.ops.views import ONE
 from dy2st.graph.types import INT, Type
 from dy2st.trace.joint_types import Fresh, Shape, Symbols
 from dy2st.trace.state import UNDEFINED, Blame, Box, Spoiled, current
@@ -351,24 +352,21 @@ def origin_of(value: Array | Ref) -> Any:
 
 
 def order_of(array: Array) -> str | None:
-    """ "C" or "F" if NumPy's array would surely be contiguous in that order, and else None."""
-    if isinstance(array.source, Buffer):
-        order, shape = array.source.order, array.source.type.shape
+    """The order, "C" or "F", in which NumPy's array would surely be contiguous, if any."""
+    source, window = array.source, array.window
+    if isinstance(source, Buffer):
+        order, shape = source.order, source.type.shape
     else:
-        order, shape = "C", tuple(size.type.content for size in array.source.shape)
-    window = array.window
-    followed = [
-        (axis, size, step)
-        for axis, size, step in zip(window.axes, shape, window.steps)
-        if size != 1
-    ][:: -1 if order == "F" else 1]
-    while followed and (followed[0][0] is None or window.dims[followed[0][0]] == 1):
-        followed.pop(0)
-    axes = [axis for axis, _, _ in followed]
-    if order is None or window.repeated_axes or None in axes or len(set(axes)) < len(axes):
+        order, shape = "C", tuple(size.type.content for size in source.shape)
+    if order is None or window.repeated_axes:
         return None
-    if any(step != Constant(1) for _, _, step in followed):
-        return None
-    if any(window.dims[axis] != size for axis, size, _ in followed[1:]):  # type: ignore[index]
-        return None
-    return "C" if axes == sorted(axes) else "F" if axes == sorted(axes)[::-1] else None  # type: ignore[type-var]
+    slowest_first = list(zip(window.axes, shape, window.steps))[:: -1 if order == "F" else 1]
+    axes: list[int] = []
+    for axis, size, step in slowest_first:
+        if size == 1 or (not axes and (axis is None or window.dims[axis] == 1)):
+            continue
+        # Only the slowest axis that moves may be cut short.
+        if axis is None or axis in axes or step != ONE or (axes and window.dims[axis] != size):
+            return None
+        axes.append(axis)
+    return "C" if axes == sorted(axes) else "F" if axes == sorted(axes, reverse=True) else None

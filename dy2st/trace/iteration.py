@@ -94,10 +94,10 @@ class Stream(Box):
         self.producer, self.source = producer, source
 
     def run(self, emit: Callable[[Any], Any]) -> None:
+        @implements(takes_choices=True)
         def emitting(item: Any) -> Any:
             return emit(item)
 
-        emitting.takes_choices = True  # type: ignore[attr-defined]
         self.get()
         self.set(_USED)
         call(self.producer, emitting, self.source)
@@ -139,9 +139,7 @@ def _members(content: Items | dict[Any, Any]) -> tuple[Any, ...]:
 
 def indexed(iterable: Any) -> Indexed:
     """A negative length counts as zero."""
-    from dy2st.trace.objects import special_method
-
-    iterable = pick(iterable)
+    iterable = IMPLEMENTATIONS["iterator"](pick(iterable))
     if isinstance(iterable, range | Range):
         return _range_items(*map(index_value, (iterable.start, iterable.stop, iterable.step)))
     if isinstance(iterable, Array):
@@ -156,8 +154,6 @@ def indexed(iterable: Any) -> Indexed:
         )
     if isinstance(iterable, Stream | types.GeneratorType):
         return indexed(_drained(iterable))
-    if (method := special_method(iterable, "__iter__")) is not None:
-        return indexed(call(method))
     if hasattr(iterable, "indexed"):
         return iterable.indexed()
     if isinstance(iterable, Ref) and hasattr(iterable.cls, "__iter__"):
@@ -216,7 +212,7 @@ def _pulled(generator: Any) -> Iterator[Any]:
 def for_each(
     iterable: Any, body: Callable[[Any], Any], stopped: Callable[[], Value] | None = None
 ) -> None:
-    halted = stopped or (lambda: FALSE)
+    iterable, halted = IMPLEMENTATIONS["iterator"](iterable), stopped or (lambda: FALSE)
     if isinstance(iterable, Stream):
 
         def emit(item: Any) -> Any:

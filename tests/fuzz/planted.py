@@ -7,7 +7,7 @@ import sys
 from dataclasses import replace
 from unittest import mock
 
-from dy2st.backends.native import fusion
+from dy2st.backends.native import elements
 from dy2st.graph.ops import control
 from dy2st.trace import joint_types, select_input, state
 from tests.fuzz.search import problem_with, search
@@ -31,18 +31,14 @@ def stack_bug():
 
 
 def fusion_bug():
-    """A loop joins an earlier one, though it needs all of that one's results first."""
+    """A fused loop that reads one array at two indices uses the first element for both."""
+    get = elements.Elements.get
 
-    def join(kernel, node, order, plan, kernels):
-        order.insert(order.index(kernel.members[-1]) + 1, node)
-        return True
+    def forgetful(self, value, index):
+        earlier = (name for (other, _), name in self.known.items() if other is value)
+        return next(earlier, None) or get(self, value, index)
 
-    def careless(kernel, node, order, plan, kernels):
-        follows = order[-1] is kernel.members[-1]
-        return (join if follows else careful)(kernel, node, order, plan, kernels)
-
-    careful = fusion._join
-    return mock.patch.object(fusion, "_join", careless)
+    return mock.patch.object(elements.Elements, "get", forgetful)
 
 
 def shape_inference_bug():

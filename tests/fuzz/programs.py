@@ -122,6 +122,8 @@ SIMPLE = [
     *["p = np.sin(p + <float>)", "a = np.sin(a + <vector>)"] * 2,
     "u = np.cos(<sized>) * p - u.sum()",
     "b = a - np.sin(a).sum()",
+    "u = u[1:] - u[:-1]",
+    "a = np.sin(b[::-1] * b - m[:, 0] * m[:, 1])",
     "a, b = b, a",
     "p, q = q, p",
     "<V> *= 0.5",
