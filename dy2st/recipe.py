@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from types import CellType, CodeType, FunctionType
 from typing import Any, TypeAlias
 
@@ -117,6 +118,40 @@ class Exit:
     def __repr__(self) -> str:
         target = getattr(self.result, "function", getattr(self.result, "value", None))
         return self.name or getattr(target, "__name__", "...")
+
+
+class HostCall(Exit):
+    """The action of a host node. A loop may run it often, so it is compiled to one expression."""
+
+    def __call__(self, *values: Any) -> Any:
+        return self._compiled(values, {})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return HostCall, (self.result, self.stores, self.name)
+
+    @cached_property
+    def _compiled(self) -> Callable[[Sequence[Any], Built], Any]:
+        scope: dict[str, Any] = {}
+
+        def refer(thing: Any) -> str:
+            scope[name := f"k{len(scope)}"] = thing
+            return name
+
+        def source(part: Recipe, depth: int) -> str:
+            if isinstance(part, Literal):
+                return refer(part.value)
+            if isinstance(part, Leaf):
+                return f"values[{part.position:d}]"
+            if not isinstance(part, Apply) or depth > 20:  # the parser limits nesting
+                return f"{refer(part)}.build(values, built)"
+            listed = "".join(f"{source(argument, depth + 1)}, " for argument in part.arguments)
+            if part.function is as_dict and len(part.arguments) == 1:
+                return "{}"
+            return (
+                f"({listed})" if part.function is as_tuple else f"{refer(part.function)}({listed})"
+            )
+
+        return eval(f"lambda values, built: {source(self.result, 0)}", scope)
 
 
 def as_tuple(*items: Any) -> tuple[Any, ...]:

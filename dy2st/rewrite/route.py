@@ -13,7 +13,14 @@ import gast
 
 from dy2st.rewrite.base import Context, Node, Statements, constant
 from dy2st.rewrite.expressions import COMPARISON_SYMBOLS
-from dy2st.rewrite.scopes import bound_names, declared, is_generated, local_names, parameters
+from dy2st.rewrite.scopes import (
+    COMPREHENSIONS,
+    bound_names,
+    declared,
+    is_generated,
+    local_names,
+    parameters,
+)
 
 _OPERATORS = {
     gast.Add: "add",
@@ -97,6 +104,8 @@ class Router(gast.NodeTransformer):
         if type(node) in _UNSUPPORTED:
             what = constant(_UNSUPPORTED[type(node)], node)
             return self.fill("RUNTIME.unsupported(WHAT)", node, WHAT=what)
+        if isinstance(node, (*COMPREHENSIONS, gast.BoolOp)) or len(getattr(node, "ops", ())) > 1:
+            return self.expression("RUNTIME.unsupported('A `yield` in this expression')", node)
         return node if self.is_runtime(node) else super().visit(node)
 
     def function(self, node: Node) -> Node:

@@ -78,17 +78,20 @@ def _as_def(node: Any) -> ast.FunctionDef:
 def _compiles_to(node: Any, code: CodeType) -> bool:
     if _rewritten_by_pytest(code):
         return True
-    owner, closure = class_name_of(code) or "_", ", ".join(code.co_freevars)
-    hidden = "pass" if owner in code.co_freevars else f"global {owner}"
-    module: Any = ast.parse(f"def outer({closure}):\n {hidden}\n class {owner}: pass")
+    owner, closure = class_name_of(code), ", ".join(code.co_freevars)
+    # Python compiles a name by the scopes around it, so the wrapper must bind none of its own.
+    own = owner or getattr(node, "name", "lambda_")
+    hiding = f"{'nonlocal' if own in code.co_freevars else 'global'} {own}"
+    scope = f"{hiding}\n  class {owner}: pass" if owner else f"{hiding}\n  if 1: pass"
+    module: Any = ast.parse(f"def outer({closure}):\n def inner():\n  {scope}")
     statement = ast.copy_location(ast.Expr(node), node) if isinstance(node, ast.Lambda) else node
-    module.body[0].body[1].body = [statement]
+    module.body[0].body[0].body[1].body = [statement]
     flags = code.co_flags & __future__.annotations.compiler_flag
     try:
         compiled = compile(module, code.co_filename, "exec", flags, dont_inherit=True)
     except SyntaxError:
         return False
-    return _fingerprint(code) in map(_fingerprint, _named(compiled, code.co_name))
+    return _fingerprint(code) in map(_fingerprint, _named(compiled, code.co_name, 3 + bool(owner)))
 
 
 def _nested(code: CodeType) -> list[CodeType]:
@@ -99,9 +102,14 @@ def _rewritten_by_pytest(code: CodeType) -> bool:
     return "@pytest_ar" in code.co_names or any(map(_rewritten_by_pytest, _nested(code)))
 
 
-def _named(code: CodeType, name: str, depth: int = 0) -> list[CodeType]:
-    here = [code] if code.co_name == name and depth > 2 else []
-    return here or [found for inner in _nested(code) for found in _named(inner, name, depth + 1)]
+def _named(code: CodeType, name: str, depth: int) -> list[CodeType]:
+    if not depth:
+        return [code] if code.co_name == name else []
+    found = []
+    for inner in _nested(code):
+        is_scaffolding = inner.co_name.startswith("<generic parameters")
+        found += _named(inner, name, depth if is_scaffolding else depth - 1)
+    return found
 
 
 def _fingerprint(code: CodeType) -> list[Any]:

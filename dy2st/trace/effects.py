@@ -16,7 +16,7 @@ from dy2st.graph.ir import Value
 from dy2st.graph.ops.control import host, undefined
 from dy2st.graph.types import BOOL, FLOAT, INT, OBJECT, Type
 from dy2st.opaque import log_at, warn_at
-from dy2st.recipe import Apply, Exit, Literal
+from dy2st.recipe import Apply, Literal
 from dy2st.trace.branches import AnyError, branch
 from dy2st.trace.calls import FALLBACKS
 from dy2st.trace.exits import RecipeWriter, call_host
@@ -34,7 +34,7 @@ def emit_attempt(
     blanks = Literal(tuple(undefined.evaluate(kind=kind) for kind in types))
     action = Apply(recipe.attempt, (blanks, Literal(results.function), *results.arguments))
     note("callback", f"{name} is called in Python")
-    attrs = {"function": Exit(action, name=name), "types": (BOOL, OBJECT, *types)}
+    attrs = {"function": recipe.HostCall(action, name=name), "types": (BOOL, OBJECT, *types)}
     outputs = current().builder.emit(host, list(writer.operands), attrs)
 
     def raising() -> None:

@@ -17,7 +17,7 @@ from dy2st.graph import dims
 from dy2st.graph.ir import Value
 from dy2st.graph.types import DTYPES, OBJECT, PYTHON_DTYPES, ArrayType, Type
 from dy2st.opaque import Returns, call_opaque, check_declaration
-from dy2st.recipe import Apply, Exit, Literal
+from dy2st.recipe import Apply, Literal
 from dy2st.spec import InputSpec
 from dy2st.trace.branches import run_scope
 from dy2st.trace.calls import FALLBACKS, call
@@ -109,14 +109,19 @@ def _call_opaque(function: Any, args: Any, kwargs: dict[str, Any], returns: Retu
     made = writer.watches()
     name = getattr(getattr(function, "original", function), "__name__", "a function")
     types = list(_types(returns, {}))
-    outputs, propagate = emit_attempt(writer, Apply(call_opaque, parts), types, name)
-    node: Any = outputs[0].node
+    so_far = Apply(call_opaque, (*parts, writer.write(tuple(made))))
+    outputs, propagate = emit_attempt(writer, so_far, types, name)
+    emitted: Any = outputs[0].node
+    action, count = emitted.attrs["function"], len(writer.operands)
 
     def watch_what_was_read() -> None:
         watches = writer.write((*made, *outside.watches()))
-        arguments = (*node.attrs["function"].result.arguments, watches)
-        node.attrs["function"] = Exit(Apply(recipe.attempt, arguments), name=name)
-        node.inputs = list(writer.operands)
+        arguments = (*action.result.arguments[:-1], watches)
+        for node in current().body.walk():  # autodiff may have made copies of the node
+            if node.attrs.get("function") is action:
+                complete = recipe.HostCall(Apply(recipe.attempt, arguments), name=name)
+                node.attrs = node.attrs | {"function": complete}
+                node.inputs = [*node.inputs, *list(writer.operands)[count:]]
 
     outside.at_finish.append(watch_what_was_read)
     outside.forget_appended()

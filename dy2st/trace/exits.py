@@ -249,7 +249,9 @@ def call_host(
     writer = RecipeWriter(by_value=True)
     name = getattr(function, "__name__", "a method")
     call = recipe.results_of, len(types), function, tuple(args), kwargs
-    action = Exit(writer.apply(recipe.located, Literal(user_location()), *call), name=name)
+    action = recipe.HostCall(
+        writer.apply(recipe.located, Literal(user_location()), *call), name=name
+    )
     note("callback", f"{name} is called in Python")
     return current().builder.emit(
         host, list(writer.operands), {"function": action, "types": tuple(types)}

@@ -109,6 +109,11 @@ def _attribute_getter(*paths: str) -> Bound:
     return Bound(lifted(models.attributes_of, "attrgetter"), (paths,))
 
 
+@implements(dict.fromkeys)
+def _from_keys(keys: Any, value: Any = None) -> Any:
+    return call(dict, tuple((key, value) for key in fixed_items(keys)))
+
+
 @implements(partial, takes_choices=True)
 def _partial(function: Any, /, *args: Any, **kwargs: Any) -> Bound:
     return Bound(function, args, tuple(kwargs.items()))

@@ -10,10 +10,11 @@ from typing import Any
 
 from dy2st.graph.ir import OPS, Value
 from dy2st.graph.ops import elementwise as ops
-from dy2st.graph.types import BOOL, COMPLEX, FLOAT, INT
+from dy2st.graph.types import BOOL, COMPLEX, FLOAT, INT, Type
 from dy2st.trace.branches import require
 from dy2st.trace.builtin_api import computed, to_int
 from dy2st.trace.calls import call, call_pure
+from dy2st.trace.exits import call_host
 from dy2st.trace.objects import is_instance, special_method
 from dy2st.trace.values import Variable, class_of, fail, implements, number_value, wrap
 
@@ -97,3 +98,13 @@ for _module, _kind, _names in (
 @implements(math.fsum)
 def _fsum(iterable: Any) -> Any:
     return computed(math.fsum, FLOAT, call(list, iterable))
+
+
+def _pair(function: Callable[[float], Any], second: Type, x: Any) -> Any:
+    if not isinstance(x, Variable):
+        return call_pure(function, x)
+    return tuple(map(wrap, call_host(function, (call(float, x),), {}, [FLOAT, second])))
+
+
+implements(math.modf)(partial(_pair, math.modf, FLOAT))
+implements(math.frexp)(partial(_pair, math.frexp, INT))

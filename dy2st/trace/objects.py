@@ -202,6 +202,8 @@ def _instance_attribute(instance: Ref, name: str) -> Any:
 
 def _library_attribute(owner: Any, cls: type, name: str) -> Any:
     if isinstance(owner, Variable) and issubclass(cls, np.generic) and hasattr(cls, name):
+        if not hasattr(np.ndarray, name):
+            unsupported(f"`{name}` on a NumPy scalar", "apply it to float(...) or int(...) of it.")
         cls = np.ndarray  # a NumPy scalar has an array's methods
     if cls is list and name in ("append", "extend"):
         owner = current().outside.end_of(owner)

@@ -137,6 +137,8 @@ def _binary(name: str, reflected: str, ufunc: np.ufunc, left: Any, right: Any) -
     if is_number(left) and is_number(right):
         if not (isinstance(left, Scalar) or isinstance(right, Scalar)):
             return natively(function, left, right)
+        if name == "matmul":
+            return natively(function, class_of(left)(1), class_of(right)(1))  # a TypeError
         if class_of(left) is complex and class_of(right) is np.float64:
             right = call(float, right)  # it is a `float`, so `complex` does not hand over to NumPy
         if _is_builtin_number(left) and _is_builtin_number(right):
@@ -145,6 +147,8 @@ def _binary(name: str, reflected: str, ufunc: np.ufunc, left: Any, right: Any) -
         for sequence, count in ((left, right), (right, left)):
             if issubclass(class_of(sequence), list | tuple) and is_number(count):
                 return containers.repeated(sequence, count)
+    if name == "pow" and isinstance(left, Array) and type(right) is int and right == 2:
+        return IMPLEMENTATIONS[np.square](left)  # as NumPy does, which matters for bools
     if (_is_numpy(left) or _is_numpy(right)) and _is_array_like(left) and _is_array_like(right):
         return IMPLEMENTATIONS[ufunc](left, right)
     return _other_binary(name, function, left, right)
@@ -217,12 +221,19 @@ def _negated(value: Any) -> Any:
     return wrap(logical_not(truth(value)))
 
 
+def _original(value: Any) -> Any:
+    """A function that is being differentiated is given stand-ins for its arguments."""
+    if isinstance(value, Ref) or (isinstance(value, Array) and value.is_whole):
+        return _original(box.stands_for) if hasattr(box := box_of(value), "stands_for") else value
+    return value
+
+
 @implements(operator.is_, takes_choices=True)
 def identical(left: Any, right: Any) -> Any:
     for value, other in ((narrow(left), right), (narrow(right), left)):
         if isinstance(value, Choice) and other is None:
             return wrap(is_option(value, None))
-    left, right = pick(left), pick(right)
+    left, right = _original(pick(left)), _original(pick(right))
     if class_of(left) is not class_of(right) or left is right:
         return left is right
     if isinstance(left, Scalar) or isinstance(right, Scalar):
