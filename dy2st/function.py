@@ -12,7 +12,7 @@ import types
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, overload
+from typing import Any, NamedTuple, TypeAlias, overload
 
 from dy2st import backends, pickling
 from dy2st.errors import ConversionError, Location
@@ -46,6 +46,10 @@ class Entry:
     runs: dict[str | None, backends.Executable] = field(default_factory=dict)
 
 
+Match: TypeAlias = tuple[Entry, tuple[Any, ...]]
+"""The entry that serves a call, and the graph's inputs for that call."""
+
+
 class StaticFunction:
     """Called as the function that it wraps is."""
 
@@ -71,7 +75,7 @@ class StaticFunction:
         functools.update_wrapper(self, function, updated=())
         self.__wrapped__: Callable[..., Any] = function
         self._input_spec, self._backend = tuple(input_spec or ()), backend
-        self._fallback, self._warned = fallback, set[str]()
+        self._fallback = fallback
         self._lock = threading.RLock()
         self.cache_clear()
 
@@ -83,22 +87,36 @@ class StaticFunction:
         return self._run(args, kwargs, self._backend)
 
     def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any], backend: str | None) -> Any:
-        if not self._entries:
-            backends.prepare(backends.chosen_backend(backend))
-        try:
-            entry, inputs = self._entry_for(args, kwargs)
-        except ConversionError as refusal:
-            if not self._fallback:
-                raise
-            self._warn_once("fallback", f"Running as plain Python instead. {refusal}")
+        found = self._find(args, kwargs)
+        # Once it has fallen back, a call that no graph serves is not traced again.
+        is_ready = backend in found[0].runs if found else "fallback" in self._warned
+        if not is_ready:
+            found = self._build(found, args, kwargs, backend)
+        if found is None:
             return self.__wrapped__(*args, **kwargs)
-        if backend not in entry.runs:
-            with self._lock:
-                if backend not in entry.runs:
-                    chosen = backends.chosen_backend(backend)
-                    entry.runs[backend] = backends.build(entry.program.graph, chosen)
-                    self._renew_dispatcher()
+        entry, inputs = found
         return entry.program.exit(*entry.runs[backend](*inputs))
+
+    def _build(
+        self,
+        found: Match | None,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        backend: str | None,
+    ) -> Match | None:
+        chosen = backends.chosen_backend(backend)
+        with self._lock, backends.preparing(chosen):
+            try:
+                entry, inputs = found or self._entry_for(args, kwargs)
+            except ConversionError as refusal:
+                if not self._fallback:
+                    raise
+                self._warn_once("fallback", f"Running as plain Python instead. {refusal}")
+                return None
+            if backend not in entry.runs:
+                entry.runs[backend] = backends.build(entry.program.graph, chosen)
+                self._renew_dispatcher()
+        return entry, inputs
 
     def _renew_dispatcher(self) -> None:
         runs = ((entry.runs.get(self._backend), entry.program) for entry in self._entries)
@@ -157,7 +175,7 @@ class StaticFunction:
     def cache_clear(self) -> None:
         self._entries: list[Entry] = []
         self._history: History = {}
-        self._hits = 0
+        self._hits, self._warned = 0, set[str]()
         self.__call__ = self._call
 
     def lifted_into(self, outside: Any, path: Any) -> Any:
@@ -173,29 +191,28 @@ class StaticFunction:
             raise TypeError(f"{function!r} is not written in Python")
         return found
 
-    def _entry_for(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> tuple[Entry, tuple[Any, ...]]:
+    def _find(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Match | None:
         for entry in self._entries:
             if (inputs := entry.fetch(args, kwargs)) is not None:
                 self._hits += 1
                 return entry, inputs
-        known = self._entries
+        return None
+
+    def _entry_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Match:
         with self._lock:
-            if self._entries is not known:  # another thread has traced meanwhile
-                return self._entry_for(args, kwargs)
-            log.info("tracing %r", self.__wrapped__)
-            if len(known) >= MANY_TRACES:
-                changed = known[0].program.guard.compile(blame=True)(args, kwargs)
-                message = (
-                    f"{self!r} has been traced {len(known)} times, because `{changed}` changes."
-                )
-                self._warn_once("retracing", message)
-            program = trace_call(self._request(args, kwargs))
-            entry = Entry(program, program.guard.compile())
-            self._entries = [entry, *self._entries]
+            return self._find(args, kwargs) or self._trace(args, kwargs)
+
+    def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Match:
+        log.info("tracing %r", self.__wrapped__)
+        if (count := len(self._entries)) >= MANY_TRACES:
+            changed = self._entries[0].program.guard.compile(blame=True)(args, kwargs)
+            message = f"{self!r} has been traced {count} times, because `{changed}` changes."
+            self._warn_once("retracing", message)
+        program = trace_call(self._request(args, kwargs))
+        entry = Entry(program, program.guard.compile())
         inputs = entry.fetch(args, kwargs)
         assert inputs is not None, program.guard.compile(blame=True)(args, kwargs)
+        self._entries = [entry, *self._entries]
         return entry, inputs
 
     def _request(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Request:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -23,13 +23,21 @@ def chosen_backend(requested: str | None) -> str:
     return name
 
 
-def prepare(backend: str) -> None:
-    """Start on the work that needs no graph, so that it overlaps the tracing."""
-    if backend != "numpy":
-        from dy2st.backends.native import toolchain
+@contextlib.contextmanager
+def preparing(backend: str) -> Iterator[None]:
+    """Meanwhile, do the work that needs no graph. If it fails, `build` says so."""
+    if backend == "numpy":
+        yield
+        return
+    from dy2st.backends.native.toolchain import CompilerError, runtime
 
-        with contextlib.suppress(toolchain.CompilerError):  # `build` reports it
-            toolchain.runtime.start()
+    with contextlib.suppress(CompilerError):
+        runtime.start()
+    try:
+        yield
+    finally:
+        with contextlib.suppress(CompilerError):
+            runtime.finish()
 
 
 def is_native(executable: Executable | None) -> bool:

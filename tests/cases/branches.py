@@ -1,6 +1,7 @@
 """Conditionals whose direction depends on the data."""
 
 import numpy as np
+
 from tests.cases import case
 
 

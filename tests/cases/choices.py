@@ -1,6 +1,7 @@
 """Values whose type, structure or identity depends on the data."""
 
 import numpy as np
+
 from tests.cases import case
 
 

@@ -1,6 +1,7 @@
 """Derivatives through branches, loops and in-place writes."""
 
 import numpy as np
+
 from tests.cases import case
 
 

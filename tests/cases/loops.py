@@ -1,6 +1,7 @@
 """Loops whose trip count or exit depends on the data."""
 
 import numpy as np
+
 from tests.cases import case
 
 

@@ -1,6 +1,7 @@
 """In-place writes, views and aliasing."""
 
 import numpy as np
+
 from tests.cases import case
 
 SQUARE = np.arange(9.0).reshape(3, 3)

@@ -3,6 +3,7 @@
 from collections import namedtuple
 
 import numpy as np
+
 from tests.cases import case
 
 Setting = namedtuple("Setting", ["steps", "rate", "shifted"])

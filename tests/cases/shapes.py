@@ -1,6 +1,7 @@
 """Arrays and lists whose size depends on the data."""
 
 import numpy as np
+
 from tests.cases import case
 
 

@@ -128,6 +128,11 @@ class _Runtime:
     def load(self) -> Any:
         with self.lock:
             self.start()
+            self.finish()
+        return self.module
+
+    def finish(self) -> None:
+        with self.lock:
             build, self.build = self.build, None
             if build is not None:
                 with build.finished() as path:
@@ -135,7 +140,6 @@ class _Runtime:
                     assert spec is not None
                     self.module = importlib.util.module_from_spec(spec)
                 self.module.set_threads(_thread_count())
-        return self.module
 
 
 runtime = _Runtime()
