@@ -75,7 +75,11 @@ FUNCTIONS: dict[str, Any] = {
     "cause": recipe.with_cause,
 }
 """All that a recipe may call, by its name in the file."""
-STORES = {recipe.store_array: "set", recipe.store_items: "set", list.extend: "extend"}
+STORES: dict[Any, str] = {
+    recipe.store_array: "set",
+    recipe.store_items: "set",
+    list.extend: "extend",
+}
 
 
 @dataclass
