@@ -492,6 +492,25 @@ def generators_that_depend_on_the_data(x):
     return first, list(squares(x[1])), sum(positives(x))
 
 
+class Countdown:
+    def __init__(self, count):
+        self.count = count
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        if self.count <= 0:
+            raise StopIteration
+        self.count -= 1
+        return self.count
+
+
+@exact
+def iterator_classes(x):
+    return sum(Countdown(int(x[2]))), dict.fromkeys("ab", x[0]), math.modf(x[3]), (x > 0) ** 2
+
+
 @exact
 def generators_are_lazy(x):
     def walk():
