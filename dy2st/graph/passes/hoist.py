@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dy2st.graph.ir import Block, Constant, Node
+from dy2st.graph.ir import Block, Constant, Node, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.control import while_
 from dy2st.graph.ops.elementwise import Elementwise, may_overflow
@@ -21,8 +21,10 @@ def hoist_invariants(block: Block) -> None:
         if node.op is while_:
             (body,) = node.blocks
             varying, kept = set(body.params), []
+            stored = {value for user in body.nodes if user.op is matmul for value in user.inputs}
             for inner_node in body.nodes:
-                if _is_harmless(inner_node) and varying.isdisjoint(inner_node.inputs):
+                is_invariant = varying.isdisjoint(inner_node.inputs)
+                if is_invariant and _is_harmless(inner_node) and _pays(inner_node, stored):
                     nodes.append(inner_node)
                 else:
                     kept.append(inner_node)
@@ -44,4 +46,11 @@ def _is_harmless(node: Node) -> bool:
         return False
     if node.output.type.is_int:  # division by zero raises on the NumPy back end
         return node.op.name in ("add", "subtract", "multiply") and not may_overflow(node)
-    return node.op is reduce or node.output.type.static_size <= MAX_HOISTED_SIZE
+    return True
+
+
+def _pays(node: Node, stored: set[Value]) -> bool:
+    """`stored` are the arrays that need memory in any case."""
+    if not isinstance(node.op, Elementwise) or node.output in stored:
+        return True
+    return node.output.type.static_size <= MAX_HOISTED_SIZE
