@@ -55,8 +55,8 @@ def pullback(backward: Backward, saved: Any, result: Any, arguments: Any, cotang
 
 @traced
 def _call_traced(state: State, cotangent: Any) -> Any:
-    ((backward, parts),) = pick(state).items()
-    return pullback(backward, *parts, cotangent)
+    ((backward, (saved, result, arguments)),) = pick(state).items()
+    return pullback(backward, saved, result, arguments, cotangent)
 
 
 @dataclass(frozen=True, eq=False)
