@@ -41,6 +41,10 @@ class Matmul(Op):
     def evaluate(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         return left @ right
 
+    def simplify(self, *operands: Value, **attrs: Any) -> Value | None:
+        left, right = operands  # an outer product can be fused into what uses it
+        return left * right if left.shape[-1] == right.shape[-2] == 1 else None
+
     def size_of(self, node: Node, axis: int) -> Value:
         left, right = node.inputs
         from_right = axis == left.rank - 1 or left.shape[axis] == 1
