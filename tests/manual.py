@@ -22,7 +22,10 @@ from pathlib import Path
 
 SKIPPED = 77
 NOT_CODE = {"text", "c", "ini", "toml"}
-OPTIONAL = "scipy|matplotlib|jax|numba|torch|onnx|onnxruntime|dask|distributed|cloudpickle|IPython|xdist|hypothesis"
+OPTIONAL = (
+    "scipy|matplotlib|jax|numba|torch|onnx|onnxruntime|dask|distributed|cloudpickle|IPython|xdist"
+    "|hypothesis"
+)
 MISSING = re.compile(rf"No module named '({OPTIONAL})'|needs the program `dot`")
 FENCE = re.compile(r"^( *)```([^\n]*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 

@@ -119,9 +119,8 @@ def stored_number(value: Value, dtype: np.dtype) -> Value:
 
 def stacked_rows(rows: Rows) -> Value:
     """The elements of a growing list as one array."""
-    rows.token.get()
-    if isinstance(rows.element, forms.Number | forms.ByValue) and len(rows.columns) == 1:
-        return rows.columns[0]
+    if (stacked := rows.stacked()) is not None:
+        return stacked
     if isinstance(rows.element, forms.Either):
         unsupported("Making an array of a list whose items differ in type")
     require(rows.length > 0, ValueError, "need at least one array to stack")
