@@ -66,11 +66,13 @@ class Reverse:
         totals = dict(totals)
         for value, cotangent in seeds:
             self.add(totals, value, cotangent)
-        for node in reversed(block.nodes):
-            cotangents = [totals.pop(output, None) for output in node.outputs]
-            if any(cotangent is not None for cotangent in cotangents) or self.pops(node):
-                with current().at(node.location):
-                    self.node(node, cotangents, totals)
+        # With the block in sight, a rule that wants cos(x) finds it if the forward pass has it.
+        with current().seeing(block):
+            for node in reversed(block.nodes):
+                cotangents = [totals.pop(output, None) for output in node.outputs]
+                if any(cotangent is not None for cotangent in cotangents) or self.pops(node):
+                    with current().at(node.location):
+                        self.node(node, cotangents, totals)
         return totals
 
     def pops(self, node: Node) -> bool:

@@ -104,6 +104,13 @@ class Builder:
             del self.open_blocks[depth:]
 
     @contextmanager
+    def seeing(self, block: Block) -> Iterator[None]:
+        """Go on where we are, but reuse the nodes of another block too."""
+        current_block = self.block
+        with self.inside(block), self.inside(current_block):
+            yield
+
+    @contextmanager
     def at(self, location: Location | None) -> Iterator[None]:
         previous, self.locate = self.locate, lambda: location
         try:
