@@ -17,7 +17,7 @@ import dy2st
 from dy2st.backends.native import cache
 
 PRELUDE = """
-import os, resource, sys, warnings
+import os, resource, signal, sys, warnings
 import numpy as np
 import dy2st
 
@@ -123,6 +123,7 @@ def test_ctrl_c_stops_an_endless_loop(script, start):
                 x = np.cos(x)
             return x
 
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
         spin({start}, 0)
         try:
             print("spinning", flush=True)
