@@ -12,7 +12,7 @@ import types
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, overload
 
 from dy2st import backends, pickling
 from dy2st.errors import ConversionError, Location
@@ -21,8 +21,10 @@ from dy2st.guards import Fetch
 from dy2st.rewrite import rewritten
 from dy2st.rewrite.source import definition_of
 from dy2st.spec import InputSpec
-from dy2st.trace import Program, Request, trace_call
-from dy2st.trace.sizes import History
+
+if TYPE_CHECKING:
+    from dy2st.trace import Program, Request
+    from dy2st.trace.sizes import History
 
 log = logging.getLogger("dy2st")
 
@@ -203,6 +205,8 @@ class StaticFunction:
             return self._find(args, kwargs) or self._trace(args, kwargs)
 
     def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Match:
+        from dy2st.trace import trace_call  # late, so that the runtime compiles meanwhile
+
         log.info("tracing %r", self.__wrapped__)
         if (count := len(self._entries)) >= MANY_TRACES:
             changed = self._entries[0].program.guard.compile(blame=True)(args, kwargs)
@@ -216,6 +220,8 @@ class StaticFunction:
         return entry, inputs
 
     def _request(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Request:
+        from dy2st.trace import Request
+
         try:
             parameters = inspect.signature(self.__wrapped__).parameters.values()
             code = self._python_function().__code__
