@@ -34,7 +34,17 @@ from dy2st.trace.numpy_api.operands import (
 from dy2st.trace.numpy_api.registry import stands_for
 from dy2st.trace.numpy_api.ufuncs import write_where
 from dy2st.trace.truth import only_element
-from dy2st.trace.values import Array, Variable, class_of, fail, is_number, natively, pick, wrap
+from dy2st.trace.values import (
+    Array,
+    Variable,
+    class_of,
+    decide,
+    fail,
+    is_number,
+    natively,
+    pick,
+    wrap,
+)
 
 
 def _layout(order: Any, like: Any = None) -> str | None:
@@ -156,6 +166,15 @@ def _astype(a: Variable, dtype: Any, order: str = "K", *, copy: Any = True) -> A
 
 
 def _scalar(dtype: np.dtype, x: Any = 0, /) -> Any:
+    # Before NumPy 2.4, np.float64 makes a scalar of any array with one element.
+    if (
+        dtype == np.float64
+        and isinstance(x, Array)
+        and np.lib.NumpyVersion(np.__version__) < "2.4.0"
+    ):
+        sizes = x.window.shape
+        if all(decide(partial(equal, size, 1)) for size in sizes):
+            return result(value_of(x[(0,) * len(sizes)], dtype))
     if isinstance(x, str):
         return natively(dtype.type, x)
     if isinstance(x, Array) and x.ndim:
