@@ -16,7 +16,7 @@ from dy2st.graph import dims
 from dy2st.graph.builder import Builder, current
 from dy2st.graph.ir import Block, Node, Value
 from dy2st.graph.ops import views
-from dy2st.graph.ops.control import TRUE, call, emit_loop, if_, loop_block, pop, while_, zeros_like
+from dy2st.graph.ops.control import TRUE, call, emit_loop, if_, loop_block, or_zeros, pop, while_
 from dy2st.graph.ops.elementwise import cast
 from dy2st.graph.ops.reductions import reduce
 from dy2st.graph.passes.dead_code import remove_dead_code
@@ -141,7 +141,7 @@ class Reverse:
         (body,), (trips, *finals), captured = node.blocks, node.outputs, self.captured(node)
         carried = [k for k, param in enumerate(body.params[1:]) if param in self.active]
         params, results = body.params[1:], body.results[1:]
-        initials = [_or_zeros(cotangents[k], finals[k]) for k in carried]
+        initials = [or_zeros(cotangents[k], finals[k]) for k in carried]
         initials += [_total(totals, value) for value in captured]
 
         def types() -> list[Type]:
@@ -190,19 +190,14 @@ class Reverse:
             )
         if not rule:
             raise node.attrs["refusal"]
-        seeds = map(_or_zeros, cotangents, results)
+        seeds = map(or_zeros, cotangents, results)
         changes = Copier().inline(rule[0], [*seeds, *node.inputs, *node.outputs])
         for operand, change in zip(node.inputs, changes):
             self.add(totals, operand, None if views.is_zeros(change) else change)
 
 
-def _or_zeros(cotangent: Value | None, value: Value) -> Value:
-    """A real cotangent: in place of a missing one, zeros of the value's run-time shape."""
-    return zeros_like(value) if cotangent is None else cotangent
-
-
 def _total(totals: Totals, value: Value) -> Value:
-    return _or_zeros(totals.get(value), value)
+    return or_zeros(totals.get(value), value)
 
 
 def _detached(region: Any, array: Value) -> Value:

@@ -15,7 +15,8 @@ from dy2st.graph.builder import Builder, as_value, current
 from dy2st.graph.ir import Block, Constant, Graph, Node, Value
 from dy2st.graph.ops import control, views
 from dy2st.graph.ops.axes import indexed
-from dy2st.graph.ops.elementwise import cast, equal
+from dy2st.graph.ops.elementwise import cast, equal, isfinite, isnan, not_equal, where
+from dy2st.graph.ops.reductions import anywhere
 from dy2st.graph.passes.dead_code import remove_dead_code
 from dy2st.graph.passes.simplify import Simplifier
 from dy2st.graph.types import OBJECT, PYTHON_DTYPES, ArrayType, StackType, type_of
@@ -58,6 +59,8 @@ class Lowering(Simplifier):
         if node.op is control.host:
             what = f"`{node.attrs['function']}`, which runs in Python"
             cannot_export(self.target, what, "move it out of the function.", node.location)
+        if "cotangent" in node.attrs:
+            return [_cotangent_product(inputs, node.attrs["cotangent"])]
         if node.op is not control.check:
             return super().copy(node, inputs)
         always = inputs[0] == control.FALSE and len(current().open_blocks) == 1
@@ -65,6 +68,24 @@ class Lowering(Simplifier):
             what = f"`raise {node.attrs['error']}`" + always * ", which every such call reaches"
             cannot_export(self.target, what, "return a flag instead.", node.location)
         return []
+
+
+def _cotangent_product(operands: list[Value], side: int) -> Value:
+    """A `matmul` in which one side's zeros leave no NaN, as plain ones."""
+
+    def product(g: Value, other: Value) -> Value:
+        return other @ g if side else g @ other
+
+    g, other = operands[side], operands[1 - side]
+    plain = product(g, other)
+
+    def mended() -> list[Value]:
+        is_finite = isfinite(other)
+        hits = product(cast(not_equal(g, 0), g.dtype), 1 - cast(is_finite, g.dtype))
+        return [where(equal(hits, 0), product(g, where(is_finite, other, 0)), plain)]
+
+    has_nan = control.as_test(anywhere(isnan(plain)))
+    return control.select(has_nan, mended, lambda: [plain], [plain.type])[0]
 
 
 class Lowered:

@@ -17,11 +17,11 @@ import numpy as np
 from dy2st.graph import dims
 from dy2st.graph.ir import OPS, Constant, Value
 from dy2st.graph.ops.control import FALSE, TRUE, as_test
-from dy2st.graph.ops.elementwise import Ufunc, cast, equal, logical_not, not_equal
+from dy2st.graph.ops.elementwise import Ufunc, cast, equal, not_equal
 from dy2st.graph.ops.indexing import INDEX
-from dy2st.graph.ops.reductions import reduce
+from dy2st.graph.ops.reductions import everywhere
 from dy2st.graph.ops.views import ONE, Window, shape_of
-from dy2st.graph.types import DTYPES, PYTHON_KINDS
+from dy2st.graph.types import DTYPES, FLOAT, PYTHON_KINDS
 from dy2st.saving.constants import MAX_RANK
 
 Conditions: TypeAlias = Iterator[bool | Value]
@@ -136,8 +136,7 @@ def _gather(x: Value, *indices: Value) -> Conditions:
     yield 0 < len(indices) <= x.rank and all(index.dtype == INDEX for index in indices)
     for index, size in zip(indices, shape_of(x)):
         yield from _same_sizes(shape_of(index), shape_of(indices[0]))
-        outside = (index < 0) | (index >= cast(size, INDEX))
-        yield logical_not(as_test(reduce(outside, kind="add", axes=tuple(range(index.rank)))))
+        yield as_test(everywhere((index >= 0) & (index < cast(size, INDEX))))
 
 
 def _scatter(x: Value, values: Value, *indices: Value, mode: Any) -> Conditions:
@@ -163,7 +162,8 @@ def _arg_reduce(x: Value, *, kind: Any, axis: Any) -> Conditions:
     yield shape_of(x)[axis] > 0
 
 
-def _matmul(left: Value, right: Value) -> Conditions:
+def _matmul(left: Value, right: Value, *, cotangent: Any = None) -> Conditions:
+    yield cotangent is None or (_is_axis(cotangent, 2) and left.dtype.kind in "fc")
     yield left.rank == right.rank >= 2 and left.dtype == right.dtype
     yield equal(shape_of(left)[-1], shape_of(right)[-2])
     yield from _broadcast(shape_of(left)[:-2], shape_of(right)[:-2])
@@ -184,9 +184,23 @@ def _solve(matrix: Value, right: Value) -> Conditions:
     yield from _same_sizes(shape_of(matrix)[:-1], shape_of(right)[:-1])
 
 
-def _eigh(matrix: Value, *, vectors: Any) -> Conditions:
+def _eig(matrix: Value, *, vectors: Any) -> Conditions:
     yield type(vectors) is bool
     yield from _square(matrix)
+
+
+def _eigh(matrix: Value, *, vectors: Any, upper: Any = False) -> Conditions:
+    yield type(upper) is bool
+    yield from _eig(matrix, vectors=vectors)
+
+
+def _pinv(matrix: Value, tolerance: Value) -> Conditions:
+    yield tolerance.dtype.kind == "f" and not tolerance.shape
+    yield from _matrix(matrix)
+
+
+def _special(x: Value) -> Conditions:
+    yield x.type == FLOAT
 
 
 def _qr(matrix: Value, *, complete: Any) -> Conditions:
@@ -226,6 +240,7 @@ CONTRACTS: dict[str, Callable[..., Iterable[bool | Value]]] = {
     **{name: partial(_ufunc, op) for name, op in OPS.items() if isinstance(op, Ufunc)},
     **dict.fromkeys(("watch", "stop_gradient"), _anything),
     **dict.fromkeys(("slogdet", "det", "cholesky"), _square),
+    **dict.fromkeys(("erf", "erfc", "gamma", "lgamma"), _special),
     "cast": _cast,
     "where": _where,
     "scale": _scale,
@@ -246,7 +261,9 @@ CONTRACTS: dict[str, Callable[..., Iterable[bool | Value]]] = {
     "cumsum": _dim,
     "matmul": _matmul,
     "solve": _solve,
+    "eig": _eig,
     "eigh": _eigh,
+    "pinv": _pinv,
     "qr": _qr,
     "svd": _svd,
     "sort": _has_axes,

@@ -111,7 +111,10 @@ class Writer:
             data["at"] = encode_location(node.location)
         return data | {"out": list(map(self.define, node.outputs))}
 
-    def exit(self, leaving: recipe.Exit, operands: Sequence[Value]) -> Data:
+    def exit(self, leaving: recipe.Exit | control.Refusal, operands: Sequence[Value]) -> Data:
+        if isinstance(leaving, control.Refusal):
+            fields = map(recipe.Literal, (leaving.reason, leaving.fix, leaving.location))
+            leaving = recipe.Exit(recipe.Apply(leaving.cls, tuple(fields)))
         leaves = dict(enumerate(operands))
         stores = []
         for store in leaving.stores:

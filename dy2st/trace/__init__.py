@@ -59,6 +59,8 @@ def trace_call(request: Request) -> Program:
         except Retrace:
             continue
         except ConversionError as error:
+            if trace.steps <= MAX_STEPS and trace.turns_to_twins():
+                continue
             refusal = refusal or error
             refusal.location = refusal.location or request.location
             if trace.steps > MAX_STEPS or not _specialise_further(trace, error):

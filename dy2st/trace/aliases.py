@@ -6,7 +6,7 @@ until one of the two is written, so the two are entangled: a write to either spo
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Container, Hashable, Iterable, Iterator
 
 from dy2st.trace.arms import Sample
 from dy2st.trace.rows import Rows
@@ -37,12 +37,12 @@ class Aliases:
                 found[Sample(arm, other)] = found.get(Sample(arm, other), own) | blame
         return len(self.sources) - 1
 
-    def outer(self) -> list[dict[Box, Blame]]:
-        """For each slot, the objects from before the merge that it may be."""
+    def outer(self, escaped: Container[Box] = ()) -> list[dict[Box, Blame]]:
+        """For each slot, the objects that it may be, of those that are there after the merge."""
         slots: list[dict[Box, Blame]] = [{} for _ in self.candidates]
         for outer, found in zip(slots, self.candidates):
             for (_, box), blame in found.items():
-                if box.born < self.time:
+                if box.born < self.time or box in escaped:
                     outer[box] = outer.get(box, blame) | blame
         return slots
 

@@ -10,8 +10,7 @@ from dy2st.errors import ConversionError
 from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import elementwise as ops
-from dy2st.graph.ops.control import check
-from dy2st.recipe import Apply, Exit, Literal
+from dy2st.graph.ops.control import Refusal, check
 from dy2st.trace.branches import branch, require
 from dy2st.trace.state import user_location
 from dy2st.trace.values import Scalar, class_of, known, natively, number_value, wrap
@@ -28,8 +27,7 @@ def converted(number: Any, kind: type) -> Value:
 def refuse_unless(ok: Value, reason: str, fix: str, cls: type = ConversionError) -> None:
     """A refusal that only some data brings about, so that it has to wait until run time."""
     if known(ok) != Constant(True):
-        error = Apply(cls, tuple(map(Literal, (reason, fix, user_location()))))
-        check(known(ok), error=Exit(error), implicit=True)
+        check(known(ok), error=Refusal(reason, fix, user_location(), cls), implicit=True)
 
 
 def _shifting(op: Callable[[Value, Value], Value]) -> Callable[[Value, Value], Value]:

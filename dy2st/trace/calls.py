@@ -49,13 +49,13 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     except NeedsSplit as need:
         trace.rollback(start)
         again = trace.checkpoint().time
-        tag = need.emit()
+        tag, options = need.emit(), need.options
         if any(
             start.time < value.born < again
             for value in [tag, *(tag.node.inputs if tag.node else ())]
         ):
             unsupported("This use of a value whose type depends on the data", "test it with `if`.")
-    return split(tag, lambda: call(function, *args, **kwargs))
+    return split(tag, lambda: call(function, *args, **kwargs), options)
 
 
 def _expanded(args: tuple[Any, ...]) -> tuple[Any, ...]:

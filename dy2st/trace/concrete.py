@@ -159,6 +159,14 @@ def thaw(value: Any, force: bool = False) -> Any:
     return value
 
 
+def is_concrete(value: Any) -> bool:
+    try:
+        thaw(value)
+    except NotConcrete:
+        return False
+    return True
+
+
 def freeze(thing: Any) -> Any:
     """The trace-time value for a plain object that a pure function has just made."""
     if isinstance(thing, np.ndarray):

@@ -46,7 +46,7 @@ def contents_of(value: Value, steps: int = MAX_STEPS_BACK) -> np.ndarray | None:
         return _objects(np.ravel(value.data).tolist(), value.shape)
     if value not in known:
         found = _evaluate(value.node, steps - 1) if value.node and steps else None
-        elements = [None] * kind.static_size if found is None else np.ravel(found)
+        elements = [None] * kind.static_size if found is None else _objects(found, (-1,))
         known[value] = tuple(e if _fits(e, kind.dtype) else None for e in elements)
     return _objects(known[value], value.shape)
 

@@ -48,7 +48,8 @@ def call_library(
 ) -> list[Value]:
     """A run-time call that may raise, but that neither reads nor writes the program's state."""
     trace, name = current(), getattr(function, "__name__", "a method")
-    if not (trace.catchers or trace.outside.written()):
+    if not (trace.catchers or trace.outside.written() or trace.discoveries.catches_calls):
+        trace.outside.has_failing_call = True
         return call_host(function, args, kwargs, types)
     writer = RecipeWriter(by_value=True)
     results = writer.apply(recipe.results_of, len(types), function, tuple(args), kwargs)

@@ -17,7 +17,7 @@ from dy2st.graph.ops.views import ONE
 from dy2st.graph.types import INT, Type
 from dy2st.trace.joint_types import Fresh, Shape, Symbols
 from dy2st.trace.state import UNDEFINED, Blame, Box, Spoiled, current
-from dy2st.trace.structure import constant_key, parts_of, structure_of
+from dy2st.trace.structure import HandleKey, constant_key, parts_of, structure_of
 from dy2st.trace.values import (
     Array,
     Buffer,
@@ -76,7 +76,7 @@ class Form:
             return [undefined(kind=generalise(kind)) for kind in self.types({})]
         value = resolve(value)
         if isinstance(value, Choice):
-            return self.pack_any(value.tag, alternatives(value))
+            return self.pack_any(value.tag, alternatives(value, undefined_too=True))
         return list(self.pack_one(value))
 
     def pack_any(self, tag: Value, options: list[tuple[int, Any]]) -> list[Value]:
@@ -90,6 +90,11 @@ class Form:
     def has_objects(self) -> bool:
         """Whether unpacking makes new arrays or containers."""
         return any(isinstance(part, ByValue | Contents) for part in self.walk())
+
+    @property
+    def has_views(self) -> bool:
+        """Whether unpacking makes new handles on memory that is there already."""
+        return any(isinstance(part, Parts) and part.is_view for part in self.walk())
 
     @cached_property
     def has_values(self) -> bool:
@@ -191,6 +196,10 @@ class Parts(Form):
     parts: tuple[Form, ...]
     rebuild: Callable[[Sequence[Any]], Any] = field(compare=False)
 
+    @property
+    def is_view(self) -> bool:
+        return isinstance(self.key, HandleKey) and not self.key.is_whole
+
     def shapes(self) -> Iterator[Any]:
         return (shape for part in self.parts for shape in part.shapes())
 
@@ -291,8 +300,12 @@ class Either(Form):
         for option in self.options:
             yield from option.shapes()
 
+    def pack(self, value: Any) -> list[Value]:
+        has_option = value is UNDEFINED and UNDEFINED in self.keys
+        return list(self.pack_one(value)) if has_option else super().pack(value)
+
     def pack_one(self, value: Any) -> Iterable[Value]:
-        tag = self.keys.index(self.kinds.of(value))
+        tag = self.keys.index(value if value is UNDEFINED else self.kinds.of(value))
         packed = (
             form.pack(value if k == tag else UNDEFINED) for k, form in enumerate(self.options)
         )

@@ -46,7 +46,7 @@ class Unconverted:
         original = self.original
         pushes = (_PUSHES, original.__code__) in current().discoveries.by_handle
         code, runtime, maker = _compile(original, inline_yield, pushes)
-        is_model = original.__globals__.get("__name__") == MODELS
+        is_model = original.__globals__.get("__name__", "").startswith((MODELS, "numpy."))
         namespace: dict[str, Any] = {
             SCOPE: original.__globals__,
             _ORIGINAL: original.__code__,

@@ -8,7 +8,11 @@ import sysconfig
 import types
 from typing import Any
 
+import numpy as np
+
 MODELS = "dy2st.trace.models"
+NO_VALUE = vars(np)["_NoValue"]
+"""The default of those options that NumPy must tell from None."""
 
 _LIBRARIES = {"numpy", "scipy", "dy2st"}
 _TRACED_MODULES = {"dy2st.testing", "dy2st.export.pullback", MODELS}

@@ -71,7 +71,10 @@ def _settle(
     while True:
         del trace.notes[start.notes :]
         body = loop_block(limit, layouts[-1].types())
-        arm = run_arm(body, partial(_trip, layouts[-1], body, step))
+        entered: dict[Box, Any] = {}
+        arm = run_arm(body, partial(_trip, layouts[-1], body, step, entered))
+        if len(layouts) == 1:
+            _drop_idle_guesses(arms[1], arm, entered)
         if arm.outcome is not None:
             arm.writes[error] = arm.outcome[1]
             arms.append(arm)
@@ -83,6 +86,14 @@ def _settle(
         _refuse_endless_change(layouts, arms)
 
 
+def _drop_idle_guesses(guess: Arm, trip: Arm, entered: dict[Box, Any]) -> None:
+    """A hint may take one object for another, even for one that the graph no longer has."""
+    for box, content in entered.items():
+        if not isinstance(box, Local) and trip.writes[box] is content:
+            guess.writes.pop(box, None)
+            del trip.writes[box]
+
+
 def _layout(arms: list[Arm], time: int, site: Site) -> forms.Layout:
     merge = Merge(time, site, in_loop=True)
     for box in dict.fromkeys(box for arm in arms for box in arm.writes if box.born < time):
@@ -92,13 +103,17 @@ def _layout(arms: list[Arm], time: int, site: Site) -> forms.Layout:
     return merge.layout()
 
 
-def _enter(layout: forms.Layout, values: list[Value]) -> None:
-    for box, content in layout.unpack(values).items():
+def _enter(layout: forms.Layout, values: list[Value]) -> dict[Box, Any]:
+    contents = layout.unpack(values)
+    for box, content in contents.items():
         box.set(content)
+    return contents
 
 
-def _trip(layout: forms.Layout, body: Block, step: Callable[[Value], Value]) -> Any:
-    _enter(layout, body.params[1:])
+def _trip(
+    layout: forms.Layout, body: Block, step: Callable[[Value], Value], entered: dict[Box, Any]
+) -> Any:
+    entered |= _enter(layout, body.params[1:])
     return wrap(known(step(body.params[0])))
 
 

@@ -274,3 +274,11 @@ def _combine(emit: Emit, chosen: tuple[Any, ...], pools: list[Any]) -> bool:
 
 def product(emit: Emit, *pools: Any, repeat: int = 1) -> None:
     _combine(emit, (), list(pools) * repeat)
+
+
+def reduceat(ufunc: Any, rows: Any, starts: Any) -> list[Any]:
+    totals = []
+    for k, start in enumerate(starts):
+        stop = starts[k + 1] if k + 1 < len(starts) else len(rows)
+        totals.append(ufunc.reduce(rows[start : max(int(stop), int(start) + 1)]))
+    return totals

@@ -20,6 +20,7 @@ from dy2st.trace.concrete import CONTAINERS
 from dy2st.trace.exits import call_host
 from dy2st.trace.forms import box_of
 from dy2st.trace.iteration import Range
+from dy2st.trace.libraries import NO_VALUE
 from dy2st.trace.mappings import Mapping
 from dy2st.trace.numpy_api import indexing
 from dy2st.trace.objects import special_method
@@ -186,7 +187,8 @@ def _other_binary(name: str, function: Callable[[Any, Any], Any], left: Any, rig
 
 def _has_no_operators(value: Any) -> bool:
     """Whether only the user's methods, which have had their turn, could combine it with others."""
-    return value is None or class_of(value) is str or objects.is_instance(value)
+    is_marker = value is None or value is NO_VALUE
+    return is_marker or class_of(value) is str or objects.is_instance(value)
 
 
 def _in_place(name: str, left: Any, right: Any) -> Any:

@@ -21,11 +21,17 @@ from dy2st.graph import dims
 from dy2st.graph.ir import Value
 from dy2st.graph.types import DTYPES, OBJECT, PYTHON_DTYPES, ArrayType, Type
 from dy2st.guards import Guard, Path, order_of, overlaps, slot
-from dy2st.recipe import Missing
+from dy2st.recipe import Exit, Missing
 from dy2st.spec import InputSpec
 from dy2st.trace import functions
 from dy2st.trace.branches import Local
-from dy2st.trace.libraries import is_library_function, is_traceable, is_user_class, slots_of
+from dy2st.trace.libraries import (
+    NO_VALUE,
+    is_library_function,
+    is_traceable,
+    is_user_class,
+    slots_of,
+)
 from dy2st.trace.overlaps import as_view_of, memory_of, placement_of
 from dy2st.trace.sizes import Sizes
 from dy2st.trace.state import UNBOUND, Box, Retrace, Trace, current, refuse
@@ -51,7 +57,7 @@ _BY_IDENTITY = (
     *(np.ufunc, type(np.sum), types.FunctionType, types.MethodDescriptorType, types.UnionType),
     *(types.WrapperDescriptorType, types.MemberDescriptorType, types.GetSetDescriptorType),
     *(property, staticmethod, classmethod, functools.cached_property, np.finfo, np.iinfo),
-    *(NotToStatic, type(functools.cache(len))),
+    *(NotToStatic, type(functools.cache(len)), type(NO_VALUE)),
 )
 
 
@@ -95,6 +101,8 @@ class Outside:
         """The first values of the attributes that are written."""
         self.compared: set[Box] = set()
         """The objects whose identity the program has tested."""
+        self.has_failing_call = False
+        """Whether a call's exception leaves the graph by no `check`."""
         self.at_finish: list[Callable[[], None]] = []
         self._seen: dict[Any, tuple[Any, Any, Path]] = {}
         self._paths: dict[int, Path] = {}
@@ -412,8 +420,24 @@ class Outside:
                     self._keep_apart(thing, path, other, other_path)
                 elif type(other) is type(thing):
                     path.require("distinct", other_path)
-        buffers = (box for box in self.ever_written if isinstance(box, Buffer))
-        return frozenset(self.inputs.index(self.initial[box]) for box in buffers if box.type.shape)
+        buffers = [
+            b for b in self.initial if b in written and isinstance(b, Buffer) and b.type.shape
+        ]
+        for buffer in buffers:
+            self._keep_until_written(buffer)
+        return frozenset(self.inputs.index(self.initial[buffer]) for buffer in buffers)
+
+    def _keep_until_written(self, buffer: Buffer) -> None:
+        """The graph may reuse its memory, but not ahead of an error that leaves it as it came."""
+        if self.has_failing_call:
+            self.trace.discoveries.catches_calls = True
+            raise Retrace
+        target = self._objects.get(self._paths[id(buffer)])
+        for node in self.trace.body.walk():
+            if isinstance(error := node.attrs.get("error"), Exit):
+                stored: Any = (store.arguments[0] for store in error.stores)
+                if all(node.inputs[1 + leaf.position] is not target for leaf in stored):
+                    node.inputs = [*node.inputs, self.initial[buffer]]
 
     def _keep_apart(self, array: Any, path: Path, other: Any, other_path: Path) -> None:
         if overlaps(array, other):

@@ -17,6 +17,7 @@ _BUILTINS = "abs chr divmod issubclass ord pow round"
 _FUNCTIONS = {
     *(getattr(builtins, name) for name in _BUILTINS.split()),
     *(np.finfo, np.iinfo, np.promote_types, np.issubdtype, np.broadcast_shapes, np.can_cast),
+    *(np.lib.array_utils.normalize_axis_index, np.lib.array_utils.normalize_axis_tuple),
 }
 _WRITERS = (operator.iconcat, operator.methodcaller)
 

@@ -94,10 +94,11 @@ class Merge:
         return lambda key: dict(self.samples[key]).get(arm, UNDEFINED)
 
     def layout(self) -> forms.Layout:
-        return forms.Layout(self.forms, self.aliases.outer(), self.aliases.mutual())
+        return forms.Layout(self.forms, self.aliases.outer(self.forms), self.aliases.mutual())
 
     def form(self, samples: list[Sample], place: Place) -> Form:
         """Sort the values by kind. One kind has a form of its own, and several make a Choice."""
+        is_partial = any(o.value is UNDEFINED for sample in samples for o in sample.options())
         samples = [sample for sample in samples if sample.value is not UNDEFINED]
         if spoiled := _spoiled(samples):
             return spoiled
@@ -105,19 +106,22 @@ class Merge:
             return Same(samples[0].value if samples else UNDEFINED)
         if place.depth > MAX_DEPTH:
             refuse(f"{place.name} holds itself, or nests too deeply.", "keep its items in a list.")
-
-        options = [option for sample in samples for option in sample.options()]
+        options = [o for sample in samples for o in sample.options() if o.value is not UNDEFINED]
         kinds = forms.Kinds(self.lifted(options, place), self.handles(options, place))
         groups: dict[Hashable, list[Sample]] = {}
         for option in options:
             groups.setdefault(kinds.of(option.value), []).append(option)
         in_choice = place.in_choice or len(options) > len(samples) or len(groups) > 1
         inner = replace(place, depth=place.depth + 1, in_choice=in_choice)
-        if len(groups) == 1:
-            return self.form_of_kind(options, kinds, inner)
-        _report_choice([group[0].value for group in groups.values()], place)
-        slots = tuple(self.form_of_kind(group, kinds, inner) for group in groups.values())
-        return forms.Either(tuple(groups), slots, kinds)
+        if len(groups) > 1:
+            _report_choice([group[0].value for group in groups.values()], place)
+        slots = {key: self.form_of_kind(group, kinds, inner) for key, group in groups.items()}
+        # A view is checked only on the paths that make it, so a later merge must know the others.
+        is_guarded = is_partial and not (place.is_origin or place.in_list)
+        if not slots or (is_guarded and any(form.has_views for form in slots.values())):
+            slots[UNDEFINED] = Same(UNDEFINED)
+        first, *others = slots.values()
+        return forms.Either(tuple(slots), (first, *others), kinds) if others else first
 
     def form_of_kind(self, samples: list[Sample], kinds: forms.Kinds, place: Place) -> Form:
         first = samples[0].value

@@ -56,8 +56,8 @@ class NeedsSplit(Signal):
     `emit` gives that value after the operation's own nodes have been taken back.
     """
 
-    def __init__(self, emit: Callable[[], Value]) -> None:
-        self.emit = emit
+    def __init__(self, emit: Callable[[], Value], options: list[int] | None = None) -> None:
+        self.emit, self.options = emit, options
 
 
 class NeedsUnrolling(Signal):
@@ -154,6 +154,8 @@ class Discoveries:
     unrolled: set[Site] = field(default_factory=set)
     specialised: dict[str, Note] = field(default_factory=dict)
     """The labels of the outside numbers and sizes that must be constants, and why."""
+    uses_twins: bool = False
+    catches_calls: bool = False
 
     def specialise(self, labels: Iterable[str], location: Location | None, purpose: str) -> None:
         for label in labels:
@@ -210,8 +212,9 @@ class Trace:
         """The indices of the enclosing graph loops whose trip count is a constant."""
         self.could_unroll: set[Site] = set()
         """The loops to unroll, as a last resort, if the trace is refused."""
+        self.could_use_twins = False
         self.unroll_factor = 1
-        self.call_depth = self.loop_depth = self.steps = 0
+        self.call_depth = self.loop_depth = self.twin_depth = self.steps = 0
 
     def spend(self, steps: int = 1) -> None:
         self.steps += steps
@@ -220,6 +223,12 @@ class Trace:
                 f"Tracing this function takes more than {MAX_STEPS:,} steps.",
                 "use loops over arrays in place of recursion and of loops over Python containers.",
             )
+
+    def turns_to_twins(self) -> bool:
+        """Have the next attempt trace the twins of the calls back, if there is hope in that."""
+        is_new = self.could_use_twins and not self.discoveries.uses_twins
+        self.discoveries.uses_twins |= is_new
+        return is_new
 
     def _locate_node(self) -> Location | None:
         self.spend(STEPS_PER_NODE)

@@ -23,6 +23,14 @@ class Structure(NamedTuple):
     rebuild: Callable[[Sequence[Any]], Any]
 
 
+class HandleKey(NamedTuple):
+    below: Any
+    axes: Any
+    rank: int
+    writeable: bool
+    is_whole: bool
+
+
 def constant_key(value: Any) -> Any:
     """Equal for interchangeable constants: 1 and True differ, and so do 0.0 and -0.0."""
     if type(value) is tuple:
@@ -73,7 +81,7 @@ def _handle_structure(array: Array) -> Structure:
 
     source = array.source
     below = _handle_structure(source.parent).key if isinstance(source, Reshaped) else source
-    key = (below, array.window.axes, array.ndim, array.writeable, array.is_whole)
+    key = HandleKey(below, array.window.axes, array.ndim, array.writeable, array.is_whole)
     return Structure(key, (source, *array.window.numbers), rebuild)
 
 

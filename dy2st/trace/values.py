@@ -18,7 +18,16 @@ from dy2st.graph.ops.control import as_test
 from dy2st.graph.ops.elementwise import cast, equal, logical_not, not_equal
 from dy2st.graph.ops.views import Window
 from dy2st.graph.types import DTYPES, PYTHON_DTYPES, ArrayType, type_of
-from dy2st.trace.state import Box, NeedsSplit, Raised, Spoiled, current, refuse, user_location
+from dy2st.trace.state import (
+    UNDEFINED,
+    Box,
+    NeedsSplit,
+    Raised,
+    Spoiled,
+    current,
+    refuse,
+    user_location,
+)
 
 MAX_OPTIONS, MAX_RANK = 16, 64
 
@@ -334,10 +343,14 @@ def decide(test: Callable[[], Value]) -> bool:
     return outcome.data
 
 
-def alternatives(value: Any) -> list[tuple[int, Any]]:
-    """The options of a Choice that this path has not ruled out, with their tags."""
+def alternatives(value: Any, undefined_too: bool = False) -> list[tuple[int, Any]]:
+    """The options of a Choice that this path has not ruled out, with their tags.
+
+    To use a value at all rules out that it is undefined.
+    """
     tags = options_of(value.tag) or range(len(value.options))
-    return [(tag, value.options[tag]) for tag in tags if 0 <= tag < len(value.options)]
+    found = [(tag, value.options[tag]) for tag in tags if 0 <= tag < len(value.options)]
+    return [pair for pair in found if undefined_too or pair[1] is not UNDEFINED] or found
 
 
 def narrow(value: Any) -> Any:
@@ -353,7 +366,7 @@ def pick(value: Any) -> Any:
     """The value itself, never a Choice: the operation under way is split if need be."""
     value = narrow(value)
     if isinstance(value, Choice):
-        raise NeedsSplit(lambda: value.tag)
+        raise NeedsSplit(lambda: value.tag, [tag for tag, _ in alternatives(value)])
     return value
 
 
@@ -395,7 +408,7 @@ def new_dict(entries: dict[Any, Any]) -> Ref:
 def describe(value: Any) -> str:
     """A value's type, in the user's terms."""
     if isinstance(value, Choice):
-        return " or ".join(describe(option) for option in value.options)
+        return " or ".join(describe(option) for option in value.options if option is not UNDEFINED)
     if isinstance(value, Array):
         return f"{value.dtype}[{', '.join(map(repr, value.window.dims))}]"
     if is_number(value) or isinstance(value, Ref | Opaque | Composite):

@@ -11,8 +11,8 @@ from dy2st.graph.builder import Builder
 from dy2st.graph.ir import Block, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.control import TRUE
-from dy2st.graph.ops.elementwise import cast, equal, not_equal
-from dy2st.graph.ops.reductions import reduce
+from dy2st.graph.ops.elementwise import cast, equal, logical_not, not_equal
+from dy2st.graph.ops.reductions import anywhere
 from dy2st.trace.branches import branch, proceed, require, run_scope
 from dy2st.trace.calls import call
 from dy2st.trace.concrete import concrete_index
@@ -176,6 +176,5 @@ def _common_row(table: Value, label: str) -> Any:
     require(views.dim(table, axis=0) > 0, ValueError, problem)
     first = views.read(table, views.whole(table).at(0, 0))
     differs = not_equal(table, first) & (equal(table, table) | equal(first, first))
-    count = reduce(cast(differs, int), kind="add", axes=tuple(range(table.rank)))
-    require(equal(count, 0), ValueError, problem)
+    require(logical_not(anywhere(differs)), ValueError, problem)
     return wrap(first)

@@ -268,3 +268,14 @@ def iteration_sees_writes_ahead_of_it(x):
             x[i + 1] += value
         total += value
     return total
+
+
+@case((np.array([1.0, 2.0, 3.0]),), grad=(0,))
+def swapped_arrays_written_in_an_inner_loop_beside_a_list(x):
+    a, b, kept = x * 0.5, np.cos(x), []
+    for _ in range(4):
+        for _ in range(4):
+            a[-1] = 0.5
+        a, b = b, a
+        kept.append(a * 0.5)
+    return np.sin(a).sum() + b[0] + kept[-1][0]

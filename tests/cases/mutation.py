@@ -219,3 +219,56 @@ def constant_array_is_fresh_on_every_call(x):
         tally += x
     tally[0] *= 2
     return tally
+
+
+@case((vec(1, 2, 3), 1), (vec(1, 2, 3), 7), (np.ones(5000), 7000))
+def an_error_leaves_an_argument_that_is_written_later(x, i):
+    doubled = x * 2
+    picked = doubled[i]
+    x[:] = 0
+    return picked + doubled.sum()
+
+
+@case((vec(3, 1, 2), 1), (vec(3, 1, 2), 7))
+def a_failing_library_call_leaves_an_argument_that_is_written_later(x, k):
+    found = np.partition(x * 2, k)
+    x[:] = 0
+    return found
+
+
+@case((vec(1, 2, 3), 1.0), (vec(1, 2, 3), -0.5), (vec(1, 2, 3), -2.0))
+def names_that_share_an_array_only_in_an_inner_branch(x, t):
+    a, b, shared = x + 1, x + 2, x + 3
+    if t > 0:
+        a = a * 0.5
+    elif t < -1:
+        a = b = shared
+    a[::2] -= 1
+    return b[0]
+
+
+@case(
+    *((np.ones((2, 3)), k, i) for k, i in [(0, 1), (1, 10**12)]),
+    (np.ones((0, 3)), 1, 0),
+    lifted=True,
+)
+def views_that_a_path_which_left_never_made(m, k, i):
+    row, line, held = np.zeros(3), np.zeros(2), [np.zeros(3)]
+    for _ in range(4):
+        if k % 2:
+            return -1.0
+        row, line, held = m[i], m.reshape(-1), [m[i - 1]]
+    return row.sum() + line.sum() + held[0].sum()
+
+
+@case(
+    *((np.ones((2, 3)), k, i) for k, i in [(0, 1), (1, 10**12), (2, 10**12), (4, 0)]), lifted=True
+)
+def writes_through_a_view_that_a_path_which_left_never_made(m, k, i):
+    row = np.zeros(3)
+    if k != 2:
+        if k % 2:
+            return -1.0
+        row = m[i] if k else m[0]
+        row[0] += 1
+    return row.sum()

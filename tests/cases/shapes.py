@@ -155,3 +155,11 @@ def rank_grows_with_every_trip(x, n):
     for _ in range(n):
         x = np.stack([x, -x])
     return x
+
+
+@case((np.array([1, 2, 3]),), (np.array([0, 1]),))
+def sizes_from_a_small_integer_array(x):
+    sizes = np.empty(2, np.intp)
+    for axis in range(2):
+        sizes[axis] = len(x)
+    return np.bincount(x, minlength=sizes.prod()).reshape(sizes), np.zeros(sizes[0] * 3)

@@ -86,6 +86,9 @@ for name in ("arcsin", "arccos", "arctanh"):
     row(name, 0.5 * complex_(3))
 for name in ("cbrt", "floor", "ceil", "trunc", "rint", "copy", "watch"):
     row(name, np.array([-1.3, 0.7, 2.2]))
+for name in ("erf", "erfc", "gamma", "lgamma"):
+    for x in (-1.4, 2.3):
+        row(name, np.array(x), build=lambda x, op=OPS[name]: op(cast(x, float, python=True)))
 row("arccosh", 1 + positive(3))
 row("arccosh", -1 - complex_(3))
 row("imag", complex_(3))
@@ -125,11 +128,18 @@ row("gather", real(2, 3), np.array([1, 0, 1, 1]), np.array([2, 0, 2, 1]))
 
 for make in (real, complex_):
     row("matmul", make(1, 2, 3), make(2, 3, 4))
+    for side in (0, 1):
+        row("matmul", make(2, 3), make(3, 2), cotangent=side)
     row("solve", regular(make, 2, 3, 3), make(2, 3, 2))
     row("slogdet", regular(make, 2, 3, 3))
     row("det", 0.4 * regular(make, 2, 3, 3))
     row("cholesky", regular(make, 3, 3))
     row("eigh", regular(make, 3, 3), vectors=False)
+    row("eigh", regular(make, 3, 3), vectors=False, upper=True)
+    for vectors in (False, True):  # the real matrix has a complex pair
+        row("eig", regular(make, 3, 3) + [[0, 2, 0], [-1, 0, 0], [0, 0, 0]], vectors=vectors)
+    for matrix in (regular(make, 3, 2), regular(make, 2, 3), np.eye(3) + 0 * make(3, 3)):
+        row("pinv", matrix, build=lambda matrix: OPS["pinv"](matrix, 1e-15))
     row("svd", regular(make, 3, 2), mode="values")
 
     @built("eigh", regular(make, 3, 3))

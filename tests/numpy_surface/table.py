@@ -27,6 +27,7 @@ SECTIONS = {
         *(f"np.{name}(i, i[::-1]), np.{name}(x > y, k)" for name in BITWISE.split()),
         """
         np.arccosh(x + 1)
+        np.add(s, 1, out=...)
         np.invert(i), ~(x > y)
         np.add.reduce(M), np.maximum.reduce(M, axis=1), np.subtract.reduce(x)
         np.logaddexp.reduce(M, 1), np.logical_and.reduce(M), np.bitwise_and.reduce(i)
@@ -58,6 +59,7 @@ SECTIONS = {
         np.angle(x + 1j * y), np.angle(x, deg=True)
         np.sinc(x), np.fix(x * 9 - 4)
         np.choose(i % 2, [x, s])
+        (i % 2).choose([x, y]), np.choose(i, [x, y], mode="clip"), i.choose([x, y], mode="wrap")
         np.nan_to_num(np.log(x - y)), np.nan_to_num(x / 0, nan=1, posinf=2)
         np.isposinf(x / 0), np.isneginf(-1 * x / 0)
         np.polyval(y, x), np.polyval([1, k, 3], M), np.polyder(x)
@@ -86,6 +88,7 @@ SECTIONS = {
         x.item(0), M.item(-1), M.item(0, 0), x.sum().item()
         x.tolist(), M.tolist()
         x.dtype, x.itemsize, M.nbytes, np.result_type(x, s, np.int8)
+        np.common_type(x, i), np.array(x, subok=True), x.astype(complex, casting="safe")
         np.isscalar(s), np.isscalar(x), np.iscomplexobj(x), np.isrealobj(x)
         """,
         *(f"np.{name}(x.real), np.{name}(s), np.{name}(k)" for name in SCALAR_TYPES.split()),
@@ -95,6 +98,7 @@ SECTIONS = {
         np.arange(k), np.arange(s, 2, 0.15), np.arange(1, 3 * k, 2), np.arange(k, 0, -1, x.dtype)
          np.arange(start=k, stop=5.5), np.arange(s, 6, 1.5, dtype=int)
         np.linspace(0, s, k), np.linspace(x, y, 3), np.linspace(k, 9, 4, dtype=int)
+        np.linspace(x, y, 3, axis=1)
         np.linspace(s, 1, len(x), endpoint=False), np.linspace(s, 1, 3, retstep=True)
         np.logspace(0, s, k), np.logspace(x, y, 3, base=2)
         np.geomspace(s, 9, k + 2), np.geomspace(-x, -y, 3)
@@ -149,6 +153,7 @@ SECTIONS = {
     ],
     "Indexing": [
         """
+        x.compress(i > 0)
         x[0], x[-1], x[k], M[1], M[:, k], T[..., 0], x[None], x[...], x[()]
         x[1:], x[:-k], x[::-1], x[k::-k], M[1:, ::2], x[-9:9]
         x[i], M[:, i], A[i, i], T[:, 0, i], T[0, :, i], x[[0, -1]], A[i[:, None], i], x[[]]
@@ -203,6 +208,7 @@ SECTIONS = {
             for name in "nansum nanprod nancumsum nanmax nanmin nanmean nanvar nanstd".split()
         ),
         """
+        np.power.reduce(x), np.power.accumulate(x), np.logaddexp.reduce(M, axis=None)
         np.amax(M, 1), np.amin(x, initial=k), np.ptp(M, 0)
         np.sum(M, where=M > x, dtype=complex), np.max(M, 0, where=M > x, initial=0)
         np.sum(x, axis=0), np.sum([x, y], 0), np.prod(M.shape)
@@ -280,6 +286,12 @@ SECTIONS = {
         np.linalg.cholesky(A * 0)
         w, v = np.linalg.eigh(A); w, v * v.conj()
         np.linalg.eigvalsh(A), np.linalg.eigvalsh(A, "U")
+        w, v = np.linalg.eigh(A, "U"); w, v * v.conj()
+        w, v = np.linalg.eig(A); w, v * v
+        w, v = np.linalg.eig(B - B.T + np.diag(x)); w, v * v
+        np.linalg.eigvals(B)
+        np.linalg.eigvals(A + A.T), np.linalg.eigvals(np.array([[0, s], [-s, 0]]))
+        np.linalg.pinv(M, 0.3), np.linalg.pinv(M, 1e-5), np.linalg.lstsq(M.T, x, 0.3)
         np.linalg.qr(M), np.linalg.qr(T.mT), np.linalg.qr(A, "complete"), np.linalg.qr(M, "r")
         u, w, vh = np.linalg.svd(M, full_matrices=False); abs(u), w, abs(vh), u @ vh
         u, w, vh = np.linalg.svd(M.T); u.shape, u[:, : len(w)] @ vh
@@ -315,12 +327,65 @@ CALLED_BACK = """
     x.partition(1); np.putmask(M, M > x, 0); x, M
     np.cumsum(x, out=np.zeros(x.shape, complex)), np.pad(x, 1, "mean")
     np.percentile(x, 40, method="nearest"), np.unique(M, axis=0)
-    np.add.reduceat(x, [0, 2]), np.power.reduce(x)
+    np.add.reduceat(x, [0, 2])
     np.polyfit(np.arange(len(x)), y, k, full=True)[:3]
-    np.linalg.eigvals(A + A.T), np.linalg.eigvals(np.array([[0, s], [-s, 0]])), np.roots([1, 0, s])
+    np.roots([1, 0, s]), np.power.reduce(i)
     np.trim_zeros(x), M.copy().view(np.uint8), np.array2string(x)
     np.polynomial.legendre.leggauss(3), np.hanning(k), np.linalg.matrix_rank(M)
     special.erf(x), special.betaln(M, x), special.gammaln(s), special.logsumexp(M, axis=0)
+"""
+
+# These are called back too, until a gradient needs their twins.
+TWINNED = """
+    np.apply_over_axes(np.sum, T, [0, 2]), np.asarray_chkfinite(x), np.cumulative_prod(x)
+    np.cumulative_sum(M, axis=1, include_initial=True), np.dsplit(T, 2), np.frexp(x)
+    np.ldexp(x, i), np.nextafter(x, y), np.histogram2d(x, y, 2, weights=y)
+    np.histogramdd(M.T, 2, weights=x), np.histogram_bin_edges(x, 3), np.i0(x), np.kaiser(5, s)
+    np.intersect1d(x, x[:2]), np.union1d(x, y), np.setdiff1d(x, y), np.setxor1d(x, y)
+    np.matvec(M, x), np.vecmat(x, A), np.nanmedian(x), np.nanmedian(M, axis=1)
+    np.nanpercentile(x, 30), np.nanquantile(M, [0.3, 0.6], axis=1), np.partition(x, k)
+    x.partition(1); x
+    np.piecewise(x, [x < 0.5, x >= 0.5], [np.sin, lambda t: t * t])
+    np.place(x, x > 0.5, y); x
+    np.putmask(x, x > 0.5, y); x
+    np.poly(x), np.poly(A), np.polyadd(x, y[:2]), np.polysub(x, y[:2]), np.polymul(x, y)
+    np.polydiv(x, y[:2]), np.polyint(x), np.polyint(x, 2, k=[s, 1]), np.polyder(x, 2)
+    np.polyfit(x, y, 1, w=y), np.polyfit(x, y, 1, cov=True), np.polyfit(x, y, 1, full=True)[:2]
+    np.real_if_close(x + 0j), np.roots(x), np.sort_complex(x + 1j * y), np.trim_zeros(x)
+    np.unique_values(x), np.unique_counts(x), np.unique_inverse(x), np.unique_all(x)
+    np.linalg.tensorinv(A.reshape(2, 2, 4)), np.linalg.tensorsolve(A.reshape(4, 2, 2), x)
+    np.linalg.svd(A + A.T, hermitian=True)[1], np.linalg.pinv(A + A.T, hermitian=True)
+    np.linalg.pinv(M, rtol=1e-9), np.linalg.cond(A, 1), np.linalg.cond(A, "fro")
+    np.linalg.vector_norm(T, axis=(0, 2), keepdims=True)
+    np.linalg.cross(M[:, :3], M[:, 1:], axis=0), np.linalg.trace(A, dtype=float)
+    np.linalg.multi_dot([A, B], out=np.zeros((4, 4))), np.fft.hfft(x), np.fft.ihfft(x)
+    np.emath.sqrt(x - 0.5), np.emath.log(x - 0.5), np.emath.log2(x), np.emath.log10(x)
+    np.emath.logn(s + 2, x), np.emath.power(x, s), np.emath.arccos(x), np.emath.arcsin(x)
+    np.emath.arctanh(x), np.add.reduceat(x, [0, 2]), np.maximum.reduceat(M, [0, 3, 1], axis=1)
+    np.pad(x, 1, "mean"), np.pad(x, 1, "maximum"), np.pad(x, 1, "median")
+    np.pad(x, 2, "reflect", reflect_type="odd"), np.gradient(x, edge_order=2)
+    np.gradient(M, y, axis=1, edge_order=2), np.cov(M, aweights=x), np.cov(M, fweights=i + 1)
+    np.average(M, 1, x, returned=True), np.average(T, (1, 2), M), np.cross(M, M[::-1], axis=0)
+    np.interp(x, y, x, period=0.5), np.interp(x, np.sort(y), x + 1j * y)
+    np.unwrap(9 * x, period=2.0), np.ediff1d(x, to_begin=s, to_end=y)
+    np.geomspace(s, 2 + s, 4, endpoint=False), np.logspace(0, s, 4, base=x)
+    np.percentile(x, 40, method="nearest"), np.percentile(x, 40, method="hazen")
+    np.quantile(M, 0.4, axis=1, keepdims=True), np.quantile(T, 0.4, axis=(0, 2))
+    np.median(T, axis=(0, 2)), np.nanvar(M, 1, ddof=1), np.nanstd(x, ddof=1)
+    np.nanmean(M, 0, float), np.nanmax(x, initial=s), np.var(x, correction=1)
+    np.std(x, dtype=float), np.var(x, mean=s), np.nan_to_num(x + 1j * y)
+    np.insert(x, [1, 2], y[:2]), np.delete(x, i > 0), np.rot90(T, 1, (1, 2)), np.rollaxis(T, 2, 1)
+    np.fill_diagonal(M, s, wrap=True); M
+    np.stack([x, y], dtype=float), np.meshgrid(x, y, copy=False), np.take_along_axis(M, i, None)
+    np.polynomial.polynomial.polyval(x, y), np.polynomial.polynomial.polyval2d(x, y, A)
+    np.polynomial.polynomial.polyder(x), np.polynomial.polynomial.polyint(x)
+    np.polynomial.polynomial.polymul(x, y), np.polynomial.polynomial.polyvander(x, 2)
+    np.polynomial.polynomial.polyfit(x, y, 1), np.polynomial.polynomial.polyfromroots(x)
+    np.polynomial.polynomial.polyroots(x), np.polynomial.chebyshev.chebval(x, y)
+    np.polynomial.chebyshev.chebder(x), np.polynomial.chebyshev.chebfit(x, y, 2)
+    np.polynomial.chebyshev.chebmul(x, y), np.polynomial.legendre.legval(x, y)
+    np.polynomial.legendre.legvander(x, 3), np.polynomial.hermite.hermval(x, y)
+    np.polynomial.laguerre.lagval(x, y)
 """
 
 

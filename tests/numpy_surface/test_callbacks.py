@@ -98,7 +98,6 @@ def test_third_party_ufuncs(dy2st_check):
         lambda x: np.outer(x, x).T.ravel("K"),
         lambda x: np.nextafter(x, 0, x),
         lambda x: np.gcd.at(x.astype(int), [0], 2),
-        lambda x: np.median(x, overwrite_input=True),
     ],
 )
 def test_effects_and_layouts_are_refused(function):

@@ -16,7 +16,7 @@ from tests.numpy_surface.programs import (
     together,
 )
 from tests.numpy_surface.reference import PAGE, current_page
-from tests.numpy_surface.table import CALLED_BACK, LINES, lines_of
+from tests.numpy_surface.table import CALLED_BACK, LINES, TWINNED, lines_of
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -82,28 +82,37 @@ def test_native(section):
     assert not list(disagreements(observe(function, args), observe(static, args), lifted=False))
 
 
-@pytest.mark.parametrize("section", LINES)
-def test_gradients(section):
+def check_gradient(line):
     """One random direction, in all the float arguments at once, against central differences."""
-    single = ("float32", "complex64")  # too coarse for differences
     names = [name for name in SHAPES if name not in "ik"]
     random = np.random.default_rng(0)
     direction = {name: random.uniform(0.3, 1, np.shape(PLAIN[name])) for name in names}
     direction["s"] = float(direction["s"])
+    loss = together([line], "total({}) + 0 * s")
+    static = dy2st.to_static(loss, backend="numpy")
+    positions = tuple(map(list(SHAPES).index, names))
+    value, gradients = dy2st.value_and_grad(static, positions)(*map(PLAIN.get, SHAPES))
+    ahead, here, behind = (
+        loss(**PLAIN | {name: PLAIN[name] + step * direction[name] for name in names})
+        for step in (1e-6, 0, -1e-6)
+    )
+    slope = sum(np.sum(g * direction[name]) for name, g in zip(names, gradients))
+    assert value == pytest.approx(here, rel=1e-9), line
+    assert slope == pytest.approx((ahead - behind) / 2e-6, rel=1e-3, abs=1e-7), line
+
+
+@pytest.mark.parametrize("section", LINES)
+def test_gradients(section):
     for line in filter(returns, LINES[section]):
-        if any(dtype in line for dtype in single):
-            continue
-        loss = together([line], "total({}) + 0 * s")
-        static = dy2st.to_static(loss, backend="numpy")
-        gradients = dy2st.grad(static, tuple(map(list(SHAPES).index, names)))(
-            *map(PLAIN.get, SHAPES)
-        )
-        ahead, behind = (
-            loss(**PLAIN | {name: PLAIN[name] + step * direction[name] for name in names})
-            for step in (1e-6, -1e-6)
-        )
-        slope = sum(np.sum(g * direction[name]) for name, g in zip(names, gradients))
-        assert slope == pytest.approx((ahead - behind) / 2e-6, rel=1e-3, abs=1e-7), line
+        if "float32" not in line and "complex64" not in line:  # too coarse for differences
+            check_gradient(line)
+
+
+@pytest.mark.parametrize("line", lines_of(TWINNED))
+def test_gradients_of_what_is_called_back(line):
+    if "matvec" in line and not hasattr(np, "matvec"):
+        pytest.skip("NumPy has it since 2.2")
+    check_gradient(line)
 
 
 def test_the_reference_page_is_current():

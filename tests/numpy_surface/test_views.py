@@ -69,12 +69,18 @@ def test_a_write_reaches_the_source_as_in_numpy(expression):
     [
         "z = M * 1j; part = z.real; part[0] = 1; z",
         "w = np.lib.stride_tricks.sliding_window_view(x, 2); x[0] = 9; w",
-        "z = np.trim_zeros(x); z[0] = 9; x",
         "M.shape = -1; M",
     ],
 )
 def test_what_a_copy_cannot_do_is_refused(line):
     assert isinstance(outcomes(line)[1].error, dy2st.ConversionError)
+
+
+@pytest.mark.parametrize(
+    "line", ["z = np.trim_zeros(x); z[0] = 9; x", "np.median(x, overwrite_input=True), x"]
+)
+def test_numpys_source_does_what_a_call_back_cannot(line):
+    assert not list(disagreements(*outcomes(line), lifted=False))
 
 
 def escaping_points(n, steps):

@@ -77,6 +77,31 @@ MATRIX_HELPERS(float, f)
         }                                                                                      \
     }
 
+/* After a product: where that has NaN, sums again without the zeros of operand SIDE. */
+#define DEFINE_MEND(name, T, SIDE)                                                             \
+    static __attribute__((noinline, cold)) void name##_slowly(                                 \
+        const T *a, const T *b, T *c, int64_t rows, int64_t inner, int64_t columns,            \
+        int64_t a_row, int64_t a_step, int64_t b_row, int64_t b_step) {                        \
+        for (int64_t n = 0; n < rows * columns; n++) {                                         \
+            if (c[n] == c[n]) continue;                                                        \
+            const T *row = a + n / columns * a_row, *column = b + n % columns * b_step;        \
+            c[n] = 0;                                                                          \
+            for (int64_t k = 0; k < inner; k++) {                                              \
+                T pair[] = {row[k * a_step], column[k * b_row]};                               \
+                if (pair[SIDE] != 0) c[n] += pair[0] * pair[1];                                \
+            }                                                                                  \
+        }                                                                                      \
+    }                                                                                          \
+    static inline void name(                                                                   \
+        const T *a, const T *b, T *c, int64_t rows, int64_t inner, int64_t columns,            \
+        int64_t a_row, int64_t a_step, int64_t b_row, int64_t b_step) {                        \
+        int64_t has_nan = 0;                                                                   \
+        _Pragma("omp simd reduction(|: has_nan)")                                              \
+        for (int64_t n = 0; n < rows * columns; n++) has_nan |= c[n] != c[n];                  \
+        if (UNLIKELY(has_nan))                                                                 \
+            name##_slowly(a, b, c, rows, inner, columns, a_row, a_step, b_row, b_step);        \
+    }
+
 /* A tile of a matrix product, ROWS by VECTORS vectors, that stays in registers. Like BLAS, it may
    fuse each multiplication with its addition. */
 #if defined(__clang__)

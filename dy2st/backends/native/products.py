@@ -55,7 +55,7 @@ def matmul(writer: ProgramWriter, node: Node) -> None:
     batch = [b if size == 1 else a for size, a, b in zip(left.shape[:-2], *sizes)]
     writer.make_room(output, [*batch, sizes[0][-2], sizes[1][-1]])
     shape = (*left.shape[-2:], right.shape[-1])
-    count = multiplications(node)
+    count, extents = multiplications(node), [*code.sizes(left)[-2:], code.sizes(right)[-1]]
     operands = [_strided(writer, value) for value in (left, right, output)]
     with code.loops(code.sizes(output)[:-2]) as index:
         pointers = [
@@ -78,8 +78,10 @@ def matmul(writer: ProgramWriter, node: Node) -> None:
             _tiled_product(code, output.dtype, shape, pointers, strides)
         else:
             writer.uses_threads &= count is not None and count <= MAX_TILED
-            extents = [*code.sizes(left)[-2:], code.sizes(right)[-1]]
             _blas_product(writer, output.dtype, extents, pointers, strides)
+        if (side := node.attrs.get("cotangent")) is not None:
+            mend = code.define("mend", f"DEFINE_MEND(NAME, {c_type(output.dtype)}, {side})")
+            code.line(f"{mend}({', '.join([*pointers, *extents, *strides[:4]])});")
 
 
 def _small_product(

@@ -96,6 +96,8 @@ _EXPRESSIONS: dict[str, dict[str, str]] = {
     "broadcast_size": {"i": "{0} == 1 ? {1} : {0}"},
     **{name: {"f": f"__builtin_{name}{{f}}({{0}})"} for name in ("floor", "ceil", "trunc", "rint")},
     "sqrt": {"f": "__builtin_sqrt{f}({0})", "c": "__builtin_csqrt{f}({0})"},
+    **{name: {"f": f"__builtin_{name}({{0}})"} for name in ("erf", "erfc", "lgamma")},
+    "gamma": {"f": "__builtin_tgamma({0})"},
     "copysign": {"f": "__builtin_copysign{f}({0}, {1})"},
 }
 

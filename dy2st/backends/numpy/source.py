@@ -188,7 +188,7 @@ class PythonWriter:
             return self.scalar_expression(node, names)
         if isinstance(op, elementwise.Ufunc) and (spare := self.spare_operand(node)) is not None:
             return f"{self.refer(op.ufunc)}({', '.join(names)}, out={self.name(spare)})"
-        if op.name in _OPERATORS:
+        if op.name in _OPERATORS and not node.attrs:
             return _OPERATORS[op.name].format(*names)
         if op is views.dim:
             return f"{names[0]}.shape[{node.attrs['axis']}]"

@@ -8,6 +8,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.scipy import special
 
 from dy2st.graph.ir import OPS
 from dy2st.graph.ops.elementwise import Ufunc
@@ -128,7 +129,8 @@ def _with_success(*factors: Array) -> list[Array]:
     return [*factors, jnp.isfinite(factors[0]).all()]
 
 
-def _eigh(matrix: Array, *, vectors: bool) -> list[Array]:
+def _eigh(matrix: Array, *, vectors: bool, upper: bool = False) -> list[Array]:
+    matrix = matrix.mT.conj() if upper else matrix
     return _with_success(*jnp.linalg.eigh(_hermitian(matrix))[: 1 + vectors])
 
 
@@ -154,6 +156,8 @@ def _nonzero(mask: Array) -> Array:
 TRANSLATIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(jnp, name) for name, op in OPS.items() if isinstance(op, Ufunc)},
     **{name: _dividing(getattr(jnp, name)) for name in ("floor_divide", "remainder", "fmod")},
+    **{name: getattr(special, name) for name in ("erf", "erfc", "gamma")},
+    "lgamma": special.gammaln,
     "cast": _cast,
     "where": jnp.where,
     "scale": _scale,
@@ -177,7 +181,11 @@ TRANSLATIONS: dict[str, Callable[..., Any]] = {
     "slogdet": lambda matrix: list(jnp.linalg.slogdet(matrix)),
     "det": jnp.linalg.det,
     "cholesky": lambda matrix: _with_success(jnp.linalg.cholesky(_hermitian(matrix))),
+    "eig": lambda matrix, *, vectors: _with_success(
+        *(jnp.linalg.eig(matrix) if vectors else [jnp.linalg.eigvals(matrix)])
+    ),
     "eigh": _eigh,
+    "pinv": lambda matrix, tolerance: _with_success(jnp.linalg.pinv(matrix, rtol=tolerance)),
     "qr": _qr,
     "svd": _svd,
     "sort": jnp.sort,

@@ -15,7 +15,7 @@ from dy2st.graph.ops.axes import coordinate, expanded, flattened, indexed, lengt
 from dy2st.graph.ops.control import as_test, repeat
 from dy2st.graph.ops.elementwise import absolute, cast, equal, exp, isnan, log, where
 from dy2st.graph.ops.indexing import INDEX, gather, indices_along
-from dy2st.graph.ops.reductions import arg_reduce, reduce
+from dy2st.graph.ops.reductions import anywhere, arg_reduce, reduce
 from dy2st.graph.types import ArrayType
 
 
@@ -175,5 +175,5 @@ def _det(matrix: Value) -> Value:
 @expands
 def _solve(matrix: Value, right: Value) -> list[Value]:
     sign, _, solution = _eliminated(matrix, right)
-    is_singular = reduce(equal(sign, 0), kind="add", axes=tuple(range(sign.rank)))
+    is_singular = anywhere(equal(sign, 0))
     return [where(is_singular, math.nan, solution), ops.logical_not(as_test(is_singular))]

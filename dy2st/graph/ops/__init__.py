@@ -9,6 +9,7 @@ from dy2st.graph.ops import (
     linalg,
     reductions,
     sorting,
+    special,
     views,
 )
 
@@ -21,5 +22,6 @@ __all__ = [
     "linalg",
     "reductions",
     "sorting",
+    "special",
     "views",
 ]

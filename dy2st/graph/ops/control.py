@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from dy2st.errors import ConversionError, Location
 from dy2st.graph import dims
 from dy2st.graph.builder import Gradients, Op, as_value, current, register
 from dy2st.graph.ir import Block, Constant, Node, Value
@@ -68,6 +70,22 @@ class Check(Op):
 
     def infer(self, ok: Value, *operands: Value, error: Any, implicit: bool) -> list[Type]:
         return []
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """The `error` of a check that only some data fails, where plain Python would have gone on."""
+
+    reason: str
+    fix: str
+    location: Location | None
+    cls: type[ConversionError] = ConversionError
+
+    def __call__(self) -> ConversionError:
+        return self.cls(self.reason, self.fix, self.location)
+
+    def __repr__(self) -> str:
+        return self.cls.__name__
 
 
 class Mark(Op):
@@ -142,6 +160,10 @@ def zeros_like(value: Value) -> Value:
     if value.type.python:
         return Constant(value.type.scalar_class(0))
     return zeros(value.dtype, shape_of(value))
+
+
+def or_zeros(cotangent: Value | None, value: Value) -> Value:
+    return zeros_like(value) if cotangent is None else cotangent
 
 
 def as_test(value: Value) -> Value:

@@ -93,6 +93,8 @@ class Ufunc(Elementwise):
             return next((value for value in operands if value.type.content == content), None)
         if self.name == "logical_not" and left.op is self and left.node:
             return left.node.inputs[0] if left.node.inputs[0].type == left.type else None
+        if (absorbing := _ABSORBING.get(self.name)) in operands and not left.shape + right.shape:
+            return absorbing if left.type.python and right.type.python else None
         if self.name == "power" and is_constant(right, 2) and not right.type.python:
             return left * left
         if left.dtype.kind != "c" and (neutral := _NEUTRAL.get((self.name, left.dtype.kind))):
@@ -122,6 +124,7 @@ _DECIDABLE: dict[str, Callable[[Dim, Dim], bool | None]] = {
     "equal": dims.is_equal,
     "not_equal": lambda a, b: _negated(dims.is_equal(a, b)),
 }
+_ABSORBING = {"bitwise_and": Constant(False), "bitwise_or": Constant(True)}
 _NEUTRAL = {
     ("multiply", "f"): (1,),
     ("divide", "f"): (1,),

@@ -6,40 +6,61 @@ The rules are stated for conjugated cotangents, as the literature states them.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from dy2st.errors import ConversionError
 from dy2st.graph import dims
 from dy2st.graph.builder import Gradients, Op, register
 from dy2st.graph.ir import Node, Value
 from dy2st.graph.ops.axes import expanded, length, placed, sliced, swapped
-from dy2st.graph.ops.control import as_test, check, select, zeros_like
-from dy2st.graph.ops.elementwise import cast, equal, minimum, not_equal, scale, where
-from dy2st.graph.ops.linalg import adjoint, conjugated, identity_like, offsets, slogdet, solve
-from dy2st.graph.ops.reductions import product_of_others, reduce
+from dy2st.graph.ops.control import Refusal, as_test, check, or_zeros, select, zeros_like
+from dy2st.graph.ops.elementwise import (
+    absolute,
+    cast,
+    conjugate,
+    equal,
+    imag,
+    minimum,
+    not_equal,
+    scale,
+    where,
+)
+from dy2st.graph.ops.indexing import gather, indices_along
+from dy2st.graph.ops.linalg import (
+    adjoint,
+    conjugated,
+    identity_like,
+    offsets,
+    slogdet,
+    solve,
+    unless_unused,
+)
+from dy2st.graph.ops.reductions import arg_reduce, everywhere, product_of_others, reduce
+from dy2st.graph.ops.views import iota
 from dy2st.graph.types import BOOL, ArrayType
 
 
 class Factorisation(Op):
-    def factors(self, matrix: np.ndarray, **attrs: Any) -> Sequence[np.ndarray]:
+    def factors(self, matrix: np.ndarray, *numbers: Any, **attrs: Any) -> Sequence[np.ndarray]:
         raise NotImplementedError
 
     def pull_back(self, node: Node, *cotangents: Value | None) -> Value:
         raise NotImplementedError
 
-    def evaluate(self, matrix: np.ndarray, **attrs: Any) -> tuple[Any, ...]:
+    def evaluate(self, matrix: np.ndarray, *numbers: Any, **attrs: Any) -> tuple[Any, ...]:
         try:
-            return (*self.factors(matrix, **attrs), True)
+            return (*self.factors(matrix, *numbers, **attrs), True)
         except np.linalg.LinAlgError:
             identity = np.eye(*matrix.shape[-2:], dtype=matrix.dtype)
-            return (*self.factors(np.broadcast_to(identity, matrix.shape), **attrs), False)
+            return (
+                *self.factors(np.broadcast_to(identity, matrix.shape), *numbers, **attrs),
+                False,
+            )
 
     def gradient(self, node: Node, *cotangents: Value | None) -> Gradients:
-        given = (None if g is None else conjugated(g) for g in cotangents[:-1])
-        return [conjugated(self.pull_back(node, *given))]
+        given = [None if g is None else conjugated(g) for g in cotangents[:-1]]
+        return [unless_unused(conjugated(self.pull_back(node, *given)), *given)]
 
 
 def _real_vectors(matrix: Value, size: dims.Dim) -> ArrayType:
@@ -48,10 +69,6 @@ def _real_vectors(matrix: Value, size: dims.Dim) -> ArrayType:
 
 def _matrices(matrix: Value, rows: dims.Dim, columns: dims.Dim) -> ArrayType:
     return matrix.type.with_shape((*matrix.shape[:-2], rows, columns))
-
-
-def _or_zeros(g: Value | None, value: Value) -> Value:
-    return zeros_like(value) if g is None else g
 
 
 def _lower_half(matrix: Value) -> Value:
@@ -75,9 +92,9 @@ def _over_gaps(g: Value, values: Value) -> Value:
 def _leading_columns(g: Value, count: Value, node: Node) -> Value:
     """The columns that complete a basis are arbitrary, so a loss must not depend on them."""
     extra = sliced(g, -1, count, length(g, -1) - count)
-    unused = reduce(equal(extra, 0), kind="multiply", axes=tuple(range(g.rank)))
+    unused = everywhere(equal(extra, 0))
     reason = f"The vectors with which `{node.op}` completes a basis have no gradient."
-    refusal = partial(ConversionError, reason, "ask for the reduced factors.", node.location)
+    refusal = Refusal(reason, "ask for the reduced factors.", node.location)
     if dims.is_equal(extra.shape[-1], 0) is not True:
         check(as_test(unused), error=refusal, implicit=True)
     return sliced(g, -1, 0, count)
@@ -89,7 +106,7 @@ class Cholesky(Factorisation):
     def infer(self, matrix: Value) -> list[ArrayType]:
         return [matrix.type, BOOL]
 
-    def factors(self, matrix: np.ndarray, **attrs: Any) -> Sequence[np.ndarray]:
+    def factors(self, matrix: np.ndarray, *numbers: Any, **attrs: Any) -> Sequence[np.ndarray]:
         return [np.linalg.cholesky(matrix)]
 
     def pull_back(self, node: Node, *cotangents: Any) -> Value:
@@ -99,22 +116,68 @@ class Cholesky(Factorisation):
 
 
 class HermitianEigen(Factorisation):
-    """The eigenvalues and, with `vectors`, the eigenvectors, from the lower triangle."""
+    """The eigenvalues and, with `vectors`, the eigenvectors, from one triangle."""
 
-    def infer(self, matrix: Value, *, vectors: bool) -> list[ArrayType]:
+    def infer(self, matrix: Value, *, vectors: bool, upper: bool = False) -> list[ArrayType]:
         return [_real_vectors(matrix, matrix.shape[-1]), *[matrix.type] * vectors, BOOL]
 
-    def factors(self, matrix: np.ndarray, **attrs: Any) -> Sequence[np.ndarray]:
-        return np.linalg.eigh(matrix) if attrs["vectors"] else [np.linalg.eigvalsh(matrix)]
+    def factors(self, matrix: np.ndarray, *numbers: Any, **attrs: Any) -> Sequence[np.ndarray]:
+        side: Any = "U" if attrs.get("upper") else "L"
+        if attrs["vectors"]:
+            return np.linalg.eigh(matrix, side)
+        return [np.linalg.eigvalsh(matrix, side)]
 
     def pull_back(self, node: Node, *cotangents: Value | None) -> Value:
-        values, vectors, _ = self(node.inputs[0], vectors=True)
+        values, vectors, _ = self(node.inputs[0], **node.attrs | {"vectors": True})
         by_values, by_vectors = (*cotangents, None)[:2]
-        left = vectors * expanded(cast(_or_zeros(by_values, values), vectors.dtype), -2)
+        left = vectors * expanded(cast(or_zeros(by_values, values), vectors.dtype), -2)
         if by_vectors is not None:
             turn = adjoint(vectors) @ by_vectors
             left = left + vectors @ _over_gaps((turn - adjoint(turn)) * 0.5, values)
-        return _folded(left @ adjoint(vectors))
+        lower = _folded(left @ adjoint(vectors))
+        return adjoint(lower) if node.attrs.get("upper") else lower
+
+
+class Eigen(Factorisation):
+    """The eigenvalues and, with `vectors`, the right eigenvectors. Both are complex."""
+
+    def infer(self, matrix: Value, *, vectors: bool) -> list[ArrayType]:
+        kind = ArrayType(np.result_type(matrix.dtype, 1j), matrix.shape)
+        return [kind.with_shape(matrix.shape[:-1]), *[kind] * vectors, BOOL]
+
+    def factors(self, matrix: np.ndarray, *numbers: Any, **attrs: Any) -> Sequence[np.ndarray]:
+        found = np.linalg.eig(matrix) if attrs["vectors"] else [np.linalg.eigvals(matrix)]
+        return [part.astype(np.result_type(matrix.dtype, 1j)) for part in found]
+
+    def pull_back(self, node: Node, *cotangents: Value | None) -> Value:
+        values, vectors, _ = self(node.inputs[0], vectors=True)
+        by_values, by_vectors = or_zeros(cotangents[0], values), (*cotangents, None)[1]
+        if not node.attrs["vectors"]:
+            by_values = gather(by_values, *indices_along(_nearest(values, node.output), -1))
+        inner = where(equal(offsets(vectors), 0), expanded(by_values, -1), 0)
+        if by_vectors is not None:
+            turn = adjoint(vectors) @ _within_gauge(by_vectors, vectors)
+            inner = inner + _over_gaps(turn, conjugate(values))
+        return solve(adjoint(vectors), inner @ adjoint(vectors))[0]
+
+
+def _nearest(values: Value, others: Value) -> Value:
+    """Where each is among the others. Without its vectors, LAPACK may find another order."""
+    distances = absolute(expanded(values, -1) - expanded(others, -2))
+    slack = expanded(absolute(values), -1) * float(np.finfo(values.dtype).eps) ** 0.5
+    is_in_place = equal(offsets(distances), 0) & (distances <= slack)
+    return arg_reduce(where(is_in_place, -1, distances), kind="argmin", axis=values.rank)
+
+
+def _within_gauge(g: Value, vectors: Value) -> Value:
+    """LAPACK keeps each vector at length one, and its largest element real."""
+    rows = vectors.rank - 2
+    along = expanded(reduce(conjugate(vectors) * g, kind="add", axes=(rows,)), -2)
+    sizes = where(equal(imag(vectors), 0), absolute(vectors), -1)
+    largest = expanded(arg_reduce(sizes, kind="argmax", axis=rows), -2)
+    is_real = equal(expanded(iota(length(vectors, -2)), -1), largest)
+    turn = (along - conjugate(along)) * 0.5
+    return g - vectors * (along - turn) - where(is_real, turn / conjugate(vectors), 0)
 
 
 class QR(Factorisation):
@@ -123,12 +186,12 @@ class QR(Factorisation):
         inner = rows if complete else dims.minimum(rows, columns)
         return [_matrices(matrix, rows, inner), _matrices(matrix, inner, columns), BOOL]
 
-    def factors(self, matrix: np.ndarray, **attrs: Any) -> Sequence[np.ndarray]:
+    def factors(self, matrix: np.ndarray, *numbers: Any, **attrs: Any) -> Sequence[np.ndarray]:
         return np.linalg.qr(matrix, "complete" if attrs["complete"] else "reduced")
 
     def pull_back(self, node: Node, *cotangents: Value | None) -> Value:
         (matrix,), (q, r, _) = node.inputs, node.outputs
-        by_q, by_r = map(_or_zeros, cotangents, (q, r))
+        by_q, by_r = map(or_zeros, cotangents, (q, r))
         rank = minimum(length(matrix, -2), length(matrix, -1))
         if node.attrs["complete"]:
             q, by_q = sliced(q, -1, 0, rank), _leading_columns(by_q, rank, node)
@@ -157,7 +220,7 @@ class SingularValues(Factorisation):
         values = _real_vectors(matrix, rank)
         return [_matrices(matrix, rows, left), values, _matrices(matrix, right, columns), BOOL]
 
-    def factors(self, matrix: np.ndarray, **attrs: Any) -> Sequence[np.ndarray]:
+    def factors(self, matrix: np.ndarray, *numbers: Any, **attrs: Any) -> Sequence[np.ndarray]:
         if attrs["mode"] == "values":
             return [np.linalg.svdvals(matrix)]
         return np.linalg.svd(matrix, full_matrices=attrs["mode"] == "full")
@@ -170,7 +233,7 @@ class SingularValues(Factorisation):
             (u, s, vh, _), (by_u, by_s, by_vh) = node.outputs, cotangents
         rank = length(s, -1)
         u, v = sliced(u, -1, 0, rank), sliced(adjoint(vh), -1, 0, rank)
-        total = u * expanded(cast(_or_zeros(by_s, s), u.dtype), -2) @ adjoint(v)
+        total = u * expanded(cast(or_zeros(by_s, s), u.dtype), -2) @ adjoint(v)
         if by_u is not None:
             total = total + self._by_vectors(u, s, v, _leading_columns(by_u, rank, node))
         if by_vh is not None:
@@ -190,6 +253,22 @@ class SingularValues(Factorisation):
         return (own @ inner + outside) @ adjoint(other)
 
 
+class PseudoInverse(Factorisation):
+    """The rule holds at repeated singular values, but takes those that are cut off to be zero."""
+
+    def infer(self, matrix: Value, tolerance: Value) -> list[ArrayType]:
+        return [_matrices(matrix, matrix.shape[-1], matrix.shape[-2]), BOOL]
+
+    def factors(self, matrix: np.ndarray, *numbers: Any, **attrs: Any) -> Sequence[np.ndarray]:
+        return [np.linalg.pinv(matrix, *numbers)]
+
+    def pull_back(self, node: Node, *cotangents: Any) -> Value:
+        matrix, inverse, back = node.inputs[0], node.output, adjoint(cotangents[0])
+        left, right = back @ inverse @ adjoint(inverse), adjoint(inverse) @ inverse @ back
+        within = adjoint(inverse @ back @ inverse)
+        return left - matrix @ (inverse @ left) + right - right @ inverse @ matrix - within
+
+
 class Determinant(Op):
     """Not composed from `slogdet`, since a singular matrix has a gradient too."""
 
@@ -201,8 +280,7 @@ class Determinant(Op):
 
     def gradient(self, node: Node, g: Value) -> Gradients:
         (matrix,) = node.inputs
-        is_nonzero = not_equal(node.output, 0)
-        is_regular = as_test(reduce(is_nonzero, kind="multiply", axes=tuple(range(g.rank))))
+        is_regular = as_test(everywhere(not_equal(node.output, 0)))
 
         def by_inverse() -> list[Value]:
             inverse, _ = solve(swapped(matrix), identity_like(matrix))
@@ -215,9 +293,10 @@ class Determinant(Op):
             return [phase * conjugated(u * others @ vh)]
 
         (cofactors,) = select(is_regular, by_inverse, by_singular_values, [matrix.type])
-        return [expanded(expanded(g, -1), -1) * cofactors]
+        return [scale(expanded(expanded(g, -1), -1), cofactors)]
 
 
 cholesky, eigh = register("cholesky", Cholesky()), register("eigh", HermitianEigen())
 qr, svd = register("qr", QR()), register("svd", SingularValues())
 det = register("det", Determinant())
+eig, pinv = register("eig", Eigen()), register("pinv", PseudoInverse())

@@ -9,7 +9,8 @@ import numpy as np
 from dy2st.graph.builder import Gradients, Op, register
 from dy2st.graph.ir import Node, Value
 from dy2st.graph.ops.axes import expanded, length, swapped
-from dy2st.graph.ops.elementwise import cast, conjugate, equal, joint_shape, scale
+from dy2st.graph.ops.elementwise import cast, conjugate, equal, isnan, joint_shape, scale, where
+from dy2st.graph.ops.reductions import reduce
 from dy2st.graph.ops.views import broadcast_to, dim, iota, shape_of, spread
 from dy2st.graph.types import BOOL, ArrayType
 
@@ -31,19 +32,40 @@ def identity_like(matrix: Value) -> Value:
     return broadcast_to(cast(equal(offsets(matrix), 0), matrix.dtype), shape_of(matrix))
 
 
-class Matmul(Op):
-    """The leading axes broadcast where their size is the constant 1."""
+def unless_unused(gradient: Value, *cotangents: Value | None) -> Value:
+    """In a stack of matrices, one whose results nothing uses gets zeros in place of NaN."""
+    batch, is_stray = gradient.rank - 2, isnan(gradient)
+    for g in cotangents:
+        if g is not None:
+            is_unused = reduce(equal(g, 0), kind="multiply", axes=tuple(range(batch, g.rank)))
+            is_stray = is_stray & expanded(expanded(is_unused, -1), -1)
+    return where(is_stray, 0, gradient)
 
-    def infer(self, left: Value, right: Value) -> ArrayType:
+
+class Matmul(Op):
+    """The leading axes broadcast where their size is the constant 1.
+
+    The operand at position `cotangent` is what the first is to `scale`: its zeros leave no NaN.
+    """
+
+    def infer(self, left: Value, right: Value, *, cotangent: int | None = None) -> ArrayType:
         batch = joint_shape([left.shape[:-2], right.shape[:-2]])
         return left.type.with_shape((*batch, left.shape[-2], right.shape[-1]))
 
-    def evaluate(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        return left @ right
+    def evaluate(self, *operands: np.ndarray, cotangent: int | None = None) -> np.ndarray:
+        product = np.matmul(*operands)
+        if cotangent is None or not np.isnan(product).any():
+            return product
+        used, is_finite = operands[cotangent] != 0, np.isfinite(operands[1 - cotangent])
+        cleaned = operands[cotangent], np.where(is_finite, operands[1 - cotangent], 0)
+        order = slice(None, None, -1 if cotangent else 1)
+        return np.where(np.matmul(*(used, ~is_finite)[order]), product, np.matmul(*cleaned[order]))
 
     def simplify(self, *operands: Value, **attrs: Any) -> Value | None:
-        left, right = operands  # an outer product can be fused into what uses it
-        return left * right if left.shape[-1] == right.shape[-2] == 1 else None
+        (left, right), side = operands, attrs.get("cotangent")
+        if left.shape[-1] == right.shape[-2] == 1:  # an outer product can be fused into its user
+            return left * right if side is None else scale(operands[side], operands[1 - side])
+        return None
 
     def size_of(self, node: Node, axis: int) -> Value:
         left, right = node.inputs
@@ -51,8 +73,11 @@ class Matmul(Op):
         return dim(right if from_right else left, axis=axis)
 
     def gradient(self, node: Node, g: Value) -> Gradients:
-        left, right = node.inputs
-        return g @ swapped(right), swapped(left) @ g
+        (left, right), side = node.inputs, node.attrs.get("cotangent")
+        return (
+            self(g, swapped(right), cotangent=1 if side == 1 else 0),
+            self(swapped(left), g, cotangent=0 if side == 0 else 1),
+        )
 
 
 class Solve(Op):
@@ -71,8 +96,8 @@ class Solve(Op):
         return dim(node.inputs[1], axis=axis)
 
     def gradient(self, node: Node, g: Value, _: None) -> Gradients:
-        by_right, _ = self(swapped(node.inputs[0]), g)
-        return -(by_right @ swapped(node.output)), by_right
+        by_right = unless_unused(self(swapped(node.inputs[0]), g)[0], g)
+        return -matmul(by_right, swapped(node.output), cotangent=0), by_right
 
 
 class SignAndLogDeterminant(Op):

@@ -101,3 +101,11 @@ class CumulativeSum(Op):
 
 reduce, arg_reduce = register("reduce", Reduce()), register("arg_reduce", ArgReduce())
 cumsum = register("cumsum", CumulativeSum())
+
+
+def everywhere(mask: Value) -> Value:
+    return reduce(mask, kind="multiply", axes=tuple(range(mask.rank)))
+
+
+def anywhere(mask: Value) -> Value:
+    return reduce(mask, kind="add", axes=tuple(range(mask.rank)))

@@ -213,7 +213,7 @@ class Reshape(Op):
         return x.type.with_shape([size.type.content for size in shape])
 
     def evaluate(self, x: np.ndarray, *shape: int) -> np.ndarray:
-        return x.reshape(shape)
+        return np.asarray(x).reshape(shape)
 
     def simplify(self, *operands: Value, **attrs: Any) -> Value | None:
         x, *shape = operands

@@ -23,6 +23,7 @@ from dy2st.graph.ops.elementwise import (
 )
 from dy2st.graph.ops.indexing import INDEX
 from dy2st.graph.ops.linalg import conjugated
+from dy2st.graph.ops.reductions import everywhere
 from dy2st.graph.ops.sorting import searchsorted
 from dy2st.trace.arithmetic import refuse_unless
 from dy2st.trace.branches import branch, require
@@ -32,7 +33,6 @@ from dy2st.trace.numpy_api.operands import (
     as_array,
     axes_of,
     axis_of,
-    everywhere,
     inexact,
     order_for,
     promoted,

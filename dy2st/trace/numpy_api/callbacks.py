@@ -30,8 +30,9 @@ from dy2st.trace.effects import call_library
 from dy2st.trace.exits import RecipeWriter, snapshot
 from dy2st.trace.forms import order_of
 from dy2st.trace.numpy_api.operands import joint_sizes, perhaps_view, value_of
+from dy2st.trace.numpy_api.twins import twin_or
 from dy2st.trace.purity import is_pure, name_of
-from dy2st.trace.state import Unreachable, user_location
+from dy2st.trace.state import Retrace, Unreachable, current, user_location
 from dy2st.trace.truth import truth
 from dy2st.trace.values import Array, Deferred, natively, new_list, unsupported, wrap
 
@@ -47,10 +48,10 @@ _IMPURE = """
     shares_memory
 """.split()
 _IMPURE_PREFIXES = ("set_", "seterr", "setbuf", "get", "save", "show_", "register_")
-_METHODS = "argpartition choose compress partition".split()
+_METHODS = "argpartition partition".split()
 _WRITE_FIRST = {np.ndarray.partition, np.ndarray.sort, np.ndarray.put, np.ndarray.fill}
 _WRITE_FIRST |= {np.put, np.place, np.putmask, np.put_along_axis, np.fill_diagonal, np.copyto}
-_REAL_OR_COMPLEX = {np.linalg.eig, np.linalg.eigvals, np.roots, np.emath.sqrt, np.emath.log}
+_REAL_OR_COMPLEX = {np.roots, np.emath.sqrt, np.emath.log}
 _FIX = "call it through dy2st.host_call, and state what it returns."
 
 
@@ -216,6 +217,10 @@ def _refuse_unless_by_value(function: Any, args: Sequence[Any], kwargs: dict[str
 
 
 def call_back(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return twin_or(partial(_call_back, function), function, *args, **kwargs)
+
+
+def _call_back(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     _refuse_unless_by_value(function, args, kwargs)
     written = args[0] if function in _WRITE_FIRST else kwargs.get("out")
     writer = RecipeWriter(by_value=True)
@@ -223,6 +228,8 @@ def call_back(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     callback = Callback(function, user_location())
     outline = _rehearsed(callback, arguments, operands)
     if outline is None:
+        if current().turns_to_twins():
+            raise Retrace
         call_library(callback, args, kwargs)  # raises NumPy's error, or else refuses
         raise Unreachable
     is_view = any(leaf.is_view for leaf in _leaves(outline))

@@ -13,7 +13,7 @@ from dy2st.graph.ops.elementwise import cast, equal
 from dy2st.graph.types import DTYPES
 from dy2st.trace.arithmetic import refuse_unless
 from dy2st.trace.branches import require
-from dy2st.trace.calls import call
+from dy2st.trace.calls import call, call_pure
 from dy2st.trace.concrete import concrete_index, index_value
 from dy2st.trace.forms import order_of
 from dy2st.trace.iteration import collect, for_each
@@ -40,6 +40,7 @@ from dy2st.trace.values import (
     class_of,
     decide,
     fail,
+    implements,
     is_number,
     natively,
     pick,
@@ -100,7 +101,13 @@ def _ndarray(shape: Any, dtype: Any = None, *, order: str = "C") -> Array:
 
 @stands_for(np.array)
 def array(
-    object: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K", ndmin: Any = 0
+    object: Any,
+    dtype: Any = None,
+    *,
+    copy: Any = True,
+    order: Any = "K",
+    subok: Any = False,
+    ndmin: Any = 0,
 ) -> Array:
     source, copy = pick(object), None if copy is None else flag(copy)
     may_stay = (
@@ -149,7 +156,7 @@ def _fromiter(iter: Any, dtype: Any, count: Any = -1) -> Array:
 
 
 @stands_for(np.copy)
-def _copy(a: Any, order: str = "K") -> Array:
+def _copy(a: Any, order: str = "K", subok: Any = False) -> Array:
     return array(a, order=order)
 
 
@@ -159,7 +166,11 @@ def _copy_method(a: Variable, order: str = "C") -> Any:
 
 
 @stands_for(np.ndarray.astype, np.astype)
-def _astype(a: Variable, dtype: Any, order: str = "K", *, copy: Any = True) -> Any:
+def _astype(
+    a: Variable, dtype: Any, order: str = "K", casting: Any = "unsafe", *, copy: Any = True
+) -> Any:
+    if not natively(np.can_cast, a.dtype, dtype_of(dtype), casting):
+        raise NotImplementedError
     if isinstance(a, Array):
         return array(a, dtype_of(dtype), copy=flag(copy) or None, order=order)
     return result(value_of(a, dtype_of(dtype)))
@@ -255,6 +266,17 @@ def _result_type(*things: Any) -> np.dtype:
         return weak_type(thing)() if weak_type(thing) else thing.dtype
 
     return natively(np.result_type, *map(sample, things))
+
+
+@implements(np.can_cast)
+def _can_cast(from_: Any, *args: Any, **options: Any) -> bool:
+    is_typed = isinstance(from_, Variable) and not weak_type(from_)
+    return call_pure(np.can_cast, from_.dtype if is_typed else from_, *args, **options)
+
+
+@stands_for(np.common_type)
+def _common_type(*arrays: Any) -> type:
+    return natively(np.common_type, *(np.zeros((), array.dtype) for array in arrays))
 
 
 @stands_for(np.isscalar)

@@ -13,6 +13,7 @@ import numpy as np
 from dy2st.graph.ops import views
 from dy2st.graph.ops.axes import flattened, length, placed, size_product
 from dy2st.graph.ops.elementwise import equal, maximum, not_equal
+from dy2st.graph.ops.reductions import everywhere
 from dy2st.trace.branches import require
 from dy2st.trace.concrete import index_value
 from dy2st.trace.iteration import fixed_items
@@ -22,7 +23,6 @@ from dy2st.trace.numpy_api.operands import (
     as_array,
     axis_of,
     checked_sizes,
-    everywhere,
     inexact,
     line_of,
     promoted,
@@ -95,14 +95,23 @@ def _compress(condition: Any, a: Any, axis: Any = None) -> Any:
     return np.take(_array(a), np.flatnonzero(_array(condition, ranks=_VECTOR)), axis)
 
 
+@stands_for(np.ndarray.compress)
+def _compress_method(a: Any, condition: Any, axis: Any = None) -> Any:
+    return _compress(condition, a, axis)
+
+
 @stands_for(np.extract)
 def _extract(condition: Any, arr: Any) -> Any:
     return np.take(_array(arr), np.flatnonzero(_array(condition)))
 
 
-@stands_for(np.choose)
-def _choose(a: Any, choices: Any) -> Any:
+@stands_for(np.choose, np.ndarray.choose)
+def _choose(a: Any, choices: Any, *, mode: str = "raise") -> Any:
     picks, options = _array(a, "iu", _NOT_SCALAR), promoted(*fixed_items(choices))
+    if mode not in ("raise", "wrap", "clip"):
+        raise NotImplementedError
+    if mode != "raise":
+        picks = picks % len(options) if mode == "wrap" else np.clip(picks, 0, len(options) - 1)
     is_valid = value_of((picks >= 0) & (picks < len(options)))
     require(everywhere(is_valid), ValueError, "invalid entry in choice array")
     chosen = _array(options[0])

@@ -9,7 +9,7 @@ import numpy as np
 
 from dy2st.graph.ir import Constant, Value, is_constant
 from dy2st.graph.ops import views
-from dy2st.graph.ops.axes import coordinate, expanded, flattened, length
+from dy2st.graph.ops.axes import coordinate, expanded, flattened, length, moved
 from dy2st.graph.ops.elementwise import (
     cast,
     ceil,
@@ -29,6 +29,7 @@ from dy2st.trace.concrete import index_value
 from dy2st.trace.numpy_api.indexing import true_positions, write_cyclically
 from dy2st.trace.numpy_api.operands import (
     as_array,
+    axis_of,
     broadcast_fully,
     checked_sizes,
     dtype_of,
@@ -80,6 +81,7 @@ def linspace(
     endpoint: Any = True,
     retstep: Any = False,
     dtype: Any = None,
+    axis: Any = 0,
 ) -> Any:
     count = index_value(num)
     require(count >= 0, ValueError, "Number of samples must be non-negative.")
@@ -92,7 +94,8 @@ def linspace(
         points = where(equal(position, cast(maximum(steps, 1), INDEX)), last, points)
     if dtype is not None:
         points = cast(floor(points) if dtype_of(dtype).kind in "iu" else points, dtype_of(dtype))
-    made = Array.holding(points)
+    axis = axis_of(axis, points.rank)
+    made = Array.holding(moved(points, 0, axis), None if axis else "C")
     return (made, result(where(steps > 0, step, np.nan))) if flag(retstep) else made
 
 

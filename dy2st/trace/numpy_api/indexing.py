@@ -14,6 +14,7 @@ from dy2st.graph.ops.axes import flattened, indexed, length, size_product
 from dy2st.graph.ops.control import repeat
 from dy2st.graph.ops.elementwise import cast, equal, maximum, minimum, not_equal, where
 from dy2st.graph.ops.indexing import INDEX, gather, nonzero, scatter
+from dy2st.graph.ops.reductions import everywhere
 from dy2st.graph.ops.views import Window
 from dy2st.trace.arithmetic import refuse_unless
 from dy2st.trace.branches import require
@@ -21,7 +22,6 @@ from dy2st.trace.concrete import index_value
 from dy2st.trace.numpy_api.operands import (
     as_array,
     broadcast_fully,
-    everywhere,
     filled,
     fitted,
     is_sequence,

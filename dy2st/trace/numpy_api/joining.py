@@ -16,7 +16,7 @@ from dy2st.graph.ops.axes import expanded, flattened, length, moved, placed, sli
 from dy2st.graph.ops.control import TRUE
 from dy2st.graph.ops.elementwise import cast, equal, maximum, minimum, where
 from dy2st.graph.ops.indexing import INDEX, nonzero, taken
-from dy2st.graph.ops.reductions import cumsum, reduce
+from dy2st.graph.ops.reductions import cumsum, everywhere, reduce
 from dy2st.graph.ops.sorting import searchsorted
 from dy2st.graph.ops.views import Window
 from dy2st.trace.branches import Local, require
@@ -33,7 +33,6 @@ from dy2st.trace.numpy_api.operands import (
     checked_sizes,
     deliver,
     dtype_of,
-    everywhere,
     filled,
     growing_rows,
     line_of,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,19 +11,22 @@ from numpy.linalg import LinAlgError
 
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import factorisations, linalg, views
-from dy2st.graph.ops.axes import expanded, indexed, length, sliced
+from dy2st.graph.ops.axes import expanded, indexed, length, sliced, swapped
+from dy2st.graph.ops.control import FALSE, as_test, select, stop_gradient
 from dy2st.graph.ops.elementwise import (
     absolute,
     cast,
     equal,
+    imag,
+    isfinite,
     maximum,
     not_equal,
     where,
 )
 from dy2st.graph.ops.indexing import INDEX
 from dy2st.graph.ops.linalg import adjoint
-from dy2st.graph.ops.reductions import reduce
-from dy2st.trace.branches import require
+from dy2st.graph.ops.reductions import anywhere, everywhere, reduce
+from dy2st.trace.branches import branch, require
 from dy2st.trace.concrete import concrete, concrete_index
 from dy2st.trace.iteration import fixed_items
 from dy2st.trace.numpy_api.operands import (
@@ -43,8 +47,11 @@ from dy2st.trace.numpy_api.statistics import root_of_squares, squared_size
 from dy2st.trace.values import Array, fail
 
 _EMPTY_NORM = {"initial": 0} if np.lib.NumpyVersion(np.__version__) >= "2.3.0" else {}
+_EIG_MAY_BE_REAL = np.isrealobj(np.linalg.eigvals(np.eye(1)))
+
 # NumPy does not export these named tuples.
 SlogdetResult, EighResult = type(np.linalg.slogdet(np.eye(1))), type(np.linalg.eigh(np.eye(1)))
+EigResult = type(np.linalg.eig(np.eye(1)))
 QRResult, SVDResult = type(np.linalg.qr(np.eye(1))), type(np.linalg.svd(np.eye(1)))
 
 
@@ -108,13 +115,34 @@ def _cholesky(a: Any, /, *, upper: Any = False) -> Array:
     return Array.holding(adjoint(lower) if is_upper else lower)
 
 
+def _eigen(a: Any, vectors: bool, build: Callable[..., Any]) -> Any:
+    matrix = inexact(_square_matrices(a))
+    require(everywhere(isfinite(matrix)), LinAlgError, "Array must not contain infs or NaNs")
+    found = _checked(factorisations.eig(matrix, vectors=vectors), "Eigenvalues did not converge")
+    may_be_real = _EIG_MAY_BE_REAL and matrix.dtype.kind != "c"
+    return branch(
+        everywhere(equal(imag(found[0]), 0)) if may_be_real else FALSE,
+        lambda: build(*(result(cast(part, matrix.dtype), None) for part in found)),
+        lambda: build(*map(result, found)),
+    )
+
+
+@stands_for(np.linalg.eig)
+def _eig(a: Any) -> Any:
+    return _eigen(a, True, EigResult)
+
+
+@stands_for(np.linalg.eigvals)
+def _eigvals(a: Any) -> Any:
+    return _eigen(a, False, lambda values: values)
+
+
 def _hermitian_eigen(a: Any, triangle: Any, vectors: bool) -> list[Value]:
     if triangle not in ("L", "U"):
         raise NotImplementedError
-    matrix = inexact(_square_matrices(a))
-    if triangle == "U" and vectors:
-        raise NotImplementedError  # LAPACK would choose other signs
-    found = factorisations.eigh(matrix if triangle == "L" else adjoint(matrix), vectors=vectors)
+    found = factorisations.eigh(
+        inexact(_square_matrices(a)), vectors=vectors, upper=triangle == "U"
+    )
     return _checked(found, "Eigenvalues did not converge")
 
 
@@ -146,7 +174,9 @@ def _svdvals(x: Any, /) -> Any:
 
 
 @stands_for(np.linalg.svd)
-def _svd(a: Any, full_matrices: Any = True, compute_uv: Any = True) -> Any:
+def _svd(a: Any, full_matrices: Any = True, compute_uv: Any = True, hermitian: Any = False) -> Any:
+    if flag(hermitian):
+        raise NotImplementedError
     if not flag(compute_uv):
         return _svdvals(a)
     return SVDResult(
@@ -163,20 +193,33 @@ def _default_tolerance(matrix: Value) -> Value:
     return cast(maximum(length(matrix, -2), length(matrix, -1)), float) * np.finfo(matrix.dtype).eps
 
 
-def _pseudo_inverse(matrix: Value, tolerance: Value) -> tuple[Value, Value, Value]:
-    """With the singular values, and which of them count."""
+def _pseudo_inverse(matrix: Value, values: Value, tolerance: Value) -> Value:
+    """`pinv` has the better rule, unless the tolerance cuts off singular values that matter."""
+
+    def whole() -> list[Value]:
+        return factorisations.pinv(matrix, stop_gradient(cast(tolerance, float)))[:1]
+
+    def truncated() -> list[Value]:
+        u, s, vh, _ = factorisations.svd(matrix, mode="reduced")
+        counts = _is_significant(s, tolerance)
+        inverses = cast(where(counts, 1 / where(counts, s, 1), 0), u.dtype)
+        return [adjoint(vh) * expanded(inverses, -2) @ adjoint(u)]
+
     if tolerance.shape:
         raise NotImplementedError
-    u, s, vh = _singular(matrix, "reduced")
-    counts = _is_significant(s, tolerance)
-    inverses = cast(where(counts, 1 / where(counts, s, 1), 0), u.dtype)
-    return adjoint(vh) * expanded(inverses, -2) @ adjoint(u), s, counts
+    matters = _is_significant(values, _default_tolerance(matrix))
+    is_cut = as_test(anywhere(matters > _is_significant(values, tolerance)))
+    return select(is_cut, truncated, whole, [swapped(matrix).type])[0]
 
 
 @stands_for(np.linalg.pinv)
 def _pinv(a: Any, rcond: Any = None) -> Array:
-    tolerance = value_of(1e-15 if rcond is None else rcond)
-    return Array.holding(_pseudo_inverse(inexact(_matrices(a)), tolerance)[0])
+    matrix = inexact(_matrices(a))
+    if rcond is None:
+        found = factorisations.pinv(matrix, 1e-15)
+        return Array.holding(_checked(found, "SVD did not converge")[0])
+    (values,) = _singular(matrix, "values")
+    return Array.holding(_pseudo_inverse(matrix, values, value_of(rcond)))
 
 
 @stands_for(np.linalg.lstsq)
@@ -188,7 +231,8 @@ def _lstsq(a: Any, b: Any, rcond: Any = None) -> tuple[Any, ...]:
     require(equal(rows, length(right, 0)), LinAlgError, "Incompatible dimensions")
     tolerance = _default_tolerance(matrix) if rcond is None else value_of(rcond, float)
     tolerance = where((tolerance > 0) & (tolerance < 1), tolerance, np.finfo(float).eps / 2)
-    inverse, values, counts = _pseudo_inverse(matrix, tolerance)
+    (values,) = _singular(matrix, "values")
+    inverse, counts = _pseudo_inverse(matrix, values, tolerance), _is_significant(values, tolerance)
     solution, rank = multiplied(inverse, right), reduce(cast(counts, INDEX), kind="add", axes=(0,))
     errors = squared_size(multiplied(matrix, solution) - right)
     residuals = reduce(expanded(errors, 1) if right.rank == 1 else errors, kind="add", axes=(0,))

@@ -15,7 +15,6 @@ from dy2st.graph.ops import views
 from dy2st.graph.ops.axes import flattened
 from dy2st.graph.ops.control import TRUE
 from dy2st.graph.ops.elementwise import broadcast_size, cast, equal, not_equal
-from dy2st.graph.ops.reductions import reduce
 from dy2st.graph.ops.views import Window
 from dy2st.graph.types import DTYPES, PYTHON_DTYPES
 from dy2st.trace import forms
@@ -354,7 +353,3 @@ def checked_sizes(shape: Any) -> list[Value]:
     for size in sizes:
         require(size >= 0, ValueError, "negative dimensions are not allowed")
     return sizes
-
-
-def everywhere(mask: Value) -> Value:
-    return reduce(mask, kind="multiply", axes=tuple(range(mask.rank)))

@@ -13,6 +13,7 @@ from dy2st.graph.ops import elementwise as ops
 from dy2st.graph.ops import views
 from dy2st.graph.ops.axes import indexed, length
 from dy2st.graph.ops.control import as_test, repeat
+from dy2st.graph.ops.reductions import everywhere
 from dy2st.trace.arithmetic import refuse_unless
 from dy2st.trace.branches import branch
 from dy2st.trace.concrete import concrete_index
@@ -21,7 +22,6 @@ from dy2st.trace.numpy_api.operands import (
     as_array,
     broadcast,
     common_dtype,
-    everywhere,
     fitted,
     flag,
     inexact,

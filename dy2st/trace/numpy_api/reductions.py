@@ -10,7 +10,7 @@ import numpy as np
 
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import views
-from dy2st.graph.ops.axes import indexed, length, size_product
+from dy2st.graph.ops.axes import flattened, indexed, length, size_product
 from dy2st.graph.ops.control import repeat, select
 from dy2st.graph.ops.elementwise import cast, isnan, maximum
 from dy2st.graph.ops.elementwise import where as choose
@@ -73,9 +73,10 @@ def reduce_with(
     initial: Any = None,
     where: Any = True,
 ) -> Any:
-    emit, value = binary_emitter(ufunc), value_of(array)
+    value = value_of(array)
     axes = reduced_axes(value, axis)
     value = cast(value, dtype_from(ufunc.reduce, value, dtype=dtype))
+    emit = binary_emitter(ufunc, value.dtype)
     shape = [size for k, size in enumerate(views.shape_of(value)) if k not in axes]
     start = None if initial is None else filled(value_of(initial, value.dtype), shape)
     if start is None and ufunc.identity is None:
@@ -103,9 +104,11 @@ def reduce_with(
 def _reduced_by_loop(
     ufunc: np.ufunc, value: Value, axes: tuple[int, ...], start: Value | None
 ) -> Value:
+    if len(axes) == value.rank > 1 and ufunc.identity is not None:  # so the order is free
+        value, axes = flattened(value), (0,)
     if len(axes) != 1:
         raise NotImplementedError
-    (axis,), emit = axes, binary_emitter(ufunc)
+    (axis,), emit = axes, binary_emitter(ufunc, value.dtype)
     if start is None and ufunc.identity is not None:
         identity = cast(Constant(np.array(ufunc.identity)), value.dtype)
         start = views.broadcast_to(identity, views.whole(value).at(axis, 0).shape)
@@ -166,14 +169,13 @@ stands_for(np.argmin, np.ndarray.argmin)(partial(_position_of, "argmin"))
 def _accumulate(
     ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None
 ) -> Any:
-    emit, value = binary_emitter(ufunc), value_of(array)
-    if not value.shape:
+    if not (value := value_of(array)).shape:
         raise NotImplementedError
     axis, value = (
         axis_of(axis, value.rank),
         cast(value, dtype_from(ufunc.accumulate, value, dtype=dtype)),
     )
-    order = "C" if order_for(array) == "C" else None
+    emit, order = binary_emitter(ufunc, value.dtype), "C" if order_for(array) == "C" else None
     if ufunc is np.add:
         return deliver(cumsum(value, axis=axis), out, order)
 

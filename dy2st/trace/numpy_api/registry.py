@@ -9,6 +9,7 @@ import numpy as np
 
 from dy2st.trace.concrete import freeze
 from dy2st.trace.numpy_api.callbacks import call_back
+from dy2st.trace.numpy_api.twins import without_idle_options
 from dy2st.trace.state import current
 from dy2st.trace.values import implements
 
@@ -35,6 +36,8 @@ def stands_for(*originals: Any) -> Callable[[StandIn], StandIn]:
 def _backed(stand_in: Callable[..., Any], original: Any) -> Callable[..., Any]:
     def backed(*args: Any, **kwargs: Any) -> Any:
         start = current().checkpoint()
+        if current().twin_depth:
+            args, kwargs = without_idle_options(args, kwargs)
         try:
             found = stand_in(*args, **kwargs)
             return freeze(found) if isinstance(found, np.ndarray) else found

@@ -31,7 +31,7 @@ from dy2st.graph.ops.elementwise import (
     where,
 )
 from dy2st.graph.ops.indexing import INDEX, gather, nonzero, scatter, taken
-from dy2st.graph.ops.reductions import cumsum
+from dy2st.graph.ops.reductions import cumsum, everywhere
 from dy2st.graph.ops.sorting import argsort, searchsorted, sort
 from dy2st.trace.branches import require
 from dy2st.trace.iteration import fixed_items
@@ -48,7 +48,6 @@ from dy2st.trace.numpy_api.operands import (
     broadcast_fully,
     checked_sizes,
     deliver,
-    everywhere,
     flag,
     line_of,
     order_for,

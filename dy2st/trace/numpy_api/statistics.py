@@ -37,7 +37,7 @@ from dy2st.graph.ops.elementwise import (
 )
 from dy2st.graph.ops.indexing import INDEX, gather, scatter
 from dy2st.graph.ops.linalg import adjoint
-from dy2st.graph.ops.reductions import reduce
+from dy2st.graph.ops.reductions import everywhere, reduce
 from dy2st.graph.ops.sorting import searchsorted, sort
 from dy2st.trace.arithmetic import refuse_unless
 from dy2st.trace.branches import branch, require
@@ -51,7 +51,6 @@ from dy2st.trace.numpy_api.operands import (
     common_dtype,
     deliver,
     dtype_from,
-    everywhere,
     filled,
     flag,
     inexact,

@@ -14,13 +14,13 @@ from dy2st.graph.ops import elementwise as ops
 from dy2st.graph.ops.axes import size_product
 from dy2st.graph.ops.control import as_test
 from dy2st.graph.ops.linalg import conjugated
+from dy2st.graph.ops.reductions import everywhere
 from dy2st.graph.ops.views import shape_of
 from dy2st.trace.branches import require
 from dy2st.trace.numpy_api.operands import (
     as_array,
     broadcast,
     dtype_of,
-    everywhere,
     fitted,
     order_for,
     result,
@@ -111,6 +111,7 @@ EMITTERS: dict[np.ufunc, Callable[..., Any]] = {
 }
 """How each ufunc is built, from operands that have the dtypes of its loop."""
 
+_OUT_MAY_BE_ELLIPSIS = np.lib.NumpyVersion(np.__version__) >= "2.3.0"
 _COMPARISONS = {np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal}
 
 
@@ -147,6 +148,7 @@ def compute(
     kinds = [weak_type(operand) or operand.dtype for operand in given]
     options = {"casting": casting}
     if dtype is not None:
+        dtype = dtype.type if isinstance(dtype, type(np.dtype)) else dtype  # a class of dtypes
         options["signature"] = (*[None] * ufunc.nin, *[dtype_of(dtype)] * ufunc.nout)
     outputs = [None if out is None else out.dtype] * ufunc.nout
     loop = natively(ufunc.resolve_dtypes, (*kinds, *outputs), **options)
@@ -172,7 +174,9 @@ def apply_ufunc(
         args[: ufunc.nin],
         args[ufunc.nin :] or (out if isinstance(out, tuple) else (out,)),
     )
-    if (out := pick(outs[0])) is not None and not isinstance(out, Array):
+    if (out := pick(outs[0])) is Ellipsis and _OUT_MAY_BE_ELLIPSIS and ufunc.nout == 1:
+        return as_array(apply_ufunc(ufunc, *operands, where=where, dtype=dtype, casting=casting))
+    if out is not None and not isinstance(out, Array):
         fail(TypeError, "return arrays must be of ArrayType")
     if (out is None and where is not True) or (out is not None and ufunc.nout > 1):
         raise NotImplementedError
@@ -204,9 +208,10 @@ for _ufunc in EMITTERS:
     stands_for(_ufunc)(partial(apply_ufunc, _ufunc))
 
 
-def binary_emitter(ufunc: np.ufunc) -> Callable[[Value, Value], Value]:
-    """For the methods of a ufunc, whose loops have no place for `power`'s check."""
-    if ufunc not in EMITTERS or (ufunc.nin, ufunc.nout) != (2, 1) or ufunc is np.power:
+def binary_emitter(ufunc: np.ufunc, dtype: np.dtype) -> Callable[[Value, Value], Value]:
+    """For the methods of a ufunc, whose loops have no place for `power`'s check of integers."""
+    needs_check = ufunc is np.power and dtype.kind not in "fc"
+    if ufunc not in EMITTERS or (ufunc.nin, ufunc.nout) != (2, 1) or needs_check:
         raise NotImplementedError
     return EMITTERS[ufunc]
 
