@@ -8,7 +8,7 @@ import time
 from kernels import KERNELS
 
 import dy2st
-from dy2st.testing import differences
+from dy2st.testing.observing import differences
 
 SECONDS_EACH = 0.3
 

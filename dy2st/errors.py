@@ -18,6 +18,10 @@ class Location(NamedTuple):
     line: int
     function: str
 
+    @staticmethod
+    def of(code: CodeType) -> Location:
+        return Location(code.co_filename, code.co_firstlineno, code.co_name)
+
     def __str__(self) -> str:
         return f"{self.file}:{self.line}, in {self.function}"
 

@@ -4,31 +4,23 @@ from __future__ import annotations
 
 import ast
 import functools
-import inspect
-import logging
 import os
-import threading
 import types
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 from dy2st import backends, pickling
-from dy2st.errors import ConversionError, Location
+from dy2st.errors import ConversionError
 from dy2st.graph.ir import Graph
-from dy2st.guards import Fetch
+from dy2st.graph_cache import GraphCache, Match
 from dy2st.rewrite import rewritten
 from dy2st.rewrite.source import definition_of
+from dy2st.signatures import python_function
 from dy2st.spec import InputSpec
 
 if TYPE_CHECKING:
-    from dy2st.trace import Program, Request
-    from dy2st.trace.sizes import History
-
-log = logging.getLogger("dy2st")
-
-MANY_TRACES = 8
+    from dy2st.trace import Program
 
 interceptors: list[Callable[[StaticFunction, tuple[Any, ...], dict[str, Any]], Any]] = []
 """While there is one, the last makes every call to a static function. The pytest plugin's hook."""
@@ -39,17 +31,6 @@ class CacheInfo(NamedTuple):
     misses: int
     """How many graphs were built."""
     currsize: int
-
-
-@dataclass
-class Entry:
-    program: Program
-    fetch: Fetch
-    runs: dict[str | None, backends.Executable] = field(default_factory=dict)
-
-
-Match: TypeAlias = tuple[Entry, tuple[Any, ...]]
-"""The entry that serves a call, and the graph's inputs for that call."""
 
 
 class StaticFunction:
@@ -78,7 +59,6 @@ class StaticFunction:
         self.__wrapped__: Callable[..., Any] = function
         self._input_spec, self._backend = tuple(input_spec or ()), backend
         self._fallback = fallback
-        self._lock = threading.RLock()
         self.cache_clear()
 
     def _call(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -89,7 +69,7 @@ class StaticFunction:
         return self._run(args, kwargs, self._backend)
 
     def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any], backend: str | None) -> Any:
-        found = self._find(args, kwargs)
+        found = self._graphs.find(args, kwargs)
         # Once it has fallen back, a call that no graph serves is not traced again.
         is_ready = backend in found[0].runs if found else "fallback" in self._warned
         if not is_ready:
@@ -107,9 +87,9 @@ class StaticFunction:
         backend: str | None,
     ) -> Match | None:
         chosen = backends.chosen_backend(backend)
-        with self._lock, backends.preparing(chosen):
+        with self._graphs.lock, backends.preparing(chosen):
             try:
-                entry, inputs = found or self._entry_for(args, kwargs)
+                entry, inputs = found or self._graphs.find_or_trace(args, kwargs)
             except ConversionError as refusal:
                 if not self._fallback:
                     raise
@@ -121,13 +101,17 @@ class StaticFunction:
         return entry, inputs
 
     def _renew_dispatcher(self) -> None:
-        runs = ((entry.runs.get(self._backend), entry.program) for entry in self._entries)
+        runs = ((entry.runs.get(self._backend), entry.program) for entry in self._graphs.entries)
         served = [(run, p.guard, p.exit) for run, p in runs if backends.is_native(run)]
         if served:
             from dy2st.backends.native.dispatch import dispatcher
 
-            self._hits = self.cache_info().hits
+            self._graphs.hits = self.cache_info().hits
             self.__call__ = dispatcher(served, self._call, interceptors)
+
+    def _warn_of_retracing(self, count: int, changed: str) -> None:
+        message = f"{self!r} has been traced {count} times, because `{changed}` changes."
+        self._warn_once("retracing", message)
 
     def _warn_once(self, topic: str, message: str) -> None:
         if topic not in self._warned:
@@ -151,7 +135,9 @@ class StaticFunction:
         from dy2st.display import Code
         from dy2st.rewrite.printer import to_source
 
-        definition = definition_of(self._python_function())
+        if (function := python_function(self.__wrapped__)) is None:
+            raise TypeError(f"{self.__wrapped__!r} is not written in Python")
+        definition = definition_of(function)
         definition.decorator_list = []
         return Code(to_source(rewritten(ast.Module([definition], []), standalone=False)))
 
@@ -167,75 +153,21 @@ class StaticFunction:
 
     def _program(self, /, *args: Any, **kwargs: Any) -> tuple[Program, tuple[Any, ...]]:
         """For the tools: the program that serves a call, and its inputs for that call."""
-        entry, inputs = self._entry_for(args, kwargs)
+        entry, inputs = self._graphs.find_or_trace(args, kwargs)
         return entry.program, inputs
 
     def cache_info(self) -> CacheInfo:
-        hits = self._hits + getattr(self.__call__, "hits", 0)
-        return CacheInfo(hits, len(self._entries), len(self._entries))
+        hits = self._graphs.hits + getattr(self.__call__, "hits", 0)
+        return CacheInfo(hits, len(self._graphs.entries), len(self._graphs.entries))
 
     def cache_clear(self) -> None:
-        self._entries: list[Entry] = []
-        self._history: History = {}
-        self._hits, self._warned = 0, set[str]()
+        self._graphs = GraphCache(self.__wrapped__, self._input_spec, self._warn_of_retracing)
+        self._warned: set[str] = set()
         self.__call__ = self._call
 
     def lifted_into(self, outside: Any, path: Any) -> Any:
         """Inside another static function, this one is traced in line."""
         return outside.attribute(path, self, "__wrapped__", path.label)
-
-    def _python_function(self) -> types.FunctionType:
-        function = inspect.unwrap(self.__wrapped__)
-        while isinstance(function, functools.partial | types.MethodType):
-            function = inspect.unwrap(getattr(function, "func", None) or function.__func__)  # type: ignore[union-attr]
-        found = function if isinstance(function, types.FunctionType) else type(function).__call__
-        if not isinstance(found, types.FunctionType):
-            raise TypeError(f"{function!r} is not written in Python")
-        return found
-
-    def _find(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Match | None:
-        for entry in self._entries:
-            if (inputs := entry.fetch(args, kwargs)) is not None:
-                self._hits += 1
-                return entry, inputs
-        return None
-
-    def _entry_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Match:
-        with self._lock:
-            return self._find(args, kwargs) or self._trace(args, kwargs)
-
-    def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Match:
-        from dy2st.trace import trace_call  # late, so that the runtime compiles meanwhile
-
-        log.info("tracing %r", self.__wrapped__)
-        if (count := len(self._entries)) >= MANY_TRACES:
-            changed = self._entries[0].program.guard.compile(blame=True)(args, kwargs)
-            message = f"{self!r} has been traced {count} times, because `{changed}` changes."
-            self._warn_once("retracing", message)
-        program = trace_call(self._request(args, kwargs))
-        entry = Entry(program, program.guard.compile())
-        inputs = entry.fetch(args, kwargs)
-        assert inputs is not None, program.guard.compile(blame=True)(args, kwargs)
-        self._entries = [entry, *self._entries]
-        return entry, inputs
-
-    def _request(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Request:
-        from dy2st.trace import Request
-
-        try:
-            parameters = inspect.signature(self.__wrapped__).parameters.values()
-            code = self._python_function().__code__
-            location = Location(code.co_filename, code.co_firstlineno, code.co_name)
-        except (TypeError, ValueError):
-            parameters, location = (), None  # type: ignore[assignment]
-        names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
-        names += [f"args[{k}]" for k in range(len(names), len(args))]
-        declared = [name for name in names if name != "self"]
-        if len(self._input_spec) > len(declared):
-            counts = f"{len(self._input_spec)} entries for {len(declared)} positional parameters"
-            raise TypeError(f"input_spec has {counts}")
-        specs = {name: spec for name, spec in zip(declared, self._input_spec) if spec}
-        return Request(self.__wrapped__, args, kwargs, names, specs, self._history, location)
 
 
 @overload

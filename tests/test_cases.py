@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import dy2st
-from dy2st.testing import differences, disagreements, observe
+from dy2st.testing.observing import differences, disagreements, observe
 from tests.cases import all_cases
 
 CASES = all_cases()

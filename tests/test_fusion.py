@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import dy2st
-from dy2st.testing import disagreements, observe
+from dy2st.testing.observing import disagreements, observe
 
 MATRICES = [
     "np.tanh({m})",

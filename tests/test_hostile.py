@@ -8,12 +8,15 @@ import sys
 import textwrap
 import threading
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
 
 import dy2st
+from dy2st import settings
 from dy2st.backends.native import cache
 
 PRELUDE = """
@@ -89,6 +92,18 @@ def test_eight_threads_first_compile_and_call_one_function():
     assert work.cache_info().misses == 1
 
 
+def test_threads_that_overlap_leave_the_interpreters_settings_as_they_were():
+    before = sys.getrecursionlimit(), list(warnings.filters)
+    first, second = ExitStack(), ExitStack()
+    for stack in first, second:
+        stack.enter_context(settings.deep_recursion())
+        stack.enter_context(settings.no_warnings())
+    first.close()
+    assert sys.getrecursionlimit() == settings.RECURSION_LIMIT
+    second.close()
+    assert (sys.getrecursionlimit(), warnings.filters) == before
+
+
 def test_eight_processes_share_a_private_cache_and_a_ninth_compiles_nothing(script, tmp_path):
     log = tmp_path / "log"
     settings = {
@@ -135,6 +150,34 @@ def test_ctrl_c_stops_an_endless_loop(script, start):
     time.sleep(0.2)
     process.send_signal(signal.SIGINT)
     assert output(process) == "stopped 1.0"
+
+
+@pytest.mark.parametrize("start", ["1.0", "np.ones(300_000)"])
+def test_a_signal_is_noticed_within_a_second_of_work(script, start):
+    """Processor time, which a busy machine does not stretch."""
+    process = script(
+        f"""
+        import time
+
+        @dy2st.to_static
+        def spin(x, endless):
+            while endless > 0:
+                x = np.cos(x)
+            return x
+
+        signal.signal(signal.SIGPROF, signal.default_int_handler)
+        spin({start}, 0)
+        begun = time.process_time()
+        signal.setitimer(signal.ITIMER_PROF, 0.2)
+        try:
+            spin({start}, 1)
+        except KeyboardInterrupt:
+            print(time.process_time() - begun - 0.2)
+    """,
+        OMP_NUM_THREADS=2,
+        OPENBLAS_NUM_THREADS=1,
+    )
+    assert float(output(process)) < 1
 
 
 @pytest.mark.parametrize("size", [10**14, 2**61])
@@ -198,6 +241,16 @@ def test_damaged_entries_are_compiled_again(script, tmp_path):
 def test_a_cache_that_cannot_be_written_only_costs_time(script, tmp_path):
     (tmp_path / "file").touch()
     assert output(script(HALVE, DY2ST_CACHE_DIR=tmp_path / "file" / "cache")) == "1.5"
+
+
+def test_an_unusable_temporary_folder_is_a_missing_compiler(script, tmp_path):
+    program = f"""
+        import tempfile
+        tempfile.tempdir = {str(tmp_path / "absent")!r}
+        with warnings.catch_warnings(record=True) as caught:
+            print(halve(np.array([8.0, 4.0])), "temporary folder" in str(caught[0].message))
+    """
+    assert output(script(program, DY2ST_BACKEND="auto")) == "1.5 True"
 
 
 def test_a_full_disk_leaves_no_entry(tmp_path, monkeypatch):

@@ -19,7 +19,8 @@ import numpy as np
 import pytest
 
 import dy2st
-from dy2st.testing import disagreements, observe, was_lifted
+from dy2st.testing import was_lifted
+from dy2st.testing.observing import disagreements, observe
 
 INPUTS = [np.array(values) for values in ([3.0, -1.0, 2.0, 0.5], [-2.0, 0.0, 4.0, -2.0])]
 EXACT, MAY_REFUSE = [], []

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import dy2st
-from dy2st.testing import differences
+from dy2st.testing.observing import differences
 
 Point = namedtuple("Point", "x y")
 X = np.array([1.0, 2.0, 3.0])

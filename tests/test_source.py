@@ -45,6 +45,25 @@ def test_an_edited_file_is_refused(load, before, after):
         dy2st.to_static(function, backend="numpy")(0)
 
 
+@pytest.mark.parametrize("hook", ["true", "false"])
+def test_an_edit_is_noticed_in_a_module_whose_asserts_pytest_rewrote(tmp_path, hook):
+    (tmp_path / "test_edited.py").write_text(
+        "import linecache, pathlib, pytest, dy2st\n"
+        "def same(x):\n assert x > 0 and (y := x) < 9, f'{x}'\n return y\n"
+        "def edited(x):\n assert x > 10\n return x\n"
+        "def test_it():\n"
+        " path = pathlib.Path(__file__)\n"
+        " path.write_text(path.read_text().replace('x > 10', 'x > 0'))\n"
+        " linecache.clearcache()\n"
+        " assert dy2st.to_static(same, backend='numpy').code\n"
+        " with pytest.raises(dy2st.ConversionError, match='has changed since'):\n"
+        "  dy2st.to_static(edited, backend='numpy')(1)\n"
+    )
+    command = [sys.executable, "-m", "pytest", "-o", f"enable_assertion_pass_hook={hook}"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "1 passed" in done.stdout, done.stdout
+
+
 def test_a_reloaded_file_is_read_again(load):
     _, path = load("def f(x):\n return x\n")
     linecache.getlines(str(path))

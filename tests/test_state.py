@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import dy2st
-from dy2st.testing import differences, disagreements, observe
+from dy2st.testing.observing import differences, disagreements, observe
 
 X = np.array([3.0, -1.0, 2.0, 0.5])
 MODULE = sys.modules[__name__]

@@ -10,8 +10,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from math import prod
-from typing import Any
 
 import numpy as np
 
@@ -21,6 +19,7 @@ from dy2st.graph import dims
 from dy2st.graph.builder import Builder, as_value, current
 from dy2st.graph.ir import Block, Constant, Node, Value
 from dy2st.graph.ops import views
+from dy2st.graph.ops.axes import indexed, size_product
 from dy2st.graph.ops.control import UNLIMITED, call, stop_gradient, undefined, while_
 from dy2st.graph.ops.elementwise import cast, maximum
 from dy2st.graph.types import INT, ArrayType, Type, is_differentiable
@@ -77,7 +76,7 @@ def _write(value: Value, elements: Value, sizes: Value) -> list[Value]:
     for size in shape:
         if not isinstance(size, Constant):
             sizes = _appended(sizes, cast(size, np.int64), views.ONE)
-    value, count = cast(stop_gradient(value), value.dtype), _product(shape)
+    value, count = cast(stop_gradient(value), value.dtype), size_product(shape)
     return [_appended(elements, views.reshape(value, count) if shape else value, count), sizes]
 
 
@@ -91,24 +90,16 @@ def _read(gap: Block, tapes: list[Value], element_at: Value, size_at: Value) -> 
     (elements, sizes), kind, shape = tapes, gap.results[0].type, []
     for size in kind.shape:
         if not isinstance(size, int):
-            size = maximum(cast(_element(sizes, size_at), int, python=True), 0)
+            size = maximum(cast(indexed(sizes, 0, size_at), int, python=True), 0)
             size_at = size_at + 1
         shape.append(as_value(size))
-    count = _product(shape)
+    count = size_product(shape)
     if shape:
         flat = views.read(elements, views.whole(elements).along(0, element_at, count))
         gap.results[0] = views.reshape(flat, *shape)
     else:
-        gap.results[0] = cast(_element(elements, element_at), kind.dtype, kind.python)
+        gap.results[0] = cast(indexed(elements, 0, element_at), kind.dtype, kind.python)
     return [element_at + count, size_at]
-
-
-def _element(tape: Value, position: Value) -> Value:
-    return views.read(tape, views.whole(tape).at(0, position))
-
-
-def _product(sizes: Sequence[Any]) -> Value:
-    return as_value(prod(sizes))
 
 
 def _thread(

@@ -16,8 +16,6 @@ from dy2st.graph.ops.control import new_stack, pop, push, undefined, while_
 from dy2st.graph.ops.elementwise import Elementwise, Ufunc, equal
 from dy2st.graph.types import StackType
 
-SYMBOLIC_SIZE = 1000
-"""What an unknown dimension counts as, when sizes are compared."""
 LARGE_BYTES = 32 * 1024
 CHEAP_UFUNCS = {
     *("add", "subtract", "multiply", "negative", "absolute", "maximum", "minimum", "conjugate"),
@@ -157,8 +155,7 @@ def _append(
 def _bytes(value: Value) -> float:
     if isinstance(value.type, StackType):
         return math.inf
-    sizes = (size if isinstance(size, int) else SYMBOLIC_SIZE for size in value.shape)
-    return max(math.prod(sizes), 1) * value.dtype.itemsize
+    return max(value.type.guessed_size, 1) * value.dtype.itemsize
 
 
 def _thread(node: Node, side: int, entering: Value, leaving: Value) -> tuple[Value, Value]:

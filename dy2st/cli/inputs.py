@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 
 from dy2st.cli.console import UsageError
-from dy2st.graph.types import DTYPES
+from dy2st.graph.types import DTYPES_BY_NAME
 from dy2st.spec import InputSpec
 
-_DTYPES = {dtype.name: np.dtype(dtype.name) for dtype in DTYPES}
 _NUMBERS = {"bool": True, "int": 1, "float": 1.0, "complex": 1 + 0j}
 FREE_SIZE = 3
 """What a named dimension measures in the stand-in for an array."""
@@ -38,8 +37,8 @@ def parse_input(text: str) -> tuple[str, Any]:
 def _value(text: str) -> Any:
     if text in _NUMBERS:
         return _NUMBERS[text]
-    if text in _DTYPES:
-        return _DTYPES[text].type(1)
+    if text in DTYPES_BY_NAME:
+        return DTYPES_BY_NAME[text].type(1)
     if text.startswith("@"):
         return Member(text[1:])
     if array := re.fullmatch(r"(\w+)\s*\[(.*)\]", text):
@@ -53,8 +52,8 @@ def _value(text: str) -> Any:
 
 
 def _array(text: str, dtype_name: str, dimensions: str) -> Any:
-    if dtype_name not in _DTYPES and dtype_name not in _NUMBERS:
-        known = ", ".join(sorted(_DTYPES))
+    if dtype_name not in DTYPES_BY_NAME and dtype_name not in _NUMBERS:
+        known = ", ".join(sorted(DTYPES_BY_NAME))
         raise UsageError(f"--input {text!r}: the dtype {dtype_name} is not one of {known}")
     dtype = np.dtype(dtype_name)
     if not dimensions.strip():

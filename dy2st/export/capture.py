@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeAlias
@@ -14,6 +13,7 @@ from dy2st.export.lowering import map_leaves
 from dy2st.function import StaticFunction
 from dy2st.graph.ir import Value
 from dy2st.guards import Guard, Path
+from dy2st.signatures import location_of, positional_names
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ class Capture:
         symbolic: bool = True,
     ) -> None:
         spec = getattr(function, "_input_spec", None) if symbolic else None
-        self.location = _definition(function)
-        self.positional = _positional_names(function, len(args))
+        self.location, names = location_of(function), positional_names(function)[: len(args)]
+        self.positional = [*names, *(f"args_{k}" for k in range(len(args) - len(names)))]
         program, inputs = StaticFunction(function, spec)._program(*args, **kwargs)
         if any(map(any, self._repeats(program.guard))) and not program.exit.stores:
             # That the example holds one array twice says nothing about later calls.
@@ -100,17 +100,3 @@ class Capture:
 
 def _distinct(leaf: Any, _: Place) -> Any:
     return leaf.view() if isinstance(leaf, np.ndarray) else leaf
-
-
-def _positional_names(function: Callable[..., Any], count: int) -> list[str]:
-    try:
-        parameters = list(inspect.signature(function).parameters.values())
-    except ValueError:  # written in C
-        parameters = []
-    names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD][:count]
-    return [*names, *(f"args_{k}" for k in range(count - len(names)))]
-
-
-def _definition(function: Callable[..., Any]) -> Location | None:
-    code = getattr(inspect.unwrap(function), "__code__", None)
-    return code and Location(code.co_filename, code.co_firstlineno, code.co_name)

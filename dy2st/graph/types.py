@@ -13,6 +13,8 @@ from dy2st.graph.dims import Dim, SymbolNames
 PYTHON_DTYPES: dict[type, np.dtype] = {kind: np.dtype(kind) for kind in (bool, int, float, complex)}
 PYTHON_KINDS = {dtype: kind for kind, dtype in PYTHON_DTYPES.items()}
 DTYPES = frozenset(map(np.dtype, "?bBhHiIlLqQfdFD"))
+DTYPES_BY_NAME = {dtype.name: np.dtype(dtype.name) for dtype in DTYPES}
+GUESSED_DIM = 1000
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,11 @@ class ArrayType:
     def static_size(self) -> int | None:
         sizes = [size for size in self.shape if isinstance(size, int)]
         return math.prod(sizes) if len(sizes) == self.rank else None
+
+    @property
+    def guessed_size(self) -> int:
+        """For comparing costs."""
+        return math.prod(size if isinstance(size, int) else GUESSED_DIM for size in self.shape)
 
     @property
     def scalar_class(self) -> type:

@@ -12,14 +12,15 @@ from typing import Any
 
 import gast
 
-from dy2st import rewrite
 from dy2st.errors import ConversionError
 from dy2st.function import StaticFunction
 from dy2st.graph.ops.control import host
 from dy2st.pytest_plugin.summary import Branch, Tally
 from dy2st.rewrite.base import FunctionPass, Node, constant
-from dy2st.trace import functions, runtime
+from dy2st.trace import functions
+from dy2st.trace.python_api.operators import OPERATIONS
 from dy2st.trace.state import current, user_location
+from dy2st.transforms.wrappers import traced
 
 _recording: ContextVar[Tally | None] = ContextVar("recording", default=None)
 
@@ -30,7 +31,7 @@ class PlaceProbes(FunctionPass):
     def probed(self, test: Node, outcome: bool, value: Node | None = None) -> Node:
         place = [constant(part, test) for part in (test.lineno, test.col_offset, outcome)]
         arguments = [*place, value or constant(None, test)]
-        return self.expression("RUNTIME.probe(ARGUMENTS)", test, ARGUMENTS=arguments)
+        return self.expression("RUNTIME.op('probe', ARGUMENTS)", test, ARGUMENTS=arguments)
 
     def start(self, block: list[Node], test: Node, outcome: bool) -> None:
         block[:0] = self.fill("PROBE", test, PROBE=self.probed(test, outcome))
@@ -64,6 +65,7 @@ class Probe:
         return ()
 
 
+@traced
 def _probe(line: int, column: int, outcome: bool, value: Any) -> Any:
     """What the placed calls do while tracing. In an ordinary trace, that is nothing."""
     if (tally := _recording.get()) and (location := user_location()):
@@ -76,13 +78,11 @@ def _probe(line: int, column: int, outcome: bool, value: Any) -> Any:
 
 
 def install() -> None:
-    if PlaceProbes not in rewrite.TRACER_PASSES:
-        vars(runtime)["probe"] = _probe
-        rewrite.TRACER_PASSES = (PlaceProbes, *rewrite.TRACER_PASSES)
-        functions._compiled.clear()
+    OPERATIONS["probe"] = _probe
+    functions.rewrite_first_with(PlaceProbes)
 
 
-class Twin(StaticFunction):
+class Probed(StaticFunction):
     """A static function's copy whose graphs have probes."""
 
     def __init__(self, static: StaticFunction, tally: Tally) -> None:

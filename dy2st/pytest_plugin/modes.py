@@ -21,7 +21,9 @@ from dy2st.function import StaticFunction, interceptors
 from dy2st.pytest_plugin import branches
 from dy2st.pytest_plugin.snapshot import GLOBAL_GENERATORS, Snapshot, frozen
 from dy2st.pytest_plugin.summary import Function, Tallies, Tally, tally_of
-from dy2st.testing import Observation, disagreements, failure_report, was_lifted
+from dy2st.signatures import location_of
+from dy2st.testing import failure_report, was_lifted
+from dy2st.testing.observing import Observation, disagreements
 from dy2st.transforms.wrappers import Transformed
 
 _inner_mode: ContextVar[str | None] = ContextVar("inner_mode", default=None)
@@ -39,7 +41,7 @@ class Call:
 class Modes:
     def __init__(self, tallies: Tallies, watches_branches: bool) -> None:
         self.tallies, self.watches_branches = tallies, watches_branches
-        self.twins = weakref.WeakKeyDictionary[StaticFunction, branches.Twin]()
+        self.probed = weakref.WeakKeyDictionary[StaticFunction, branches.Probed]()
         self.lock = threading.RLock()
         """A comparison redirects output and rewinds objects, which other threads must not see."""
         if watches_branches:
@@ -73,11 +75,11 @@ class Modes:
                 return static._run(args, kwargs, "numpy")
             return static.__wrapped__(*args, **kwargs)
         if watched and self.watches_branches:
-            if static not in self.twins:
-                self.twins[static] = branches.Twin(static, call.tally)
-            if self.twins[static].has_news(args, kwargs):
+            if static not in self.probed:
+                self.probed[static] = branches.Probed(static, call.tally)
+            if self.probed[static].has_news(args, kwargs):
                 static._program(*args, **kwargs)  # so that its cache_info() stays true
-                static = self.twins[static]
+                static = self.probed[static]
         return static._run(args, kwargs, mode)
 
     def compare(self, call: Call) -> Any:
@@ -126,11 +128,8 @@ class Modes:
 
 
 def _identity(static: StaticFunction) -> Function:
-    try:
-        code = static._python_function().__code__
-    except TypeError:
-        return "", 0, _name(static)
-    return code.co_filename, code.co_firstlineno, _name(static)
+    file, line, _ = location_of(static.__wrapped__) or ("", 0, "")
+    return file, line, _name(static)
 
 
 def _name(function: Any) -> str:

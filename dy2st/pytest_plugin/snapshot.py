@@ -16,7 +16,8 @@ from typing import Any
 
 import numpy as np
 
-from dy2st.trace.outside import is_user_class, slots_of
+from dy2st.testing.observing import state_of
+from dy2st.trace.libraries import is_user_class, slots_of
 
 _CONTAINERS = (list, set, deque)
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
@@ -74,7 +75,7 @@ def content_of(thing: Any) -> Any:
     if isinstance(thing, dict):
         return dict(thing)
     if type(thing) in _GENERATORS:
-        return (_random_state(thing),)
+        return (state_of(thing),)
     if isinstance(thing, CellType):
         return _attributes(thing, ["cell_contents"])
     if is_namespace(thing):
@@ -90,12 +91,6 @@ def _attributes(thing: Any, names: Iterable[str]) -> dict[str, Any]:
         with contextlib.suppress(AttributeError, ValueError):  # an empty slot or cell
             found[name] = getattr(thing, name)
     return found
-
-
-def _random_state(generator: Any) -> Any:
-    if isinstance(generator, np.random.Generator):
-        return generator.bit_generator.state
-    return generator.__getstate__()
 
 
 def _put_back(thing: Any, content: Any) -> None:

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import ast
-import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 
 import gast
 
@@ -21,7 +19,7 @@ from dy2st.rewrite.patterns import LowerMatch
 from dy2st.rewrite.route import route
 from dy2st.rewrite.scopes import has_control_flow, inspects_its_frame
 from dy2st.rewrite.statements import LowerStatements
-from dy2st.rewrite.yields import PushYields
+from dy2st.settings import deep_recursion
 
 PASSES: Sequence[type[FunctionPass]] = (
     FlattenElifChains,
@@ -44,28 +42,17 @@ TRACER_PASSES: Sequence[type[FunctionPass]] = (
 )
 
 
-@contextmanager
-def deep_recursion(limit: int = 20_000) -> Iterator[None]:
-    """Visitors recurse once for each `elif` arm, and for each term of a long sum."""
-    previous = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(previous, limit))
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(previous)
-
-
 def stages(
     module: ast.Module,
     for_tracer: bool = False,
     class_name: str = "",
     outer: Sequence[str] = (),
-    pushes: bool = False,
+    first: Sequence[type[FunctionPass]] = (),
 ) -> Iterator[tuple[str, gast.Module, Context]]:
     """Rewrite every function of a module, yielding the one tree after each pass.
 
     For the tracer, `class_name` mangles private names and `outer` lists the closure's names.
-    With `pushes`, generator functions become streams.
+    The passes in `first` run ahead of the usual ones.
     """
     with deep_recursion():
         tree = gast.ast_to_gast(module)
@@ -74,7 +61,6 @@ def stages(
             if for_tracer or has_control_flow(function):
                 explicit_super(function)
         kept = {f for f in functions_in(tree) if not for_tracer and inspects_its_frame(f)}
-        first: list[type[FunctionPass]] = [PushYields] if pushes else []
         for rewrite in [*first, *(TRACER_PASSES if for_tracer else PASSES)]:
             for function in functions_in(tree):
                 if function not in kept:

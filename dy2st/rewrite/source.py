@@ -9,13 +9,12 @@ import copy
 import dis
 import inspect
 import linecache
-import warnings
 from functools import lru_cache, partial
 from types import CodeType, FunctionType
 from typing import Any
 
 from dy2st.errors import ConversionError, Location
-from dy2st.rewrite import deep_recursion
+from dy2st.settings import deep_recursion, no_warnings
 
 _PADDING = ("PUSH_NULL", "EXTENDED_ARG", "NOP")
 
@@ -23,13 +22,12 @@ _PADDING = ("PUSH_NULL", "EXTENDED_ARG", "NOP")
 def definition_of(function: FunctionType) -> ast.FunctionDef:
     """The function's definition, whose parts are shared. A lambda's has the form of a `def`."""
     code = function.__code__
-    location = Location(code.co_filename, code.co_firstlineno, code.co_name)
+    location = Location.of(code)
     for _ in range(2):
         text = "".join(linecache.getlines(code.co_filename, function.__globals__))
-        with deep_recursion(), warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Python gave them when it compiled the file
+        with deep_recursion(), no_warnings():  # Python gave them when it compiled the file
             for node in _definitions(text).get((code.co_name, code.co_firstlineno), []):
-                if _compiles_to(node, code):
+                if _compiles_to(_as_imported(node, function, text), code):
                     return _as_def(copy.copy(node))
         linecache.checkcache(code.co_filename)  # it may hold the text from before a reload
     if not text:
@@ -75,9 +73,19 @@ def _as_def(node: Any) -> ast.FunctionDef:
     return ast.copy_location(definition, node)
 
 
+def _as_imported(node: Any, function: FunctionType, text: str) -> Any:
+    """In a test module, pytest has rewritten the asserts that Python runs."""
+    if not _rewritten_by_pytest(function.__code__):
+        return node
+    from _pytest.assertion.rewrite import rewrite_asserts
+
+    config = getattr(function.__globals__.get("__loader__"), "config", None)
+    module = ast.Module([node := copy.deepcopy(node)], [])
+    rewrite_asserts(module, text.encode(), function.__code__.co_filename, config)
+    return node
+
+
 def _compiles_to(node: Any, code: CodeType) -> bool:
-    if _rewritten_by_pytest(code):
-        return True
     owner, closure = class_name_of(code), ", ".join(code.co_freevars)
     # Python compiles a name by the scopes around it, so the wrapper must bind none of its own.
     own = owner or getattr(node, "name", "lambda_")

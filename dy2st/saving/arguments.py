@@ -11,8 +11,8 @@ from dy2st.graph.ops.elementwise import equal
 from dy2st.graph.ops.views import shape_of
 from dy2st.saving.constants import decode_type
 from dy2st.saving.replay import Data, Replay
-from dy2st.trace.arithmetic import refuse_unless
-from dy2st.trace.forms import box_of
+from dy2st.trace.branches import refuse_unless
+from dy2st.trace.merging.forms import box_of
 from dy2st.trace.state import Box, current, refuse
 from dy2st.trace.structure import constant_key
 from dy2st.trace.values import (

@@ -12,11 +12,10 @@ import numpy as np
 
 from dy2st.errors import ConversionError, IntegerOverflow, Location
 from dy2st.graph import dims
-from dy2st.graph.types import DTYPES, PYTHON_KINDS, ArrayType
+from dy2st.graph.types import DTYPES, DTYPES_BY_NAME, PYTHON_KINDS, ArrayType
 
 MAX_RANK = 32
 
-DTYPES_BY_NAME = {dtype.name: np.dtype(dtype.name) for dtype in DTYPES}
 EXCEPTIONS: dict[str, type[BaseException]] = {
     cls.__qualname__: cls
     for cls in (

@@ -12,7 +12,7 @@ from dy2st.graph.passes import optimised
 from dy2st.graph.verify import verify
 from dy2st.guards import Guard
 from dy2st.recipe import Exit, Literal
-from dy2st.rewrite import deep_recursion
+from dy2st.settings import deep_recursion
 from dy2st.spec import InputSpec, check_arguments
 from dy2st.trace import runtime
 from dy2st.trace.branches import run_scope

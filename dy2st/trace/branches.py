@@ -12,10 +12,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from dy2st.errors import ConversionError
 from dy2st.graph.ir import Block, Constant, Value
-from dy2st.graph.ops.control import FALSE, check, if_
+from dy2st.graph.ops.control import FALSE, Refusal, check, if_
 from dy2st.graph.ops.elementwise import equal, logical_not
 from dy2st.trace.exits import exit_with
+from dy2st.trace.facts import assume, known, options_of
 from dy2st.trace.select_input import Arm, Merge, Sample
 from dy2st.trace.state import (
     UNBOUND,
@@ -27,16 +29,14 @@ from dy2st.trace.state import (
     Unreachable,
     current,
     current_site,
+    user_location,
 )
 from dy2st.trace.values import (
     Choice,
     Scalar,
     alternatives,
-    assume,
     exception,
-    known,
     narrow,
-    options_of,
 )
 
 Thunk: TypeAlias = Callable[[], Any]
@@ -306,3 +306,9 @@ def handle(error: Any, body: Thunk) -> None:
         body()
     finally:
         handling.pop()
+
+
+def refuse_unless(ok: Value, reason: str, fix: str, cls: type = ConversionError) -> None:
+    """A refusal that only some data brings about, so that it has to wait until run time."""
+    if known(ok) != Constant(True):
+        check(known(ok), error=Refusal(reason, fix, user_location(), cls), implicit=True)

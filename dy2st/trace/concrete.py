@@ -9,8 +9,9 @@ import numpy as np
 
 from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Value
-from dy2st.trace.contents import as_int
-from dy2st.trace.rows import Rows
+from dy2st.trace.facts import options_of
+from dy2st.trace.merging.contents import as_int
+from dy2st.trace.merging.rows import Rows
 from dy2st.trace.state import (
     Box,
     NeedsSplit,
@@ -35,7 +36,6 @@ from dy2st.trace.values import (
     items_of,
     natively,
     number_value,
-    options_of,
     pick,
     unsupported,
     wrap,
@@ -178,7 +178,7 @@ def freeze(thing: Any) -> Any:
     if type(thing) in CONTAINERS:
         return Ref(type(thing), items_of(type(thing), map(freeze, thing)))
     if hasattr(thing, "__next__"):
-        from dy2st.trace.iteration import cursor_over
+        from dy2st.trace.python_api.iteration import cursor_over
 
         return cursor_over(freeze(tuple(natively(list, thing))))
     return thing

@@ -9,11 +9,12 @@ from dy2st import flow
 from dy2st.graph.ir import Value
 from dy2st.graph.ops.control import FALSE
 from dy2st.graph.ops.elementwise import logical_not
-from dy2st.trace import iteration, loops
+from dy2st.trace import loops
 from dy2st.trace.branches import Local, branch
 from dy2st.trace.calls import call
-from dy2st.trace.operators import OPERATIONS
-from dy2st.trace.truth import truth
+from dy2st.trace.python_api import iteration
+from dy2st.trace.python_api.operators import OPERATIONS
+from dy2st.trace.python_api.truth import truth
 from dy2st.trace.values import Ref, implements, natively, new_list, pick, wrap
 
 

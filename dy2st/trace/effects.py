@@ -22,8 +22,8 @@ from dy2st.trace.calls import FALLBACKS
 from dy2st.trace.exits import RecipeWriter, call_host
 from dy2st.trace.functions import user_scope
 from dy2st.trace.libraries import is_library
+from dy2st.trace.python_api.strings import printable
 from dy2st.trace.state import Raised, current, note, user_location
-from dy2st.trace.strings import printable
 from dy2st.trace.values import Opaque, implements, wrap
 
 

@@ -24,8 +24,8 @@ from dy2st.trace.calls import FALLBACKS, call
 from dy2st.trace.concrete import NotConcrete, concrete_index, thaw
 from dy2st.trace.effects import emit_attempt
 from dy2st.trace.exits import RecipeWriter
-from dy2st.trace.iteration import fixed_items
 from dy2st.trace.outside import Outside, lifted
+from dy2st.trace.python_api.iteration import fixed_items
 from dy2st.trace.sizes import Sizes
 from dy2st.trace.state import Discoveries, Retrace, Trace, active, current, refuse, user_location
 from dy2st.trace.values import (

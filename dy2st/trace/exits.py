@@ -16,9 +16,9 @@ from dy2st.graph.ops.control import host
 from dy2st.graph.types import Type
 from dy2st.recipe import Apply, Exit, Literal, Recipe
 from dy2st.trace.concrete import CONTAINERS
-from dy2st.trace.forms import Fresh, Unpacking
 from dy2st.trace.functions import original_of
-from dy2st.trace.rows import Rows
+from dy2st.trace.merging.forms import Fresh, Unpacking
+from dy2st.trace.merging.rows import Rows
 from dy2st.trace.state import SCOPE, UNBOUND, UNDEFINED, Box, Spoiled, current, note, user_location
 from dy2st.trace.structure import is_traced_function, structure_of
 from dy2st.trace.values import (

@@ -13,14 +13,17 @@ from typing import Any
 
 import gast
 
-from dy2st.rewrite import deep_recursion, stages
+from dy2st.rewrite import stages
+from dy2st.rewrite.base import FunctionPass
 from dy2st.rewrite.source import class_name_of, definition_of
-from dy2st.rewrite.yields import yields_as_calls
+from dy2st.rewrite.yields import PushYields, yields_as_calls
+from dy2st.settings import deep_recursion
 from dy2st.trace.libraries import MODELS
 from dy2st.trace.state import SCOPE, Box, Retrace, current
 from dy2st.trace.values import unsupported
 
 _ORIGINAL, _PUSHES = "__original__", "its generators push"
+_first_passes: list[type[FunctionPass]] = []
 _compiled: dict[tuple[CodeType, str, bool, bool], tuple[CodeType, str, str]] = {}
 
 
@@ -62,6 +65,13 @@ class Unconverted:
         return function
 
 
+def rewrite_first_with(rewrite: type[FunctionPass]) -> None:
+    """For tools: run a pass ahead of the tracer's own, in every function converted from now on."""
+    if rewrite not in _first_passes:
+        _first_passes.append(rewrite)
+        _compiled.clear()
+
+
 def _compile(function: FunctionType, inline_yield: bool, pushes: bool) -> tuple[CodeType, str, str]:
     code = function.__code__
     if (key := (code, code.co_filename, inline_yield, pushes)) not in _compiled:
@@ -69,7 +79,8 @@ def _compile(function: FunctionType, inline_yield: bool, pushes: bool) -> tuple[
         if isinstance(definition, ast.AsyncFunctionDef):
             unsupported("An `async` function")
         module = ast.Module([yields_as_calls(definition) if inline_yield else definition], [])
-        *_, (_, tree, context) = stages(module, True, class_name_of(code), code.co_freevars, pushes)
+        first = [PushYields, *_first_passes] if pushes else _first_passes
+        *_, (_, tree, context) = stages(module, True, class_name_of(code), code.co_freevars, first)
         with deep_recursion():
             compiled = compile(gast.gast_to_ast(tree), code.co_filename, "exec", dont_inherit=True)
         _compiled[key] = compiled, context.runtime, tree.body[0].name

@@ -12,11 +12,12 @@ from dy2st.graph import dims
 from dy2st.graph.ir import Block, Constant, Value
 from dy2st.graph.ops.control import FALSE, TRUE, UNLIMITED, emit_loop, loop_block
 from dy2st.graph.ops.elementwise import logical_not
-from dy2st.trace import forms
 from dy2st.trace.branches import Local, Thunk, branch, inside, is_option, proceed, run_arm
-from dy2st.trace.hints import Hints, shared_hints
-from dy2st.trace.joint_types import Shape
-from dy2st.trace.rows import ListForm, Rows
+from dy2st.trace.facts import known
+from dy2st.trace.merging import forms
+from dy2st.trace.merging.hints import Hints, shared_hints
+from dy2st.trace.merging.joint_types import Shape
+from dy2st.trace.merging.rows import ListForm, Rows
 from dy2st.trace.select_input import Arm, Merge
 from dy2st.trace.state import (
     UNDEFINED,
@@ -28,7 +29,7 @@ from dy2st.trace.state import (
     note,
     refuse,
 )
-from dy2st.trace.values import describe, known, number_value, wrap
+from dy2st.trace.values import describe, number_value, wrap
 
 MAX_ROUNDS, MAX_HEIGHTS, MAX_LOOP_DEPTH = 24, 5, 16
 MAX_UNROLLED_TRIPS = 2000

@@ -6,25 +6,22 @@ from builtins import BaseException, slice  # noqa: UP029 - the user's names must
 from collections.abc import Callable
 from typing import Any
 
-from dy2st.trace import (
-    builtin_api,
-    control,
-    draws,
-    effects,
-    escapes,
-    instances,
-    library_api,
-    mappings,
-    math_api,
-    numpy_api,
-)
+from dy2st.trace import control, effects, escapes, numpy_api
 from dy2st.trace.branches import Local, attempt, handle
 from dy2st.trace.calls import Star, call, keywords
 from dy2st.trace.concrete import NotConcrete, thaw
 from dy2st.trace.control import cond, while_loop
-from dy2st.trace.generators import plain_items, plain_truth
-from dy2st.trace.iteration import Stream
-from dy2st.trace.operators import OPERATIONS
+from dy2st.trace.python_api import (
+    builtin_functions,
+    draws,
+    instances,
+    library_functions,
+    mappings,
+    math_functions,
+)
+from dy2st.trace.python_api.generators import plain_items, plain_truth
+from dy2st.trace.python_api.iteration import Stream
+from dy2st.trace.python_api.operators import OPERATIONS
 from dy2st.trace.state import UNBOUND, UNDEFINED, Box, Raised, current
 from dy2st.trace.values import fail, natively, new_dict, unsupported
 
@@ -54,14 +51,14 @@ __all__ = [
     "while_loop",
 ]
 _REGISTERED = (
-    builtin_api,
+    builtin_functions,
     draws,
     effects,
     escapes,
     instances,
-    library_api,
+    library_functions,
     mappings,
-    math_api,
+    math_functions,
     numpy_api,
 )
 

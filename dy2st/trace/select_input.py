@@ -22,18 +22,19 @@ from typing import Any
 from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.types import OBJECT
-from dy2st.trace import forms
-from dy2st.trace.aliases import Aliases, are_distinct
-from dy2st.trace.arms import Arm, Sample, is_older, present_arm
-from dy2st.trace.contents import array_type, value_type
-from dy2st.trace.forms import Form, Same
-from dy2st.trace.joint_types import JointTypes, Shape
-from dy2st.trace.lifting import lifted_type
-from dy2st.trace.rows import ListForm, Rows
+from dy2st.trace.facts import MAX_OPTIONS
+from dy2st.trace.memory_order import order_of
+from dy2st.trace.merging import forms
+from dy2st.trace.merging.aliases import Aliases, are_distinct
+from dy2st.trace.merging.arms import Arm, Sample, is_older, present_arm
+from dy2st.trace.merging.contents import array_type, value_type
+from dy2st.trace.merging.forms import Form, Same
+from dy2st.trace.merging.joint_types import JointTypes, Shape
+from dy2st.trace.merging.lifting import lifted_type
+from dy2st.trace.merging.rows import ListForm, Rows
 from dy2st.trace.state import UNDEFINED, Box, Site, Spoiled, current, note, refuse
 from dy2st.trace.structure import constant_key, structure_of
 from dy2st.trace.values import (
-    MAX_OPTIONS,
     Array,
     Items,
     Opaque,
@@ -199,7 +200,7 @@ class Merge:
             form = forms.Contents(slot, origin, first.cls, self.form(contents, place))
         else:
             typed = [Sample(arm, array_type(v, arm.content(v.buffer))) for arm, v in samples]
-            order, *other_orders = {forms.order_of(value) for _, value in samples}
+            order, *other_orders = {order_of(value) for _, value in samples}
             shape = self.types.shape(typed, place.in_list)
             form = forms.ByValue(
                 slot, origin, shape, None if other_orders else order, first.is_writeable

@@ -15,7 +15,7 @@ from dy2st.graph.dims import Dim, Symbol, clock
 from dy2st.graph.ir import Block, Value
 
 if TYPE_CHECKING:
-    from dy2st.trace.hints import Hints
+    from dy2st.trace.merging.hints import Hints
     from dy2st.trace.outside import Outside
 
 Site: TypeAlias = tuple[Hashable, ...]

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from dy2st.function import StaticFunction
 from dy2st.spec import InputSpec
 from dy2st.trace.concrete import thaw
-from dy2st.trace.iteration import fixed_items
+from dy2st.trace.python_api.iteration import fixed_items
 from dy2st.trace.values import Bound, Ref, implements, natively
 from dy2st.transforms import batching, derivatives, marks
 from dy2st.transforms.derivatives import Wanted

@@ -14,10 +14,11 @@ from typing import Any
 from dy2st.graph.ir import Block, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.control import watch
-from dy2st.trace import forms
 from dy2st.trace.branches import Outcome, run_scope
-from dy2st.trace.mappings import Mapping
-from dy2st.trace.rows import Rows
+from dy2st.trace.memory_order import order_of
+from dy2st.trace.merging import forms
+from dy2st.trace.merging.rows import Rows
+from dy2st.trace.python_api.mappings import Mapping
 from dy2st.trace.state import UNDEFINED, Box, current
 from dy2st.trace.structure import structure_of
 from dy2st.trace.values import Array, Choice, Items, Ref
@@ -107,7 +108,7 @@ class _StandIns:
             leaf.source.write(views.write(leaf.source.read(), leaf.window, marked))
             return leaf
         writeable = leaf.writeable and leaf.buffer.writeable
-        return self.standing_for(leaf, Array.holding(marked, forms.order_of(leaf), writeable))
+        return self.standing_for(leaf, Array.holding(marked, order_of(leaf), writeable))
 
     def container(self, original: Ref, content: Any) -> Ref:
         if original in self.written:

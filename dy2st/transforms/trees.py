@@ -14,9 +14,9 @@ from dy2st.graph.ops.elementwise import cast, equal
 from dy2st.graph.types import is_differentiable
 from dy2st.trace.branches import require
 from dy2st.trace.exits import snapshot
-from dy2st.trace.mappings import Mapping
+from dy2st.trace.merging.rows import Rows
 from dy2st.trace.numpy_api.operands import value_of
-from dy2st.trace.rows import Rows
+from dy2st.trace.python_api.mappings import Mapping
 from dy2st.trace.state import refuse
 from dy2st.trace.values import (
     Array,

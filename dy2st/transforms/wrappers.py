@@ -136,8 +136,7 @@ class Definition:
         elif SCOPE not in getattr(function, "__globals__", ()):
             return Definition(getattr(function, "__name__", "the function"))
         code = function.__code__
-        location = Location(code.co_filename, code.co_firstlineno, code.co_name)
-        return Definition(code.co_name, code.co_varnames[: code.co_argcount], location)
+        return Definition(code.co_name, code.co_varnames[: code.co_argcount], Location.of(code))
 
     def label(self, position: int) -> str:
         return self.parameters[position] if position < len(self.parameters) else f"args[{position}]"

@@ -8,7 +8,8 @@ from unittest import mock
 import numpy as np
 
 import dy2st
-from dy2st.testing import disagreements, observe, was_lifted
+from dy2st.testing import was_lifted
+from dy2st.testing.observing import disagreements, observe
 from tests.fuzz.checked_run import run_checking_types
 
 SPEC = [dy2st.InputSpec(["n"]), dy2st.InputSpec(["n", 3])]

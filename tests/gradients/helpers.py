@@ -1,6 +1,6 @@
 import numpy as np
 
-from dy2st.testing import differences
+from dy2st.testing.observing import differences
 
 
 def vec(*values):

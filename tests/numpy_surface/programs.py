@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from dy2st import InputSpec
-from dy2st.testing import observe
+from dy2st.testing.observing import observe
 
 SHAPES = {
     "x": "n",

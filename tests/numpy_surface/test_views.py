@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import dy2st
-from dy2st.testing import disagreements, observe
+from dy2st.testing.observing import disagreements, observe
 from tests.numpy_surface.programs import arguments, function_of, parameters_of, symbolic_spec
 from tests.numpy_surface.table import lines_of
 

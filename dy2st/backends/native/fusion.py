@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from typing import Any
 
@@ -15,7 +14,6 @@ from dy2st.graph.ops.elementwise import Elementwise, cast
 from dy2st.graph.ops.indexing import gather
 from dy2st.graph.ops.linalg import matmul
 
-SYMBOLIC_SIZE = 1000
 BEYOND_CACHE = 100_000
 """From this many elements on, it is quicker to compute an array twice than to store it."""
 MAX_FUSED_DEPTH = 40
@@ -34,7 +32,7 @@ _READERS = {
 
 
 def size_of(value: Value) -> int:
-    return math.prod(size if isinstance(size, int) else SYMBOLIC_SIZE for size in value.shape)
+    return value.type.guessed_size
 
 
 def cost_of(node: Node) -> int:

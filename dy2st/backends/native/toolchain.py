@@ -66,6 +66,14 @@ def _environment() -> str:
     return repr((sources, machine, sys.version, sys.abiflags, np.__version__))
 
 
+@contextmanager
+def _using_disk() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CompilerError(f"the compiler or the temporary folder is unusable: {error}") from None
+
+
 class Build:
     """One library. The compiler starts at once, and runs while the caller does other things."""
 
@@ -74,7 +82,12 @@ class Build:
         status = os.stat(compiler[0])
         identity = source, compiler, status.st_size, status.st_mtime_ns, flags, _environment()
         self.key = hashlib.sha256(repr(identity).encode()).hexdigest()[:40]
-        self.library, self.process = disk.fetch(self.key), None
+        self.library = disk.fetch(self.key)
+        self.process: subprocess.Popen[bytes] | None = None
+        with _using_disk():
+            self._start(compiler, source, flags)
+
+    def _start(self, compiler: list[str], source: str, flags: Sequence[str]) -> None:
         self.folder = tempfile.TemporaryDirectory(prefix="dy2st-")
         self.path = Path(self.folder.name, f"{self.key}.so")
         log.info("%s %s", "compiling" if self.library is None else "cache hit for", self.key)
@@ -89,7 +102,7 @@ class Build:
     @contextmanager
     def finished(self) -> Iterator[Path]:
         """A private copy to load, which no later damage to the cache can reach."""
-        with self.folder:
+        with self.folder, _using_disk():
             if self.process is None:
                 self.path.write_bytes(self.library or b"")
             else:

@@ -25,16 +25,15 @@ from dy2st.graph.ops.indexing import INDEX
 from dy2st.graph.ops.linalg import conjugated
 from dy2st.graph.ops.reductions import everywhere
 from dy2st.graph.ops.sorting import searchsorted
-from dy2st.trace.arithmetic import refuse_unless
-from dy2st.trace.branches import branch, require
+from dy2st.trace.branches import branch, refuse_unless, require
 from dy2st.trace.concrete import concrete_index
+from dy2st.trace.memory_order import order_for
 from dy2st.trace.numpy_api.joining import joined
 from dy2st.trace.numpy_api.operands import (
     as_array,
     axes_of,
     axis_of,
     inexact,
-    order_for,
     promoted,
     result,
     value_of,

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import itertools
 import operator
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -23,17 +22,18 @@ from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.elementwise import cast
 from dy2st.graph.types import DTYPES, PYTHON_DTYPES, ArrayType
+from dy2st.settings import no_warnings
 from dy2st.trace.branches import branch
 from dy2st.trace.calls import FALLBACKS
 from dy2st.trace.concrete import freeze
 from dy2st.trace.effects import call_library
 from dy2st.trace.exits import RecipeWriter, snapshot
-from dy2st.trace.forms import order_of
+from dy2st.trace.memory_order import order_of
 from dy2st.trace.numpy_api.operands import joint_sizes, perhaps_view, value_of
-from dy2st.trace.numpy_api.twins import twin_or
+from dy2st.trace.numpy_api.twins import numpy_source, twin_or
 from dy2st.trace.purity import is_pure, name_of
+from dy2st.trace.python_api.truth import truth
 from dy2st.trace.state import Retrace, Unreachable, current, user_location
-from dy2st.trace.truth import truth
 from dy2st.trace.values import Array, Deferred, natively, new_list, unsupported, wrap
 
 _MODULES = (
@@ -191,7 +191,7 @@ def _samples(operands: Sequence[Value]) -> Iterator[list[Any]]:
 def _rehearsed(callback: Callback, arguments: recipe.Recipe, operands: Sequence[Value]) -> Any:
     """The outline of the result, or None if the function raises on everything that we try."""
     for sample in _samples(operands):
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        with no_warnings(), np.errstate(all="ignore"):
             try:
                 return callback.run(*arguments.build(sample, {}))[1]
             except ConversionError:
@@ -287,9 +287,10 @@ def _emit(callback: Callback, args: Sequence[Any], kwargs: dict[str, Any]) -> An
 
 
 def _offer(function: Any) -> Callable[..., Any] | None:
-    return (
-        partial(call_back, function) if can_call_back(function) and not is_pure(function) else None
-    )
+    if can_call_back(function):
+        return None if is_pure(function) else partial(call_back, function)
+    is_private_helper = current().twin_depth and not is_pure(function)
+    return numpy_source(function) if is_private_helper else None
 
 
 FALLBACKS.append(_offer)

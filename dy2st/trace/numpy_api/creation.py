@@ -11,20 +11,17 @@ from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops.axes import flattened, size_product
 from dy2st.graph.ops.elementwise import cast, equal
 from dy2st.graph.types import DTYPES
-from dy2st.trace.arithmetic import refuse_unless
-from dy2st.trace.branches import require
+from dy2st.trace.branches import refuse_unless, require
 from dy2st.trace.calls import call, call_pure
 from dy2st.trace.concrete import concrete_index, index_value
-from dy2st.trace.forms import order_of
-from dy2st.trace.iteration import collect, for_each
+from dy2st.trace.facts import decide
+from dy2st.trace.memory_order import has_order, order_for, order_of
 from dy2st.trace.numpy_api.operands import (
     as_array,
     checked_sizes,
     dtype_of,
     filled,
     flag,
-    has_order,
-    order_for,
     perhaps_view,
     result,
     stored_value,
@@ -33,12 +30,13 @@ from dy2st.trace.numpy_api.operands import (
 )
 from dy2st.trace.numpy_api.registry import stands_for
 from dy2st.trace.numpy_api.ufuncs import write_where
-from dy2st.trace.truth import only_element
+from dy2st.trace.python_api.arithmetic import to_int
+from dy2st.trace.python_api.iteration import collect, for_each
+from dy2st.trace.python_api.truth import only_element
 from dy2st.trace.values import (
     Array,
     Variable,
     class_of,
-    decide,
     fail,
     implements,
     is_number,
@@ -227,8 +225,6 @@ def _item(a: Any, *index: Any) -> Any:
 
 
 def _builtin(value: Value) -> Any:
-    from dy2st.trace.builtin_api import to_int
-
     if value.dtype.kind in "iu":
         return wrap(to_int(value))
     return wrap(cast(value, type(value.dtype.type(0).item()), python=True))

@@ -16,7 +16,6 @@ from dy2st.graph.ops.elementwise import equal, maximum, not_equal
 from dy2st.graph.ops.reductions import everywhere
 from dy2st.trace.branches import require
 from dy2st.trace.concrete import index_value
-from dy2st.trace.iteration import fixed_items
 from dy2st.trace.numpy_api.grids import arange, linspace
 from dy2st.trace.numpy_api.indexing import write_cyclically
 from dy2st.trace.numpy_api.operands import (
@@ -31,6 +30,7 @@ from dy2st.trace.numpy_api.operands import (
 from dy2st.trace.numpy_api.reductions import without_nan
 from dy2st.trace.numpy_api.registry import stands_for
 from dy2st.trace.numpy_api.shapes import ravel
+from dy2st.trace.python_api.iteration import fixed_items
 from dy2st.trace.values import Array, wrap
 
 

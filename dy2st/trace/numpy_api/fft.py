@@ -17,8 +17,9 @@ from dy2st.graph.ops.indexing import INDEX
 from dy2st.trace.branches import require
 from dy2st.trace.calls import call
 from dy2st.trace.concrete import concrete_index, index_value
+from dy2st.trace.memory_order import order_for
 from dy2st.trace.numpy_api.joining import rolled
-from dy2st.trace.numpy_api.operands import axes_of, inexact, listed, order_for, value_of
+from dy2st.trace.numpy_api.operands import axes_of, inexact, listed, value_of
 from dy2st.trace.numpy_api.registry import stands_for
 from dy2st.trace.numpy_api.ufuncs import compute
 from dy2st.trace.values import Array, message

@@ -26,6 +26,7 @@ from dy2st.graph.ops.views import Window
 from dy2st.trace.branches import require
 from dy2st.trace.calls import call
 from dy2st.trace.concrete import index_value
+from dy2st.trace.memory_order import order_for
 from dy2st.trace.numpy_api.indexing import true_positions, write_cyclically
 from dy2st.trace.numpy_api.operands import (
     as_array,
@@ -35,7 +36,6 @@ from dy2st.trace.numpy_api.operands import (
     dtype_of,
     flag,
     inexact,
-    order_for,
     promoted,
     result,
     stack,

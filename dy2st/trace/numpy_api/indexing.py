@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,87 +12,33 @@ from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.axes import flattened, indexed, length, size_product
 from dy2st.graph.ops.control import repeat
-from dy2st.graph.ops.elementwise import cast, equal, maximum, minimum, not_equal, where
+from dy2st.graph.ops.elementwise import cast, equal, maximum, where
 from dy2st.graph.ops.indexing import INDEX, gather, nonzero, scatter
 from dy2st.graph.ops.reductions import everywhere
 from dy2st.graph.ops.views import Window
-from dy2st.trace.arithmetic import refuse_unless
-from dy2st.trace.branches import require
+from dy2st.trace.branches import refuse_unless, require
 from dy2st.trace.concrete import index_value
+from dy2st.trace.memory_order import order_for
 from dy2st.trace.numpy_api.operands import (
     as_array,
     broadcast_fully,
     filled,
     fitted,
     is_sequence,
-    order_for,
     result,
     stored_value,
     value_of,
 )
 from dy2st.trace.numpy_api.registry import stands_for
 from dy2st.trace.numpy_api.ufuncs import EMITTERS, apply_ufunc, compute
-from dy2st.trace.values import (
-    Array,
-    Reshaped,
-    Variable,
-    class_of,
-    fail,
-    known,
-    message,
-    pick,
-)
+from dy2st.trace.slices import checked_position, slice_bounds
+from dy2st.trace.values import Array, Reshaped, Variable, class_of, fail, message, pick
 
 _BAD_INDEX = (
     "only integers, slices (`:`), ellipsis (`...`), numpy.newaxis (`None`) "
     "and integer or boolean arrays are valid indices"
 )
 _ELEMENT_TAKES_ARRAY = np.lib.NumpyVersion(np.__version__) < "2.4.0"
-
-
-def _choose(test: Value, yes: Callable[[], Value], no: Callable[[], Value]) -> Value:
-    test = known(test)
-    return (yes if test.data else no)() if isinstance(test, Constant) else where(test, yes(), no())
-
-
-def slice_bounds(key: slice, size: Value) -> tuple[Value, Value, Value]:
-    """The start, length and step.
-
-    Bounds are clamped only as far as the length needs, so that `a[2:]` and `a[:-2]` are seen to be
-    equally long.
-    """
-    first, last, stride = (
-        None if p is None else index_value(p) for p in map(pick, (key.start, key.stop, key.step))
-    )
-    step = Constant(1) if stride is None else stride
-    require(not_equal(step, 0), ValueError, "slice step cannot be zero")
-
-    def bound(given: Value | None, default: Value, low: Any = None, high: Any = None) -> Value:
-        if given is None:
-            return default
-        return _choose(
-            given < 0,
-            lambda: given + size if low is None else maximum(given + size, low),
-            lambda: given if high is None else minimum(given, high),
-        )
-
-    def forward() -> tuple[Value, Value]:
-        start, stop = bound(first, Constant(0), low=0), bound(last, size, high=size)
-        return start, maximum((stop - start + (step - 1)) // step, 0)
-
-    def backward() -> tuple[Value, Value]:
-        start, stop = bound(first, size - 1, high=size - 1), bound(last, Constant(-1), low=-1)
-        return start, maximum((start - stop - (step + 1)) // -step, 0)
-
-    start = _choose(step > 0, lambda: forward()[0], lambda: backward()[0])
-    return start, _choose(step > 0, lambda: forward()[1], lambda: backward()[1]), step
-
-
-def checked_position(index: Value, size: Value, axis: int) -> Value:
-    problem = message(f"index {{}} is out of bounds for axis {axis} with size {{}}", index, size)
-    position = _choose(index < 0, lambda: index + size, lambda: index)
-    require((position >= 0) & (index < size), IndexError, problem)
-    return position
 
 
 def checked_positions(indices: Value, size: Value, axis: int) -> Value:

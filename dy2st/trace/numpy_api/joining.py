@@ -1,10 +1,9 @@
-"""Joining, splitting, repeating, shifting and padding."""
+"""Joining, splitting, repeating and shifting."""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -21,12 +20,13 @@ from dy2st.graph.ops.sorting import searchsorted
 from dy2st.graph.ops.views import Window
 from dy2st.trace.branches import Local, require
 from dy2st.trace.concrete import concrete_index, index_value
-from dy2st.trace.forms import Either
-from dy2st.trace.iteration import fixed_items
 from dy2st.trace.loops import graph_loop
+from dy2st.trace.memory_order import order_for
+from dy2st.trace.merging.forms import Either
+from dy2st.trace.merging.rows import Rows
 from dy2st.trace.numpy_api.creation import at_least
 from dy2st.trace.numpy_api.grids import points_of
-from dy2st.trace.numpy_api.indexing import checked_position, set_item
+from dy2st.trace.numpy_api.indexing import set_item
 from dy2st.trace.numpy_api.operands import (
     as_array,
     axis_of,
@@ -37,24 +37,22 @@ from dy2st.trace.numpy_api.operands import (
     growing_rows,
     line_of,
     listed,
-    order_for,
     promoted,
     require_same_shape,
-    result,
     stack,
     stacked_rows,
-    stored_value,
     value_of,
 )
 from dy2st.trace.numpy_api.registry import stands_for
 from dy2st.trace.numpy_api.shapes import at_least_3d
-from dy2st.trace.rows import Rows
+from dy2st.trace.python_api.iteration import fixed_items
+from dy2st.trace.slices import checked_position
 from dy2st.trace.values import Array, class_of, fail, message, new_list, pick, unsupported
 
 _MISMATCH = "all the input array dimensions except for the concatenation axis must match exactly"
 
 
-def _order_of_join(*parts: Any) -> str | None:
+def order_of_join(*parts: Any) -> str | None:
     return "C" if order_for(*parts) == "C" else None
 
 
@@ -106,7 +104,7 @@ def _join(
         parts = _parts(arrays, "concatenate")
         values = promoted(*map(prepare, parts))
         whole = joined(values, _axis_to_join(values[0], axis(values[0])))
-        order = _order_of_join(*parts)
+        order = order_of_join(*parts)
     if dtype is not None and not np.can_cast(whole.dtype, dtype_of(dtype), "same_kind"):
         raise NotImplementedError
     return deliver(value_of(whole, dtype), out, order)
@@ -164,7 +162,7 @@ def _stack(arrays: Any, axis: Any = 0, out: Any = None) -> Array:
     values = list(map(value_of, parts))
     axis = axis_of(axis, values[0].rank + 1)
     stacked = stack(values, "all input arrays must have the same shape", axis)
-    return deliver(stacked, out, _order_of_join(*parts))
+    return deliver(stacked, out, order_of_join(*parts))
 
 
 @stands_for(np.block)
@@ -216,7 +214,7 @@ def _insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Array:
     new = moved(at_least(as_array(value_of(values, line.dtype)), line.rank).read(), 0, axis)
     new = filled(new, with_length(line, axis, length(new, axis)))
     parts = [sliced(line, axis, 0, index), new, sliced(line, axis, index, size - index)]
-    return Array.holding(joined(parts, axis), _order_of_join(arr))
+    return Array.holding(joined(parts, axis), order_of_join(arr))
 
 
 @stands_for(np.delete)
@@ -230,7 +228,7 @@ def _delete(arr: Any, obj: Any, axis: Any = None) -> Array:
     if not isinstance(obj, slice) and not value_of(obj).shape:
         index = minimum(maximum(checked_position(index_value(obj), size, axis), 0), size - 1)
         parts = [sliced(line, axis, 0, index), sliced(line, axis, index + 1, size - index - 1)]
-        return Array.holding(joined(parts, axis), _order_of_join(arr))
+        return Array.holding(joined(parts, axis), order_of_join(arr))
     keep = Array.holding(views.broadcast_to(Constant(np.True_), [size]))
     set_item(keep, obj if isinstance(obj, slice) else as_array(obj), False)
     return Array.holding(taken(line, nonzero(keep.read()), axis), None)
@@ -287,7 +285,7 @@ def _tile(A: Any, reps: Any) -> Array:
     pairs = list(zip([Constant(1)] * (value.rank - len(counts)) + counts, views.shape_of(value)))
     tiles = views.spread(value, range(0, 2 * value.rank, 2), list(itertools.chain(*pairs)))
     return Array.holding(
-        views.reshape(tiles, *(count * size for count, size in pairs)), _order_of_join(A)
+        views.reshape(tiles, *(count * size for count, size in pairs)), order_of_join(A)
     )
 
 
@@ -329,65 +327,3 @@ def _roll(a: Any, shift: Any, axis: Any = None) -> Array:
     if axis is None:
         return Array.holding(views.reshape(line, *views.shape_of(value)))
     return Array.holding(line, order_for(a))
-
-
-def _pairs(option: Any, rank: int) -> list[tuple[Any, Any]]:
-    """`np.pad`'s (before, after) for each axis, from any of its short forms."""
-    rows = [listed(row) for row in listed(option)]
-    rows = rows if value_of(option).rank > 1 else [listed(option)]
-    if len(rows) not in (1, rank) or any(len(row) not in (1, 2) for row in rows):
-        raise NotImplementedError
-    return [(row[0], row[-1]) for row in rows] * (rank if len(rows) == 1 else 1)
-
-
-def _folded_in(positions: Value, size: Value, mode: str) -> Value:
-    """The positions inside the array that those outside it copy."""
-    size = cast(maximum(size, 1), INDEX)
-    if mode == "edge":
-        return minimum(maximum(positions, 0), size - 1)
-    if mode == "wrap":
-        return positions % size
-    period = size * 2 if mode == "symmetric" else maximum(size * 2 - 2, 1)
-    phase = positions % period
-    return minimum(phase, period - phase - int(mode == "symmetric"))
-
-
-@stands_for(np.pad)
-def _pad(
-    array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = None
-) -> Array:
-    value = value_of(array)
-    copies = mode in ("edge", "wrap", "reflect", "symmetric") and constant_values is None
-    if not value.shape or not (copies or mode == "constant") or class_of(pad_width) is dict:
-        raise NotImplementedError
-    widths = [list(map(index_value, pair)) for pair in _pairs(pad_width, value.rank)]
-    for width in itertools.chain(*widths):
-        require(width >= 0, ValueError, "index can't contain negative values")
-    sizes, widths = (
-        views.shape_of(value),
-        [[maximum(width, 0) for width in pair] for pair in widths],
-    )
-    padded = views.zeros(
-        value.dtype, [size + before + after for size, (before, after) in zip(sizes, widths)]
-    )
-    # Each axis in turn widens the region that has been filled.
-    region = replace(Window.whole(sizes), starts=tuple(before for before, _ in widths))
-    padded = views.write(padded, region, value)
-    fills = _pairs(0 if constant_values is None else constant_values, value.rank)
-    for axis, (size, (before, after)) in enumerate(zip(sizes, widths)):
-        if copies:
-            problem = f"can't extend empty axis {axis} using modes other than 'constant' or 'empty'"
-            require((size > 0) | equal(before + after, 0), ValueError, problem)
-        for start, width, fill in zip((-before, size), (before, after), fills[axis]):
-            border = region.along(axis, start, width)
-            if copies:
-                sources = _folded_in(views.iota(width) + cast(start, INDEX), size, mode)
-                padded = views.write(
-                    padded, border, taken(views.read(padded, region), sources, axis)
-                )
-            elif constant_values is not None:
-                padded = views.write(
-                    padded, border, stored_value(result(value_of(fill)), value.dtype)
-                )
-        region = region.along(axis, -before, size + before + after)
-    return Array.holding(padded, _order_of_join(array))

@@ -28,13 +28,12 @@ from dy2st.graph.ops.linalg import adjoint
 from dy2st.graph.ops.reductions import anywhere, everywhere, reduce
 from dy2st.trace.branches import branch, require
 from dy2st.trace.concrete import concrete, concrete_index
-from dy2st.trace.iteration import fixed_items
+from dy2st.trace.memory_order import order_for
 from dy2st.trace.numpy_api.operands import (
     as_array,
     axes_of,
     flag,
     inexact,
-    order_for,
     promoted,
     result,
     value_of,
@@ -44,6 +43,7 @@ from dy2st.trace.numpy_api.reductions import kept, max_, min_
 from dy2st.trace.numpy_api.registry import stands_for
 from dy2st.trace.numpy_api.shapes import moveaxis
 from dy2st.trace.numpy_api.statistics import root_of_squares, squared_size
+from dy2st.trace.python_api.iteration import fixed_items
 from dy2st.trace.values import Array, fail
 
 _EMPTY_NORM = {"initial": 0} if np.lib.NumpyVersion(np.__version__) >= "2.3.0" else {}

@@ -17,20 +17,21 @@ from dy2st.graph.ops.control import TRUE
 from dy2st.graph.ops.elementwise import broadcast_size, cast, equal, not_equal
 from dy2st.graph.ops.views import Window
 from dy2st.graph.types import DTYPES, PYTHON_DTYPES
-from dy2st.trace import forms
 from dy2st.trace.branches import require
 from dy2st.trace.concrete import NotConcrete, concrete_index, index_value, thaw
-from dy2st.trace.iteration import Range, fixed_items
+from dy2st.trace.facts import decide
 from dy2st.trace.loops import graph_loop
-from dy2st.trace.rows import Rows
-from dy2st.trace.truth import truth
+from dy2st.trace.merging import forms
+from dy2st.trace.merging.rows import Rows
+from dy2st.trace.python_api.arithmetic import to_int
+from dy2st.trace.python_api.iteration import Range, fixed_items
+from dy2st.trace.python_api.truth import truth
 from dy2st.trace.values import (
     IMPLEMENTATIONS,
     Array,
     Ref,
     Variable,
     class_of,
-    decide,
     fail,
     is_number,
     message,
@@ -103,8 +104,6 @@ def stored_value(thing: Any, dtype: Any) -> Value:
 
 def stored_number(value: Value, dtype: np.dtype) -> Value:
     """Cast by way of a built-in, which fails where a plain cast would wrap or drop a part."""
-    from dy2st.trace.builtin_api import to_int
-
     if value.type.python and value.dtype.kind == "c" and dtype.kind not in "bc":
         fail(TypeError, "argument must be a real number, not 'complex'")
     if dtype.kind in "iu" and value.dtype.kind != "c" and not np.can_cast(value.dtype, dtype):
@@ -250,49 +249,6 @@ def fitted(value: Value, shape: Sequence[Value]) -> Value:
 
 def filled(value: Value, shape: Sequence[Value]) -> Value:
     return views.broadcast_to(fitted(value, shape), shape)
-
-
-def _stride_order(array: Array) -> str | None:
-    """Whether the strides fall ("C") or rise ("F"), or "" if there are not two to compare."""
-    axes = [a for a in array.window.axes if a is not None and array.window.dims[a] != 1]
-    if len(axes) < 2:
-        return ""
-    if (base := getattr(array.source, "order", "C")) is None:
-        return None
-    axes = axes[::-1] if base == "F" else axes
-    return "C" if axes == sorted(axes) else "F" if axes == sorted(axes)[::-1] else None
-
-
-def order_for(*operands: Any) -> str | None:
-    """The memory order that NumPy gives a result computed from these operands."""
-    arrays = [operand for operand in operands if isinstance(operand, Array)]
-    orders = set(map(_stride_order, arrays)) - {""} or {"C"}
-    if orders == {"F"} and len({array.ndim for array in arrays if array.ndim > 1}) > 1:
-        return None
-    return orders.pop() if len(orders) == 1 else None
-
-
-def strided_like(array: Array) -> np.ndarray | None:
-    """An array with the strides that NumPy's would have, if those are known."""
-    order, shape = getattr(array.source, "order", None), array.buffer.type.shape
-    numbers = [number.data for number in array.window.numbers if isinstance(number, Constant)]
-    if (
-        order is None
-        or array.buffer.type.static_size is None
-        or len(numbers) < len(array.window.numbers)
-    ):
-        return None
-    return Window.unflatten(array.window.axes, numbers).apply(np.empty(shape, np.int8, order))
-
-
-def has_order(array: Array, order: str) -> bool | None:
-    """Whether NumPy's array would be contiguous in "C" or "F" order, if that is known."""
-    if (own := forms.order_of(array)) is not None and (own == order or array.ndim < 2):
-        return True
-    if (stand_in := strided_like(array)) is not None:
-        return stand_in.flags.c_contiguous if order == "C" else stand_in.flags.f_contiguous
-    is_wide = all(dims.least(size) > 1 for size in array.window.dims)
-    return False if own is not None and is_wide else None
 
 
 def result(value: Value, order: str | None = "C") -> Any:

@@ -14,10 +14,9 @@ from dy2st.graph.ops import views
 from dy2st.graph.ops.axes import indexed, length
 from dy2st.graph.ops.control import as_test, repeat
 from dy2st.graph.ops.reductions import everywhere
-from dy2st.trace.arithmetic import refuse_unless
-from dy2st.trace.branches import branch
+from dy2st.trace.branches import branch, refuse_unless
 from dy2st.trace.concrete import concrete_index
-from dy2st.trace.iteration import fixed_items
+from dy2st.trace.memory_order import order_for
 from dy2st.trace.numpy_api.operands import (
     as_array,
     broadcast,
@@ -25,7 +24,6 @@ from dy2st.trace.numpy_api.operands import (
     fitted,
     flag,
     inexact,
-    order_for,
     perhaps_view,
     promoted,
     result,
@@ -34,6 +32,7 @@ from dy2st.trace.numpy_api.operands import (
 )
 from dy2st.trace.numpy_api.registry import stands_for
 from dy2st.trace.numpy_api.ufuncs import apply_ufunc, compute
+from dy2st.trace.python_api.iteration import fixed_items
 from dy2st.trace.values import IMPLEMENTATIONS, Array, fail, implements, number_value, wrap
 
 

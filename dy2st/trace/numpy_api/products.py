@@ -1,11 +1,10 @@
-"""Products of arrays, from `dot` to `einsum`."""
+"""Products of arrays, from `dot` to `cross`."""
 
 from __future__ import annotations
 
 import itertools
-import string
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,11 +13,8 @@ from dy2st.graph.ops import linalg, views
 from dy2st.graph.ops.axes import expanded, flattened, indexed, length, moved, size_product, sliced
 from dy2st.graph.ops.elementwise import equal
 from dy2st.graph.ops.reductions import reduce
-from dy2st.graph.ops.views import Window
-from dy2st.trace.arithmetic import refuse_unless
-from dy2st.trace.branches import require
+from dy2st.trace.branches import refuse_unless, require
 from dy2st.trace.concrete import concrete_index
-from dy2st.trace.iteration import fixed_items
 from dy2st.trace.numpy_api.creation import at_least
 from dy2st.trace.numpy_api.operands import (
     as_array,
@@ -36,7 +32,8 @@ from dy2st.trace.numpy_api.operands import (
 )
 from dy2st.trace.numpy_api.registry import stands_for
 from dy2st.trace.numpy_api.ufuncs import compute
-from dy2st.trace.values import Array, fail, message, natively
+from dy2st.trace.python_api.iteration import fixed_items
+from dy2st.trace.values import Array, fail, message
 
 
 def same_batches(left: Value, right: Value) -> list[Value]:
@@ -50,7 +47,7 @@ def _require_aligned(left: Value, right: Value) -> None:
     require(equal(left, right), ValueError, problem)
 
 
-def _merged(value: Value, *groups: Sequence[int]) -> Value:
+def merged(value: Value, *groups: Sequence[int]) -> Value:
     """The array with its axes in the order given, and each group of them as one."""
     shape = views.shape_of(value)
     sizes = (size_product([shape[axis] for axis in group]) for group in groups)
@@ -80,7 +77,7 @@ def _contracted(left: Value, right: Value, mine: Sequence[int], theirs: Sequence
         _require_aligned(length(left, one), length(right, other))
     rows = [axis for axis in range(left.rank) if axis not in mine]
     columns = [axis for axis in range(right.rank) if axis not in theirs]
-    product = _merged(left, rows, mine) @ _merged(right, theirs, columns)
+    product = merged(left, rows, mine) @ merged(right, theirs, columns)
     return views.reshape(
         product, *(length(left, k) for k in rows), *(length(right, k) for k in columns)
     )
@@ -170,97 +167,3 @@ def _cross(a: Any, b: Any) -> Array:
         for i, j in ((1, 2), (2, 0), (0, 1))
     ]
     return Array.holding(stack(parts, "", axis=parts[0].rank))
-
-
-class Term(NamedTuple):
-    """An operand of `einsum`, with a different label for each axis."""
-
-    labels: str
-    value: Value
-
-    def axes(self, labels: Sequence[str]) -> list[int]:
-        return [self.labels.index(label) for label in labels]
-
-    def summed(self, needed: str) -> Term:
-        gone = self.axes([label for label in self.labels if label not in needed])
-        labels = "".join(label for label in self.labels if label in needed)
-        return Term(labels, reduce(self.value, kind="add", axes=tuple(gone)))
-
-
-def _spelled_out(subscripts: str, ranks: Sequence[int]) -> tuple[list[str], str]:
-    """The labels of each operand and of the result, with letters in place of `...`."""
-    natively(np.einsum, subscripts, *(np.ones((1,) * rank) for rank in ranks))  # for its errors
-    inputs, arrow, output = subscripts.replace(" ", "").partition("->")
-    spare = "".join(letter for letter in string.ascii_letters if letter not in subscripts)
-    terms, widest = [], 0
-    for term, rank in zip(inputs.split(","), ranks):
-        width = rank - len(term.replace("...", ""))
-        terms.append(term.replace("...", spare[:width][::-1]))
-        widest = max(widest, width)
-    if not arrow:
-        output = "..." + "".join(sorted(c for c in inputs if c.isalpha() and inputs.count(c) == 1))
-    return terms, output.replace("...", spare[:widest][::-1])
-
-
-def _by_labels(array: Array, labels: str, order: str) -> Array:
-    """A view with one axis for each label of `order`: a repeated label means a diagonal."""
-    sizes = dict(zip(labels, array.window.shape))
-    for label, size in zip(labels, array.window.shape):
-        require(
-            equal(size, sizes[label]), ValueError, f"dimensions for index '{label}' don't match"
-        )
-    return array.view(
-        Window.of([order.index(label) for label in labels], [sizes[k] for k in order])
-    )
-
-
-def _pair_product(left: Term, right: Term, needed: str, sizes: dict[str, Value]) -> Term:
-    left, right = left.summed(needed + right.labels), right.summed(needed + left.labels)
-    shared = [label for label in left.labels if label in right.labels]
-    batch, inner = [k for k in shared if k in needed], [k for k in shared if k not in needed]
-    rows, columns = ([k for k in term.labels if k not in shared] for term in (left, right))
-    labels = "".join([*batch, *rows, *columns])
-    if inner and rows and columns:
-        product = _merged(left.value, *map(left.axes, (batch, rows, inner))) @ _merged(
-            right.value, *map(right.axes, (batch, inner, columns))
-        )
-        return Term(labels, views.reshape(product, *(sizes[label] for label in labels)))
-    # No element is used twice, so a matrix product has nothing to gain.
-    every = "".join(dict.fromkeys("".join(sorted((left.labels, right.labels), key=len)[::-1])))
-    first, second = (
-        views.read(
-            term.value, Window.of([every.index(k) for k in term.labels], [sizes[k] for k in every])
-        )
-        for term in (left, right)
-    )
-    return Term(every, first * second).summed(needed)
-
-
-@stands_for(np.einsum)
-def _einsum(subscripts: Any, *operands: Any, out: Any = None, optimize: Any = False) -> Any:
-    if not isinstance(subscripts, str) or not operands:
-        raise NotImplementedError
-    arrays = list(map(as_array, operands))
-    inputs, output = _spelled_out(subscripts, [array.ndim for array in arrays])
-    if len(arrays) == 1 and set(inputs[0]) == set(output) and output and out is None:
-        return _by_labels(arrays[0], inputs[0], output)
-    unique = ["".join(dict.fromkeys(labels)) for labels in inputs]
-    values = promoted(*map(_by_labels, arrays, inputs, unique))
-    sizes = {}
-    for label in dict.fromkeys("".join(unique)):
-        found = [[length(v, own.index(label))] for own, v in zip(unique, values) if label in own]
-        (sizes[label],) = joint_sizes(found)
-    terms = [Term(own, filled(v, [sizes[k] for k in own])) for own, v in zip(unique, values)]
-
-    def needed_after(pair: tuple[int, int]) -> str:
-        return output + "".join(term.labels for k, term in enumerate(terms) if k not in pair)
-
-    def result_rank(pair: tuple[int, int]) -> int:
-        return len(set(terms[pair[0]].labels + terms[pair[1]].labels) & set(needed_after(pair)))
-
-    while len(terms) > 1:
-        pair = min(itertools.combinations(range(len(terms)), 2), key=result_rank)
-        product = _pair_product(terms[pair[0]], terms[pair[1]], needed_after(pair), sizes)
-        terms = [product, *(term for k, term in enumerate(terms) if k not in pair)]
-    last = terms[0].summed(output)
-    return deliver(views.transpose(last.value, last.axes(output)), out, None)

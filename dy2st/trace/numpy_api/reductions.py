@@ -16,6 +16,8 @@ from dy2st.graph.ops.elementwise import cast, isnan, maximum
 from dy2st.graph.ops.elementwise import where as choose
 from dy2st.graph.ops.reductions import arg_reduce, cumsum, reduce
 from dy2st.trace.branches import require
+from dy2st.trace.facts import known
+from dy2st.trace.memory_order import order_for
 from dy2st.trace.numpy_api.operands import (
     as_array,
     axes_of,
@@ -26,14 +28,13 @@ from dy2st.trace.numpy_api.operands import (
     flag,
     is_sequence,
     line_of,
-    order_for,
     result,
     value_of,
 )
 from dy2st.trace.numpy_api.registry import stands_for
 from dy2st.trace.numpy_api.shapes import diagonal
 from dy2st.trace.numpy_api.ufuncs import binary_emitter, mask_of
-from dy2st.trace.values import known, wrap
+from dy2st.trace.values import wrap
 
 _KINDS = {np.add: "add", np.multiply: "multiply", np.maximum: "maximum", np.minimum: "minimum"}
 _KINDS |= {np.logical_or: "add", np.logical_and: "multiply"}

@@ -18,14 +18,14 @@ from dy2st.graph.ops.indexing import taken
 from dy2st.graph.ops.views import Window
 from dy2st.trace.branches import require
 from dy2st.trace.concrete import concrete_index, index_value
-from dy2st.trace.forms import order_of
+from dy2st.trace.facts import decide, known
+from dy2st.trace.memory_order import has_order, order_of, strided_like
 from dy2st.trace.numpy_api.creation import at_least
 from dy2st.trace.numpy_api.operands import (
     as_array,
     axes_of,
     axis_of,
     checked_sizes,
-    has_order,
     joint_sizes,
     listed,
     perhaps_view,
@@ -33,7 +33,6 @@ from dy2st.trace.numpy_api.operands import (
     result,
     sizes_of,
     stretching,
-    strided_like,
     value_of,
 )
 from dy2st.trace.numpy_api.registry import stands_for
@@ -42,10 +41,8 @@ from dy2st.trace.values import (
     Array,
     Reshaped,
     class_of,
-    decide,
     fail,
     implements,
-    known,
     message,
     unsupported,
     wrap,

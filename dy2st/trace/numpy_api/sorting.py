@@ -34,7 +34,8 @@ from dy2st.graph.ops.indexing import INDEX, gather, nonzero, scatter, taken
 from dy2st.graph.ops.reductions import cumsum, everywhere
 from dy2st.graph.ops.sorting import argsort, searchsorted, sort
 from dy2st.trace.branches import require
-from dy2st.trace.iteration import fixed_items
+from dy2st.trace.facts import known
+from dy2st.trace.memory_order import order_for
 from dy2st.trace.numpy_api.indexing import (
     checked_positions,
     set_item,
@@ -50,14 +51,14 @@ from dy2st.trace.numpy_api.operands import (
     deliver,
     flag,
     line_of,
-    order_for,
     promoted,
     result,
     stack,
     value_of,
 )
 from dy2st.trace.numpy_api.registry import stands_for
-from dy2st.trace.values import Array, fail, known
+from dy2st.trace.python_api.iteration import fixed_items
+from dy2st.trace.values import Array, fail
 
 
 def _is_stable(kind: Any, stable: Any) -> bool:

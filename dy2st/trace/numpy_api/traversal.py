@@ -17,12 +17,12 @@ from dy2st.graph.ops.elementwise import maximum
 from dy2st.graph.ops.views import Window
 from dy2st.trace.branches import require
 from dy2st.trace.calls import call
-from dy2st.trace.iteration import Cursor, Indexed
 from dy2st.trace.loops import graph_loop
 from dy2st.trace.numpy_api.indexing import get_item, set_item, write_cyclically
 from dy2st.trace.numpy_api.operands import as_array, axis_of, checked_sizes, result, value_of
 from dy2st.trace.numpy_api.registry import stands_for
 from dy2st.trace.numpy_api.shapes import moveaxis, ravel
+from dy2st.trace.python_api.iteration import Cursor, Indexed
 from dy2st.trace.values import Array, Composite, Reshaped, implements, wrap
 
 

@@ -15,7 +15,7 @@ from dy2st.errors import ConversionError
 from dy2st.graph.ir import Value
 from dy2st.graph.ops.control import stop_gradient
 from dy2st.graph.ops.elementwise import cast, isfinite, where
-from dy2st.trace.calls import FALLBACKS, call
+from dy2st.trace.calls import call
 from dy2st.trace.concrete import freeze, is_concrete
 from dy2st.trace.libraries import NO_VALUE
 from dy2st.trace.numpy_api.operands import broadcast
@@ -30,7 +30,7 @@ TWINS: dict[Any, Callable[..., Any]] = {}
 
 def twin_or(call_back: Callable[..., Any], function: Any, /, *args: Any, **kwargs: Any) -> Any:
     trace = current()
-    twin = partial(TWINS[function], call_back) if function in TWINS else _numpy_source(function)
+    twin = partial(TWINS[function], call_back) if function in TWINS else numpy_source(function)
     if twin and not is_concrete((*args, *kwargs.values())):
         trace.could_use_twins = True
         if trace.discoveries.uses_twins:
@@ -45,7 +45,7 @@ def twin_or(call_back: Callable[..., Any], function: Any, /, *args: Any, **kwarg
     return call_back(*args, **kwargs)
 
 
-def _numpy_source(function: Any) -> Callable[..., Any] | None:
+def numpy_source(function: Any) -> Callable[..., Any] | None:
     source = getattr(function, "_implementation", function)
     if not (isinstance(source, FunctionType) and source.__globals__["__name__"][:6] == "numpy."):
         return None
@@ -57,13 +57,6 @@ def _numpy_source(function: Any) -> Callable[..., Any] | None:
         return call(converted, *args, **kwargs)
 
     return traced
-
-
-def _private_helper(function: Any) -> Callable[..., Any] | None:
-    return _numpy_source(function) if current().twin_depth else None
-
-
-FALLBACKS.append(_private_helper)
 
 
 def without_idle_options(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:

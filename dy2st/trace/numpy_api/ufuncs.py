@@ -17,12 +17,12 @@ from dy2st.graph.ops.linalg import conjugated
 from dy2st.graph.ops.reductions import everywhere
 from dy2st.graph.ops.views import shape_of
 from dy2st.trace.branches import require
+from dy2st.trace.memory_order import order_for
 from dy2st.trace.numpy_api.operands import (
     as_array,
     broadcast,
     dtype_of,
     fitted,
-    order_for,
     result,
     value_of,
     weak_type,

@@ -1,0 +1,84 @@
+"""The graphs of one function: finds the one that serves a call, or traces another."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from dy2st.backends import Executable
+from dy2st.guards import Fetch
+from dy2st.signatures import location_of, positional_names
+from dy2st.spec import InputSpec
+
+if TYPE_CHECKING:
+    from dy2st.trace import Program
+    from dy2st.trace.sizes import History
+
+log = logging.getLogger("dy2st")
+
+MANY_TRACES = 8
+
+
+@dataclass
+class Entry:
+    program: Program
+    fetch: Fetch
+    runs: dict[str | None, Executable] = field(default_factory=dict)
+
+
+Match: TypeAlias = tuple[Entry, tuple[Any, ...]]
+"""The entry that serves a call, and the graph's inputs for that call."""
+
+
+class GraphCache:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        input_spec: Sequence[InputSpec | None],
+        on_many_traces: Callable[[int, str], None],
+    ) -> None:
+        self.function, self.input_spec, self.on_many_traces = function, input_spec, on_many_traces
+        self.entries: list[Entry] = []
+        """The newest first."""
+        self.history: History = {}
+        self.hits, self.lock = 0, threading.RLock()
+
+    def find(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Match | None:
+        for entry in self.entries:
+            if (inputs := entry.fetch(args, kwargs)) is not None:
+                self.hits += 1
+                return entry, inputs
+        return None
+
+    def find_or_trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Match:
+        with self.lock:
+            return self.find(args, kwargs) or self._trace(args, kwargs)
+
+    def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Match:
+        from dy2st.trace import Request, trace_call  # late, so that the runtime compiles meanwhile
+
+        log.info("tracing %r", self.function)
+        if (count := len(self.entries)) >= MANY_TRACES:
+            changed = self.entries[0].program.guard.compile(blame=True)(args, kwargs)
+            self.on_many_traces(count, changed)
+        names = positional_names(self.function)
+        names += [f"args[{k}]" for k in range(len(names), len(args))]
+        specs, location = self._specs(names), location_of(self.function)
+        program = trace_call(
+            Request(self.function, args, kwargs, names, specs, self.history, location)
+        )
+        entry = Entry(program, program.guard.compile())
+        inputs = entry.fetch(args, kwargs)
+        assert inputs is not None, program.guard.compile(blame=True)(args, kwargs)
+        self.entries = [entry, *self.entries]
+        return entry, inputs
+
+    def _specs(self, names: list[str]) -> dict[str, InputSpec]:
+        declared = [name for name in names if name != "self"]
+        if len(self.input_spec) > len(declared):
+            counts = f"{len(self.input_spec)} entries for {len(declared)} positional parameters"
+            raise TypeError(f"input_spec has {counts}")
+        return {name: spec for name, spec in zip(declared, self.input_spec) if spec}

@@ -1,0 +1,1 @@
+"""Python's operators, built-ins and standard library, on trace-time values."""

@@ -1,0 +1,242 @@
+"""Python's built-in functions."""
+
+from __future__ import annotations
+
+import builtins
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dy2st import recipe
+from dy2st.graph.ir import Value
+from dy2st.graph.ops import elementwise as ops
+from dy2st.graph.ops.control import as_test
+from dy2st.graph.types import FLOAT, INT, Type
+from dy2st.recipe import Literal
+from dy2st.trace.branches import Local, branch
+from dy2st.trace.calls import call, call_pure
+from dy2st.trace.concrete import NotConcrete, index_value, thaw
+from dy2st.trace.effects import call_library
+from dy2st.trace.python_api import containers
+from dy2st.trace.python_api.arithmetic import to_int
+from dy2st.trace.python_api.iteration import for_each
+from dy2st.trace.python_api.objects import special_method
+from dy2st.trace.python_api.strings import is_run_time_text, measured
+from dy2st.trace.python_api.truth import only_element, truth
+from dy2st.trace.state import UNDEFINED, user_location
+from dy2st.trace.values import (
+    Array,
+    Variable,
+    class_of,
+    fail,
+    implements,
+    natively,
+    number_value,
+    unsupported,
+    wrap,
+)
+
+
+@implements(slice, takes_choices=True)
+def _slice(*bounds: Any) -> slice:
+    return slice(*bounds)
+
+
+@implements(operator.index)
+def _index(value: Any) -> Any:
+    method = special_method(value, "__index__")
+    return wrap(index_value(value)) if method is None else call(method)
+
+
+@implements(pow)
+def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
+    if mod is None:
+        return call(operator.pow, base, exp)
+    if all(class_of(number) is int for number in (base, exp, mod)):
+        return computed(pow, INT, base, exp, mod)
+    return call_pure(pow, base, exp, mod)
+
+
+def computed(function: Callable[..., Any], kind: Type, *args: Any) -> Any:
+    """A pure function that no primitive matches: Python runs it, at run time if need be."""
+    try:
+        return natively(function, *thaw(args))
+    except NotConcrete:
+        if kind == INT:
+            function, args = recipe.within_64_bits, (Literal(user_location()), function, *args)
+        return wrap(call_library(function, args, {}, [kind])[0])
+
+
+@implements(len)
+def _len(container: Any) -> Any:
+    if (method := special_method(container, "__len__")) is not None:
+        return call(operator.index, call(method))
+    if is_run_time_text(container):
+        return measured(len, INT, container)
+    if isinstance(container, Array) and not container.ndim:
+        fail(TypeError, "len() of unsized object")
+    if not hasattr(class_of(container), "__len__"):
+        fail(TypeError, f"object of type '{class_of(container).__name__}' has no len()")
+    return containers.length(container)
+
+
+def scalar_of(value: Variable) -> Value:
+    if isinstance(value, Array):
+        if value.ndim and np.lib.NumpyVersion(np.__version__) >= "2.4.0":
+            fail(TypeError, "only 0-dimensional arrays can be converted to Python scalars")
+        return only_element(
+            value, TypeError, "only length-1 arrays can be converted to Python scalars"
+        )
+    return value.read()
+
+
+def _conversion(cls: type, convert: Callable[[Value], Value]) -> None:
+    def conversion(*args: Any) -> Any:
+        if len(args) == 1 and isinstance(args[0], Variable):
+            if class_of(args[0]) is complex:
+                fail(TypeError, f"{cls.__name__}() argument must be a real number, not 'complex'")
+            return wrap(convert(scalar_of(args[0])))
+        if len(args) == 1 and is_run_time_text(args[0]):
+            return computed(cls, INT if cls is int else FLOAT, *args)
+        method = special_method(args[0], f"__{cls.__name__}__") if args else None
+        return call_pure(cls, *args) if method is None else call(method)
+
+    implements(cls)(conversion)
+
+
+_conversion(int, to_int)
+_conversion(float, lambda value: ops.cast(value, float, python=True))
+
+
+@implements(complex)
+def _complex(*parts: Any) -> Any:
+    if not any(isinstance(part, Variable) for part in parts):
+        return call_pure(complex, *parts)
+    real, *imaginary = (
+        ops.cast(scalar_of(p) if isinstance(p, Variable) else number_value(p), complex, python=True)
+        for p in parts
+    )
+    return wrap(real + imaginary[0] * 1j if imaginary else real)
+
+
+def _real(number: Any) -> Any:
+    if class_of(number) is not complex:
+        return call(operator.pos, number)
+    return wrap(ops.cast(number_value(number), float, python=True))
+
+
+def _imaginary(number: Any) -> Any:
+    if class_of(number) is not complex:
+        return class_of(number)().imag
+    return wrap(ops.imag(number_value(number)))
+
+
+def _conjugate(number: Any) -> Any:
+    if class_of(number) is not complex:
+        return call(operator.pos, number)
+    return wrap(ops.conjugate(number_value(number)))
+
+
+for _cls in (int, float, complex):
+    for _name, _part in (("real", _real), ("imag", _imaginary), ("conjugate", _conjugate)):
+        implements(getattr(_cls, _name))(_part)
+for _method in (int.bit_length, int.bit_count):
+    implements(_method)(partial(computed, _method, INT))
+
+
+@implements(float.is_integer)
+def _is_integer(number: Any) -> Any:
+    value = number_value(number)
+    return wrap(as_test(ops.isfinite(value) & ops.equal(ops.floor(value), value)))
+
+
+@implements(round)
+def _round(number: Any, ndigits: Any = None) -> Any:
+    if (method := special_method(number, "__round__")) is not None:
+        return call(method) if ndigits is None else call(method, ndigits)
+    if not isinstance(number, Variable) and not isinstance(ndigits, Variable):
+        return call_pure(round, number, ndigits)
+    if not hasattr(class_of(number), "__round__"):
+        fail(TypeError, f"type {class_of(number).__name__} doesn't define __round__ method")
+    value = number_value(number)
+    if ndigits is None:
+        return wrap(to_int(ops.rint(value) if value.dtype.kind == "f" else value))
+    if not value.type.python:
+        return np.round(number, thaw(ndigits, force=True))
+    # Python rounds the exact decimal expansion, which no short formula does.
+    return computed(round, FLOAT if value.dtype.kind == "f" else INT, number, ndigits)
+
+
+@implements(divmod)
+def _divmod(top: Any, bottom: Any) -> tuple[Any, Any]:
+    return call(operator.floordiv, top, bottom), call(operator.mod, top, bottom)
+
+
+@implements(sum)
+def _sum(iterable: Any, start: Any = 0) -> Any:
+    total = Local("the sum", start)
+    for_each(iterable, lambda item: total.set(call(operator.add, total.value, item)))
+    return total.value
+
+
+def _search(iterable: Any, sought: bool) -> Value:
+    found = Local("found", False)
+
+    def look(item: Any) -> None:
+        found.set(wrap(truth(item) if sought else ops.logical_not(truth(item))))
+
+    for_each(iterable, look, lambda: number_value(found.value))
+    return number_value(found.value)
+
+
+implements(any)(lambda iterable: wrap(_search(iterable, True)))
+implements(all)(lambda iterable: wrap(ops.logical_not(_search(iterable, False))))
+
+
+def _better(beats: Any, challenger: Any, holder: Any) -> Any:
+    if class_of(challenger) is class_of(holder) is int:  # this keeps what is known of their bounds
+        extremum = ops.maximum if beats is operator.gt else ops.minimum
+        return wrap(extremum(number_value(holder), number_value(challenger)))
+    return branch(truth(call(beats, challenger, holder)), lambda: challenger, lambda: holder)
+
+
+def _extremum(name: str, beats: Any) -> Callable[..., Any]:
+    def extremum(*args: Any, key: Any = None, **options: Any) -> Any:
+        if key is None and len(args) > 1 and not options:
+            best = args[0]
+            for challenger in args[1:]:
+                best = call(_better, beats, challenger, best)
+            return best
+        (iterable,) = args if len(args) == 1 else (args,)
+        leader, found = Local(f"the {name}", UNDEFINED), Local("found", False)
+
+        def consider(item: Any) -> None:
+            entry = item, item if key is None else call(key, item)
+            wins = branch(
+                truth(found.value), lambda: call(beats, entry[1], leader.value[1]), lambda: True
+            )
+            branch(truth(wins), lambda: leader.set(entry), lambda: None)
+            found.set(True)
+
+        def empty() -> Any:
+            return natively(getattr(builtins, name), (), **options)
+
+        for_each(iterable, consider)
+        return branch(truth(found.value), lambda: leader.value[0], empty)
+
+    return extremum
+
+
+implements(max)(_extremum("max", operator.gt))
+implements(min)(_extremum("min", operator.lt))
+
+
+def _refuse_reflection(name: str, *args: Any) -> None:
+    unsupported(f"`{name}`", "use the variables directly.")
+
+
+for _function in (eval, exec, locals, globals, vars):
+    implements(_function)(partial(_refuse_reflection, _function.__name__))

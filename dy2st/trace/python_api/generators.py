@@ -1,0 +1,67 @@
+"""Generator functions, and the user's own iterators.
+
+A generator runs as a real one, so that `next` can pull from it, until its course turns out to
+depend on the data. Then its function is rewritten again, to push its items as a `Stream` does.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import count
+from types import GeneratorType
+from typing import Any
+
+from dy2st.graph.ir import Constant
+from dy2st.trace import loops
+from dy2st.trace.calls import call
+from dy2st.trace.facts import known
+from dy2st.trace.functions import push_instead
+from dy2st.trace.python_api import iteration, models
+from dy2st.trace.python_api.library_functions import stream
+from dy2st.trace.python_api.objects import special_method
+from dy2st.trace.python_api.truth import truth
+from dy2st.trace.state import refuse
+from dy2st.trace.values import IMPLEMENTATIONS, pick, wrap
+
+
+def plain_truth(value: Any) -> bool:
+    """For a test that guards a `yield`, and so could not become a call."""
+    if not isinstance(test := truth(value), Constant):
+        push_instead()
+        refuse(
+            "Whether this generator yields depends on the data.",
+            "keep each `yield` a statement of its own, outside `try` and `with`.",
+        )
+    return test.data
+
+
+def plain_items(iterable: Any) -> Iterator[Any]:
+    """For a loop that holds a `yield`."""
+    iterable = iterator_of(iterable)
+    if isinstance(iterable, GeneratorType):
+        yield from iteration.plain_items(iterable)
+        return
+    if isinstance(iterable, iteration.Stream):
+        push_instead()
+    items = iteration.indexed(iterable)
+    if isinstance(length := items.length(), Constant) and length.data > loops.MAX_UNROLLED_TRIPS:
+        push_instead()
+    for position in count():
+        if not plain_truth(wrap(known(items.length() > position))):
+            return
+        yield items.get(Constant(position))
+
+
+def iterator_of(iterable: Any) -> Any:
+    """What the user's `__iter__`, `__next__` or `__getitem__` make of an object."""
+    iterable = pick(iterable)
+    if (method := special_method(iterable, "__iter__")) is not None:
+        iterable = pick(call(method))
+        has_next = special_method(iterable, "__next__") is not None
+        return stream(models.by_next, iterable) if has_next else iterable
+    if special_method(iterable, "__getitem__") is not None and not isinstance(iterable, tuple):
+        return stream(models.by_index, iterable)
+    return iterable
+
+
+IMPLEMENTATIONS["iterator"] = iterator_of

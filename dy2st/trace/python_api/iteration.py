@@ -1,0 +1,364 @@
+"""Iterables, iterators, and the `for` loop over each kind."""
+
+from __future__ import annotations
+
+import types
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from dy2st.graph.ir import Constant, Value
+from dy2st.graph.ops.control import FALSE, UNLIMITED
+from dy2st.graph.ops.elementwise import cast, equal, logical_not, maximum, minimum, not_equal, where
+from dy2st.trace import loops
+from dy2st.trace.branches import Local, branch, require
+from dy2st.trace.calls import call
+from dy2st.trace.concrete import concrete, index_value, thaw
+from dy2st.trace.facts import known
+from dy2st.trace.merging.rows import Rows
+from dy2st.trace.python_api import growing
+from dy2st.trace.state import UNDEFINED, Box, Spoiled, current, refuse
+from dy2st.trace.values import (
+    IMPLEMENTATIONS,
+    Array,
+    Composite,
+    Deferred,
+    Items,
+    Opaque,
+    Ref,
+    class_of,
+    fail,
+    implements,
+    is_number,
+    natively,
+    new_list,
+    number_value,
+    pick,
+    resolve,
+    unsupported,
+    wrap,
+)
+
+_USED = Spoiled(
+    "This iterator has been used already, and may be partly consumed.", "make a list of it first."
+)
+_CHANGED = {
+    dict: "dictionary changed size during iteration",
+    set: "Set changed size during iteration",
+    deque: "deque mutated during iteration",
+}
+
+
+@dataclass(frozen=True)
+class Indexed:
+    """Items by position. `plain` ones live in a Python container, so loops over them unroll."""
+
+    length: Callable[[], Value]
+    get: Callable[[Value], Any]
+    plain: bool = False
+    grows: bool = False
+    """Whether the body of a loop could change the length."""
+    checks: tuple[Callable[[], None], ...] = ()
+    """Each raises if a container has changed size since its iteration began."""
+
+
+@dataclass(frozen=True, eq=False)
+class Range(Composite):
+    start: Any
+    stop: Any
+    step: Any
+    cls = range
+
+    def as_recipe(self, writer: Any) -> Any:
+        return writer.apply(range, self.start, self.stop, self.step)
+
+
+class Cursor(Box):
+    """An iterator. Its content is its position."""
+
+    cls = type(iter(()))
+
+    def __init__(self, items: Indexed) -> None:
+        super().__init__(0)
+        self.items = items
+
+
+class Stream(Box):
+    """A generator expression. `producer(emit, source)` pushes its items into `emit`."""
+
+    cls = types.GeneratorType
+
+    def __init__(self, producer: Any, source: Any) -> None:
+        super().__init__(None)
+        self.producer, self.source = producer, source
+
+    def run(self, emit: Callable[[Any], Any]) -> None:
+        @implements(takes_choices=True)
+        def emitting(item: Any) -> Any:
+            return emit(item)
+
+        self.get()
+        self.set(_USED)
+        call(self.producer, emitting, self.source)
+
+
+def cursor_over(iterable: Any) -> Cursor:
+    return Cursor(indexed(iterable))
+
+
+def _range_items(start: Value, stop: Value, step: Value) -> Indexed:
+    if step == Constant(1) or step == Constant(-1):
+        count = (stop - start) * step
+    else:
+        count = (stop - start + step + where(step > 0, -1, 1)) // step
+    return Indexed(lambda: count, lambda index: wrap(start + step * index))
+
+
+def _content_items(container: Ref) -> Indexed:
+    def length() -> Value:
+        content = container.get()
+        return content.length if isinstance(content, Rows) else Constant(len(_members(content)))
+
+    def get(index: Value) -> Any:
+        if isinstance(content := container.get(), Rows):
+            return growing.item_at(container, index)
+        return resolve(_members(content)[concrete(wrap(index))])
+
+    def check(start: Value) -> None:
+        require(equal(length(), start), RuntimeError, _CHANGED[container.cls])
+
+    checks = (partial(check, length()),) if container.cls in _CHANGED else ()
+    plain = not isinstance(container.get(), Rows)
+    return Indexed(length, get, plain, grows=True, checks=checks)
+
+
+def _members(content: Items | dict[Any, Any]) -> tuple[Any, ...]:
+    return content.items if isinstance(content, Items) else tuple(content)
+
+
+def indexed(iterable: Any) -> Indexed:
+    """A negative length counts as zero."""
+    iterable = IMPLEMENTATIONS["iterator"](pick(iterable))
+    if isinstance(iterable, range | Range):
+        return _range_items(*map(index_value, (iterable.start, iterable.stop, iterable.step)))
+    if isinstance(iterable, Array):
+        if not iterable.ndim:
+            fail(TypeError, "iteration over a 0-d array")
+        return Indexed(lambda: iterable.window.shape[0], lambda index: _row(iterable, index))
+    if isinstance(iterable, Cursor):
+        start, items = number_value(iterable.get()), iterable.items
+        iterable.set(_USED)
+        return replace(
+            items, length=lambda: items.length() - start, get=lambda k: items.get(start + k)
+        )
+    if isinstance(iterable, Stream | types.GeneratorType):
+        return indexed(_drained(iterable))
+    if hasattr(iterable, "indexed"):
+        return iterable.indexed()
+    if isinstance(iterable, Ref) and hasattr(iterable.cls, "__iter__"):
+        return _content_items(iterable)
+    cls = class_of(iterable)
+    if (stand_in := IMPLEMENTATIONS.get(getattr(cls, "__iter__", None))) is not None:
+        return indexed(stand_in(iterable))
+    if is_number(iterable) or not (hasattr(cls, "__iter__") or hasattr(cls, "__getitem__")):
+        fail(TypeError, f"'{cls.__name__}' object is not iterable")
+    if isinstance(iterable, Box | Opaque | Composite) and not isinstance(iterable, Deferred):
+        unsupported(f"Iterating over a {cls.__name__}")
+    fixed = iterable if isinstance(iterable, tuple) else natively(tuple, thaw(iterable))
+    return Indexed(lambda: Constant(len(fixed)), lambda k: fixed[concrete(wrap(k))], plain=True)
+
+
+def _row(array: Array, index: Value) -> Any:
+    row = array.view(array.window.whole(array.window.shape).at(0, index))
+    return row if row.ndim else wrap(row.read())
+
+
+def _drained(generator: Any) -> Ref:
+    """Running a generator ahead of its consumer is the same only if it has no effects."""
+    trace = current()
+    start = trace.checkpoint()
+    items, (counter, _) = collect(generator), trace.generators.get(generator, (generator, 0))
+    wrote = any(
+        box.born < start.time and box is not counter for box, _ in trace.trail[start.trail :]
+    )
+    if wrote or any(note.kind == "callback" for note in trace.notes[start.notes :]):
+        unsupported("Interleaving a generator that has effects", "loop over it directly.")
+    return items
+
+
+def plain_items(iterable: Any) -> Iterator[Any]:
+    """For a loop that holds a `yield`, and so could not become a call."""
+    return (
+        _pulled(iterable)
+        if isinstance(iterable, types.GeneratorType)
+        else iter(fixed_items(iterable))
+    )
+
+
+def _pulled(generator: Any) -> Iterator[Any]:
+    generators, end = current().generators, object()
+    while True:
+        box, steps = generators[generator]
+        if box.content != steps:
+            refuse("How far this generator runs depends on the data.", "make a list of it first.")
+        box.set(steps + 1)
+        generators[generator] = box, steps + 1
+        if (item := next(generator, end)) is end:
+            return
+        yield item
+
+
+def for_each(
+    iterable: Any, body: Callable[[Any], Any], stopped: Callable[[], Value] | None = None
+) -> None:
+    iterable, halted = IMPLEMENTATIONS["iterator"](iterable), stopped or (lambda: FALSE)
+    if isinstance(iterable, Stream):
+
+        def emit(item: Any) -> Any:
+            body(item)
+            return wrap(halted())
+
+        return iterable.run(emit)
+    if isinstance(iterable, types.GeneratorType):
+        return loops.unrolled_loop((partial(body, item) for item in _pulled(iterable)), halted)
+    items = indexed(iterable)
+
+    def trip(index: Any) -> None:
+        body(items.get(number_value(index)))
+        for check in items.checks:
+            branch(halted(), lambda: None, check)
+
+    def plain_trips() -> Iterator[Callable[[], None]]:
+        position = 0
+        while isinstance(more := known(items.length() > position), Constant) and more.data:
+            yield partial(trip, position)
+            position += 1
+        if not isinstance(more, Constant):
+            yield lambda: _while_items_last(items, position, trip, halted)
+
+    if items.plain:
+        loops.unrolled_loop(plain_trips(), halted)
+    elif items.grows:
+        _while_items_last(items, 0, trip, halted)
+    else:
+        loops.counted_loop(items.length(), trip, halted)
+    if isinstance(iterable, Cursor) and stopped is None:
+        iterable.set(wrap(maximum(iterable.items.length(), 0)))
+
+
+def _while_items_last(
+    items: Indexed, start: int, trip: Callable[[Any], None], halted: Callable[[], Value]
+) -> None:
+    def step(index: Value) -> Value:
+        trip(wrap(index + start))
+        return logical_not(halted()) & (index + (start + 1) < items.length())
+
+    loops.graph_loop(UNLIMITED - (start + 1), known(items.length() > start), step)
+
+
+def collect(iterable: Any) -> Ref:
+    from dy2st.trace.python_api.containers import append
+
+    collected = new_list(())
+    for_each(iterable, lambda item: call(append, collected, item))
+    return collected
+
+
+def fixed_items(iterable: Any) -> tuple[Any, ...]:
+    """All the items, whose number must not depend on the data."""
+    if type(iterable := pick(iterable)) is tuple:
+        return iterable
+    items = indexed(
+        collect(iterable) if isinstance(iterable, Stream | types.GeneratorType) else iterable
+    )
+    length = concrete(wrap(items.length()), "as the length of a tuple")
+    loops.limit_unrolling(length // current().unroll_factor)
+    return tuple(items.get(Constant(index)) for index in range(length))
+
+
+@implements(range)
+def _range(*bounds: Any) -> Any:
+    values = [index_value(bound) for bound in bounds]
+    if len(values) not in (1, 2, 3) or all(isinstance(value, Constant) for value in values):
+        return natively(range, *map(wrap, values))
+    start, stop, step = [*([Constant(0)] if len(values) == 1 else []), *values, Constant(1)][:3]
+    require(not_equal(step, 0), ValueError, "range() arg 3 must not be zero")
+    return Range(wrap(start), wrap(stop), wrap(step))
+
+
+@implements(iter)
+def _iter(iterable: Any) -> Any:
+    return (
+        iterable
+        if isinstance(iterable, Cursor | Stream | types.GeneratorType)
+        else cursor_over(iterable)
+    )
+
+
+@implements(next)
+def _next(iterator: Any, *default: Any) -> Any:
+    def exhausted() -> Any:
+        return default[0] if default else fail(StopIteration)
+
+    if isinstance(iterator, Cursor):
+        position = number_value(iterator.get())
+
+        def advance() -> Any:
+            iterator.set(wrap(position + 1))
+            return iterator.items.get(position)
+
+        return branch(position < iterator.items.length(), advance, exhausted)
+    if not isinstance(iterator, Stream | types.GeneratorType):
+        unsupported(f"`next` on a {class_of(iterator).__name__}")
+    first, found = Local("next", UNDEFINED), Local("found", False)
+
+    def keep(item: Any) -> None:
+        first.set(item)
+        found.set(True)
+
+    for_each(iterator, keep, lambda: number_value(found.value))
+    return branch(number_value(found.value), lambda: first.value, exhausted)
+
+
+def _combined(sources: list[Indexed], get: Callable[[Value], Any]) -> Cursor:
+    def length() -> Value:
+        shortest = sources[0].length() if sources else Constant(0)
+        for source in sources[1:]:
+            shortest = minimum(shortest, source.length())
+        return shortest
+
+    plain, grows = any(s.plain for s in sources), any(s.grows for s in sources)
+    checks = tuple(check for source in sources for check in source.checks)
+    return Cursor(Indexed(length, get, plain, grows, checks))
+
+
+@implements(enumerate)
+def _enumerate(iterable: Any, start: Any = 0) -> Cursor:
+    items, first = indexed(iterable), index_value(start)
+    return _combined([items], lambda index: (wrap(first + index), items.get(index)))
+
+
+@implements(zip)
+def _zip(*iterables: Any, strict: bool = False) -> Cursor:
+    sources = list(map(indexed, iterables))
+    for source in sources[1:] if strict else ():
+        same = logical_not(not_equal(maximum(source.length(), 0), maximum(sources[0].length(), 0)))
+        require(same, ValueError, "zip() arguments have different lengths")
+    return _combined(sources, lambda index: tuple(source.get(index) for source in sources))
+
+
+@implements(map)
+def _map(function: Any, *iterables: Any) -> Cursor:
+    sources = list(map(indexed, iterables))
+    return _combined(sources, lambda index: call(function, *(s.get(index) for s in sources)))
+
+
+@implements(reversed)
+def _reversed(sequence: Any) -> Cursor:
+    if isinstance(sequence, Cursor | Stream | types.GeneratorType) or class_of(sequence) is set:
+        fail(TypeError, f"'{class_of(sequence).__name__}' object is not reversible")
+    items = indexed(sequence)
+    length = cast(items.length(), int, python=True)
+    return Cursor(Indexed(lambda: length, lambda index: items.get(length - 1 - index), items.plain))
