@@ -10,13 +10,13 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
-from dy2st import backends, pickling
+from dy2st import backends, error_state, pickling
 from dy2st.errors import ConversionError
 from dy2st.graph.ir import Graph
 from dy2st.graph_cache import GraphCache, Match
 from dy2st.rewrite import rewritten
 from dy2st.rewrite.source import definition_of
-from dy2st.signatures import python_function
+from dy2st.signatures import location_of, python_function
 from dy2st.spec import InputSpec
 
 if TYPE_CHECKING:
@@ -69,6 +69,9 @@ class StaticFunction:
         return self._run(args, kwargs, self._backend)
 
     def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any], backend: str | None) -> Any:
+        if not error_state.is_lenient(error_state.STATE.get()):
+            self._fall_back_or_raise(error_state.refusal(location_of(self.__wrapped__)), "errors")
+            return self.__wrapped__(*args, **kwargs)
         found = self._graphs.find(args, kwargs)
         # Once it has fallen back, a call that no graph serves is not traced again.
         is_ready = backend in found[0].runs if found else "fallback" in self._warned
@@ -91,14 +94,17 @@ class StaticFunction:
             try:
                 entry, inputs = found or self._graphs.find_or_trace(args, kwargs)
             except ConversionError as refusal:
-                if not self._fallback:
-                    raise
-                self._warn_once("fallback", f"Running as plain Python instead. {refusal}")
+                self._fall_back_or_raise(refusal, "fallback")
                 return None
             if backend not in entry.runs:
                 entry.runs[backend] = backends.build(entry.program.graph, chosen)
                 self._renew_dispatcher()
         return entry, inputs
+
+    def _fall_back_or_raise(self, refusal: ConversionError, topic: str) -> None:
+        if not self._fallback:
+            raise refusal
+        self._warn_once(topic, f"Running as plain Python instead. {refusal}")
 
     def _renew_dispatcher(self) -> None:
         runs = ((entry.runs.get(self._backend), entry.program) for entry in self._graphs.entries)

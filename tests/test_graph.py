@@ -15,8 +15,8 @@ PACKAGE = Path(dy2st.__file__).parent
 MAY_IMPORT = {
     "graph": {"errors"},
     "autodiff": {"errors", "graph"},
-    "backends": {"errors", "graph", "guards", "recipe"},
-    "rewrite": {"errors"},
+    "backends": {"errors", "graph", "error_state", "guards", "recipe"},
+    "rewrite": {"errors", "settings"},
 }
 
 

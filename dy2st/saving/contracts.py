@@ -80,6 +80,11 @@ def _scale(g: Value, slope: Value) -> Conditions:
     yield from _broadcast(shape_of(g), shape_of(slope))
 
 
+def _complex(real: Value, imaginary: Value) -> Conditions:
+    yield real.dtype == imaginary.dtype and real.dtype.kind == "f"
+    yield from _broadcast(shape_of(real), shape_of(imaginary))
+
+
 def _imag(x: Value) -> Conditions:
     yield x.dtype.kind in "fc"
 
@@ -245,6 +250,7 @@ CONTRACTS: dict[str, Callable[..., Iterable[bool | Value]]] = {
     "where": _where,
     "scale": _scale,
     "imag": _imag,
+    "complex": _complex,
     "broadcast_size": _broadcast_size,
     "dim": _dim,
     "view": _view,

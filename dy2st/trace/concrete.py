@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from dy2st.errors import IntegerOverflow
 from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Value
+from dy2st.graph.ops.control import Refusal, as_test, check
 from dy2st.trace.facts import options_of
 from dy2st.trace.merging.contents import as_int
 from dy2st.trace.merging.rows import Rows
@@ -119,6 +121,10 @@ def index_value(value: Any) -> Value:
     is_index = value.dtype.kind in "iu" or class_of(value) is bool
     if not is_index or value.read().shape:
         fail(TypeError, f"'{class_of(value).__name__}' object cannot be interpreted as an integer")
+    if value.dtype == np.uint64:
+        reason, fix = "An index does not fit in 63 bits.", "look for an unsigned subtraction."
+        error = Refusal(reason, fix, user_location(), IntegerOverflow)
+        check(as_test(value.read() < 2**63), error=error, implicit=True)
     return as_int(value.read())
 
 

@@ -79,7 +79,7 @@ def _compile(function: FunctionType, inline_yield: bool, pushes: bool) -> tuple[
         if isinstance(definition, ast.AsyncFunctionDef):
             unsupported("An `async` function")
         module = ast.Module([yields_as_calls(definition) if inline_yield else definition], [])
-        first = [PushYields, *_first_passes] if pushes else _first_passes
+        first: list[Any] = [PushYields, *_first_passes] if pushes else _first_passes
         *_, (_, tree, context) = stages(module, True, class_name_of(code), code.co_freevars, first)
         with deep_recursion():
             compiled = compile(gast.gast_to_ast(tree), code.co_filename, "exec", dont_inherit=True)

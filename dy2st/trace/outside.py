@@ -175,6 +175,8 @@ class Outside:
         path.require("type", cls)
         if isinstance(thing, _BY_EQUALITY):
             path.require("equal", thing)
+            if isinstance(thing, range | frozenset):  # range(0) equals range(5, 5), and {1} {1.0}
+                path.require("repr", repr(thing))
             return thing
         if isinstance(thing, tuple):
             path.require("length", len(thing))

@@ -13,6 +13,7 @@ from dy2st.trace.concrete import NotConcrete, thaw
 from dy2st.trace.control import cond, while_loop
 from dy2st.trace.python_api import (
     builtin_functions,
+    combinators,
     draws,
     instances,
     library_functions,
@@ -52,6 +53,7 @@ __all__ = [
 ]
 _REGISTERED = (
     builtin_functions,
+    combinators,
     draws,
     effects,
     escapes,

@@ -99,15 +99,15 @@ class Merge:
 
     def form(self, samples: list[Sample], place: Place) -> Form:
         """Sort the values by kind. One kind has a form of its own, and several make a Choice."""
-        is_partial = any(o.value is UNDEFINED for sample in samples for o in sample.options())
-        samples = [sample for sample in samples if sample.value is not UNDEFINED]
+        given, samples = samples, [sample for sample in samples if sample.value is not UNDEFINED]
         if spoiled := _spoiled(samples):
             return spoiled
         if not samples or self.is_unchanged(samples):
             return Same(samples[0].value if samples else UNDEFINED)
         if place.depth > MAX_DEPTH:
             refuse(f"{place.name} holds itself, or nests too deeply.", "keep its items in a list.")
-        options = [o for sample in samples for o in sample.options() if o.value is not UNDEFINED]
+        every = [option for sample in given for option in sample.options()]
+        options = [option for option in every if option.value is not UNDEFINED]
         kinds = forms.Kinds(self.lifted(options, place), self.handles(options, place))
         groups: dict[Hashable, list[Sample]] = {}
         for option in options:
@@ -118,7 +118,7 @@ class Merge:
             _report_choice([group[0].value for group in groups.values()], place)
         slots = {key: self.form_of_kind(group, kinds, inner) for key, group in groups.items()}
         # A view is checked only on the paths that make it, so a later merge must know the others.
-        is_guarded = is_partial and not (place.is_origin or place.in_list)
+        is_guarded = len(options) < len(every) and not (place.is_origin or place.in_list)
         if not slots or (is_guarded and any(form.has_views for form in slots.values())):
             slots[UNDEFINED] = Same(UNDEFINED)
         first, *others = slots.values()

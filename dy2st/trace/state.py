@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from types import FrameType
@@ -111,6 +112,8 @@ class Box:
         current().boxes.append(self)
 
     def get(self) -> Any:
+        for reads in current().readers:
+            reads.add(self)
         return self.content.read() if isinstance(self.content, Spoiled) else self.content
 
     def set(self, content: Any) -> None:
@@ -206,6 +209,7 @@ class Trace:
         """What each enclosing `try` catches, or None for a `finally`."""
         self.handling: list[Any] = []
         self.forks: list[Any] = []
+        self.readers: list[set[Box]] = []
         self.generators: dict[Any, tuple[Box, int]] = {}
         """A generator cannot be rolled back: its steps are counted in a box, and in earnest."""
         self.unrollable: set[Symbol] = set()
@@ -223,6 +227,14 @@ class Trace:
                 f"Tracing this function takes more than {MAX_STEPS:,} steps.",
                 "use loops over arrays in place of recursion and of loops over Python containers.",
             )
+
+    @contextmanager
+    def noting_reads(self) -> Iterator[set[Box]]:
+        self.readers.append(reads := set[Box]())
+        try:
+            yield reads
+        finally:
+            self.readers.pop()
 
     def turns_to_twins(self) -> bool:
         """Have the next attempt trace the twins of the calls back, if there is hope in that."""

@@ -76,7 +76,7 @@ def parts_of(value: Any) -> Sequence[Any]:
 def _handle_structure(array: Array) -> Structure:
     def rebuild(parts: Sequence[Any]) -> Array:
         rebuilt = Array(parts[0], Window.unflatten(array.window.axes, parts[1:]), array.writeable)
-        rebuilt.is_whole = array.is_whole
+        rebuilt.is_whole, rebuilt.is_merged = array.is_whole, True
         return rebuilt
 
     source = array.source

@@ -143,6 +143,8 @@ class Array(Variable):
         self.dtype, self.writeable = self.buffer.type.dtype, writeable
         self.is_whole = False
         """Whether this is the array that owns the buffer, rather than a view."""
+        self.is_merged = False
+        """Whether a merge made this handle, so that it may be an older one."""
 
     @staticmethod
     def holding(value: Value, order: str | None = "C", writeable: bool = True) -> Array:

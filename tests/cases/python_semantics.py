@@ -1,5 +1,6 @@
 """Calls, scopes, objects, exceptions, built-ins and outside state."""
 
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -429,3 +430,120 @@ def builtin_power_turns_complex(t):
 def names_sorted_by_array_values(scores):
     names = ["red", "green", "blue"]
     return sorted(names, key=lambda name: scores[names.index(name)])
+
+
+@case((np.ones(3), np.ones(2)), (np.ones(2), np.ones(3)), (np.ones(2), np.ones(2)))
+def a_strict_zip_raises_after_its_last_trip(a, b):
+    for _, item in zip(a, b, strict=True):
+        a[0] += item
+
+
+@case((np.arange(3.0), np.ones(2)), (np.arange(2.0), np.ones(2)))
+def zip_takes_one_more_item_from_an_earlier_map(a, b):
+    seen = []
+    return [p + q for p, q in zip(map(lambda item: seen.append(item) or item, a), b)], seen
+
+
+@case((np.arange(1.0, 4),), (np.arange(1.0, 9),), lifted=True)
+def generators_under_enumerate_zip_and_map_see_the_loops_writes(a):
+    total = 0.0
+    for i, doubled in enumerate(item * 2 for item in a):
+        a[min(i + 1, len(a) - 1)] += doubled
+    for _, large, k in zip(a, filter(lambda item: item > 1.5, a), range(9)):
+        a[-1] = k
+        total += large
+    for root in map(abs, (item - 1 for item in a)):
+        a[-1] += root
+    return total
+
+
+@case((np.arange(1.0, 4), 1), (np.arange(1.0, 4), 2), (np.arange(1.0, 4), 3))
+def zip_runs_a_generator_no_further_than_python_does(a, n):
+    for k, inverse in zip(range(n), (1 / float(3 - item) for item in a)):
+        a[k] = inverse
+
+
+@case((10,), (0,))
+def enumerate_over_an_endless_generator(limit):
+    for k, square in enumerate(n * n for n in itertools.count()):
+        if square > limit:
+            return k
+
+
+@case((np.arange(1.0, 4),), may_refuse=True)
+def two_generators_zipped_while_their_array_changes(a):
+    for first, second in zip((item + 1 for item in a), (item * 2 for item in a)):
+        a[-1] += first + second
+
+
+@case((np.arange(1.0, 4),), may_refuse=True)
+def a_generator_that_would_raise_past_the_end_of_a_zip(a):
+    return [p * q for p, q in zip((item for item in a[:1]), (1 / float(3 - item) for item in a))]
+
+
+@case((np.arange(1.0, 4),))
+def two_generators_zipped(a):
+    return sum(p * q for p, q in zip((item + 1 for item in a), (item * 2 for item in a)))
+
+
+@case((1.0,), may_refuse=True)
+def keys_replaced_in_a_loop_over_a_dict(x):
+    table = {"a": x, "b": 2.0}
+    for key in table:
+        table[key + "x"] = table.pop(key)
+    return list(table)
+
+
+@case((1.0, np.inf), (np.nan, 2.0), (-0.0, -0.0), (3.0, 4.0))
+def each_part_of_a_complex_number_is_kept(x, y):
+    z, array = complex(x, y), np.zeros(2, complex)
+    array.real, array.imag = x, y
+    return z.real, z.imag, np.signbit(z.real), np.signbit(z.imag), array.real + 0, array.imag + 0
+
+
+@case((np.ones(2),))
+def a_generator_expression_takes_its_iterable_at_once(a):
+    (item for item in a[0])
+    a[1] = 5
+
+
+@case((1.0,))
+def an_iterator_that_has_ended_stays_so(x):
+    items = [x]
+    first, second = iter(items), iter(items)
+    list(first), next(second), next(second, None)
+    items.append(2.0)
+    return list(first), next(second, None)
+
+
+@case((np.arange(3.0),), (np.arange(5.0),))
+def zip_longest_reads_each_item_in_its_turn(a):
+    pairs = []
+    for p, q in itertools.zip_longest(a, a[:1], fillvalue=np.float64(0)):
+        a[-1] = 7
+        pairs.append(p + q)
+    return pairs
+
+
+@case((np.arange(4.0).reshape(2, 2),), may_refuse=True)
+def flat_is_an_iterator(m):
+    flat = m.flat
+    return sum(flat), list(flat), flat[1], sum(flat)
+
+
+@case((np.ones(2), 1.0), (np.ones(2), -1.0), may_refuse=True)
+def identity_of_a_merged_view(a, t):
+    first = second = a[::-1]
+    if t > 0:
+        second = a[::-1]
+    return first is second
+
+
+@case((1.0, 1), (np.nan, -1), (np.nan, 1), may_refuse=True)
+def nan_in_a_list_is_found_by_identity(t, k):
+    return (t if k > 0 else 1.0) in [t]
+
+
+@case((np.arange(4), np.uint64(2)), (np.arange(4), np.uint64(2**64 - 1)), may_refuse=True)
+def an_unsigned_index_does_not_wrap(a, k):
+    return a[:k]

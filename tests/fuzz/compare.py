@@ -11,8 +11,10 @@ import dy2st
 from dy2st.testing import was_lifted
 from dy2st.testing.observing import disagreements, observe
 from tests.fuzz.checked_run import run_checking_types
+from tests.fuzz.helpers import slope_along
 
 SPEC = [dy2st.InputSpec(["n"]), dy2st.InputSpec(["n", 3])]
+STEP, FLOATS = 1e-6, (0, 1, 3)
 
 
 def _static(function, program, backend):
@@ -23,6 +25,12 @@ def _unoptimised():
     return mock.patch("dy2st.trace.optimised", lambda graph: graph)
 
 
+def _sharing(seen):
+    """Which arrays of the result are the arguments, or views of them."""
+    results = [part for part in seen.result or () if isinstance(part, np.ndarray)]
+    return [[np.shares_memory(part, given) for given in seen.arguments[:2]] for part in results]
+
+
 def compare_values(program, scope, backend):
     static = _static(scope["program"], program, backend)
     for args in program.calls():
@@ -30,6 +38,7 @@ def compare_values(program, scope, backend):
         want, got = observe(scope["program"], args), observe(static, args)
         for problem in disagreements(want, got, was_lifted(static)):
             raise AssertionError(problem) from got.error
+        assert _sharing(got) == _sharing(want), "other arrays share memory than in Python"
 
 
 def compare_unoptimised(program, scope, backend):
@@ -37,26 +46,54 @@ def compare_unoptimised(program, scope, backend):
         compare_values(program, scope, backend)
 
 
-def compare_gradients(program, scope, backend):
-    gradient = dy2st.grad(_static(scope["loss"], program, backend), argnums=(0, 1, 3))
+def _result(function, args):
+    seen = observe(function, args)
+    if seen.error:
+        raise seen.error
+    return seen.result
+
+
+def _smooth_points(program, loss):
+    """Each call where no branch flips within a small step, a direction, and both ends of it."""
     random = np.random.default_rng(0)
     for x, m, k, t in program.calls():
         dx, dm, dt = random.normal(size=x.shape), random.normal(size=m.shape), random.normal()
-        seen = [
-            observe(scope["loss"], (x + h * dx, m + h * dm, k, t + h * dt))
-            for h in (-1e-6, 0, 1e-6)
-        ]
-        if any(point.error for point in seen):
-            continue
-        left, right = np.diff([point.result for point in seen]) / 1e-6
-        if np.isclose(left, right, rtol=1e-3, atol=1e-4):  # else a branch flips within the step
-            got = observe(gradient, (x, m, k, t))
-            if got.error:
-                raise got.error
-            slope = sum(np.sum(g * d) for g, d in zip(got.result, (dx, dm, dt)))
-            assert np.isclose(slope, (left + right) / 2, rtol=1e-3, atol=1e-4), (
-                f"the slope is {slope}, but finite differences give {(left + right) / 2}"
-            )
+        points = [(x + h * dx, m + h * dm, k, t + h * dt) for h in (-STEP, 0, STEP)]
+        seen = [observe(loss, point) for point in points]
+        if not any(each.error for each in seen):
+            left, right = np.diff([each.result for each in seen]) / STEP
+            if np.isclose(left, right, rtol=1e-3, atol=1e-4):
+                yield points, (dx, dm, dt), (left + right) / 2
+
+
+def _along(gradients, direction):
+    return sum(np.sum(g * d) for g, d in zip(gradients, direction))
+
+
+def _assert_slope(slope, wanted):
+    assert np.isclose(slope, wanted, rtol=1e-3, atol=1e-4), (
+        f"the slope is {slope}, but finite differences give {wanted}"
+    )
+
+
+def compare_gradients(program, scope, backend):
+    gradient = dy2st.grad(_static(scope["loss"], program, backend), argnums=FLOATS)
+    for (_, point, _), direction, wanted in _smooth_points(program, scope["loss"]):
+        _assert_slope(_along(_result(gradient, point), direction), wanted)
+
+
+def compare_second_order(program, scope, backend):
+    """Through a checkpoint too, which must change nothing."""
+    loss = dy2st.checkpoint(scope["loss"]) if program.seed % 2 else scope["loss"]
+    gradient = dy2st.grad(loss, argnums=FLOATS)
+    both = _static(dy2st.value_and_grad(slope_along(gradient), argnums=FLOATS), program, backend)
+    for points, direction, wanted in _smooth_points(program, scope["loss"]):
+        (behind, _), (slope, curvature), (ahead, _) = (
+            _result(both, (*point, direction)) for point in points
+        )
+        _assert_slope(slope, wanted)
+        if np.isclose(slope - behind, ahead - slope, rtol=1e-3, atol=1e-4 * STEP):
+            _assert_slope(_along(curvature, direction), (ahead - behind) / (2 * STEP))
 
 
 def compare_types(program, scope, backend):
@@ -71,6 +108,7 @@ COMPARISONS = {
     "values": compare_values,
     "unoptimised": compare_unoptimised,
     "gradients": compare_gradients,
+    "second-order": compare_second_order,
     "types": compare_types,
 }
 

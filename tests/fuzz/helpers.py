@@ -1,5 +1,7 @@
 """Functions that the random programs call."""
 
+import numpy as np
+
 
 def nudged(v, s):
     if s > 0.317:
@@ -24,3 +26,22 @@ class Tracker:
             self.count += 1
             self.vector[-1] = number
         return self.vector[0]
+
+
+def above(v, s):
+    for item in v:
+        if item > s + 0.0123:
+            yield item
+
+
+def relax(target, source, sweeps):
+    while sweeps > 0:
+        target += np.sin(source - target) * 0.5
+        sweeps -= 1
+
+
+def slope_along(gradient):
+    def slope(x, m, k, t, direction):
+        return sum(np.sum(g * d) for g, d in zip(gradient(x, m, k, t), direction))
+
+    return slope

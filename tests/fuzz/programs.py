@@ -36,6 +36,14 @@ EXPRESSIONS = {
             "(0.5 if best is None else best[0])",
             "sum(e * 0.5 for e in <sized> if e > 0.123)",
             "grid[<index>][-1]",
+            "<matrix>[<index>][<int> % 3]",
+            "np.tanh(<matrix>).sum()",
+            "max(<float>, <float> + 0.0123)",
+            "next(above(<sized>, <float>), 0.25)",
+            "bump(<float>)",
+            "pair[0]",
+            "(c := <float>) * 0.5",
+            "<sized>.max(initial=0.123)",
         ],
     ),
     "int": (
@@ -52,6 +60,10 @@ EXPRESSIONS = {
             "max(<int>, <int>)",
             "int((<sized> > 0.317).sum())",
             "(<int> if <test> else <int>)",
+            "int(np.array(<matrix>.shape).prod())",
+            "int(<order>[<index>])",
+            "(<int> % 4 - 1)",
+            "<sized>.size",
         ],
     ),
     "index": (["0", "-1", "<int> % len(x)"], ["<int> % len(x)", "<int> % len(x)", "<int>"]),
@@ -88,7 +100,35 @@ EXPRESSIONS = {
             "o.vector",
             "(<vector> if best is None else best)",
             "m.T[<int> % 3]",
+            "<matrix>[:, <int> % 3]",
+            "np.tanh(<matrix> @ <matrix>[0])",
+            "<vector>[<order>]",
+            "np.roll(<vector>, <int>)",
+            "np.sin(np.cumsum(<vector>))",
+            "pair[1]",
+            "np.asarray(<vector>)",
+            "<vector>[:, None].ravel()",
         ],
+    ),
+    # Of the shape of `m`.
+    "matrix": (
+        ["m", "g"],
+        [
+            "<matrix>[::-1]",
+            "<matrix>[:, ::-1]",
+            "<matrix>.T.T",
+            "np.sin(<matrix> + <vector>[:, None])",
+            "(<matrix> * 0.5 - <matrix>[<index>])",
+            "(<matrix> if <test> else <matrix>)",
+            "np.stack([<vector>, <vector>, <vector>], axis=1)",
+            "<matrix>[<order>]",
+            "np.tanh(<matrix> @ (<matrix>.T @ m) * 0.1)",
+        ],
+    ),
+    # Positions in `x`, as many as it has.
+    "order": (
+        ["ix", "np.arange(len(x))"],
+        ["<order>[::-1]", "((<order> + <int>) % len(x))", "(<order> // 2)", "<order>[<order>]"],
     ),
     # Of any length.
     "sized": (
@@ -108,6 +148,12 @@ EXPRESSIONS = {
             "m.reshape(-1)",
             "m[<index>]",
             "(np.concatenate(vs)[-3:] if vs else <sized>)",
+            "<matrix>[<index>]",
+            "<matrix>[1:, <int> % 3]",
+            "<sized>[<int>:<int>:-1]",
+            "np.diff(<sized>)",
+            "np.append(<sized>[:3], <float>)",
+            "np.zeros(np.array([<int> % 3, 2]).prod())",
         ],
     ),
     "anything": (
@@ -156,6 +202,25 @@ SIMPLE = [
     "vs = [e * 0.5 for e in vs if len(e) > <int>]",
     "m = m[::-1] * 0.5",
     "m.reshape(-1)[<int> % 3] = <float>",
+    *["g = <matrix>", "g = <matrix>", "ix = <order>", "pair = <float>, <vector>"],
+    "<matrix>[<index>] = <matrix>[<index>]",
+    "<matrix>[<index>][<int> % 3] += <float>",
+    "<vector>[<index>] = <float>",
+    "<sized>[:1] *= 0.5",
+    "<V>[:] = <vector>",
+    "<V>[<order>] = <vector>",
+    "np.add.at(<V>, <order>, <float>)",
+    "np.multiply(<vector>, 0.5, out=<V>)",
+    "g -= np.sin(<matrix>)",
+    "g[1:] = <matrix>[:-1]",
+    "ix[<index>] = <int> % len(x)",
+    "q, b = pair",
+    "u, w = w, <sized>",
+    "a = b = <vector>",
+    "<S> = <matrix>[<index>]",
+    "vs.append(<sized>)",
+    "assert <test>, <int>",
+    "relax(<V>, <vector>, <int> % 3)",
 ]
 JUMPS = ["return <result>", "return <result>", "raise KeyError(<int>)"]
 LOOPS = [
@@ -165,9 +230,12 @@ LOOPS = [
     "for <name> in range(k, 0, -1):",
     "for <name>, <F> in enumerate(<sized>[:3]):",
     "for <name>, <F> in enumerate(fs[:3]):",
+    "for <name>, <S> in enumerate(<matrix>[:2]):",
+    "for <name>, (p, q) in enumerate(zip(<sized>[:3], <vector>)):",
 ]
 RESULTS = ["p", "q", "i", "j", "a", "b", "u", "w", "z", "fs", "vs", "d", "best", "grid", "o.vector"]
-SUMMANDS = ["p", "q", "np.sin(a).sum()", "b[0]", "(u * u).sum()", "sum(fs)", "m[0, 1]"]
+RESULTS += ["g", "ix", "pair", "a[1:]"]
+SUMMANDS = ["p", "q", "np.sin(a).sum()", "b[0]", "(u * u).sum()", "sum(fs)", "m[0, 1]", "g[-1, 0]"]
 
 VARIABLES = {
     "p": "t",
@@ -185,14 +253,23 @@ VARIABLES = {
     "o": "Tracker(x * x)",
     "best": "None",
     "grid": "[[0.5] for _ in range(len(x))]",
+    "g": "m * 0.5",
+    "ix": "np.arange(len(x))[::-1].copy()",
+    "pair": "(0.5, x * t)",
 }
+
+CLOSURE = """\
+    def bump(amount):
+        nonlocal q
+        q = q * 0.5 + amount if amount > 0.123 else q
+        return q"""
 
 TEMPLATE = """\
 import math
 
 import numpy as np
 
-from tests.fuzz.helpers import Tracker, clipped, nudged
+from tests.fuzz.helpers import Tracker, above, clipped, nudged, relax
 
 
 def program(x, m, k, t):
@@ -213,7 +290,8 @@ class Program:
 
     def calls(self):
         random = np.random.default_rng(self.seed)
-        for length in (3, 1, 5, 2) if self.symbolic else (3, 3, 3, 3):
+        fixed = 3 if self.seed % 4 else 22  # past what the native back end keeps on its stack
+        for length in (3, 1, 5, 2) if self.symbolic else [fixed] * 4:
             x, m = random.normal(size=length), random.normal(size=(length, 3))
             yield x, m, int(random.integers(0, 4)), float(random.normal())
 
@@ -257,9 +335,11 @@ class Writer:
         if kind == 3 and depth > 0:
             jump = self.one_of([*JUMPS, *["break", "continue"] * 3 * in_loop])
             return [self.fill("if <test>:", 1), self.fill(f"    {jump}", 1)]
-        if kind == 4 and self.number(0, 3) == 3:
+        if kind == 4 and self.number(0, 2) == 2:
             body, handler = self.block(depth + 1, in_loop), self.block(3, in_loop)
-            return ["try:", *body, "except (IndexError, KeyError):", *handler]
+            if self.number(0, 3) == 3:
+                return ["try:", *body, "finally:", f"    {self.fill(self.one_of(SIMPLE))}"]
+            return ["try:", *body, "except (AssertionError, IndexError, KeyError):", *handler]
         return self.branch(depth + 1, in_loop) if kind % 2 else self.loop(depth + 1, in_loop)
 
     def branch(self, depth, in_loop):
@@ -295,7 +375,7 @@ def programs(draw):
     body = [*writer.block(0, False), *writer.block(1, False), writer.fill("    return <result>")]
     if draw(st.booleans()):  # everything counts towards the gradient
         body[-1] = body[-1].replace("return", f"return {' + '.join(SUMMANDS)} +")
-    text = "\n".join(body)
+    text = "\n".join([CLOSURE, *body] if uses("\n".join(body), "bump") else body)
     setup = [f"    {name} = {value}" for name, value in VARIABLES.items() if uses(text, name)]
     source = TEMPLATE.format(body="\n".join([*setup, text]))
     return Program(source, draw(st.booleans()), writer.number(0, 99))

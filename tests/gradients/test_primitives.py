@@ -92,6 +92,7 @@ for name in ("erf", "erfc", "gamma", "lgamma"):
 row("arccosh", 1 + positive(3))
 row("arccosh", -1 - complex_(3))
 row("imag", complex_(3))
+row("complex", real(2, 1), real(3))
 row("cast", complex_(3), dtype=np.float64)
 row("cast", real(3), dtype=np.complex128)
 

@@ -14,6 +14,8 @@ typedef struct {
     PyObject_HEAD
     /* Each entry is a tuple by the positions above. `slow` takes every call that none serves. */
     PyObject *entries, *slow, *interceptors, *missing;
+    /* As in `error_state.py`, and the last state that was lenient. */
+    PyObject *error_state, *is_lenient, *lenient;
     Py_ssize_t hits;
 } Dispatcher;
 
@@ -96,8 +98,19 @@ static PyObject *try_entry(Dispatcher *self, PyObject *entry, PyObject *args, Py
     return result;
 }
 
+static int has_lenient_caller(Dispatcher *self) {
+    PyObject *state;
+    if (PyContextVar_Get(self->error_state, NULL, &state)) return -1;
+    int truth = state == self->lenient ? 1 : truth_of(PyObject_CallOneArg(self->is_lenient, state));
+    if (truth > 0) Py_XSETREF(self->lenient, state);
+    else Py_DECREF(state);
+    return truth;
+}
+
 static PyObject *dispatcher_call(Dispatcher *self, PyObject *args, PyObject *kwargs) {
-    if (!PyList_GET_SIZE(self->interceptors) && !getenv("DY2ST_DISABLE"))
+    int is_lenient = has_lenient_caller(self);
+    if (is_lenient < 0) return NULL;
+    if (is_lenient && !PyList_GET_SIZE(self->interceptors) && !getenv("DY2ST_DISABLE"))
         for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(self->entries); k++) {
             PyObject *result = try_entry(self, PyTuple_GET_ITEM(self->entries, k), args, kwargs);
             if (result || PyErr_Occurred()) return result;
@@ -117,19 +130,26 @@ static void dispatcher_free(Dispatcher *self) {
     Py_XDECREF(self->slow);
     Py_XDECREF(self->interceptors);
     Py_XDECREF(self->missing);
+    Py_XDECREF(self->error_state);
+    Py_XDECREF(self->is_lenient);
+    Py_XDECREF(self->lenient);
     Py_TYPE(self)->tp_free(self);
 }
 
-/* Dispatcher(entries, slow, interceptors, missing) */
+/* Dispatcher(entries, slow, interceptors, missing, error_state, is_lenient) */
 static PyObject *dispatcher_new(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
-    PyObject *entries, *slow, *interceptors, *missing;
-    if (!PyArg_ParseTuple(args, "O!OO!O", &PyTuple_Type, &entries, &slow, &PyList_Type, &interceptors, &missing)) return NULL;
+    PyObject *entries, *slow, *interceptors, *missing, *error_state, *is_lenient;
+    if (!PyArg_ParseTuple(args, "O!OO!OOO", &PyTuple_Type, &entries, &slow, &PyList_Type, &interceptors, &missing,
+                          &error_state, &is_lenient))
+        return NULL;
     Dispatcher *self = (Dispatcher *)type->tp_alloc(type, 0);
     if (self) {
         self->entries = Py_NewRef(entries);
         self->slow = Py_NewRef(slow);
         self->interceptors = Py_NewRef(interceptors);
         self->missing = Py_NewRef(missing);
+        self->error_state = Py_NewRef(error_state);
+        self->is_lenient = Py_NewRef(is_lenient);
     }
     return (PyObject *)self;
 }

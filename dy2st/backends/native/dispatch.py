@@ -6,7 +6,7 @@ from array import array
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from dy2st import recipe
+from dy2st import error_state, recipe
 from dy2st.backends.native.toolchain import runtime
 from dy2st.guards import Guard, Path, access_function, check_function
 
@@ -22,7 +22,8 @@ def dispatcher(
 ) -> Any:
     """Runs the first program whose guard holds. Any other call goes to `slow`."""
     entries = tuple(_entry(*parts) for parts in served)
-    return runtime.load().Dispatcher(entries, slow, interceptors, recipe.Missing)
+    errors = error_state.STATE, error_state.is_lenient
+    return runtime.load().Dispatcher(entries, slow, interceptors, recipe.Missing, *errors)
 
 
 def _entry(program: Any, guard: Guard, leaving: recipe.Exit) -> tuple[Any, ...]:

@@ -92,6 +92,7 @@ _EXPRESSIONS: dict[str, dict[str, str]] = {
     },
     "where": {"biufc": "{0} ? {1} : {2}"},
     "scale": {"f": "{0} == 0 ? 0 : {0} * {1}", "c": "{0} == 0 ? 0 : multiply_c{f}({0}, {1})"},
+    "complex": {"f": "__builtin_complex({0}, {1})"},
     "imag": {"c": "__imag__ {0}"},
     "broadcast_size": {"i": "{0} == 1 ? {1} : {0}"},
     **{name: {"f": f"__builtin_{name}{{f}}({{0}})"} for name in ("floor", "ceil", "trunc", "rint")},

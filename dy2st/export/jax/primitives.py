@@ -162,6 +162,7 @@ TRANSLATIONS: dict[str, Callable[..., Any]] = {
     "where": jnp.where,
     "scale": _scale,
     "imag": jnp.imag,
+    "complex": lambda *parts: lax.complex(*jnp.broadcast_arrays(*parts)),
     "broadcast_size": lambda left, right: jnp.where(left == 1, right, left),
     "stop_gradient": lax.stop_gradient,
     "view": _view,

@@ -104,7 +104,7 @@ def _cumsum(x: Value, *, axis: int) -> Value:
 
 
 @expands
-def _matmul(left: Value, right: Value) -> Value | None:
+def _matmul(left: Value, right: Value, *, cotangent: int | None = None) -> Value | None:
     return None if _widened(left) is left else _widened(left) @ _widened(right)
 
 

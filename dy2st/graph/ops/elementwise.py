@@ -216,6 +216,21 @@ class Part(Elementwise):
         return [cast(g, node.inputs[0].dtype) * -1j]
 
 
+class Complex(Elementwise):
+    """From its two parts. Unlike `x + 1j * y`, it lets neither spoil the other."""
+
+    def result_dtype(self, *operands: Value, **attrs: Any) -> np.dtype:
+        return np.result_type(operands[0].dtype, 1j)
+
+    def evaluate(self, real: Any, imaginary: Any) -> Any:
+        made = np.empty(np.broadcast(real, imaginary).shape, np.result_type(real, 1j))
+        made.real, made.imag = real, imaginary
+        return made[()]
+
+    def gradient(self, node: Node, g: Value) -> Gradients:
+        return cast(g, node.inputs[0].dtype), -imag(g)
+
+
 class BroadcastSize(Elementwise):
     """The size that two compatible sizes broadcast to."""
 
@@ -232,6 +247,7 @@ class BroadcastSize(Elementwise):
 
 cast, where = register("cast", Cast()), register("where", Where())
 scale, imag = register("scale", Scale()), register("imag", Part())
+complex_ = register("complex", Complex())
 broadcast_size = register("broadcast_size", BroadcastSize())
 
 

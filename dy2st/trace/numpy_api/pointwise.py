@@ -14,7 +14,7 @@ from dy2st.graph.ops import views
 from dy2st.graph.ops.axes import indexed, length
 from dy2st.graph.ops.control import as_test, repeat
 from dy2st.graph.ops.reductions import everywhere
-from dy2st.trace.branches import branch, refuse_unless
+from dy2st.trace.branches import branch
 from dy2st.trace.concrete import concrete_index
 from dy2st.trace.memory_order import order_for
 from dy2st.trace.numpy_api.operands import (
@@ -126,9 +126,7 @@ def _set_part(name: str, array: Array, new: Any) -> None:
         return array.write(fitted(value_of(new, array.dtype), array.window.shape))
     parts = {"real": real_part(array.read()), "imag": ops.imag(array.read())}
     parts[name] = fitted(value_of(new, parts[name].dtype), array.window.shape)
-    reason = f"`{name}` cannot be assigned where the imaginary part is not finite."
-    refuse_unless(everywhere(ops.isfinite(parts["imag"])), reason, "make a new array.")
-    array.write(ops.cast(parts["real"], array.dtype) + ops.cast(parts["imag"], array.dtype) * 1j)
+    array.write(ops.complex_(*parts.values()))
 
 
 for _name in ("real", "imag"):

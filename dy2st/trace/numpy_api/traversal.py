@@ -22,7 +22,7 @@ from dy2st.trace.numpy_api.indexing import get_item, set_item, write_cyclically
 from dy2st.trace.numpy_api.operands import as_array, axis_of, checked_sizes, result, value_of
 from dy2st.trace.numpy_api.registry import stands_for
 from dy2st.trace.numpy_api.shapes import moveaxis, ravel
-from dy2st.trace.python_api.iteration import Cursor, Indexed
+from dy2st.trace.python_api.iteration import Cursor, Indexed, cursor_over
 from dy2st.trace.values import Array, Composite, Reshaped, implements, wrap
 
 
@@ -31,6 +31,7 @@ class Flat(Composite):
     """`a.flat`, whose writes reach the array whatever its strides."""
 
     line: Array
+    cursor: Cursor
     cls = np.flatiter
 
 
@@ -38,11 +39,13 @@ class Flat(Composite):
 def _flat(a: Any) -> Flat:
     array = as_array(a)
     shape = (size_product(array.window.shape),)
-    return Flat(Array(Reshaped(array, shape), Window.whole(shape), array.writeable))
+    line = Array(Reshaped(array, shape), Window.whole(shape), array.writeable)
+    return Flat(line, cursor_over(line))
 
 
 @implements(np.flatiter.__getitem__)
 def _get_flat(flat: Flat, key: Any) -> Any:
+    flat.cursor.set(0)  # as NumPy does
     return result(value_of(get_item(flat.line, key)))
 
 
@@ -53,7 +56,10 @@ def _set_flat(flat: Flat, key: Any, new: Any) -> None:
     set_item(flat.line, key, region if isinstance(region, Array) else new)
 
 
-@implements(np.flatiter.__iter__, np.flatiter.__array__)
+implements(np.flatiter.__iter__)(lambda flat: flat.cursor)
+
+
+@implements(np.flatiter.__array__)
 def _flat_items(flat: Flat) -> Array:
     return flat.line
 

@@ -115,10 +115,10 @@ _conversion(float, lambda value: ops.cast(value, float, python=True))
 def _complex(*parts: Any) -> Any:
     if not any(isinstance(part, Variable) for part in parts):
         return call_pure(complex, *parts)
-    real, *imaginary = (
-        ops.cast(scalar_of(p) if isinstance(p, Variable) else number_value(p), complex, python=True)
-        for p in parts
-    )
+    values = [scalar_of(p) if isinstance(p, Variable) else number_value(p) for p in parts]
+    if len(values) == 2 and all(value.dtype.kind != "c" for value in values):
+        return wrap(ops.complex_(*(ops.cast(value, float, python=True) for value in values)))
+    real, *imaginary = (ops.cast(value, complex, python=True) for value in values)
     return wrap(real + imaginary[0] * 1j if imaginary else real)
 
 

@@ -9,10 +9,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from dy2st.graph.dims import symbols_of
 from dy2st.graph.ir import Constant, Value
-from dy2st.graph.ops.elementwise import equal, maximum, where
-from dy2st.trace.branches import Local, branch, require, split
+from dy2st.graph.ops.control import TRUE
+from dy2st.graph.ops.elementwise import equal, isnan, logical_not, maximum, where
+from dy2st.trace.branches import Local, branch, refuse_unless, require, split
 from dy2st.trace.calls import call
 from dy2st.trace.concrete import concrete, concrete_index, index_value, key_of, thaw
 from dy2st.trace.facts import MAX_OPTIONS, known
@@ -324,7 +327,16 @@ implements(dict.popitem)(lambda container: _edit(container, dict.popitem))
 
 
 def _same(left: Any, right: Any) -> Value:
-    return truth(left is right or call(operator.eq, left, right))
+    """To a container an object equals itself, even NaN. But a graph's numbers have no identity."""
+    if left is right:
+        return TRUE
+    are_alike = is_number(left) and is_number(right) and class_of(left) is class_of(right)
+    if are_alike and issubclass(class_of(left), float | np.floating):
+        are_nan = isnan(number_value(left)) & isnan(number_value(right))
+        reason = "Whether a container finds NaN depends on which object it is."
+        if Scalar in (type(left), type(right)):
+            refuse_unless(logical_not(are_nan), reason, "test with math.isnan.")
+    return truth(call(operator.eq, left, right))
 
 
 def _find(sequence: Any, wanted: Any) -> tuple[Value, Any]:
@@ -435,4 +447,6 @@ def unpack(iterable: Any, count: int, star: int | None = None) -> tuple[Any, ...
     require(source.length() <= count, ValueError, f"too many values to unpack (expected {count})")
     enough = equal(maximum(source.length(), 0), count)
     require(enough, ValueError, f"not enough values to unpack (expected {count})")
-    return tuple(source.get(Constant(index)) for index in range(count))
+    found = tuple(source.get(Constant(index)) for index in range(count))
+    source.at_end()
+    return found

@@ -39,15 +39,16 @@ def plain_items(iterable: Any) -> Iterator[Any]:
     """For a loop that holds a `yield`."""
     iterable = iterator_of(iterable)
     if isinstance(iterable, GeneratorType):
-        yield from iteration.plain_items(iterable)
+        yield from iteration.pulled(iterable)
         return
     if isinstance(iterable, iteration.Stream):
         push_instead()
-    items = iteration.indexed(iterable)
+    items = iteration.indexed(iterable, lazily=True)
     if isinstance(length := items.length(), Constant) and length.data > loops.MAX_UNROLLED_TRIPS:
         push_instead()
     for position in count():
         if not plain_truth(wrap(known(items.length() > position))):
+            items.at_end()
             return
         yield items.get(Constant(position))
 

@@ -9,17 +9,17 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from dy2st.graph.ir import Constant, Value
-from dy2st.graph.ops.control import FALSE, UNLIMITED
-from dy2st.graph.ops.elementwise import cast, equal, logical_not, maximum, minimum, not_equal, where
+from dy2st.graph.ir import Block, Constant, Node, Value
+from dy2st.graph.ops.control import FALSE, TRUE, UNLIMITED, while_
+from dy2st.graph.ops.elementwise import equal, logical_not, not_equal, where
 from dy2st.trace import loops
-from dy2st.trace.branches import Local, branch, require
+from dy2st.trace.branches import Local, attempt, branch, is_option, refuse_unless, require
 from dy2st.trace.calls import call
 from dy2st.trace.concrete import concrete, index_value, thaw
 from dy2st.trace.facts import known
 from dy2st.trace.merging.rows import Rows
 from dy2st.trace.python_api import growing
-from dy2st.trace.state import UNDEFINED, Box, Spoiled, current, refuse
+from dy2st.trace.state import UNDEFINED, Box, Spoiled, Unreachable, current, refuse
 from dy2st.trace.values import (
     IMPLEMENTATIONS,
     Array,
@@ -44,6 +44,8 @@ from dy2st.trace.values import (
 _USED = Spoiled(
     "This iterator has been used already, and may be partly consumed.", "make a list of it first."
 )
+_EXHAUSTED = 2**62
+"""The position of an iterator that has ended, which stays so even if its list grows."""
 _CHANGED = {
     dict: "dictionary changed size during iteration",
     set: "Set changed size during iteration",
@@ -62,6 +64,10 @@ class Indexed:
     """Whether the body of a loop could change the length."""
     checks: tuple[Callable[[], None], ...] = ()
     """Each raises if a container has changed size since its iteration began."""
+    computes: bool = False
+    """Whether getting an item runs the program's code."""
+    at_end: Callable[[], Any] = lambda: None
+    """What Python does when it is asked for an item and finds none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +99,8 @@ class Stream(Box):
     def __init__(self, producer: Any, source: Any) -> None:
         super().__init__(None)
         self.producer, self.source = producer, source
+        if source is None or is_number(source):  # Python finds that out at once
+            indexed(source)
 
     def run(self, emit: Callable[[Any], Any]) -> None:
         @implements(takes_choices=True)
@@ -105,7 +113,7 @@ class Stream(Box):
 
 
 def cursor_over(iterable: Any) -> Cursor:
-    return Cursor(indexed(iterable))
+    return Cursor(indexed(iterable, lazily=True))
 
 
 def _range_items(start: Value, stop: Value, step: Value) -> Indexed:
@@ -126,10 +134,12 @@ def _content_items(container: Ref) -> Indexed:
             return growing.item_at(container, index)
         return resolve(_members(content)[concrete(wrap(index))])
 
-    def check(start: Value) -> None:
+    def check(start: Value, before: Any) -> None:
         require(equal(length(), start), RuntimeError, _CHANGED[container.cls])
+        if container.cls is not deque and _members(container.get()) != _members(before):
+            unsupported(f"Replacing the keys of a {container.cls.__name__} in a loop over it")
 
-    checks = (partial(check, length()),) if container.cls in _CHANGED else ()
+    checks = (partial(check, length(), container.get()),) if container.cls in _CHANGED else ()
     plain = not isinstance(container.get(), Rows)
     return Indexed(length, get, plain, grows=True, checks=checks)
 
@@ -138,8 +148,8 @@ def _members(content: Items | dict[Any, Any]) -> tuple[Any, ...]:
     return content.items if isinstance(content, Items) else tuple(content)
 
 
-def indexed(iterable: Any) -> Indexed:
-    """A negative length counts as zero."""
+def indexed(iterable: Any, lazily: bool = False) -> Indexed:
+    """A negative length counts as zero. With `lazily`, other code may run between the items."""
     iterable = IMPLEMENTATIONS["iterator"](pick(iterable))
     if isinstance(iterable, range | Range):
         return _range_items(*map(index_value, (iterable.start, iterable.stop, iterable.step)))
@@ -154,7 +164,7 @@ def indexed(iterable: Any) -> Indexed:
             items, length=lambda: items.length() - start, get=lambda k: items.get(start + k)
         )
     if isinstance(iterable, Stream | types.GeneratorType):
-        return indexed(_drained(iterable))
+        return _drained(iterable) if lazily else indexed(collect(iterable))
     if hasattr(iterable, "indexed"):
         return iterable.indexed()
     if isinstance(iterable, Ref) and hasattr(iterable.cls, "__iter__"):
@@ -175,29 +185,38 @@ def _row(array: Array, index: Value) -> Any:
     return row if row.ndim else wrap(row.read())
 
 
-def _drained(generator: Any) -> Ref:
-    """Running a generator ahead of its consumer is the same only if it has no effects."""
-    trace = current()
-    start = trace.checkpoint()
-    items, (counter, _) = collect(generator), trace.generators.get(generator, (generator, 0))
-    wrote = any(
-        box.born < start.time and box is not counter for box, _ in trace.trail[start.trail :]
-    )
-    if wrote or any(note.kind == "callback" for note in trace.notes[start.notes :]):
-        unsupported("Interleaving a generator that has effects", "loop over it directly.")
-    return items
+def _drained(generator: Any) -> Indexed:
+    """Runs a generator ahead of its consumer, and refuses wherever that could be noticed."""
+    trace, items, fix = current(), Local("the items", UNDEFINED), "loop over it directly."
+    start, (counter, _) = trace.checkpoint(), trace.generators.get(generator, (generator, 0))
+    with trace.noting_reads() as reads:
+        error = attempt(lambda: items.set(collect(generator)), None)
+    older = {box for box in reads if box.born < start.time and box is not counter}
+    written = (box for box, _ in trace.trail[start.trail :] if box not in (counter, items))
+    has_callback = any(note.kind == "callback" for note in trace.notes[start.notes :])
+    if has_callback or any(box.born < start.time for box in written):
+        unsupported("Interleaving a generator that has effects", fix)
+    if any(map(_never_ends, Block(nodes=trace.builder.block.nodes[start.nodes :]).walk())):
+        unsupported("Interleaving an endless generator", fix)
+    refuse_unless(is_option(error, None), "A generator raised ahead of its consumer.", fix)
+    if items.content is UNDEFINED:
+        raise Unreachable
+    contents, drained = {box: box.content for box in older}, indexed(items.value)
+
+    def get(index: Value) -> Any:
+        if any(box.content is not content for box, content in contents.items()):
+            unsupported("Changing what a generator reads, between its items,", fix)
+        return drained.get(index)
+
+    return replace(drained, get=get)
 
 
-def plain_items(iterable: Any) -> Iterator[Any]:
-    """For a loop that holds a `yield`, and so could not become a call."""
-    return (
-        _pulled(iterable)
-        if isinstance(iterable, types.GeneratorType)
-        else iter(fixed_items(iterable))
-    )
+def _never_ends(node: Node) -> bool:
+    is_unlimited = node.op is while_ and node.inputs[0] == UNLIMITED
+    return is_unlimited and node.blocks[0].results[0] == TRUE
 
 
-def _pulled(generator: Any) -> Iterator[Any]:
+def pulled(generator: Any) -> Iterator[Any]:
     generators, end = current().generators, object()
     while True:
         box, steps = generators[generator]
@@ -222,7 +241,7 @@ def for_each(
 
         return iterable.run(emit)
     if isinstance(iterable, types.GeneratorType):
-        return loops.unrolled_loop((partial(body, item) for item in _pulled(iterable)), halted)
+        return loops.unrolled_loop((partial(body, item) for item in pulled(iterable)), halted)
     items = indexed(iterable)
 
     def trip(index: Any) -> None:
@@ -244,8 +263,9 @@ def for_each(
         _while_items_last(items, 0, trip, halted)
     else:
         loops.counted_loop(items.length(), trip, halted)
+    branch(halted(), lambda: None, items.at_end)
     if isinstance(iterable, Cursor) and stopped is None:
-        iterable.set(wrap(maximum(iterable.items.length(), 0)))
+        iterable.set(_EXHAUSTED)
 
 
 def _while_items_last(
@@ -270,12 +290,12 @@ def fixed_items(iterable: Any) -> tuple[Any, ...]:
     """All the items, whose number must not depend on the data."""
     if type(iterable := pick(iterable)) is tuple:
         return iterable
-    items = indexed(
-        collect(iterable) if isinstance(iterable, Stream | types.GeneratorType) else iterable
-    )
+    items = indexed(iterable)
     length = concrete(wrap(items.length()), "as the length of a tuple")
     loops.limit_unrolling(length // current().unroll_factor)
-    return tuple(items.get(Constant(index)) for index in range(length))
+    found = tuple(items.get(Constant(index)) for index in range(length))
+    items.at_end()
+    return found
 
 
 @implements(range)
@@ -309,7 +329,12 @@ def _next(iterator: Any, *default: Any) -> Any:
             iterator.set(wrap(position + 1))
             return iterator.items.get(position)
 
-        return branch(position < iterator.items.length(), advance, exhausted)
+        def end() -> Any:
+            iterator.items.at_end()
+            iterator.set(_EXHAUSTED)
+            return exhausted()
+
+        return branch(position < iterator.items.length(), advance, end)
     if not isinstance(iterator, Stream | types.GeneratorType):
         unsupported(f"`next` on a {class_of(iterator).__name__}")
     first, found = Local("next", UNDEFINED), Local("found", False)
@@ -320,45 +345,3 @@ def _next(iterator: Any, *default: Any) -> Any:
 
     for_each(iterator, keep, lambda: number_value(found.value))
     return branch(number_value(found.value), lambda: first.value, exhausted)
-
-
-def _combined(sources: list[Indexed], get: Callable[[Value], Any]) -> Cursor:
-    def length() -> Value:
-        shortest = sources[0].length() if sources else Constant(0)
-        for source in sources[1:]:
-            shortest = minimum(shortest, source.length())
-        return shortest
-
-    plain, grows = any(s.plain for s in sources), any(s.grows for s in sources)
-    checks = tuple(check for source in sources for check in source.checks)
-    return Cursor(Indexed(length, get, plain, grows, checks))
-
-
-@implements(enumerate)
-def _enumerate(iterable: Any, start: Any = 0) -> Cursor:
-    items, first = indexed(iterable), index_value(start)
-    return _combined([items], lambda index: (wrap(first + index), items.get(index)))
-
-
-@implements(zip)
-def _zip(*iterables: Any, strict: bool = False) -> Cursor:
-    sources = list(map(indexed, iterables))
-    for source in sources[1:] if strict else ():
-        same = logical_not(not_equal(maximum(source.length(), 0), maximum(sources[0].length(), 0)))
-        require(same, ValueError, "zip() arguments have different lengths")
-    return _combined(sources, lambda index: tuple(source.get(index) for source in sources))
-
-
-@implements(map)
-def _map(function: Any, *iterables: Any) -> Cursor:
-    sources = list(map(indexed, iterables))
-    return _combined(sources, lambda index: call(function, *(s.get(index) for s in sources)))
-
-
-@implements(reversed)
-def _reversed(sequence: Any) -> Cursor:
-    if isinstance(sequence, Cursor | Stream | types.GeneratorType) or class_of(sequence) is set:
-        fail(TypeError, f"'{class_of(sequence).__name__}' object is not reversible")
-    items = indexed(sequence)
-    length = cast(items.length(), int, python=True)
-    return Cursor(Indexed(lambda: length, lambda index: items.get(length - 1 - index), items.plain))

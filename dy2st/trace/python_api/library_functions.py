@@ -78,13 +78,6 @@ def _product(*iterables: Any, repeat: Any = 1) -> Stream:
     return stream(models.product, *pools, repeat=thaw(repeat, force=True))
 
 
-@implements(itertools.zip_longest)
-def _zip_longest(*iterables: Any, fillvalue: Any = None) -> Cursor:
-    return cursor_over(
-        tuple(itertools.zip_longest(*map(fixed_items, iterables), fillvalue=fillvalue))
-    )
-
-
 @implements(itertools.count)
 def _count(start: Any = 0, step: Any = 1) -> Cursor:
     if not class_of(start) is class_of(step) is int:

@@ -182,6 +182,27 @@ def by_index(emit: Emit, sequence: Any) -> None:
         position += 1
 
 
+def zipped(emit: Emit, before: Any, pushed: Any, after: Any) -> None:
+    """`zip`, where `before` and `after` give tuples of the items on either side of one iterable."""
+    head = next(before, None)
+    if head is None:
+        return
+    for item in pushed:
+        tail = next(after, None)
+        if tail is None or emit((*head, item, *tail)):
+            return
+        head = next(before, None)
+        if head is None:
+            return
+
+
+def enumerated(emit: Emit, singles: Any, count: int) -> None:
+    for (item,) in singles:
+        if emit((count, item)):
+            return
+        count += 1
+
+
 def filter(emit: Emit, function: Any, iterable: Any, /) -> None:
     for item in iterable:
         if (item if function is None else function(item)) and emit(item):

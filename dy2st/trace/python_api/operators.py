@@ -244,6 +244,9 @@ def identical(left: Any, right: Any) -> Any:
         return wrap(truth(OPERATIONS["=="](left, right)))
     if isinstance(left, Array | Ref):
         first, second = box_of(left), box_of(right)
+        may_be_one = first is second and any(getattr(it, "is_merged", 0) for it in (left, right))
+        if may_be_one and not (left.is_whole or right.is_whole):  # type: ignore[union-attr]
+            unsupported("`is` between views that depend on the data", "keep a flag instead.")
         if second in first.aliases:
             Spoiled(
                 "Whether these are one object depends on the data.",

@@ -1,0 +1,126 @@
+"""`enumerate`, `zip`, `map` and their kin: by position where that can be, and else as streams."""
+
+from __future__ import annotations
+
+import itertools
+import types
+from collections.abc import Callable
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+from dy2st.graph.ir import Constant, Value
+from dy2st.graph.ops.elementwise import cast, equal, maximum, minimum
+from dy2st.trace.branches import branch, require
+from dy2st.trace.calls import call
+from dy2st.trace.concrete import index_value
+from dy2st.trace.python_api import models
+from dy2st.trace.python_api.generators import iterator_of
+from dy2st.trace.python_api.iteration import Cursor, Indexed, Stream, indexed
+from dy2st.trace.python_api.library_functions import stream
+from dy2st.trace.values import class_of, fail, implements, wrap
+
+
+def _zipped(sources: list[Indexed], strict: bool = False) -> Indexed:
+    def length() -> Value:
+        shortest = sources[0].length() if sources else Constant(0)
+        for source in sources[1:]:
+            shortest = minimum(shortest, source.length())
+        return shortest
+
+    def at_end(first: int = 0) -> None:
+        """Python takes one more item from each source that comes before the shortest."""
+        count = maximum(length(), 0)
+
+        def take() -> None:
+            if sources[first].computes:
+                sources[first].get(count)
+            at_end(first + 1)
+
+        if any(source.computes for source in sources[first:]):
+            branch(sources[first].length() > count, take, sources[first].at_end)
+        for source in sources if strict and not first else ():
+            is_used_up = equal(maximum(source.length(), 0), count)
+            require(is_used_up, ValueError, "zip() arguments have different lengths")
+
+    return Indexed(
+        length,
+        lambda index: tuple(source.get(index) for source in sources),
+        plain=any(source.plain for source in sources),
+        grows=any(source.grows for source in sources),
+        checks=tuple(check for source in sources for check in source.checks),
+        computes=strict or any(source.computes for source in sources),
+        at_end=at_end,
+    )
+
+
+@implements(zip)
+def _zip(*iterables: Any, strict: bool = False) -> Cursor | Stream:
+    """One stream can push its items, while the other sources are pulled."""
+    parts = list(map(iterator_of, iterables))
+    at = next((k for k, part in enumerate(parts) if isinstance(part, Stream)), None)
+    others = [indexed(part, lazily=True) for k, part in enumerate(parts) if k != at]
+    if at is None:
+        return Cursor(_zipped(others, strict))
+    if strict or any(source.plain for source in others):
+        others.insert(at, indexed(parts[at], lazily=True))
+        return Cursor(_zipped(others, strict))
+    before, after = (
+        Cursor(_zipped(group)) if group else call(itertools.repeat, ())
+        for group in (others[:at], others[at:])
+    )
+    return stream(models.zipped, before, parts[at], after)
+
+
+@implements(itertools.zip_longest)
+def _zip_longest(*iterables: Any, fillvalue: Any = None) -> Cursor:
+    sources = [indexed(iterable, lazily=True) for iterable in iterables]
+    lengths = [source.length() for source in sources]
+
+    def item(source: Indexed, index: Value) -> Any:
+        return branch(index < source.length(), lambda: source.get(index), lambda: fillvalue)
+
+    return Cursor(
+        replace(
+            _zipped(sources),
+            length=lambda: reduce(maximum, (source.length() for source in sources), Constant(0)),
+            get=lambda index: tuple(item(source, index) for source in sources),
+            plain=all(isinstance(length, Constant) for length in lengths),
+            at_end=lambda: [source.at_end() for source in sources],
+        )
+    )
+
+
+def _each(function: Callable[..., Any], zipped: Cursor, computes: bool) -> Cursor:
+    items = zipped.items
+    return Cursor(
+        replace(
+            items,
+            get=lambda index: function(index, *items.get(index)),
+            computes=computes or items.computes,
+        )
+    )
+
+
+@implements(enumerate)
+def _enumerate(iterable: Any, start: Any = 0) -> Cursor | Stream:
+    first = index_value(start)
+    if isinstance(zipped := _zip(iterable), Stream):
+        return stream(models.enumerated, zipped, wrap(first))
+    return _each(lambda index, item: (wrap(first + index), item), zipped, computes=False)
+
+
+@implements(map)
+def _map(function: Any, *iterables: Any) -> Cursor | Stream:
+    if isinstance(zipped := _zip(*iterables), Stream):
+        return stream(models.starmap, function, zipped)
+    return _each(lambda _, *items: call(function, *items), zipped, computes=True)
+
+
+@implements(reversed)
+def _reversed(sequence: Any) -> Cursor:
+    if isinstance(sequence, Cursor | Stream | types.GeneratorType) or class_of(sequence) is set:
+        fail(TypeError, f"'{class_of(sequence).__name__}' object is not reversible")
+    items = indexed(sequence)
+    length = cast(items.length(), int, python=True)
+    return Cursor(Indexed(lambda: length, lambda index: items.get(length - 1 - index), items.plain))
