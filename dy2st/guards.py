@@ -54,7 +54,14 @@ def overlaps(left: np.ndarray, right: np.ndarray) -> bool:
 
 
 def same_keys(mapping: Any, keys: tuple[Any, ...]) -> bool:
-    return tuple(mapping) == keys and all(type(a) is type(b) for a, b in zip(mapping, keys))
+    return tuple(mapping) == keys and all(map(_is_spelled_alike, mapping, keys))
+
+
+def _is_spelled_alike(left: Any, right: Any) -> bool:
+    """For equal keys: 1 is not 1.0, nor is 0.0 -0.0, even in a tuple."""
+    if left is right or type(left) is not type(right):
+        return left is right
+    return not isinstance(left, float | complex | tuple | frozenset) or repr(left) == repr(right)
 
 
 def slot(instance: Any, descriptor: Any) -> Any:

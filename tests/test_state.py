@@ -4,7 +4,9 @@ import argparse
 import copy
 import functools
 import math
+import random
 import sys
+import time
 import types
 from collections import Counter, defaultdict, deque
 
@@ -225,3 +227,57 @@ def test_a_callable_library_object_is_refused():
     holder = types.SimpleNamespace(square=np.vectorize(lambda v: v * v))
     with pytest.raises(dy2st.ConversionError, match="vectorize"):
         dy2st.to_static(lambda x: holder.square(x))(X)
+
+
+@pytest.mark.parametrize("backend", ["numpy", "native"])
+@pytest.mark.parametrize("name", ["time.time", "random.random", "numpy.random.rand", "numpy.pi"])
+def test_a_library_that_is_patched_after_the_trace(backend, name, monkeypatch):
+    def readings():
+        return time.time(), random.random(), np.random.rand(), np.pi
+
+    static = dy2st.to_static(readings, backend=backend)
+    assert -1.0 not in static() + static()
+    monkeypatch.setattr(name, -1.0 if name == "numpy.pi" else lambda: -1.0)
+    assert static().count(-1.0) == 1
+
+
+def test_special_methods_that_a_class_gains_after_the_trace():
+    class Thing:
+        pass
+
+    static = dy2st.to_static(lambda thing: (bool(thing), callable(thing)))
+    assert static(Thing()) == (True, False)
+    Thing.__len__ = Thing.__call__ = lambda self: 0
+    assert static(Thing()) == (False, True)
+
+
+def test_equal_keys_that_are_spelled_differently():
+    static = dy2st.to_static(lambda table: list(table), backend="numpy")
+    for key in (0.0, -0.0, (1,), (1.0,), (True,)):
+        assert repr(static({key: None})) == repr([key])
+
+
+def test_a_constant_array_prints_by_the_options_of_each_call():
+    static = dy2st.to_static(lambda: f"{np.array([1 / 3])}")
+    assert static() == "[0.33333333]"
+    with np.printoptions(precision=2):
+        assert static() == "[0.33]"
+
+
+def test_objects_that_share_their_attributes_are_refused_if_one_is_written():
+    class Thing:
+        pass
+
+    def write_then_read(first, second):
+        first.level = 2.0
+        return second["level"] if isinstance(second, dict) else second.level
+
+    first, second = Thing(), Thing()
+    first.level, second.__dict__ = 1.0, first.__dict__
+    assert dy2st.to_static(lambda a, b: a.level + b.level)(first, second) == 2
+    static, apart = dy2st.to_static(write_then_read), Thing()
+    apart.level = 5.0
+    assert static(first, apart) == 5
+    for other in (second, vars(first)):
+        with pytest.raises(dy2st.ConversionError, match="in one dict"):
+            static(first, other)

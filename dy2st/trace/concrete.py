@@ -155,6 +155,8 @@ def thaw(value: Any, force: bool = False) -> Any:
             return value.cls(thaw(content.items, force))
         return {key: thaw(item, force) for key, item in content.items()}
     if isinstance(value, Deferred):
+        if not force and any(isinstance(arg, Array) for arg in value.args):
+            raise NotConcrete  # how it prints depends on the options in force at run time
         return natively(value.function, *thaw(value.args, force))
     if (
         isinstance(value, Box | Composite | Opaque)

@@ -58,6 +58,7 @@ class Unconverted:
         }
         exec(code, namespace)
         function = namespace[maker](*self.closure)
+        function.__qualname__ = original.__qualname__
         if original.__defaults__:
             function.__defaults__ = self.lift_attribute("__defaults__")
         if original.__kwdefaults__:

@@ -106,6 +106,8 @@ class Outside:
         self.at_finish: list[Callable[[], None]] = []
         self._seen: dict[Any, tuple[Any, Any, Path]] = {}
         self._paths: dict[int, Path] = {}
+        self._tables: dict[Path, Path] = {}
+        self._pins: dict[Any, Path] = {}
         self._objects: dict[Path, Value] = {}
 
     def _is_known(self, fact: str, path: Path) -> bool:
@@ -333,6 +335,7 @@ class Outside:
         content = {}
         if hasattr(instance, "__dict__"):
             table = self.guard.path("attribute", path, "__dict__", path.label)
+            self._tables[path] = table
             content = self.entries(vars(instance), table, dotted=True)
         for name, descriptor in slots_of(type(instance)).items():
             member = self.child(
@@ -381,11 +384,22 @@ class Outside:
             )
             if is_scope and key not in table and hasattr(builtins, key):
                 content.lift()
-                content = getattr(builtins, key)
+                content = self.pinned(builtins, key)
             box = Name(label, content)
             path, self.keys[box] = self.root(owner, label), key
             self._seen[id(owner), key] = owner, self.adopt(box, path), path
         return self._seen[id(owner), key][1]
+
+    def pinned(self, module: types.ModuleType, key: str) -> Any:
+        """A library's function or constant, which changes only if a test patches it."""
+        found = getattr(module, key, UNBOUND)
+        if key in vars(module) and (module, key) not in self._pins:
+            if module not in self._pins:
+                self._pins[module] = self.root(vars(module), module.__name__)
+            path = self.guard.path("lookup", self._pins[module], key, f"{module.__name__}.{key}")
+            path.require("is", found)
+            self._pins[module, key] = path
+        return found
 
     def _is_used(self, content: Any) -> bool:
         return bool(content.lifted) or content.path in self._objects or content in self.replaced
@@ -412,6 +426,7 @@ class Outside:
             for key, (thing, value, path) in self._seen.items()
             if key == id(thing)
         ]
+        self._refuse_shared_tables(written)
         for thing, box, path in seen:
             if box not in written and box not in self.compared:
                 continue
@@ -421,13 +436,33 @@ class Outside:
                 if isinstance(box, Buffer) and isinstance(other_box, Buffer) and box in written:
                     self._keep_apart(thing, path, other, other_path)
                 elif type(other) is type(thing):
-                    path.require("distinct", other_path)
+                    if path in self._tables and other_path in self._tables:
+                        self._tables[path].require("distinct", self._tables[other_path])
+                    else:
+                        path.require("distinct", other_path)
         buffers = [
             b for b in self.initial if b in written and isinstance(b, Buffer) and b.type.shape
         ]
         for buffer in buffers:
             self._keep_until_written(buffer)
         return frozenset(self.inputs.index(self.initial[buffer]) for buffer in buffers)
+
+    def _refuse_shared_tables(self, written: set[Box]) -> None:
+        """One dict may also be the attributes of objects, or the globals of a module."""
+        owners: dict[int, dict[int, tuple[bool, Path]]] = {}
+        for thing, box, path in self._seen.values():
+            if isinstance(box, Container) or (isinstance(box, Name) and isinstance(thing, dict)):
+                table = thing if isinstance(thing, dict) else getattr(thing, "__dict__", thing)
+                owner = id(thing) if isinstance(box, Container) else 0
+                known = owners.setdefault(id(table), {})
+                if owner not in known or box in written:
+                    known[owner] = box in written, path
+        for (wrote, path), *others in (known.values() for known in owners.values()):
+            if others and (wrote or any(also for also, _ in others)):
+                refuse(
+                    f"`{path.label}` and `{others[0][1].label}` keep their state in one dict.",
+                    "reach it by one way only.",
+                )
 
     def _keep_until_written(self, buffer: Buffer) -> None:
         """The graph may reuse its memory, but not ahead of an error that leaves it as it came."""

@@ -176,12 +176,13 @@ def _module_attribute(module: types.ModuleType, name: str) -> Any:
     found = getattr(module, name, UNBOUND)
     if found is UNBOUND or isinstance(found, types.ModuleType):
         return found
+    if not (callable(found) or module.__name__ in _CONSTANT_MODULES):
+        return current().outside.name(vars(module), name).value
+    current().outside.pinned(module, name)
     is_method = isinstance(found, types.MethodType | types.BuiltinMethodType)
     if (is_method and not is_library_function(found)) or isinstance(found, types.FunctionType):
         return lifted(found, f"{module.__name__}.{name}")
-    if callable(found) or module.__name__ in _CONSTANT_MODULES:
-        return found
-    return current().outside.name(vars(module), name).value
+    return found
 
 
 def _is_data_descriptor(found: Any) -> bool:
@@ -325,4 +326,4 @@ def _is_instance_of(value: Any, classes: Any) -> Any:
 
 @implements(callable)
 def _is_callable(value: Any) -> bool:
-    return any("__call__" in vars(base) for base in class_of(value).__mro__)
+    return class_attribute(class_of(value), "__call__") is not UNBOUND

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -57,14 +58,10 @@ def _example(value: Any) -> Any:
 
 
 def deferred(function: Callable[..., str], *args: Any) -> Any:
-    try:
-        return natively(function, *thaw(args))
-    except NotConcrete:
-        pass
-    try:
+    with suppress(NotConcrete):
+        return thaw(Deferred(str, function, args))
+    with suppress(NotConcrete):
         natively(function, *_example(args))  # a format that suits no such value raises here
-    except NotConcrete:
-        pass
     text = Deferred(str, function, snapshot(args))
     return settled(text) if any(isinstance(arg, Opaque) for arg in args) else text
 

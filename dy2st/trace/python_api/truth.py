@@ -62,8 +62,8 @@ def _bool(value: Any = False) -> Any:
         return wrap(truth(value))
     if (method := special_method(value, "__bool__")) is not None:
         return wrap(truth(call(method)))
-    if hasattr(cls := class_of(value), "__len__"):
+    if special_method(value, "__len__") is not None or hasattr(class_of(value), "__len__"):
         return wrap(truth(IMPLEMENTATIONS[len](value)))
-    if hasattr(cls, "__bool__") and not isinstance(value, Ref):
+    if hasattr(cls := class_of(value), "__bool__") and not isinstance(value, Ref):
         unsupported(f"The truth of a {cls.__name__}")
     return True
