@@ -256,3 +256,16 @@ def test_clocks_logs_and_warnings_run_on_every_call(static, caplog):
         ("sum is 7.0", "noisy"),
         ("sum is 14.0", "noisy"),
     ]
+
+
+def test_plain_python_finds_an_argument_intact_that_is_written_later(dy2st_check):
+    def looked_at(x):
+        doubled = x * 2
+        try:
+            seen = host_call(np.sum, x, returns=np.float64)
+        except BaseException:
+            seen = np.float64(0)
+        x[:] = 0
+        return doubled.sum(), seen
+
+    dy2st_check(looked_at, np.ones(100))

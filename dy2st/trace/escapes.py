@@ -123,7 +123,7 @@ def _call_opaque(function: Any, args: Any, kwargs: dict[str, Any], returns: Retu
                 node.attrs = node.attrs | {"function": complete}
                 node.inputs = [*node.inputs, *list(writer.operands)[count:]]
 
-    outside.at_finish.append(watch_what_was_read)
+    outside.opaque_calls.append(watch_what_was_read)
     outside.forget_appended()
     propagate()
     return _result(returns, iter(outputs[2:]))

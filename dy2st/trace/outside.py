@@ -103,7 +103,8 @@ class Outside:
         """The objects whose identity the program has tested."""
         self.has_failing_call = False
         """Whether a call's exception leaves the graph by no `check`."""
-        self.at_finish: list[Callable[[], None]] = []
+        self.opaque_calls: list[Callable[[], None]] = []
+        """For each call to plain Python, what completes it once the trace has ended."""
         self._seen: dict[Any, tuple[Any, Any, Path]] = {}
         self._paths: dict[int, Path] = {}
         self._tables: dict[Path, Path] = {}
@@ -418,8 +419,8 @@ class Outside:
 
     def finish(self) -> frozenset[int]:
         """Guard against aliases of what was written. Returns the inputs that may be overwritten."""
-        for finish in self.at_finish:
-            finish()
+        for complete in self.opaque_calls:
+            complete()
         written = self.ever_written | {self.tails[b] for b in self.ever_written & self.tails.keys()}
         seen = [
             (thing, getattr(value, "buffer", getattr(value, "table", value)), path)
@@ -440,9 +441,9 @@ class Outside:
                         self._tables[path].require("distinct", self._tables[other_path])
                     else:
                         path.require("distinct", other_path)
-        buffers = [
-            b for b in self.initial if b in written and isinstance(b, Buffer) and b.type.shape
-        ]
+        if self.opaque_calls:  # they may look at any array at any time
+            return frozenset()
+        buffers = [box for box in self.written() if isinstance(box, Buffer) and box.type.shape]
         for buffer in buffers:
             self._keep_until_written(buffer)
         return frozenset(self.inputs.index(self.initial[buffer]) for buffer in buffers)

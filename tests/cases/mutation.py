@@ -272,3 +272,11 @@ def writes_through_a_view_that_a_path_which_left_never_made(m, k, i):
         row = m[i] if k else m[0]
         row[0] += 1
     return row.sum()
+
+
+@case((vec(1, 2, 3), 0), (vec(1, 2, 3), 1), (np.ones(100), 0))
+def an_argument_that_is_written_only_on_the_way_to_an_error(x, n):
+    half = x * 0.5
+    for _ in range(n):
+        x[:] = np.cumsum(half)
+        raise KeyError(n)

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import dy2st
+from dy2st.testing import observe
+from tests.numpy_surface.table import BINARY, UNARY
 
 TALL = np.random.default_rng(0).standard_normal((4, 2))
 
@@ -115,3 +117,22 @@ def test_an_error_in_numpys_source_points_to_the_callers_line():
     with pytest.raises(dy2st.ConversionError, match="`np.unique` has no gradient") as refusal:
         dy2st.grad(lambda a: np.unique(a, axis=0).sum())(TALL)
     assert refusal.value.location.file == __file__
+
+
+@pytest.mark.parametrize("name", [*UNARY.split(), *BINARY.split()])
+@pytest.mark.parametrize("dtype", [float, complex])
+def test_no_ufunc_lets_nan_through_from_what_where_discards(name, dtype):
+    ufunc = getattr(np, name)
+
+    def loss(x):
+        operand = (x * np.array([1, np.nan, np.inf, 0])).astype(dtype)
+        result = ufunc(*[operand, operand + 0.1][: ufunc.nin])
+        return np.sum(
+            np.where([1, 0, 0, 0], np.abs(result[0] if ufunc.nout > 1 else result), 0) ** 2
+        )
+
+    if observe(loss, (np.ones(4),)).error is None:  # it may have no loop for complex numbers
+        gradient = dy2st.grad(dy2st.to_static(loss, backend="numpy"))
+        curvature = dy2st.grad(dy2st.to_static(lambda x: np.sum(gradient(x)), backend="numpy"))
+        for derivative in gradient, curvature:
+            np.testing.assert_array_equal(derivative(np.full(4, 0.6))[1:], 0)

@@ -285,14 +285,14 @@ def _minimum_rule(g: Value, y: Value, left: Value, right: Value) -> Gradients:
 
 def _absolute_rule(g: Value, y: Value, x: Value) -> Gradients:
     if x.dtype.kind != "c":
-        return [g * sign(x)]
+        return [scale(g, sign(x))]
     return [scale(cast(g, x.dtype), conjugate(x) / cast(where(equal(y, 0), 1, y), x.dtype))]
 
 
 def _sign_rule(g: Value, y: Value, x: Value) -> Gradients:
     if x.dtype.kind != "c":
         return []
-    return [scale(g - conjugate(g * y * y), 0.5 / cast(absolute(x), x.dtype))]
+    return [scale(g - conjugate(scale(g, y * y)), 0.5 / cast(absolute(x), x.dtype))]
 
 
 def _hypot_rule(g: Value, y: Value, left: Value, right: Value) -> Gradients:
@@ -327,7 +327,7 @@ conjugate: Ufunc = _ufunc(np.conjugate, lambda g, y, x: [conjugate(g)])
 absolute, sign = _ufunc(np.absolute, _absolute_rule), _ufunc(np.sign, _sign_rule)
 maximum, minimum = _ufunc(np.maximum, _maximum_rule), _ufunc(np.minimum, _minimum_rule)
 hypot, arctan2 = _ufunc(np.hypot, _hypot_rule), _ufunc(np.arctan2, _arctan2_rule)
-copysign = _ufunc(np.copysign, lambda g, y, a, b: [g * sign(a) * sign(y)])
+copysign = _ufunc(np.copysign, lambda g, y, a, b: [scale(g, sign(a) * sign(y))])
 floor, ceil = _ufunc(np.floor, _flat), _ufunc(np.ceil, _flat)
 trunc, rint = _ufunc(np.trunc, _flat), _ufunc(np.rint, _flat)
 
