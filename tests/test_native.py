@@ -8,6 +8,8 @@ import pytest
 
 import dy2st
 from dy2st.backends import native
+from dy2st.testing import differences
+from tests.numpy_surface.table import BINARY, BITWISE, UNARY
 
 RANDOM = np.random.default_rng(0)
 
@@ -230,3 +232,35 @@ def test_the_warm_path_notices_every_change(monkeypatch):
     monkeypatch.setenv("DY2ST_DISABLE", "1")
     hits = static.cache_info().hits
     assert static(np.ones(3))[0] == 2 and static.cache_info().hits == hits
+
+
+def _special_values(dtype):
+    if dtype.kind == "c":
+        parts = [0.0, -0.0, 1, -2.5, np.inf, np.nan, 1e30]
+        return np.array([complex(real, imaginary) for real in parts for imaginary in parts], dtype)
+    if dtype.kind == "f":
+        large = [710, -750, 3e38, 1e300, -1e300, np.inf, -np.inf, np.nan]
+        return np.array([0.0, -0.0, 1, -1, 0.5, -2.5, 3, 1e-40, 1e-310, *large]).astype(dtype)
+    limits = np.iinfo(dtype)
+    numbers = (0, 1, -1, 2, -3, 7, 8, 31, 32, 63, 64, 65, limits.min, limits.max)
+    return np.array([number for number in numbers if number >= limits.min], dtype)
+
+
+@pytest.mark.parametrize("dtype", map(np.dtype, "dfDbBqQ"), ids=str)
+@np.errstate(all="ignore")
+def test_every_ufunc_on_every_pair_of_special_values(dtype):
+    x, y = (grid.ravel() for grid in np.meshgrid(*[_special_values(dtype)] * 2))
+    ufuncs = tuple(
+        ufunc
+        for ufunc in (getattr(np, name) for name in f"{UNARY} {BINARY} {BITWISE}".split())
+        if any(types.startswith(dtype.char * ufunc.nin) for types in ufunc.types)
+        and not (ufunc is np.power and dtype.kind == "i")  # which raises
+    )
+
+    def each(x, y):
+        return [ufunc(*(x, y)[: ufunc.nin]) for ufunc in ufuncs]
+
+    for ufunc, want, got in zip(ufuncs, each(x, y), compiled(each)(x, y), strict=True):
+        if dtype.kind == "c":  # whether it is infinity or NaN varies with the C library
+            want, got = (np.where(np.isfinite(it), it, np.nan) for it in (want, got))
+        assert not list(differences(want, got, ufunc.__name__))

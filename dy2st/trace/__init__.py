@@ -20,6 +20,7 @@ from dy2st.trace.exits import exit_with
 from dy2st.trace.outside import Outside
 from dy2st.trace.sizes import History, Sizes
 from dy2st.trace.state import MAX_STEPS, Discoveries, Note, Retrace, Trace, active
+from dy2st.trace.writes import secure_writes
 
 
 @dataclass
@@ -97,7 +98,7 @@ def _attempt(trace: Trace, request: Request) -> Program:
 
     outcome = run_scope(lambda: runtime.call(function, *args, **kwargs))
     leaving, trace.body.results = exit_with(outcome[0]) if outcome else (Exit(Literal(None)), [])
-    donated = outside.finish()
+    donated = secure_writes(outside)
     trace.body.params = outside.inputs
     trace.body.nodes[:0] = trace.prologue.nodes
     graph = Graph(name, trace.body, donated)

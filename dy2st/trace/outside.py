@@ -20,8 +20,8 @@ from dy2st.escapes import NotToStatic
 from dy2st.graph import dims
 from dy2st.graph.ir import Value
 from dy2st.graph.types import DTYPES, OBJECT, PYTHON_DTYPES, ArrayType, Type
-from dy2st.guards import Guard, Path, order_of, overlaps, slot
-from dy2st.recipe import Exit, Missing
+from dy2st.guards import Guard, Path, order_of, slot
+from dy2st.recipe import Missing
 from dy2st.spec import InputSpec
 from dy2st.trace import functions
 from dy2st.trace.branches import Local
@@ -38,7 +38,6 @@ from dy2st.trace.state import UNBOUND, Box, Retrace, Trace, current, refuse
 from dy2st.trace.values import (
     Array,
     Bound,
-    Buffer,
     Items,
     Lazy,
     Members,
@@ -105,16 +104,16 @@ class Outside:
         """Whether a call's exception leaves the graph by no `check`."""
         self.opaque_calls: list[Callable[[], None]] = []
         """For each call to plain Python, what completes it once the trace has ended."""
-        self._seen: dict[Any, tuple[Any, Any, Path]] = {}
-        self._paths: dict[int, Path] = {}
-        self._tables: dict[Path, Path] = {}
+        self.seen: dict[Any, tuple[Any, Any, Path]] = {}
+        self.paths: dict[int, Path] = {}
+        self.tables: dict[Path, Path] = {}
         self._pins: dict[Any, Path] = {}
-        self._objects: dict[Path, Value] = {}
+        self.objects: dict[Path, Value] = {}
 
     def _is_known(self, fact: str, path: Path) -> bool:
         return (fact, path.label) in self.trace.discoveries.by_handle
 
-    def _discover(self, fact: str, *paths: Path) -> None:
+    def discover(self, fact: str, *paths: Path) -> None:
         """Trace again, unless an earlier attempt has already taught this."""
         if not all(self._is_known(fact, path) for path in paths):
             self.trace.discoveries.by_handle |= {(fact, path.label) for path in paths}
@@ -130,20 +129,20 @@ class Outside:
         return value
 
     def object_input(self, path: Any) -> Value:
-        if path not in self._objects:
-            self._objects[path] = self.input(path, OBJECT)
-            self._objects[path].name = f"&{path.label}"
-        return self._objects[path]
+        if path not in self.objects:
+            self.objects[path] = self.input(path, OBJECT)
+            self.objects[path].name = f"&{path.label}"
+        return self.objects[path]
 
     def module_input(self, scope: dict[str, Any]) -> Value:
         return self.object_input(self.root(scope, "the globals"))
 
     def original(self, value: Any) -> Any:
         """The outside object that a trace-time value stands for, or None."""
-        return next((thing for thing, v, _ in self._seen.values() if v is value), None)
+        return next((thing for thing, v, _ in self.seen.values() if v is value), None)
 
     def path_of(self, lifted: Any) -> Path | None:
-        return self._paths.get(id(lifted))
+        return self.paths.get(id(lifted))
 
     def written(self) -> list[Box]:
         boxes = [box for box, content in self.initial.items() if box.content is not content]
@@ -209,21 +208,21 @@ class Outside:
             made = Bound(part("__func__"), (part("__self__"),))
         else:
             made = Bound(getattr(type(thing.__self__), part("__name__")), (part("__self__"),))
-        self._seen[id(made)], self._paths[id(made)] = (thing, made, path), path
+        self.seen[id(made)], self.paths[id(made)] = (thing, made, path), path
         return made
 
     def once(self, thing: Any, path: Path, lift: Callable[[Any, Path], Any]) -> Any:
         """An object that is reached twice is lifted once."""
-        if id(thing) in self._seen:
-            _, lifted, first = self._seen[id(thing)]
+        if id(thing) in self.seen:
+            _, lifted, first = self.seen[id(thing)]
             path.require("same", first)
             return lifted
         lifted = lift(thing, path)
-        self._seen[id(thing)], self._paths[id(lifted)] = (thing, lifted, path), path
+        self.seen[id(thing)], self.paths[id(lifted)] = (thing, lifted, path), path
         return lifted
 
     def adopt(self, box: Any, path: Path) -> Any:
-        box.born, self.initial[box], self._paths[id(box)] = 0, box.content, path
+        box.born, self.initial[box], self.paths[id(box)] = 0, box.content, path
         return box
 
     def number(self, number: Any, path: Path) -> Any:
@@ -295,12 +294,12 @@ class Outside:
     def container(self, thing: Any, path: Path, cls: type | None = None) -> Ref:
         def load(box: Container) -> Any:
             if box.tail is not None:
-                self._discover("read", path)
+                self.discover("read", path)
             self.initial[box] = self.content(thing, path)
             return self.initial[box]
 
         box = Container(cls or type(thing), load)
-        self._paths[id(box)] = path
+        self.paths[id(box)] = path
         return box
 
     def content(self, thing: Any, path: Path) -> Any:
@@ -320,7 +319,7 @@ class Outside:
         """Where to append. A list that is only appended to can grow without a new trace."""
         if not isinstance(box, Container) or box in self.initial:
             return box
-        path = self._paths[id(box)]
+        path = self.paths[id(box)]
         if self._is_known("read", path):
             return box
         if box.tail is None:
@@ -336,7 +335,7 @@ class Outside:
         content = {}
         if hasattr(instance, "__dict__"):
             table = self.guard.path("attribute", path, "__dict__", path.label)
-            self._tables[path] = table
+            self.tables[path] = table
             content = self.entries(vars(instance), table, dotted=True)
         for name, descriptor in slots_of(type(instance)).items():
             member = self.child(
@@ -377,7 +376,7 @@ class Outside:
 
     def name(self, owner: Any, key: str) -> Name:
         """The box of a name in a module's globals, or in a class's own dict."""
-        if (id(owner), key) not in self._seen:
+        if (id(owner), key) not in self.seen:
             is_scope = isinstance(owner, dict)
             table, label = (owner, key) if is_scope else (vars(owner), f"{owner.__name__}.{key}")
             content: Any = self.child(
@@ -388,8 +387,8 @@ class Outside:
                 content = self.pinned(builtins, key)
             box = Name(label, content)
             path, self.keys[box] = self.root(owner, label), key
-            self._seen[id(owner), key] = owner, self.adopt(box, path), path
-        return self._seen[id(owner), key][1]
+            self.seen[id(owner), key] = owner, self.adopt(box, path), path
+        return self.seen[id(owner), key][1]
 
     def pinned(self, module: types.ModuleType, key: str) -> Any:
         """A library's function or constant, which changes only if a test patches it."""
@@ -403,12 +402,12 @@ class Outside:
         return found
 
     def _is_used(self, content: Any) -> bool:
-        return bool(content.lifted) or content.path in self._objects or content in self.replaced
+        return bool(content.lifted) or content.path in self.objects or content in self.replaced
 
     def watches(self) -> Iterator[tuple[str, Value, Any]]:
         """All that the graph knows of the outside, as `dy2st.opaque` watches it."""
         for box, content in list(self.initial.items()):
-            path = self._paths[id(box)]
+            path = self.paths[id(box)]
             part: str | frozenset[str] | None = self.keys.get(box)
             is_unused = isinstance(content, Lazy) and not self._is_used(content)
             if box in self.tails or (is_unused and box not in self.ever_written):
@@ -416,72 +415,3 @@ class Outside:
             if isinstance(box, Ref) and is_user_class(box.cls):
                 part = frozenset(k for k, v in content.items() if not self._is_used(v))
             yield f"`{path.label}`", self.object_input(path), part
-
-    def finish(self) -> frozenset[int]:
-        """Guard against aliases of what was written. Returns the inputs that may be overwritten."""
-        for complete in self.opaque_calls:
-            complete()
-        written = self.ever_written | {self.tails[b] for b in self.ever_written & self.tails.keys()}
-        seen = [
-            (thing, getattr(value, "buffer", getattr(value, "table", value)), path)
-            for key, (thing, value, path) in self._seen.items()
-            if key == id(thing)
-        ]
-        self._refuse_shared_tables(written)
-        for thing, box, path in seen:
-            if box not in written and box not in self.compared:
-                continue
-            for other, other_box, other_path in seen:
-                if other_box is box:
-                    continue
-                if isinstance(box, Buffer) and isinstance(other_box, Buffer) and box in written:
-                    self._keep_apart(thing, path, other, other_path)
-                elif type(other) is type(thing):
-                    if path in self._tables and other_path in self._tables:
-                        self._tables[path].require("distinct", self._tables[other_path])
-                    else:
-                        path.require("distinct", other_path)
-        if self.opaque_calls:  # they may look at any array at any time
-            return frozenset()
-        buffers = [box for box in self.written() if isinstance(box, Buffer) and box.type.shape]
-        for buffer in buffers:
-            self._keep_until_written(buffer)
-        return frozenset(self.inputs.index(self.initial[buffer]) for buffer in buffers)
-
-    def _refuse_shared_tables(self, written: set[Box]) -> None:
-        """One dict may also be the attributes of objects, or the globals of a module."""
-        owners: dict[int, dict[int, tuple[bool, Path]]] = {}
-        for thing, box, path in self._seen.values():
-            if isinstance(box, Container) or (isinstance(box, Name) and isinstance(thing, dict)):
-                table = thing if isinstance(thing, dict) else getattr(thing, "__dict__", thing)
-                owner = id(thing) if isinstance(box, Container) else 0
-                known = owners.setdefault(id(table), {})
-                if owner not in known or box in written:
-                    known[owner] = box in written, path
-        for (wrote, path), *others in (known.values() for known in owners.values()):
-            if others and (wrote or any(also for also, _ in others)):
-                refuse(
-                    f"`{path.label}` and `{others[0][1].label}` keep their state in one dict.",
-                    "reach it by one way only.",
-                )
-
-    def _keep_until_written(self, buffer: Buffer) -> None:
-        """The graph may reuse its memory, but not ahead of an error that leaves it as it came."""
-        if self.has_failing_call:
-            self.trace.discoveries.catches_calls = True
-            raise Retrace
-        target = self._objects.get(self._paths[id(buffer)])
-        for node in self.trace.body.walk():
-            if isinstance(error := node.attrs.get("error"), Exit):
-                stored: Any = (store.arguments[0] for store in error.stores)
-                if all(node.inputs[1 + leaf.position] is not target for leaf in stored):
-                    node.inputs = [*node.inputs, self.initial[buffer]]
-
-    def _keep_apart(self, array: Any, path: Path, other: Any, other_path: Path) -> None:
-        if overlaps(array, other):
-            self._discover("view", path, other_path)
-            refuse(
-                f"`{path.label}` is written, and shares memory with `{other_path.label}`.",
-                "pass a copy of one, or pass the whole array and slice it inside.",
-            )
-        path.require("disjoint", other_path)

@@ -90,6 +90,16 @@ INLINE bool shift_overflows(int64_t a, int64_t count, int64_t *result) {
         __imag__ product = __real__ a * __imag__ b + __imag__ a * __real__ b;           \
         return product;                                                                 \
     }                                                                                   \
+    /* Smith's division, as in NumPy. */                                                \
+    INLINE T _Complex divide_c##f(T _Complex top, T _Complex bottom) {                  \
+        T a = __real__ top, b = __imag__ top, c = __real__ bottom, d = __imag__ bottom; \
+        if (c == 0 && d == 0) return __builtin_complex(a / 0, b / 0);                   \
+        bool is_flat = __builtin_fabs##f(c) >= __builtin_fabs##f(d);                    \
+        T ratio = is_flat ? d / c : c / d;                                              \
+        T size = 1 / (is_flat ? c + d * ratio : d + c * ratio);                         \
+        if (is_flat) return __builtin_complex((a + b * ratio) * size, (b - a * ratio) * size);\
+        return __builtin_complex((a * ratio + b) * size, (b * ratio - a) * size);       \
+    }                                                                                   \
     INLINE T absolute_c##f(T _Complex z) {                                              \
         T squared = __real__ z * __real__ z + __imag__ z * __imag__ z;                  \
         bool is_safe = (squared > (T)1e-30 && squared < (T)1e30) || z == 0;             \
@@ -97,12 +107,13 @@ INLINE bool shift_overflows(int64_t a, int64_t count, int64_t *result) {
     }                                                                                   \
     HELPER T _Complex power_c##f(T _Complex base, T _Complex exponent) {                \
         T real = __real__ exponent;                                                     \
+        if (base == 0 && real > 0) return 0;                                            \
         if (__imag__ exponent != 0 || !(real > -100 && real < 100) || real != (int)real) \
             return __builtin_cpow##f(base, exponent);                                   \
         T _Complex result = 1;                                                          \
         for (int n = real < 0 ? -real : real; n; n >>= 1, base = multiply_c##f(base, base)) \
             if (n & 1) result = multiply_c##f(result, base);                            \
-        return real < 0 ? 1 / result : result;                                          \
+        return real < 0 ? divide_c##f(1, result) : result;                              \
     }
 FLOAT_HELPERS(double, )
 FLOAT_HELPERS(float, f)

@@ -44,7 +44,7 @@ _EXPRESSIONS: dict[str, dict[str, str]] = {
     "add": {"b": "{0} | {1}", "iufc": "{0} + {1}"},
     "subtract": {"iufc": "{0} - {1}"},
     "multiply": {"b": "{0} & {1}", "iuf": "{0} * {1}", "c": "multiply_c{f}({0}, {1})"},
-    "divide": {"fc": "{0} / {1}"},
+    "divide": {"f": "{0} / {1}", "c": "divide_c{f}({0}, {1})"},
     "floor_divide": {
         "i": "floor_divide_i({0}, {1})",
         "u": "{1} ? {0} / {1} : 0",
