@@ -43,5 +43,5 @@ def _higher_limit() -> Iterator[None]:
 
 
 deep_recursion = _shared(_higher_limit)
-"""Visitors recurse once for each `elif` arm, and for each term of a long sum."""
+"""Visitors recurse once for each `elif` arm, and for each term of a long expression."""
 no_warnings = _shared(partial(warnings.catch_warnings, action="ignore"))

@@ -15,7 +15,7 @@ PACKAGE = Path(dy2st.__file__).parent
 MAY_IMPORT = {
     "graph": {"errors"},
     "autodiff": {"errors", "graph"},
-    "backends": {"errors", "graph", "error_state", "guards", "recipe"},
+    "backends": {"errors", "graph", "error_state", "guards", "recipe", "settings"},
     "rewrite": {"errors", "settings"},
 }
 

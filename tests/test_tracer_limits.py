@@ -132,3 +132,33 @@ def test_a_refusal_deep_in_constant_loops_does_not_retry_every_combination(defin
     source = "\n".join(["def function(x):", *lines, " " * 9 + "eval('x')"])
     assert "`eval`" in refusal(define(source), 1.0)
     assert len(rounds) < 40
+
+
+@pytest.mark.parametrize("call", ["np.diff(x, 10**6)", "np.array_split(x, 10**6)"])
+def test_a_numpy_function_that_would_unroll_too_far_is_refused(call, define):
+    function = define(f"def function(x):\n return {call}")
+    assert "unrolled more than 2000 times" in refusal(function, np.ones(2))
+
+
+def test_a_result_that_nests_too_deeply_is_refused():
+    def function(x, letters):
+        for _ in letters:
+            x = [x]
+        return x
+
+    assert dy2st.to_static(function)(1.0, "a" * 90) == function(1.0, "a" * 90)
+    assert "nest this deeply" in refusal(function, 1.0, "a" * 1500)
+
+
+@pytest.mark.parametrize("longer", ["f'{text}{x[0]}'", "text + str(x[0])", "''.join([text, 'b'])"])
+def test_a_string_can_be_added_to_many_times(longer, define):
+    loop = f"for _ in 'a' * 600: text = {longer}"
+    function = define(f"def function(x):\n text = str(x[1])\n {loop}\n return text")
+    assert dy2st.to_static(function, backend="numpy")(np.ones(2)) == function(np.ones(2))
+
+
+def test_a_long_chain_of_array_operations_compiles(define):
+    steps = "".join(f" x = x * 0.999 + {k}\n" for k in range(700))
+    function = define(f"def function(x):\n{steps} return x")
+    got = dy2st.to_static(function, backend="native")(np.ones(50))
+    np.testing.assert_allclose(got, function(np.ones(50)), rtol=1e-12)

@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any, TypeAlias
 
 from dy2st.graph.ir import Graph
+from dy2st.settings import deep_recursion
 
 Executable: TypeAlias = Callable[..., tuple[Any, ...]]
 BACKENDS = ("auto", "native", "numpy")
@@ -44,6 +45,7 @@ def is_native(executable: Executable | None) -> bool:
     return type(executable).__module__ == "dy2st_runtime"
 
 
+@deep_recursion()
 def build(graph: Graph, backend: str) -> Executable:
     if backend != "numpy":
         from dy2st.backends import native

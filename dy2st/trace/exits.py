@@ -40,6 +40,9 @@ from dy2st.trace.values import (
     unsupported,
 )
 
+MAX_RECIPE_DEPTH = 200
+"""A recipe is followed recursively on every call, within the caller's recursion limit."""
+
 
 class RecipeWriter:
     """With `by_value`, outside objects are rebuilt as they now stand in the trace.
@@ -53,6 +56,7 @@ class RecipeWriter:
         self.leaves: dict[Value, Recipe] = {}
         self.row_values: dict[Value, Recipe] = {}
         self.shared: dict[Any, Recipe | None] = {}
+        self.depth = 0
 
     def leaf(self, value: Value) -> Recipe:
         if isinstance(value, Constant) and not value.shape:
@@ -66,7 +70,12 @@ class RecipeWriter:
         return self.leaves[value]
 
     def apply(self, function: Any, *values: Any) -> Apply:
-        return Apply(function, tuple(map(self.write, values)))
+        self.depth += 1
+        if self.depth > MAX_RECIPE_DEPTH:
+            unsupported("Handing out objects that nest this deeply")
+        parts = tuple(map(self.write, values))
+        self.depth -= 1
+        return Apply(function, parts)
 
     def original(self, lifted: Any) -> Recipe:
         """The outside object itself."""

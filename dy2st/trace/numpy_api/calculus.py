@@ -27,6 +27,7 @@ from dy2st.graph.ops.reductions import everywhere
 from dy2st.graph.ops.sorting import searchsorted
 from dy2st.trace.branches import branch, refuse_unless, require
 from dy2st.trace.concrete import concrete_index
+from dy2st.trace.loops import limit_unrolling
 from dy2st.trace.memory_order import order_for
 from dy2st.trace.numpy_api.joining import joined
 from dy2st.trace.numpy_api.operands import (
@@ -59,6 +60,7 @@ def _diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any =
         return a
     if order < 0 or not value.shape:
         raise NotImplementedError
+    limit_unrolling(order)
     axis = axis_of(axis, value.rank)
     parts = promoted(*(value_of(part) for part in (prepend, a, append) if part is not None))
     edge = with_length(value, axis, 1)

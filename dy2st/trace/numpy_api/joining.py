@@ -20,7 +20,7 @@ from dy2st.graph.ops.sorting import searchsorted
 from dy2st.graph.ops.views import Window
 from dy2st.trace.branches import Local, require
 from dy2st.trace.concrete import concrete_index, index_value
-from dy2st.trace.loops import graph_loop
+from dy2st.trace.loops import graph_loop, limit_unrolling
 from dy2st.trace.memory_order import order_for
 from dy2st.trace.merging.forms import Either
 from dy2st.trace.merging.rows import Rows
@@ -244,6 +244,7 @@ def _split(evenly: bool, ary: Any, indices_or_sections: Any, axis: Any = 0) -> A
         return new_list(array[(*before, slice(*ends))] for ends in itertools.pairwise(cuts))
     if (count := concrete_index(indices_or_sections)) <= 0:
         raise NotImplementedError
+    limit_unrolling(count)
     share, extra = size // count, Constant(0) if evenly else size % count
     if evenly:
         require(

@@ -17,12 +17,15 @@ from dy2st.trace.exits import call_host, snapshot
 from dy2st.trace.functions import Unconverted
 from dy2st.trace.python_api.iteration import collect
 from dy2st.trace.python_api.objects import special_method
+from dy2st.trace.state import Box
 from dy2st.trace.values import (
     Array,
     Bound,
     Choice,
     Deferred,
+    Items,
     Opaque,
+    Ref,
     Scalar,
     class_of,
     implements,
@@ -31,6 +34,8 @@ from dy2st.trace.values import (
     new_dict,
     wrap,
 )
+
+MAX_PENDING = 40
 
 _TO_TEXT = (
     "capitalize casefold center expandtabs ljust lower lstrip removeprefix removesuffix replace "
@@ -63,7 +68,17 @@ def deferred(function: Callable[..., str], *args: Any) -> Any:
     with suppress(NotConcrete):
         natively(function, *_example(args))  # a format that suits no such value raises here
     text = Deferred(str, function, snapshot(args))
-    return settled(text) if any(isinstance(arg, Opaque) for arg in args) else text
+    is_due = any(isinstance(arg, Opaque) for arg in args) or _pending(text) > MAX_PENDING
+    return settled(text) if is_due else text
+
+
+def _pending(value: Any) -> int:
+    """How many calls it would take to make the strings in a value."""
+    if isinstance(value, Deferred):
+        return 1 + _pending(value.args)
+    if isinstance(value, Ref) and isinstance(items := Box.get(value), Items):
+        return _pending(items.items)
+    return sum(map(_pending, value)) if isinstance(value, tuple) else 0
 
 
 def settled(text: Any) -> Any:
