@@ -14,6 +14,7 @@ from tests.fuzz.search import search
         (4, "types", "numpy", 40),
         (5, "values", "native", 10),
         (6, "gradients", "native", 5),
+        (7, "second-order", "numpy", 8),
     ],
 )
 def test_random_programs_agree_with_python(seed, comparison, backend, count):
