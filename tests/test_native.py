@@ -246,7 +246,7 @@ def _special_values(dtype):
     return np.array([number for number in numbers if number >= limits.min], dtype)
 
 
-@pytest.mark.parametrize("dtype", map(np.dtype, "dfDbBqQ"), ids=str)
+@pytest.mark.parametrize("dtype", [*map(np.dtype, "dfDbBqQ")], ids=str)
 @np.errstate(all="ignore")
 def test_every_ufunc_on_every_pair_of_special_values(dtype):
     x, y = (grid.ravel() for grid in np.meshgrid(*[_special_values(dtype)] * 2))

@@ -211,3 +211,44 @@ def test_cond_and_while_loop_by_hand_inside_a_trace(limit, dy2st_check):
 @pytest.mark.parametrize("k", [0, 1])
 def test_a_body_that_returns_too_few_values_fails_only_if_it_runs(k, dy2st_check):
     dy2st_check(lambda k: dy2st.while_loop(lambda a, b: a < k, lambda a, b: a + 1, (0, 0)), k)
+
+
+def row_after_two_branches(m, k):
+    row = m[0] + 1
+    if k > 1:
+        m = m * 0.5
+    if k % 2:
+        row = m[1]
+    return [row]
+
+
+def turned_in_a_loop(m, k):
+    for trip in range(k):
+        m = m.T if trip < 2 else m * 0.5
+    return [m]
+
+
+def flattened_in_a_loop(m, k):
+    flat = np.zeros(4)
+    for _ in range(k):
+        flat, m = m.reshape(-1), m + 1
+    return [flat]
+
+
+def rows_in_a_list(m, k):
+    rows = []
+    for _ in range(k):
+        rows.append(m[1])
+        m = m * 0.5
+    return rows
+
+
+@pytest.mark.parametrize(
+    "function", [row_after_two_branches, turned_in_a_loop, flattened_in_a_loop, rows_in_a_list]
+)
+def test_a_view_of_what_may_be_an_argument_is_returned_as_one(function):
+    static, m = dy2st.to_static(function, backend="numpy"), np.arange(4.0).reshape(2, 2)
+    for k in range(4):
+        want, got = function(m, k), static(m, k)
+        np.testing.assert_equal(got, want)
+        assert [np.shares_memory(a, m) for a in got] == [np.shares_memory(a, m) for a in want]

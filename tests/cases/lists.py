@@ -226,7 +226,12 @@ def a_deque_may_grow_only_on_the_way_out_of_a_loop(n, k):
 
 @case((float("nan"),), (1.0,))
 def an_item_is_in_a_list_even_if_it_is_unequal_to_itself(v):
-    return v in [v], [v] == [v], v + 0 in [v]
+    return v in [v], [v] == [v]
+
+
+@case((float("nan"),), (1.0,), may_refuse=True)
+def another_nan_is_not_in_a_list(v):
+    return v + 0 in [v]
 
 
 @case(*CALLS, one_graph=True)

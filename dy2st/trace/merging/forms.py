@@ -357,6 +357,11 @@ def box_of(value: Any) -> Box:
 
 def origin_of(value: Array | Ref) -> Any:
     """The outside object that this is or is a view of, so that it can be returned as such."""
-    if box_of(value).born == 0:
+    box = box_of(value)
+    if box.born == 0:
         return value
-    return box_of(value).origin if isinstance(value, Ref) or value.is_whole else None
+    if box.origin is None or isinstance(value, Ref) or value.is_whole:
+        return box.origin
+    # A view of what may be an outside array: only handles can say where it lies.
+    blame = frozenset().union(*(why for other, why in box.aliases.items() if other.born == 0))
+    return Spoiled("This hands out what may be a view of an outside array.", "copy it.", blame)

@@ -94,6 +94,10 @@ def _errstate(**modes: Any) -> Manager:
     return Manager(np.errstate, call, (None,))
 
 
+if hasattr(np, "_no_nep50_warning"):  # NumPy's own source used it until 2.2
+    implements(np._no_nep50_warning)(_errstate)
+
+
 @implements(contextlib.nullcontext, takes_choices=True)
 def _null_context(enter_result: Any = None) -> Manager:
     return Manager(contextlib.nullcontext, call, (enter_result,))
