@@ -137,7 +137,8 @@ class Callback:
             is_view = isinstance(leaf, np.ndarray) and any(
                 np.may_share_memory(leaf, a) for a in given
             )
-            return Leaf(type(leaf), np.asarray(leaf).dtype, np.ndim(leaf), is_view)
+            array = np.asarray(leaf)
+            return Leaf(type(leaf), array.dtype, array.ndim, is_view)
 
         return found, _mapped(outline, found)
 
