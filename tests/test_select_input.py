@@ -243,8 +243,23 @@ def rows_in_a_list(m, k):
     return rows
 
 
+def merged_inside_and_kept_by_handle(m, k):
+    own = kept = m + 1
+    if k > 0:
+        kept = m if k > 1 else m * 2
+    own += 1
+    return [kept]
+
+
 @pytest.mark.parametrize(
-    "function", [row_after_two_branches, turned_in_a_loop, flattened_in_a_loop, rows_in_a_list]
+    "function",
+    [
+        row_after_two_branches,
+        turned_in_a_loop,
+        flattened_in_a_loop,
+        rows_in_a_list,
+        merged_inside_and_kept_by_handle,
+    ],
 )
 def test_a_view_of_what_may_be_an_argument_is_returned_as_one(function):
     static, m = dy2st.to_static(function, backend="numpy"), np.arange(4.0).reshape(2, 2)

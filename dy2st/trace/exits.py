@@ -167,9 +167,10 @@ class RecipeWriter:
             self.shared[box] = None
             number, made = len(self.shared), self.made(box)
             if box.origin is not None and not self.by_value:
-                options = box.origin.options if isinstance(box.origin, Choice) else [box.origin]
+                origin = box.origin.content
+                options = origin.options if isinstance(origin, Choice) else [origin]
                 either = tuple(made if option is None else self.write(option) for option in options)
-                made = recipe.Switch(self.leaf(box.origin.tag), either) if either[1:] else either[0]
+                made = recipe.Switch(self.leaf(origin.tag), either) if either[1:] else either[0]
             self.shared[box] = recipe.Shared(number, made)
         return self.shared[box] or unsupported("Returning a container that holds itself")
 

@@ -60,7 +60,7 @@ class Place:
     in_choice: bool = False
     in_list: bool = False
     is_origin: bool = False
-    """It says which outside object another value is, so only its identity matters."""
+    """It says which object another value is, or where it lies, so only its identity matters."""
 
     @property
     def name(self) -> str:
@@ -80,13 +80,16 @@ class Merge:
         self.slots: dict[Hashable, int] = {}
         """The objects merged so far, by which object each path had."""
 
-    def add(self, key: Any, label: Hashable, samples: Iterable[Sample]) -> None:
+    def add(
+        self, key: Any, label: Hashable, samples: Iterable[Sample], is_origin: bool = False
+    ) -> None:
         self.samples[key] = list(samples)
-        self.forms[key] = self.form(self.samples[key], Place(label))
+        self.forms[key] = self.form(self.samples[key], Place(label, is_origin=is_origin))
         while self.escaped:
             arm, box = self.escaped.pop()
-            if box not in self.forms:
-                self.add(box, label, [Sample(arm, arm.content(box))])
+            for part in (box, *box.companions):
+                if part not in self.forms:
+                    self.add(part, label, [Sample(arm, arm.content(part))], part is not box)
 
     def add_box(self, box: Box, arms: Iterable[Arm]) -> None:
         self.add(box, box.label, (Sample(arm, arm.content(box)) for arm in arms))
@@ -192,7 +195,7 @@ class Merge:
             return spoiled
 
         slot = self.aliases.enrol(boxes, (self.site, place.label), place.in_list)
-        origins = [Sample(arm, forms.origin_of(value)) for arm, value in samples]
+        origins = [Sample(arm, forms.origin_of(value, arm.content)) for arm, value in samples]
         origin = self.form(origins, replace(place, is_origin=True))
         first = samples[0].value
         form: Form

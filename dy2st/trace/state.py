@@ -105,10 +105,12 @@ class Box:
         self.content, self.born, self.label = content, next(clock), label
         self.aliases: dict[Box, Blame] = {}
         """The boxes that, on some path, are this very object."""
-        self.origin: Any = None
-        """For a merged object: which outside object it is, if any, as a trace-time value."""
+        self.origin: Box | None = None
+        """For a merged object that may be an outside one: holds which, as a trace-time value."""
         self.write_back: Callable[[], None] | None = None
         """For an item of a growing list: stores it there again, after a write."""
+        self.companions: list[Box] = []
+        """The boxes that say where this one came from. They leave a branch with it."""
         current().boxes.append(self)
 
     def get(self) -> Any:
@@ -126,6 +128,11 @@ class Box:
             alias.set(Spoiled(_ALIASED, "copy it where the second reference is made.", blame))
         if self.write_back is not None:
             self.write_back()
+
+    def come_from(self, origin: Any) -> None:
+        if origin is not None:
+            self.origin = Box(origin)
+            self.companions.append(self.origin)
 
     def entangle(self, other: Box, blame: Blame) -> None:
         if other is not self:

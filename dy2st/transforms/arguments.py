@@ -119,7 +119,7 @@ class _StandIns:
     def standing_for(self, original: Any, stand_in: Any) -> Any:
         theirs = forms.box_of(original)
         mine: Any = forms.box_of(stand_in)
-        mine.origin = forms.origin_of(original)
+        mine.come_from(forms.origin_of(original))
         mine.stands_for = self.originals[mine] = original
         contents = (box.content for box in (theirs, mine))
         tokens = [rows.token for rows in contents if isinstance(rows, Rows)]

@@ -90,7 +90,7 @@ def _in_place_of(result: Any, outputs: Iterator[Value], time: int) -> Any:
 
     def linked(original: Any, copy: Any) -> Any:
         if isinstance(original, Array | Ref) and forms.box_of(original).born < time:
-            forms.box_of(copy).origin = forms.origin_of(original)
+            forms.box_of(copy).come_from(forms.origin_of(original))
             share(forms.box_of(copy), forms.box_of(original))
         return copy
 

@@ -272,3 +272,24 @@ def sets_that_differ_between_branches(k, n):
         seen.add(1)
         seen.add(i % 3)
     return found, len(seen), seen
+
+
+@case((np.ones(2), 0), (np.ones(2), 2))
+def an_item_taken_in_a_branch_is_written_after_it(x, k):
+    rows = [x * i for i in range(k + 3)]
+    own = kept = x + 1
+    if k > 0:
+        kept = rows[k - 1]
+    own += 1
+    kept += 5
+    return kept, rows
+
+
+@case((0,), (2,))
+def an_inner_list_taken_in_a_branch_is_written_after_it(k):
+    rows = [[1.0 * i] for i in range(k + 3)]
+    kept = [0.0]
+    if k > 0:
+        kept = rows[k - 1]
+    kept[0] = 9.0
+    return kept, rows

@@ -11,7 +11,7 @@ from dy2st.backends.native import elements
 from dy2st.graph.ops import control
 from dy2st.trace import select_input, state
 from dy2st.trace.merging import joint_types
-from tests.fuzz.search import problem_with, search
+from tests.fuzz.search import is_refusal, problem_with, search
 
 MAX_PROGRAMS = 1500
 
@@ -69,7 +69,8 @@ def is_found(name):
         tally = search(comparison, backend, MAX_PROGRAMS, stop_at_fault=True)
     for kind in tally.faults:
         program, error = tally.examples[kind]
-        if problem_with(program, comparison, backend) is None:  # so the planted bug is the cause
+        unplanted = problem_with(program, comparison, backend)
+        if unplanted is None or is_refusal(unplanted):  # so the planted bug is the cause
             print(f"{name}: found by program {tally.programs}: {error!r:.100}", flush=True)
             return True
     print(f"{name}: missed; {tally}", flush=True)

@@ -47,7 +47,8 @@ class Unpacking:
         return value
 
     def made(self, slot: int, value: Any, origin: Any) -> Any:
-        self.objects[slot], box_of(value).origin = value, origin
+        self.objects[slot] = value
+        box_of(value).come_from(origin)
         self.boxes.append((slot, box_of(value)))
         return value
 
@@ -355,13 +356,13 @@ def box_of(value: Any) -> Box:
     return value.buffer if isinstance(value, Array) else value
 
 
-def origin_of(value: Array | Ref) -> Any:
+def origin_of(value: Array | Ref, content: Callable[[Box], Any] = lambda box: box.content) -> Any:
     """The outside object that this is or is a view of, so that it can be returned as such."""
     box = box_of(value)
     if box.born == 0:
         return value
     if box.origin is None or isinstance(value, Ref) or value.is_whole:
-        return box.origin
+        return box.origin and content(box.origin)
     # A view of what may be an outside array: only handles can say where it lies.
     blame = frozenset().union(*(why for other, why in box.aliases.items() if other.born == 0))
     return Spoiled("This hands out what may be a view of an outside array.", "copy it.", blame)

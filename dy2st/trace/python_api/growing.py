@@ -28,22 +28,23 @@ class Loan:
     """An array or container read from a list. A write to it is stored back in its row."""
 
     def __init__(self, container: Ref, position: Value, item: Any, boxes: list[Box]) -> None:
-        self.container, self.position, self.item, self.boxes = container, position, item, boxes
+        self.place, self.boxes = Box((container, position, item)), boxes
         self.arrangement = container.get().arrangement
 
     def is_current(self) -> bool:
         """Whether the item is still known to be at its position, and nowhere else."""
-        rows = self.container.content
+        rows = self.place.get()[0].content
         return isinstance(rows, Rows) and rows.distinct and rows.arrangement == self.arrangement
 
     def __call__(self) -> None:
         if not self.is_current():
             return  # the write has spoiled the list
-        held = list(boxes_in(Sample(present_arm(), self.item)))
-        rows = holding(self.container.content.renewed(), [self.item]).set(self.position, self.item)
+        container, position, item = self.place.content
+        held = list(boxes_in(Sample(present_arm(), item)))
+        rows = holding(container.content.renewed(), [item]).set(position, item)
         if len(set(held)) == len(held) and set(held) <= set(self.boxes):
             rows = replace(rows, distinct=True, arrangement=self.arrangement)
-        self.container.mutate(rows)
+        container.mutate(rows)
 
 
 def item_at(container: Ref, position: Value) -> Any:
@@ -53,6 +54,7 @@ def item_at(container: Ref, position: Value) -> Any:
         loan = Loan(container, position, item, boxes)
         for box in boxes:
             box.write_back = loan
+            box.companions.append(loan.place)
     return item
 
 
@@ -60,7 +62,8 @@ def _is_lent_from(container: Ref, position: Value, item: Any) -> bool:
     loan = box_of(item).write_back if isinstance(item, Array | Ref) else None
     if not isinstance(loan, Loan) or not loan.is_current():
         return False
-    return loan.container is container and loan.position == position and loan.item is item
+    lender, lent_at, lent = loan.place.content
+    return lender is container and lent_at == position and lent is item
 
 
 def set_at(container: Ref, position: Value, item: Any) -> None:
