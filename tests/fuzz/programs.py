@@ -219,6 +219,7 @@ SIMPLE = [
     "a = b = <vector>",
     "<S> = <matrix>[<index>]",
     "vs.append(<sized>)",
+    "w = vs[<int> % len(vs)] if vs else w",
     "assert <test>, <int>",
     "relax(<V>, <vector>, <int> % 3)",
 ]
