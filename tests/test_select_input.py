@@ -267,3 +267,50 @@ def test_a_view_of_what_may_be_an_argument_is_returned_as_one(function):
         want, got = function(m, k), static(m, k)
         np.testing.assert_equal(got, want)
         assert [np.shares_memory(a, m) for a in got] == [np.shares_memory(a, m) for a in want]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda m: m[:, 1].ravel(),
+        lambda m: m[::-1].reshape(-1)[1:],
+        lambda m: np.ascontiguousarray(m[:, :2]),
+        lambda m: m.imag,
+        lambda m: (m[:, 1] if m[0, 0].real > 0 else m[:, 0] * 2).ravel(),
+        lambda m: (m if m[0, 0].real > 0 else m * 2).real,
+        lambda m: m[:, 1].ravel() if m[0, 0].real > 0 else m[0] * 2,
+    ],
+)
+def test_what_is_a_view_of_an_argument_only_for_some_strides_is_returned_as_numpy_has_it(function):
+    static = dy2st.to_static(
+        function, backend="numpy", input_spec=[dy2st.InputSpec(["n", 3], complex)]
+    )
+    for m in (
+        sign * np.arange(1, 3 * n + 1).reshape(n, 3) + 1j for n in (1, 3) for sign in (1, -1)
+    ):
+        want, got = function(m), static(m)
+        np.testing.assert_equal(got, want)
+        assert np.shares_memory(got, m) == np.shares_memory(want, m)
+
+
+def merged_column(m):
+    column = m[:, 1] if m[0, 0] > 0 else m[:, 0] * 2
+    column.ravel()[0] = 9
+    return column.sum()
+
+
+def folded_column(m):
+    m[:, 1].reshape(2, 2).ravel()[0] = 9
+    return m.sum()
+
+
+@pytest.mark.parametrize("function", [merged_column, folded_column])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_column_is_never_taken_to_be_contiguous(function, sign):
+    m = sign * np.ones((4, 3))
+    try:
+        got = dy2st.to_static(function, backend="numpy")(m.copy())
+    except dy2st.ConversionError as refusal:
+        assert "another name" in refusal.reason
+    else:
+        assert got == function(m)

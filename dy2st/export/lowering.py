@@ -167,7 +167,7 @@ class Lowered:
         if function is list:
             (items,) = built(parts)
             return list(items) if isinstance(items, tuple) else items
-        if function in (dict, np.array, recipe.detached):
+        if function in (dict, np.array, recipe.detached, recipe.view_or):
             return self.build(parts[0], leaves)
         if function is recipe.as_view:
             array, axes, *numbers = built(parts)

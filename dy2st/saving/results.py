@@ -71,6 +71,7 @@ FUNCTIONS: dict[str, Any] = {
     "tuple": recipe.as_tuple,
     "mapping": recipe.as_dict,
     "view": recipe.as_view,
+    "view_or": recipe.view_or,
     "crop": recipe.cropped,
     "cause": recipe.with_cause,
 }

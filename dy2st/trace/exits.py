@@ -169,10 +169,15 @@ class RecipeWriter:
             if box.origin is not None and not self.by_value:
                 origin = box.origin.content
                 options = origin.options if isinstance(origin, Choice) else [origin]
-                either = tuple(made if option is None else self.write(option) for option in options)
+                either = tuple(self.outside_or(made, option) for option in options)
                 made = recipe.Switch(self.leaf(origin.tag), either) if either[1:] else either[0]
             self.shared[box] = recipe.Shared(number, made)
         return self.shared[box] or unsupported("Returning a container that holds itself")
+
+    def outside_or(self, made: Recipe, origin: Any) -> Recipe:
+        if isinstance(origin, Deferred):
+            return self.apply(origin.function, made, *origin.args)
+        return made if origin is None else self.write(origin)
 
     def made(self, box: Box) -> Recipe:
         content = Box.get(box)

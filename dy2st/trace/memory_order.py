@@ -21,7 +21,8 @@ def order_of(array: Array) -> str | None:
     if isinstance(source, Buffer):
         order, shape = source.order, source.type.shape
     else:
-        order, shape = "C", tuple(size.type.content for size in source.shape)
+        order = "C" if order_of(source.parent) == "C" else None
+        shape = tuple(size.type.content for size in source.shape)
     if order is None or window.repeated_axes:
         return None
     slowest_first = list(zip(window.axes, shape, window.steps))[:: -1 if order == "F" else 1]

@@ -155,6 +155,13 @@ class Array(Variable):
         array.is_whole = True
         return array
 
+    @staticmethod
+    def standing_in(value: Value, order: str | None, writeable: bool = True) -> Array:
+        """A copy in place of another array, which may have gaps even if it has only one axis."""
+        array = Array.holding(value, order, writeable)
+        array.buffer.order = order if value.rank else "C"
+        return array
+
     @property
     def ndim(self) -> int:
         return len(self.window.shape)

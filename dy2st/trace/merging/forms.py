@@ -230,7 +230,7 @@ class ByValue(Form):
         return [value.read(), *self.origin.pack(origin_of(value))]
 
     def unpack(self, flat: Unpacking) -> Any:
-        array = Array.holding(flat.take(), self.order, self.writeable)
+        array = Array.standing_in(flat.take(), self.order, self.writeable)
         return flat.made(self.slot, array, self.origin.unpack(flat))
 
 
@@ -363,6 +363,10 @@ def origin_of(value: Array | Ref, content: Callable[[Box], Any] = lambda box: bo
         return value
     if box.origin is None or isinstance(value, Ref) or value.is_whole:
         return box.origin and content(box.origin)
-    # A view of what may be an outside array: only handles can say where it lies.
+    return lost_origin(box)
+
+
+def lost_origin(box: Box) -> Spoiled:
+    """For a view of what may be an outside array. Only handles can say where it lies."""
     blame = frozenset().union(*(why for other, why in box.aliases.items() if other.born == 0))
     return Spoiled("This hands out what may be a view of an outside array.", "copy it.", blame)

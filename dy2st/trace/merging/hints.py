@@ -100,7 +100,7 @@ def _kind(content: Any) -> Hashable:
 def _lookalike(content: Any) -> Any:
     if isinstance(content, Array):
         kind = ArrayType(content.dtype, content.window.dims)
-        return Array.holding(Value(kind), order_of(content), content.is_writeable)
+        return Array.standing_in(Value(kind), order_of(content), content.is_writeable)
     return Value(content.type) if isinstance(content, Value) else content
 
 

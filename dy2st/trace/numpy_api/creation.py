@@ -22,7 +22,7 @@ from dy2st.trace.numpy_api.operands import (
     dtype_of,
     filled,
     flag,
-    perhaps_view,
+    perhaps_view_by,
     result,
     stored_value,
     value_of,
@@ -115,7 +115,7 @@ def array(
     )
     stays = may_stay and (order in ("K", "A", None) or has_order(source, order))
     if stays is None:
-        made = perhaps_view(source.read(), source)
+        made = perhaps_view_by("asarray", source.read(), source, None, order)
     elif copy is False and not stays:
         fail(ValueError, "Unable to avoid copy while creating an array as requested.")
     else:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from dy2st import recipe
 from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import views
@@ -26,9 +27,12 @@ from dy2st.trace.merging.rows import Rows
 from dy2st.trace.python_api.arithmetic import to_int
 from dy2st.trace.python_api.iteration import Range, fixed_items
 from dy2st.trace.python_api.truth import truth
+from dy2st.trace.state import Spoiled
 from dy2st.trace.values import (
     IMPLEMENTATIONS,
     Array,
+    Choice,
+    Deferred,
     Ref,
     Variable,
     class_of,
@@ -269,10 +273,21 @@ def deliver(value: Value, out: Any, order: str | None = "C") -> Any:
 
 def perhaps_view(value: Value, *sources: Array) -> Array:
     """A copy where NumPy may give a view. Reading either after a write to the other is refused."""
-    copy = Array.holding(value, None)
+    copy = Array.standing_in(value, None)
     for source in sources:
         for other, blame in source.buffer.closure().items():
             copy.buffer.entangle(other, blame)
+    return copy
+
+
+def perhaps_view_by(viewer: str, value: Value, source: Array, *args: Any) -> Array:
+    """As `perhaps_view`. If it is handed out, `np.<viewer>(source, *args)` decides which it is."""
+    copy, base = perhaps_view(value, source), forms.origin_of(source)
+    options = base.options if isinstance(base, Choice) else [base]
+    if any(isinstance(option, Deferred | Spoiled) for option in options):
+        copy.buffer.come_from(forms.lost_origin(copy.buffer))
+    elif base is not None:
+        copy.buffer.come_from(Deferred(np.ndarray, recipe.view_or, (base, viewer, *args)))
     return copy
 
 

@@ -24,7 +24,7 @@ from dy2st.trace.numpy_api.operands import (
     fitted,
     flag,
     inexact,
-    perhaps_view,
+    perhaps_view_by,
     promoted,
     result,
     value_of,
@@ -109,7 +109,7 @@ def _part(part: Any, a: Any) -> Any:
         return wrap(ops.cast(value, value.dtype, python=True))
     value = value_of(a)
     if isinstance(a, Array) and value.dtype.kind == "c":
-        return perhaps_view(part(value), a)
+        return perhaps_view_by("real" if part is real_part else "imag", part(value), a)
     if isinstance(a, Array):
         return a if part is real_part else Array.holding(part(value), writeable=False)
     return result(part(value))

@@ -29,6 +29,7 @@ from dy2st.trace.numpy_api.operands import (
     joint_sizes,
     listed,
     perhaps_view,
+    perhaps_view_by,
     require_broadcasts,
     result,
     sizes_of,
@@ -179,7 +180,8 @@ def _reshapes_in_place(array: Array, sizes: Sequence[Value]) -> bool | None:
     return np.may_share_memory(stand_in, stand_in.reshape(shape))
 
 
-def _reshaped(array: Array, sizes: Sequence[Value], is_view: bool | None) -> Array:
+def _reshaped(array: Array, sizes: Sequence[Value], is_view: bool | None, *call: Any) -> Array:
+    """`call` is the name of NumPy's function, and its other arguments."""
     if is_view and (window := views.unit_axes_window(array.window.dims, sizes)):
         return array.view(window)
     if is_view:
@@ -187,7 +189,9 @@ def _reshaped(array: Array, sizes: Sequence[Value], is_view: bool | None) -> Arr
         source.read()  # here, or else a loop that indexes it would reshape on every trip
         return Array(source, Window.whole(sizes), array.writeable)
     value = views.reshape(array.read(), *sizes)
-    return perhaps_view(value, array) if is_view is None else Array.holding(value)
+    if is_view is None:
+        return perhaps_view_by(call[0], value, array, *call[1:])
+    return Array.holding(value)
 
 
 @stands_for(np.ndarray.reshape)
@@ -199,9 +203,8 @@ def reshape(a: Any, *sizes: Any, order: str = "C") -> Any:
         raise NotImplementedError
     resolved = _resolved_sizes(shape, size_product(array.window.shape))
     only_unit_axes = views.unit_axes_window(array.window.dims, resolved) is not None
-    return _like(
-        a, _reshaped(array, resolved, only_unit_axes or _reshapes_in_place(array, resolved))
-    )
+    is_view = only_unit_axes or _reshapes_in_place(array, resolved)
+    return _like(a, _reshaped(array, resolved, is_view, "reshape", tuple(map(wrap, resolved))))
 
 
 @stands_for(np.reshape)
@@ -231,7 +234,7 @@ def ravel(a: Any, order: str = "C") -> Array:
     if order not in ("C", "F"):
         raise NotImplementedError
     array = transpose(array) if order == "F" else array
-    return _reshaped(array, [size_product(array.window.shape)], has_order(array, "C"))
+    return _reshaped(array, [size_product(array.window.shape)], has_order(array, "C"), "ravel")
 
 
 @stands_for(np.ndarray.view)
