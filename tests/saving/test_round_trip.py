@@ -167,6 +167,16 @@ def test_a_list_that_is_only_appended_to_may_have_any_length(reloaded):
     assert_same(log, loaded, [], -3.0)
 
 
+def test_a_view_that_numpy_makes_on_the_way_out_is_saved(reloaded):
+    def parts(z):
+        return z.imag, z[:, 1].ravel()
+
+    z = np.arange(6).reshape(2, 3) * (1 + 2j)
+    loaded = reloaded(parts, z)
+    assert_same(parts, loaded, z)
+    assert [np.shares_memory(part, z) for part in loaded(z)] == [True, False]
+
+
 def test_a_write_survives_a_later_error(reloaded):
     loaded = reloaded(shift, np.zeros(3), np.ones(3), 1, "one")
     assert_same(shift, loaded, np.zeros(3), np.ones(3), 7, "one")
