@@ -176,7 +176,7 @@ def as_view(array: np.ndarray, axes: tuple[int | None, ...], *numbers: int) -> n
     return Window.unflatten(axes, numbers).apply(array)
 
 
-_VIEWERS: dict[str, Callable[..., np.ndarray]] = {
+VIEWERS: dict[str, Callable[..., np.ndarray]] = {
     function.__name__: function for function in (np.asarray, np.imag, np.ravel, np.real, np.reshape)
 }
 
@@ -185,7 +185,7 @@ def view_or(copy: np.ndarray, base: np.ndarray | None, viewer: str, *args: Any) 
     """The view that a NumPy function gives of an outside array, if it gives one."""
     if base is None:
         return copy
-    made = _VIEWERS[viewer](base, *args)
+    made = VIEWERS[viewer](base, *args)
     return made if np.may_share_memory(made, base) else copy
 
 

@@ -314,3 +314,13 @@ def test_a_column_is_never_taken_to_be_contiguous(function, sign):
         assert "another name" in refusal.reason
     else:
         assert got == function(m)
+
+
+def test_a_transform_can_return_what_is_a_view_on_one_path():
+    def tail(x):
+        return x[1:] if x[0] > 0 else x[1:] * 2
+
+    for x, slope in ((X, 1), (-X, 2)):
+        value, pullback = dy2st.vjp(tail, x)
+        np.testing.assert_equal(value, tail(x))
+        np.testing.assert_equal(pullback(np.ones(2))[0], [0, slope, slope])

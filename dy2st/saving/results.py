@@ -203,6 +203,10 @@ def _apply(name: str, parts: list[Any]) -> Any:
             except DeadEnd:
                 raise Unreachable from None
             return array.view(Window.unflatten(axes, numbers))
+        case "view_or", [Array() as copy, base, str(viewer), *_] if viewer in recipe.VIEWERS:
+            made = Array.standing_in(copy.read(), None)
+            made.buffer.come_from(Deferred(np.ndarray, recipe.view_or, (base, *parts[2:])))
+            return made
         case "crop", [array, *sizes]:
             return call(np.array, call(operator.getitem, array, tuple(map(slice, sizes))))
         case "cause", [error, cause]:

@@ -197,6 +197,8 @@ class Merge:
         slot = self.aliases.enrol(boxes, (self.site, place.label), place.in_list)
         origins = [Sample(arm, forms.origin_of(value, arm.content)) for arm, value in samples]
         origin = self.form(origins, replace(place, is_origin=True))
+        if isinstance(origin, Same) and isinstance(lost := origin.value, Spoiled):
+            origin = Same(replace(lost, blame=lost.blame | {(self.site, place.label)}))
         first = samples[0].value
         form: Form
         if isinstance(first, Ref):

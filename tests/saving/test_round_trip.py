@@ -169,12 +169,14 @@ def test_a_list_that_is_only_appended_to_may_have_any_length(reloaded):
 
 def test_a_view_that_numpy_makes_on_the_way_out_is_saved(reloaded):
     def parts(z):
-        return z.imag, z[:, 1].ravel()
+        z += 1j
+        return z.imag, z[:, 1].ravel(), (z if z[0, 0].real >= 0 else z * 2).real
 
     z = np.arange(6).reshape(2, 3) * (1 + 2j)
     loaded = reloaded(parts, z)
     assert_same(parts, loaded, z)
-    assert [np.shares_memory(part, z) for part in loaded(z)] == [True, False]
+    assert_same(parts, loaded, z - 1)
+    assert [np.shares_memory(part, z) for part in loaded(z)] == [True, False, True]
 
 
 def test_a_write_survives_a_later_error(reloaded):
