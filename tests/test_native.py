@@ -8,6 +8,7 @@ import pytest
 
 import dy2st
 from dy2st.backends import native
+from dy2st.backends.native import code
 from dy2st.testing import differences
 from tests.numpy_surface.table import BINARY, BITWISE, UNARY
 
@@ -37,6 +38,33 @@ def test_small_arrays_live_on_the_stack():
 
     text = source(iterate, np.eye(3), np.ones(3), 5)
     assert "allocate" not in text and "ctx->call" not in text
+
+
+def test_no_c_function_grows_with_the_program():
+    def smooth(x, letters):
+        for _ in letters:
+            x = x - x.mean()
+            x[1:] += np.sin(x[:-1])
+        return x
+
+    functions = source(smooth, np.ones(60), "a" * 400).split("\n}\n")
+    lengths = [text.count("\n") for text in functions]
+    assert sum(lengths) > 5 * code.MAX_LINES and max(lengths) < 1.1 * code.MAX_LINES
+
+
+@pytest.mark.parametrize("size", [4, 100])
+@pytest.mark.parametrize("lines", [0, 15])
+def test_values_cross_between_the_parts_of_a_block(size, lines, monkeypatch, dy2st_check):
+    def settle(x):
+        low, high = np.sin(x), np.cos(x)
+        while x.sum() > 1:
+            chosen = low if x[0] > x[1] else high
+            x = x * chosen[::-1] / 2
+            x[0] += chosen.mean() * x[1]
+        return np.sum(x * low)
+
+    monkeypatch.setattr(code, "MAX_LINES", lines)
+    dy2st_check(settle, np.linspace(1, 2, size), grad=(0,), order=2)
 
 
 def test_indices_proved_in_range_are_not_checked():

@@ -8,6 +8,7 @@ from unittest import mock
 import numpy as np
 
 import dy2st
+from dy2st.backends.native import code
 from dy2st.testing import was_lifted
 from dy2st.testing.observing import disagreements, observe
 from tests.fuzz.checked_run import run_checking_types
@@ -115,7 +116,8 @@ COMPARISONS = {
 
 def compare(program, comparison, backend):
     """Raises `ConversionError` for a refusal, and anything else for a fault."""
-    with tempfile.TemporaryDirectory() as folder:
+    lines = code.MAX_LINES if program.seed % 3 else program.seed % 20  # cut C as if it were long
+    with tempfile.TemporaryDirectory() as folder, mock.patch.object(code, "MAX_LINES", lines):
         path = Path(folder, "program.py")
         path.write_text(program.source)
         COMPARISONS[comparison](program, runpy.run_path(str(path)), backend)

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from dy2st.backends.native.functions import Function, Part, Variable
 from dy2st.backends.native.scalars import c_type, literal, word_field
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.types import ArrayType, StackType, Type
 
 MAX_SMALL_SIZE = 64
 """An array of at most this many elements, known at compile time, lives on the C stack."""
+MAX_LINES = 2000
+"""A longer block is cut into functions, since a compiler takes quadratic time over one."""
 KERNEL_PARAMETERS = "dy_context *ctx, const dy_word *args, int64_t low, int64_t high, int64_t chunk"
 
 
@@ -28,22 +30,6 @@ def held_as(kind: Type) -> str:
     if isinstance(kind, ArrayType):
         return c_type(kind.dtype) + " *" * bool(kind.shape)
     return "stack" if isinstance(kind, StackType) else "void *"
-
-
-@dataclass(eq=False)
-class Function:
-    lines: list[str] = field(default_factory=list)
-    captured: dict[Variable, str] = field(default_factory=dict)
-    """The variables of enclosing functions that it uses, which become its arguments."""
-    names: Iterator[int] = field(default_factory=itertools.count)
-    depth: int = 1
-
-
-@dataclass(frozen=True)
-class Variable:
-    name: str
-    ctype: str
-    function: Function
 
 
 Term: TypeAlias = Variable | str
@@ -73,7 +59,7 @@ def offset(index: Sequence[str], sizes: Sequence[str]) -> str:
 class Code:
     def __init__(self) -> None:
         self.function = Function()
-        self.definitions: dict[str, str] = {}
+        self.definitions: dict[str | Part, str] = {}
         """The name of each function or table by its text, so that none is written twice."""
         self.places: dict[Value, Place] = {}
         self.constants: list[np.ndarray] = []
@@ -99,25 +85,25 @@ class Code:
     def fresh(self, stem: str) -> str:
         return f"{stem}{next(self.function.names)}"
 
-    def define(self, stem: str, text: str) -> str:
+    def define(self, stem: str, text: str | Part) -> str:
         """Add a top-level definition, in which `NAME` stands for its name."""
         return self.definitions.setdefault(text, f"{stem}_{len(self.definitions)}")
 
-    def variable(self, ctype: str, initial: str | None = None) -> Variable:
-        variable = Variable(self.fresh("v"), ctype, self.function)
+    def variable(
+        self, ctype: str, initial: str | None = None, length: int | None = None
+    ) -> Variable:
+        variable = Variable(self.fresh("v"), ctype, self.function, length)
         self.line(f"{ctype} {variable.name}{'' if initial is None else f' = {initial}'};")
         return variable
 
-    def local_array(self, dtype: np.dtype, size: int | str) -> Variable:
-        variable = Variable(self.fresh("v"), f"{c_type(dtype)} *", self.function)
+    def local_array(self, dtype: np.dtype, size: int) -> Variable:
+        variable = Variable(self.fresh("v"), f"{c_type(dtype)} *", self.function, size)
         self.line(f"{c_type(dtype)} {variable.name}[{size or 1}];")
         return variable
 
     def text(self, term: Term | None) -> str:
         assert term is not None
-        if isinstance(term, str) or term.function is self.function:
-            return term if isinstance(term, str) else term.name
-        return self.function.captured.setdefault(term, f"a{len(self.function.captured)}")
+        return term if isinstance(term, str) else self.function.name_of(term)
 
     def place(self, value: Value) -> Place:
         if value not in self.places and isinstance(value, Constant):
@@ -202,7 +188,8 @@ class Code:
             self.line(f"__builtin_memcpy({target}, {source}, {self.bytes_of(like)});")
 
     def hold(self, value: Value, expression: str) -> None:
-        self.places[value] = Place(self.variable(held_as(value.type), expression))
+        length = value.type.static_size if is_small(value.type) else None
+        self.places[value] = Place(self.variable(held_as(value.type), expression, length))
 
     def release(self, value: Value) -> None:
         if isinstance(value.type, StackType):
@@ -230,8 +217,33 @@ class Code:
         made["name"] = self.define("kernel", "\n".join([header, *unpacked, *inner.lines, "}"]))
         made["arguments"] = self.words([(v.ctype, self.text(v)) for v in inner.captured])
 
+    @contextmanager
+    def in_parts(self) -> Iterator[Callable[[], None]]:
+        """Write a block. Call what this gives at each point where it may be cut."""
+        home, start = self.function, len(self.function.lines)
+
+        def cut() -> None:
+            nonlocal start
+            if len(self.function.lines) - start > MAX_LINES:
+                self.return_to(home)
+                self.function, start = Part(home), 0
+
+        yield cut
+        self.return_to(home)
+
+    def return_to(self, caller: Function) -> None:
+        part, self.function = self.function, caller
+        if part is caller or not isinstance(part, Part):
+            return
+        name, part.result = self.define("part", part), self.fresh("p")
+        arguments = ", ".join(["ctx", *map(self.text, part.captured)])
+        self.line(f"SCOPED struct {name} *{part.result} = {name}({arguments});")
+        for outer, inner in part.captured.items():
+            if outer.ctype == "stack":  # no other variable is assigned by a later node
+                self.line(f"{self.text(outer)} = {self.text(Variable(inner, 'stack', part))};")
+
     def source(self, signature: str) -> str:
-        definitions = (text.replace("NAME", name) for text, name in self.definitions.items())
+        definitions = (str(text).replace("NAME", name) for text, name in self.definitions.items())
         return "\n\n".join(
             [*definitions, "\n".join([f"{signature} {{", *self.function.lines, "}\n"])]
         )

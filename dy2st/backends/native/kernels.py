@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from dy2st.backends.native.code import MAX_SMALL_SIZE, Code, Variable, offset, product
+from dy2st.backends.native.code import MAX_SMALL_SIZE, Code, offset, product
 from dy2st.backends.native.elements import (
     Elements,
     Flat,
@@ -21,6 +21,7 @@ from dy2st.backends.native.elements import (
     reads_flat,
     window_index,
 )
+from dy2st.backends.native.functions import Variable
 from dy2st.backends.native.fusion import cost_of
 from dy2st.backends.native.scalars import c_type, identity_of, template
 from dy2st.graph.ir import Constant, Node, Value

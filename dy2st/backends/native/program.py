@@ -1,4 +1,4 @@
-"""Writes a graph as one C function. No text of the user's ever enters it: only numbers do."""
+"""Writes a graph as C. No text of the user's ever enters it: only numbers do."""
 
 from __future__ import annotations
 
@@ -165,20 +165,22 @@ class ProgramWriter:
     def block(self, block: Block) -> None:
         freed = list(self.plan.freed[block])
         running: grouping.Kernel | None = None
-        for node in block.nodes:
-            if running is None:
-                self.release(freed)
-            running = self.kernels.get(node, running)
-            if node in self.kernels or node in self.plan.lazy:
-                self.measure(node)
-            else:
-                self.statement(node)
-            freed += [*self.plan.freed[node], *self.temporaries]
-            if running is not None and node is running.members[-1]:
-                self.fused(running.members, freed)
-                running = None
-            self.temporaries = []
-        self.release(freed)
+        with self.code.in_parts() as cut:
+            for node in block.nodes:
+                if running is None:
+                    self.release(freed)
+                    cut()
+                running = self.kernels.get(node, running)
+                if node in self.kernels or node in self.plan.lazy:
+                    self.measure(node)
+                else:
+                    self.statement(node)
+                freed += [*self.plan.freed[node], *self.temporaries]
+                if running is not None and node is running.members[-1]:
+                    self.fused(running.members, freed)
+                    running = None
+                self.temporaries = []
+            self.release(freed)
 
     def release(self, values: list[Value]) -> None:
         while values:

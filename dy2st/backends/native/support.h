@@ -80,6 +80,14 @@ INLINE void launch(dy_context *ctx, dy_kernel *kernel, const dy_word *args, int6
     else kernel(ctx, args, 0, rows, 0);
 }
 
+/* Releases, where its scope ends, a struct that starts with the context. */
+#define SCOPED __attribute__((cleanup(release_scoped)))
+HELPER void release_scoped(void *variable) {
+    dy_context **fields;
+    __builtin_memcpy(&fields, variable, sizeof fields);
+    fields[0]->release(fields[0], fields);
+}
+
 typedef struct {
     char *base, *top, *end;
 } stack;
