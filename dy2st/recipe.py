@@ -177,7 +177,12 @@ def as_view(array: np.ndarray, axes: tuple[int | None, ...], *numbers: int) -> n
 
 
 VIEWERS: dict[str, Callable[..., np.ndarray]] = {
-    function.__name__: function for function in (np.asarray, np.imag, np.ravel, np.real, np.reshape)
+    **{
+        function.__name__: function
+        for function in (np.asarray, np.imag, np.ravel, np.real, np.reshape)
+    },
+    "windows": np.lib.stride_tricks.sliding_window_view,
+    "broadcast": lambda array, shape: np.broadcast_arrays(array, np.broadcast_to(0, shape))[0],
 }
 
 

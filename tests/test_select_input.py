@@ -276,6 +276,9 @@ def test_a_view_of_what_may_be_an_argument_is_returned_as_one(function):
         lambda m: m[::-1].reshape(-1)[1:],
         lambda m: np.ascontiguousarray(m[:, :2]),
         lambda m: m.imag,
+        lambda m: np.lib.stride_tricks.sliding_window_view(m, 2, axis=1)[:, ::-1],
+        lambda m: np.lib.stride_tricks.sliding_window_view(m if m[0, 0].real > 0 else -m, (1, 2)),
+        lambda m: np.broadcast_arrays(m[0], m)[0],
         lambda m: (m[:, 1] if m[0, 0].real > 0 else m[:, 0] * 2).ravel(),
         lambda m: (m if m[0, 0].real > 0 else m * 2).real,
         lambda m: m[:, 1].ravel() if m[0, 0].real > 0 else m[0] * 2,
@@ -324,3 +327,14 @@ def test_a_transform_can_return_what_is_a_view_on_one_path():
         value, pullback = dy2st.vjp(tail, x)
         np.testing.assert_equal(value, tail(x))
         np.testing.assert_equal(pullback(np.ones(2))[0], [0, slope, slope])
+
+
+def test_a_transform_can_return_what_may_be_a_view_of_a_view():
+    def grid(x):
+        rows, columns = np.broadcast_arrays(x[:, None], x)
+        return rows * columns if x[0] > 0 else rows
+
+    for x in (X, -X):
+        value, _ = dy2st.vjp(grid, x)
+        np.testing.assert_equal(value, grid(x))
+        assert np.shares_memory(value, x) == np.shares_memory(grid(x), x)

@@ -88,6 +88,10 @@ def branchy(x, gain):
     return total
 
 
+def views_for_some_strides(m):
+    return m[:, 1].ravel(), np.lib.stride_tricks.sliding_window_view(m, 2, axis=1)[1:]
+
+
 _SPECIAL = [0.0, 1e-12, -1e-5, 0.3, -0.5, 1.0, -1.0, 2.5, -7.0, 40.0, np.inf, -np.inf, np.nan]
 _RANDOM = np.random.default_rng(0)
 _WITH_NAN = np.array([[3, np.nan, 1, np.inf], [2, 2, -np.inf, 0], [-1, 5, np.nan, np.nan]])
@@ -101,6 +105,7 @@ PRIMITIVES = {
     "int8": (integers, np.int8([-3, 0, 2, 100])),
     "reductions": (reductions, _WITH_NAN),
     "windows": (windows, np.arange(12.0).reshape(3, 4), 1),
+    "views for some strides": (views_for_some_strides, np.arange(12.0).reshape(3, 4)),
     "linear algebra": (
         linear_algebra,
         _RANDOM.normal(size=(2, 4, 4)),

@@ -280,9 +280,22 @@ def perhaps_view(value: Value, *sources: Array) -> Array:
     return copy
 
 
+def _outside_array(array: Array) -> Any:
+    """As `forms.origin_of`. A merge cannot emit the nodes that follow a view, but a call can."""
+    if array.buffer.origin is None or array.is_whole or array.source is not array.buffer:
+        return forms.origin_of(array)
+
+    def followed(origin: Any) -> Any:
+        if isinstance(origin, Choice):
+            return Choice(origin.tag, tuple(map(followed, origin.options)))
+        return origin.view(array.window) if isinstance(origin, Array) else origin
+
+    return followed(array.buffer.origin.content)
+
+
 def perhaps_view_by(viewer: str, value: Value, source: Array, *args: Any) -> Array:
-    """As `perhaps_view`. If it is handed out, `np.<viewer>(source, *args)` decides which it is."""
-    copy, base = perhaps_view(value, source), forms.origin_of(source)
+    """As `perhaps_view`. If it is handed out, `recipe.VIEWERS[viewer]` decides which it is."""
+    copy, base = perhaps_view(value, source), _outside_array(source)
     options = base.options if isinstance(base, Choice) else [base]
     if any(isinstance(option, Deferred | Spoiled) for option in options):
         copy.buffer.come_from(forms.lost_origin(copy.buffer))

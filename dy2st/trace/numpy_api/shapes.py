@@ -28,7 +28,6 @@ from dy2st.trace.numpy_api.operands import (
     checked_sizes,
     joint_sizes,
     listed,
-    perhaps_view,
     perhaps_view_by,
     require_broadcasts,
     result,
@@ -306,7 +305,9 @@ def _broadcast_arrays(*args: Any) -> tuple[Array, ...]:
     return tuple(
         array
         if array.window.dims == Window.whole(shape).dims
-        else perhaps_view(_repeated(array, shape).read(), array)
+        else perhaps_view_by(
+            "broadcast", _repeated(array, shape).read(), array, tuple(map(wrap, shape))
+        )
         for array in arrays
     )
 
@@ -327,8 +328,9 @@ def _sliding_windows(x: Any, window_shape: Any, axis: Any = None) -> Array:
         require(count > 0, ValueError, "window shape cannot be larger than input array shape")
         positions = expanded(views.iota(maximum(count, 1)), 1) + views.iota(width)
         value = moved(taken(value, positions, along), along + 1, -1)
-    windows = perhaps_view(value, array)
-    return windows.view(windows.window, writeable=False)
+    windows = perhaps_view_by("windows", value, array, tuple(map(wrap, widths)), axes)
+    windows.writeable = False
+    return windows
 
 
 def diagonal_of(array: Array, offset: Value) -> Array:
