@@ -238,7 +238,7 @@ SECTIONS = {
     ],
     "Sorting and searching": [
         """
-        np.sort(x), np.sort(M, 0), np.sort(M, axis=None)
+        np.sort(x), np.sort(M, 0), np.sort(M, axis=None), np.sort(x, kind="heapsort")
         M.sort(); x[::-1].sort(); M, x
         np.argsort(x), M.argsort(0, kind="stable")
         np.searchsorted(np.cumsum(i), y), np.arange(k).searchsorted(s, "right")
@@ -273,6 +273,8 @@ SECTIONS = {
         np.einsum("ij,jk->ik", M, A), np.einsum("i,i", x, y), np.einsum("ii", A)
         np.einsum("bij,bkj->bki", T, T), np.einsum("i,ij,j->", x, A, y), np.einsum("i,j", x, y)
         np.einsum("...j,j", T, y), np.einsum("ji", M), np.einsum("ij,ij->j", M, M)
+        np.einsum(M, [0, 1], A, [1, 2], [2, 0]), np.einsum(T, [..., 30], y, [30])
+        np.einsum(M, (27, 1)), np.einsum("i,i", x, y, dtype=complex), np.matmul(M, A, dtype=complex)
         np.einsum("ii->i", A)[...] = 0; A
         """
     ],
@@ -366,6 +368,7 @@ TWINNED = """
     np.pad(x, 2, "reflect", reflect_type="odd"), np.gradient(x, edge_order=2)
     np.gradient(M, y, axis=1, edge_order=2), np.cov(M, aweights=x), np.cov(M, fweights=i + 1)
     np.average(M, 1, x, returned=True), np.average(T, (1, 2), M), np.cross(M, M[::-1], axis=0)
+    np.pad(M, (1, 2), "linear_ramp"), np.pad(x, 2, "linear_ramp", end_values=s)
     np.interp(x, y, x, period=0.5), np.interp(x, np.sort(y), x + 1j * y)
     np.unwrap(9 * x, period=2.0), np.ediff1d(x, to_begin=s, to_end=y)
     np.geomspace(s, 2 + s, 4, endpoint=False), np.logspace(0, s, 4, base=x)

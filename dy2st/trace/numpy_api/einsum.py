@@ -16,16 +16,19 @@ from dy2st.graph.ops.elementwise import equal
 from dy2st.graph.ops.reductions import reduce
 from dy2st.graph.ops.views import Window
 from dy2st.trace.branches import require
+from dy2st.trace.concrete import concrete_index
 from dy2st.trace.numpy_api.operands import (
     as_array,
     deliver,
     filled,
+    is_sequence,
     joint_sizes,
+    listed,
     promoted,
 )
-from dy2st.trace.numpy_api.products import merged
+from dy2st.trace.numpy_api.products import merged, widened
 from dy2st.trace.numpy_api.registry import stands_for
-from dy2st.trace.values import Array, natively
+from dy2st.trace.values import Array, class_of, natively
 
 
 class Term(NamedTuple):
@@ -92,16 +95,34 @@ def _pair_product(left: Term, right: Term, needed: str, sizes: dict[str, Value])
     return Term(every, first * second).summed(needed)
 
 
+def _subscripts_of(numbered: Any) -> str:
+    letters = dict(enumerate(string.ascii_uppercase + string.ascii_lowercase))
+    try:
+        return "".join("..." if k is ... else letters[concrete_index(k)] for k in listed(numbered))
+    except KeyError:
+        raise NotImplementedError from None
+
+
 @stands_for(np.einsum)
-def _einsum(subscripts: Any, *operands: Any, out: Any = None, optimize: Any = False) -> Any:
-    if not isinstance(subscripts, str) or not operands:
+def _einsum(*args: Any, out: Any = None, dtype: Any = None, optimize: Any = False) -> Any:
+    if len(args) < 2:
+        raise NotImplementedError
+    subscripts, *operands = args
+    if class_of(subscripts) is not str:  # each operand is followed by a list of its labels
+        if not all(map(is_sequence, args[1::2])):
+            raise NotImplementedError
+        subscripts, operands = ",".join(map(_subscripts_of, args[1::2])), list(args[::2])
+        subscripts += f"->{_subscripts_of(operands.pop())}" if len(args) % 2 else ""
+    elif not isinstance(subscripts, str):
         raise NotImplementedError
     arrays = list(map(as_array, operands))
     inputs, output = _spelled_out(subscripts, [array.ndim for array in arrays])
     if len(arrays) == 1 and set(inputs[0]) == set(output) and output and out is None:
+        if dtype is not None:
+            raise NotImplementedError
         return _by_labels(arrays[0], inputs[0], output)
     unique = ["".join(dict.fromkeys(labels)) for labels in inputs]
-    values = promoted(*map(_by_labels, arrays, inputs, unique))
+    values = widened(promoted(*map(_by_labels, arrays, inputs, unique)), dtype)
     sizes = {}
     for label in dict.fromkeys("".join(unique)):
         found = [[length(v, own.index(label))] for own, v in zip(unique, values) if label in own]

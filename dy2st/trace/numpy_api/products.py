@@ -11,7 +11,7 @@ import numpy as np
 from dy2st.graph.ir import Value
 from dy2st.graph.ops import linalg, views
 from dy2st.graph.ops.axes import expanded, flattened, indexed, length, moved, size_product, sliced
-from dy2st.graph.ops.elementwise import equal
+from dy2st.graph.ops.elementwise import cast, equal
 from dy2st.graph.ops.reductions import reduce
 from dy2st.trace.branches import refuse_unless, require
 from dy2st.trace.concrete import concrete_index
@@ -22,6 +22,7 @@ from dy2st.trace.numpy_api.operands import (
     axis_of,
     broadcast,
     deliver,
+    dtype_of,
     filled,
     is_sequence,
     joint_sizes,
@@ -67,9 +68,24 @@ def multiplied(left: Value, right: Value) -> Value:
     return product
 
 
-@stands_for(np.matmul, np.linalg.matmul)
-def _matmul(a: Any, b: Any, /, out: Any = None) -> Any:
-    return deliver(multiplied(*promoted(value_of(a), value_of(b))), out)
+def widened(values: list[Value], dtype: Any, casting: Any = "safe") -> list[Value]:
+    """Promoted operands in the `dtype` that a product is asked to use, if any."""
+    if dtype is None:
+        return values
+    if not np.can_cast(values[0].dtype, dtype := dtype_of(dtype), casting):
+        raise NotImplementedError
+    return [cast(value, dtype) for value in values]
+
+
+@stands_for(np.matmul)
+def _matmul(a: Any, b: Any, /, out: Any = None, *, dtype: Any = None) -> Any:
+    operands = widened(promoted(value_of(a), value_of(b)), dtype, "same_kind")
+    return deliver(multiplied(*operands), out)
+
+
+@stands_for(np.linalg.matmul)
+def _linalg_matmul(x1: Any, x2: Any, /) -> Any:
+    return _matmul(x1, x2)
 
 
 def _contracted(left: Value, right: Value, mine: Sequence[int], theirs: Sequence[int]) -> Value:

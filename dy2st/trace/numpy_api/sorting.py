@@ -69,7 +69,7 @@ def _is_stable(kind: Any, stable: Any) -> bool:
 
 @stands_for(np.sort)
 def _sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Array:
-    _is_stable(kind, stable)
+    _is_stable("quicksort" if kind == "heapsort" else kind, stable)  # the values come out the same
     if not value_of(a).shape:
         raise NotImplementedError
     line, axis = line_of(a, axis)
