@@ -1,5 +1,7 @@
 """Derivatives through branches, loops and in-place writes."""
 
+import itertools
+
 import numpy as np
 
 from tests.cases import case
@@ -275,3 +277,20 @@ def list_built_in_a_loop_then_stacked(x):
 def zero_cotangent_still_has_a_derivative(x):
     # The root receives a zero gradient at x = 0, yet the second derivative there is not zero.
     return ((np.sqrt(1 + np.sin(x) / 2) - 1) ** 2).sum() + (np.sin(x) ** 2).sum()
+
+
+@case(
+    *((np.array([[0.9, 0.2], [-0.3, 1.1]]), n) for n in (0, 1, 6, 13, -1, -4)),
+    grad=(0,),
+    one_graph=True,
+)
+def matrix_to_a_computed_power(matrix, n):
+    return np.linalg.matrix_power(matrix, n * int(matrix[1, 1])).sum()
+
+
+@case((np.sin(np.arange(160.0)).reshape(80, 2),), grad=(0,))
+def energy_of_all_pairs(points):
+    total = 0.0
+    for i, j in itertools.combinations(range(len(points)), 2):
+        total += np.exp(-np.sum((points[i] - points[j]) ** 2))
+    return total

@@ -1,5 +1,7 @@
 """Loops whose trip count or exit depends on the data."""
 
+import itertools
+
 import numpy as np
 
 from tests.cases import case
@@ -279,3 +281,14 @@ def swapped_arrays_written_in_an_inner_loop_beside_a_list(x):
         a, b = b, a
         kept.append(a * 0.5)
     return np.sin(a).sum() + b[0] + kept[-1][0]
+
+
+@case(*((np.arange(1.0, 7), n) for n in (0, 2, 6)), one_graph=True)
+def arrangements_in_order(x, n):
+    found = [a - 2 * b for a, b in itertools.permutations(x[:n], 2)]
+    for i, j, k in itertools.combinations_with_replacement(range(1, n), r=3):
+        found.append(x[i] + 10 * x[j] + 100 * x[k])
+        if i + j + k > 11:
+            break
+    names = {pair: x[pair[1]] for pair in itertools.combinations(range(5), 2)}
+    return found, names, list(itertools.combinations(range(n), 4))

@@ -27,7 +27,7 @@ from dy2st.graph.ops.indexing import INDEX
 from dy2st.graph.ops.linalg import adjoint
 from dy2st.graph.ops.reductions import anywhere, everywhere, reduce
 from dy2st.trace.branches import branch, require
-from dy2st.trace.concrete import concrete, concrete_index
+from dy2st.trace.concrete import concrete, index_value
 from dy2st.trace.memory_order import order_for
 from dy2st.trace.numpy_api.operands import (
     as_array,
@@ -43,8 +43,10 @@ from dy2st.trace.numpy_api.reductions import kept, max_, min_
 from dy2st.trace.numpy_api.registry import stands_for
 from dy2st.trace.numpy_api.shapes import moveaxis
 from dy2st.trace.numpy_api.statistics import root_of_squares, squared_size
+from dy2st.trace.python_api import models
 from dy2st.trace.python_api.iteration import fixed_items
-from dy2st.trace.values import Array, fail
+from dy2st.trace.python_api.objects import call_model
+from dy2st.trace.values import Array, fail, wrap
 
 _EMPTY_NORM = {"initial": 0} if np.lib.NumpyVersion(np.__version__) >= "2.3.0" else {}
 _EIG_MAY_BE_REAL = np.isrealobj(np.linalg.eigvals(np.eye(1)))
@@ -243,15 +245,16 @@ def _lstsq(a: Any, b: Any, rcond: Any = None) -> tuple[Any, ...]:
 
 @stands_for(np.linalg.matrix_power)
 def _matrix_power(a: Any, n: Any) -> Any:
-    matrix, exponent = _square_matrices(a), concrete_index(n)
-    if exponent == 1:
-        return as_array(a)
-    if exponent < 0:
-        matrix, exponent = _inv(a).read(), -exponent
-    power = matrix if exponent else linalg.identity_like(matrix)
-    for bit in f"{exponent:b}"[1:]:
-        power = power @ power @ matrix if bit == "1" else power @ power
-    return Array.holding(power)
+    matrix, exponent = _square_matrices(a), index_value(n)
+
+    def raised(base: Any, times: Value) -> Any:
+        return call_model(models.positive_power, base, wrap(times))
+
+    def at_most_zero() -> Any:
+        identity = Array.holding(linalg.identity_like(matrix))
+        return branch(exponent < 0, lambda: raised(_inv(a), -exponent), lambda: identity)
+
+    return branch(exponent > 0, lambda: raised(as_array(a), exponent), at_most_zero)
 
 
 @stands_for(np.linalg.multi_dot)

@@ -47,28 +47,36 @@ _ITERATORS = (
     *(itertools.chain, itertools.chain.from_iterable, itertools.starmap, itertools.accumulate),
     *(itertools.pairwise, itertools.islice),
 )
-_REARRANGERS = (
-    *(itertools.permutations, itertools.combinations, itertools.combinations_with_replacement),
-)
+_GAPS: dict[Any, int | None] = {
+    itertools.permutations: None,
+    itertools.combinations: 1,
+    itertools.combinations_with_replacement: 0,
+}
+FEW = 4
 
 
-def stream(model: Callable[..., None], /, *args: Any, **kwargs: Any) -> Stream:
+def stream(model: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Stream:
     def produce(emit: Any, arguments: tuple[Any, ...]) -> None:
         call_model(model, emit, *arguments, **kwargs)
 
     return Stream(produce, args)
 
 
-def _rearranged(function: Any, iterable: Any, *args: Any, **kwargs: Any) -> Cursor:
-    counts, named = thaw(args, force=True), {k: thaw(v, force=True) for k, v in kwargs.items()}
-    return cursor_over(tuple(natively(function, fixed_items(iterable), *counts, **named)))
+def _rearranged(function: Any, iterable: Any, r: Any = None) -> Cursor | Stream:
+    """A few items at a time from a long range or array are nested loops. The rest is unrolled."""
+    count = thaw(r, force=True)
+    if class_of(iterable) in (range, np.ndarray) and type(count) is int and 0 < count <= FEW:
+        pool = iterable if class_of(iterable) is range else call(list, iterable)
+        if not isinstance(size := call(len, pool), int) or size > FEW:
+            return stream(models.arrangements, pool, count, _GAPS[function])
+    return cursor_over(tuple(natively(function, fixed_items(iterable), count)))
 
 
 for _function in _FUNCTIONS:
     implements(_function)(partial(call_model, getattr(models, _function.__name__)))
 for _iterator in _ITERATORS:
     implements(_iterator)(partial(stream, getattr(models, _iterator.__name__)))
-for _rearranger in _REARRANGERS:
+for _rearranger in _GAPS:
     implements(_rearranger)(partial(_rearranged, _rearranger))
 
 

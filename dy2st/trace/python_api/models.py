@@ -297,6 +297,27 @@ def product(emit: Emit, *pools: Any, repeat: int = 1) -> None:
     _combine(emit, (), list(pools) * repeat)
 
 
+def arrangements(emit: Emit, pool: Any, count: int, gap: int | None, *taken: int) -> bool:
+    """Each position is at least `gap` past the one before. With no gap, it is any that is free."""
+    if len(taken) == count:
+        return emit(tuple(pool[k] for k in taken))
+    for k in range(taken[-1] + gap if taken and gap is not None else 0, len(pool)):
+        if (gap is not None or k not in taken) and arrangements(emit, pool, count, gap, *taken, k):
+            return True
+    return False
+
+
+def positive_power(matrix: Any, exponent: int) -> Any:
+    while exponent % 2 == 0:
+        matrix, exponent = matrix @ matrix, exponent // 2
+    power = matrix
+    while exponent := exponent // 2:
+        matrix = matrix @ matrix
+        if exponent % 2:
+            power = power @ matrix
+    return power
+
+
 def reduceat(ufunc: Any, rows: Any, starts: Any) -> list[Any]:
     totals = []
     for k, start in enumerate(starts):
