@@ -16,6 +16,11 @@ def long_body(size):
     return f"def f(x):\n{''.join(steps)} return x"
 
 
+def array_body(size):
+    steps = (f" x = x - x.mean() / {k + 1}\n x[1:] += np.sin(x[:-1])\n" for k in range(size // 2))
+    return f"def f(x):\n x = np.tile(x, 30)\n{''.join(steps)} return x"
+
+
 def elif_chain(size):
     arms = (f" {'el' * bool(k)}if x[0] < {k}:\n  x = x * {k}\n" for k in range(size))
     return f"def f(x):\n{''.join(arms)} return x"
@@ -46,6 +51,7 @@ def main():
         first_call("def f(x): return x + 1", "native", folder)  # compiles the runtime
         for write, size in (
             (long_body, 2000),
+            (array_body, 2000),
             (elif_chain, 200),
             (early_returns, 100),
             (nested_loops, 8),
