@@ -107,8 +107,7 @@ class _StandIns:
         if leaf.buffer in self.written:
             leaf.source.write(views.write(leaf.source.read(), leaf.window, marked))
             return leaf
-        writeable = leaf.writeable and leaf.buffer.writeable
-        return self.standing_for(leaf, Array.standing_in(marked, order_of(leaf), writeable))
+        return self.standing_for(leaf, Array.standing_in(marked, order_of(leaf), leaf.is_writeable))
 
     def container(self, original: Ref, content: Any) -> Ref:
         if original in self.written:

@@ -179,8 +179,9 @@ def _reshapes_in_place(array: Array, sizes: Sequence[Value]) -> bool | None:
     return np.may_share_memory(stand_in, stand_in.reshape(shape))
 
 
-def _reshaped(array: Array, sizes: Sequence[Value], is_view: bool | None, *call: Any) -> Array:
-    """`call` is the name of NumPy's function, and its other arguments."""
+def _reshaped(
+    array: Array, sizes: Sequence[Value], is_view: bool | None, viewer: str, *args: Any
+) -> Array:
     if is_view and (window := views.unit_axes_window(array.window.dims, sizes)):
         return array.view(window)
     if is_view:
@@ -189,7 +190,7 @@ def _reshaped(array: Array, sizes: Sequence[Value], is_view: bool | None, *call:
         return Array(source, Window.whole(sizes), array.writeable)
     value = views.reshape(array.read(), *sizes)
     if is_view is None:
-        return perhaps_view_by(call[0], value, array, *call[1:])
+        return perhaps_view_by(viewer, value, array, *args)
     return Array.holding(value)
 
 

@@ -52,7 +52,7 @@ _GAPS: dict[Any, int | None] = {
     itertools.combinations: 1,
     itertools.combinations_with_replacement: 0,
 }
-FEW = 4
+MAX_LOOPED_PICKS, MAX_UNROLLED_POOL = 4, 4
 
 
 def stream(model: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Stream:
@@ -65,9 +65,13 @@ def stream(model: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Stream:
 def _rearranged(function: Any, iterable: Any, r: Any = None) -> Cursor | Stream:
     """A few items at a time from a long range or array are nested loops. The rest is unrolled."""
     count = thaw(r, force=True)
-    if class_of(iterable) in (range, np.ndarray) and type(count) is int and 0 < count <= FEW:
+    if (
+        class_of(iterable) in (range, np.ndarray)
+        and type(count) is int
+        and 0 < count <= MAX_LOOPED_PICKS
+    ):
         pool = iterable if class_of(iterable) is range else call(list, iterable)
-        if not isinstance(size := call(len, pool), int) or size > FEW:
+        if not isinstance(size := call(len, pool), int) or size > MAX_UNROLLED_POOL:
             return stream(models.arrangements, pool, count, _GAPS[function])
     return cursor_over(tuple(natively(function, fixed_items(iterable), count)))
 
