@@ -6,6 +6,8 @@ to trace them, and cannot count on having their files.
 
 from __future__ import annotations
 
+import ast
+import dis
 import gc
 import hashlib
 import linecache
@@ -13,11 +15,15 @@ import pkgutil
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import PurePath
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeAlias
 
-Sources: TypeAlias = dict[tuple[str, int, bytes], tuple[str, list[str]]]
-"""For each function's code, the name and the lines of its file."""
+from dy2st.errors import ConversionError
+from dy2st.rewrite.source import definition_of
+
+Sources: TypeAlias = dict[tuple[Any, ...], tuple[str, list[str]]]
+"""For each function's code, the name of its file, and lines that hold its definition."""
 
 _TWIN = "._twin"
 
@@ -30,9 +36,9 @@ def reduced(static: Any, *options: Any) -> Any:
     if _named(static) is static and isinstance(function, FunctionType):
         function = static._twin
     sources = {
-        _key(it.__code__): (it.__code__.co_filename, lines)
+        _key(it.__code__): (PurePath(it.__code__.co_filename.strip("<>")).name, _lines(it, node))
         for it in _sent_by_value(function)
-        if (lines := linecache.getlines(it.__code__.co_filename, it.__globals__))
+        if (node := _definition(it))
     }
     return restored, (type(static), function, options, sources)
 
@@ -56,8 +62,10 @@ def restored(cls: type, function: Any, options: tuple[Any, ...], sources: Source
             return pkgutil.resolve_name(f"{function.__module__}:{name}")
         function.__qualname__ = name
     for it in _sent_by_value(function):
-        file, lines = sources.get(_key(it.__code__), ("", []))
-        if lines and linecache.getlines(it.__code__.co_filename, it.__globals__) != lines:
+        key = _key(it.__code__)
+        source = sources.get(key) or sources.get(key[:3])  # the first release's keys are shorter
+        if source and not _definition(it):
+            file, lines = source
             digest = hashlib.sha256("".join(lines).encode()).hexdigest()[:8]
             file = f"<{file} {digest}>"
             linecache.cache[file] = 0, None, lines, file  # with no date, it is never reloaded
@@ -65,8 +73,34 @@ def restored(cls: type, function: Any, options: tuple[Any, ...], sources: Source
     return cls(function, *options)
 
 
-def _key(code: CodeType) -> tuple[str, int, bytes]:
-    return code.co_qualname, code.co_firstlineno, code.co_code
+def _key(code: CodeType) -> tuple[Any, ...]:
+    """The table of positions tells apart the lambdas of one line."""
+    return code.co_qualname, code.co_firstlineno, code.co_code, code.co_linetable
+
+
+def _definition(function: FunctionType) -> ast.FunctionDef | None:
+    with suppress(ConversionError):
+        return definition_of(function)
+    return None
+
+
+def _lines(function: FunctionType, node: ast.FunctionDef) -> list[str]:
+    """A module that holds one definition, on the lines where it was, and no other text."""
+    code = function.__code__
+    source = linecache.getlines(code.co_filename, function.__globals__)
+    own = [line.encode() for line in source[node.lineno - 1 : node.end_lineno]]
+    own[-1] = own[-1][: node.end_col_offset]
+    lines = [b"\n"] * (node.lineno - 1)
+    if code.co_name == "<lambda>":
+        own[0] = b"(" + own[0][node.col_offset :]
+        own[-1] += b")"
+    else:
+        if indent := own[0][: node.col_offset]:
+            lines[0] = b"if ...:\n"
+        if node.decorator_list:  # the code is known by the line of its first decorator
+            lines[code.co_firstlineno - 1] = indent + b"@...\n"
+    own[-1] += b"\n"
+    return [line.decode() for line in lines + own]
 
 
 def _moved(code: CodeType, file: str) -> CodeType:
@@ -87,7 +121,9 @@ def _is_importable(thing: Any) -> bool:
 
 
 def _global_names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+    for step in dis.get_instructions(code):
+        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+            yield step.argval
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _global_names(constant)

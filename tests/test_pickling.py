@@ -81,3 +81,27 @@ if __name__ == "__main__":
 def test_a_decorated_function_in_a_script(tmp_path):
     (script := tmp_path / "script.py").write_text(SCRIPT)
     assert subprocess.check_output([sys.executable, script], text=True) == "8.0 12.0\n"
+
+
+PRIVATE = """
+import pickle, sys, dy2st
+PASSWORD = "hidden"
+
+def sum(): return "hidden"
+def tagged(tag): return lambda function: function
+
+@dy2st.to_static
+@tagged("hidden")
+def double(x):
+    return 2 * x.sum()  # hidden
+
+code = double.__wrapped__.__code__
+sys.stdout.buffer.write(data := pickle.dumps(double))
+assert pickle.loads(data) is double and double.__wrapped__.__code__ is code
+"""
+
+
+def test_a_pickle_holds_no_more_of_a_script_than_it_needs(tmp_path):
+    (script := tmp_path / "script.py").write_text(PRIVATE)
+    data = subprocess.check_output([sys.executable, script])
+    assert b"hidden" not in data and bytes(tmp_path) not in data

@@ -6,6 +6,8 @@ import os
 import sys
 from pathlib import Path
 
+from dy2st.files import write_file
+
 
 class Failure(Exception):
     """A fault in the user's code, which is reported without a traceback."""
@@ -19,7 +21,7 @@ class UsageError(Failure):
 
 def emit(text: str, language: str = "", output: Path | None = None) -> None:
     if output is not None:
-        output.write_text(text, encoding="utf-8")
+        write_file(output, text.encode())
     elif language and _wants_colour():
         from dy2st.display import coloured
 

@@ -11,6 +11,7 @@ from dy2st.backends import native
 from dy2st.cli.console import Failure, UsageError, emit, protect_input
 from dy2st.cli.targets import find_target
 from dy2st.cli.tracing import traced
+from dy2st.files import write_file
 from dy2st.graph.ir import Graph
 from dy2st.graph.picture import drawing, to_dot
 
@@ -30,9 +31,10 @@ def run(options: Namespace) -> None:
         emit(to_dot(graph), "", output)
     elif form == "c":
         emit(native.c_source(graph), "c", output)
+    elif output:
+        write_file(output, _rendered(graph, form))
     else:
-        write = output.write_bytes if output else sys.stdout.buffer.write
-        write(_rendered(graph, form))
+        sys.stdout.buffer.write(_rendered(graph, form))
 
 
 def _rendered(graph: Graph, form: str) -> bytes:

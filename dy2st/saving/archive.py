@@ -5,8 +5,6 @@ from __future__ import annotations
 import hashlib
 import io
 import json
-import os
-import uuid
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -15,6 +13,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from dy2st.files import write_file
 from dy2st.graph.types import DTYPES
 
 VERSION = 1
@@ -31,25 +30,17 @@ class _Unreadable(Exception):
 
 
 def write_archive(path: Path, document: Any, arrays: Sequence[np.ndarray]) -> None:
-    """Readers see the old file or the whole new one, never a part."""
     members = {DOCUMENT: json.dumps(document, separators=(",", ":")).encode()}
     for number, array in enumerate(arrays):
         np.save(buffer := io.BytesIO(), array, allow_pickle=False)
         members[f"arrays/{number}.npy"] = buffer.getvalue()
     digests = {name: hashlib.sha256(data).hexdigest() for name, data in members.items()}
     manifest = json.dumps({"format": "dy2st", "version": VERSION, "sha256": digests}, indent=1)
-    draft = path.with_name(f".dy2st-{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("xb") as file:
-            with zipfile.ZipFile(file, "w") as archive:
-                for name, data in {MANIFEST: manifest.encode(), **members}.items():
-                    method = zipfile.ZIP_DEFLATED if name == DOCUMENT else zipfile.ZIP_STORED
-                    archive.writestr(zipfile.ZipInfo(name), data, method)  # undated, so repeatable
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for name, data in {MANIFEST: manifest.encode(), **members}.items():
+            method = zipfile.ZIP_DEFLATED if name == DOCUMENT else zipfile.ZIP_STORED
+            archive.writestr(zipfile.ZipInfo(name), data, method)  # undated, so repeatable
+    write_file(path, content.getvalue())
 
 
 def read_archive(path: Path, max_bytes: int) -> tuple[Any, list[np.ndarray]]:

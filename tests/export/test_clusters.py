@@ -30,8 +30,12 @@ def test_cloudpickle_carries_closures_after_they_have_run():
 SEND = """
 import sys, cloudpickle, dy2st
 
+PASSWORD, one, two = "hiddén", lambda y: y + 1, lambda y: (y
+  + 2)
+up, down = lambda y: y * 2, lambda y: y * 0.5
+
 def helper(x):
-    return (lambda y: y * y)(x) if x > 0 else -x
+    return (lambda y: y * y)(x) * (two(x) - one(x)) * up(down(1)) if x > 0 else -x
 
 class Model:
     def loss(self, x):
@@ -50,6 +54,7 @@ def test_a_worker_needs_none_of_a_script_s_files(tmp_path):
     (script := tmp_path / "script.py").write_text(SEND)
     sent = subprocess.check_output([sys.executable, script])
     script.unlink()
+    assert b"hidd" not in sent
     assert [function(3.0) for function in cloudpickle.loads(sent)] == [18, 24]
 
 
