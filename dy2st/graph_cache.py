@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import logging
-import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from dy2st.backends import Executable
+from dy2st.build_lock import BuildLock
 from dy2st.guards import Fetch
 from dy2st.signatures import location_of, positional_names
 from dy2st.spec import InputSpec
@@ -44,7 +44,7 @@ class GraphCache:
         self.entries: list[Entry] = []
         """The newest first."""
         self.history: History = {}
-        self.hits, self.lock = 0, threading.RLock()
+        self.hits, self.lock = 0, BuildLock()
 
     def find(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Match | None:
         for entry in self.entries:

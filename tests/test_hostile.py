@@ -129,6 +129,38 @@ def test_a_child_forked_after_a_threaded_run_works(script):
     assert output(script(program, OMP_NUM_THREADS=4)) == "0"
 
 
+def test_a_fork_while_another_thread_compiles(script):
+    program = """
+        import threading, time
+        threading.Thread(target=halve, args=[np.ones(2)]).start()
+        time.sleep(0.05)
+        if os.fork() == 0:
+            signal.alarm(60)
+            os._exit(0 if halve(np.array([8.0, 4.0])) == 1.5 else 1)
+        print(os.wait()[1])
+    """
+    assert output(script(program, PYTHONWARNINGS="ignore")) == "0"
+
+
+def test_ctrl_c_stops_a_loop_of_searches(script):
+    program = """
+        @dy2st.to_static
+        def sort(x, count):
+            for i in range(count):
+                j = i + np.argmin(x[i:])
+                x[i], x[j] = x[j], x[i]
+
+        sort(x := np.ones(3_000_000), 1)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.1)
+        try:
+            sort(x, len(x))
+        except KeyboardInterrupt:
+            print("stopped")
+    """
+    assert output(script(program)) == "stopped"
+
+
 @pytest.mark.parametrize("start", ["1.0", "np.ones(300_000)"])
 def test_ctrl_c_stops_an_endless_loop(script, start):
     process = script(f"""
@@ -205,6 +237,24 @@ def test_a_loop_that_outgrows_memory_raises(script):
             print(len(grow(np.ones(2), 3)))
     """
     assert output(script(program)) == "16"
+
+
+@under_sanitizer
+def test_no_more_memory_than_numpy_needs(script):
+    program = """
+        @dy2st.to_static
+        def thrifty(x, mask, trips):
+            total = np.flatnonzero(mask).sum() * 1.0
+            for i in range(trips):
+                total += (x @ x.T)[i, 0]
+            return total
+
+        resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
+        mask = np.zeros(1 << 27, bool)
+        mask[5] = True
+        print(thrifty(np.ones((100_000, 3)), mask, 0))
+    """
+    assert output(script(program, OPENBLAS_NUM_THREADS=1)) == "5.0"
 
 
 @under_sanitizer

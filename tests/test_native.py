@@ -292,3 +292,35 @@ def test_every_ufunc_on_every_pair_of_special_values(dtype):
         if dtype.kind == "c":  # whether it is infinity or NaN varies with the C library
             want, got = (np.where(np.isfinite(it), it, np.nan) for it in (want, got))
         assert not list(differences(want, got, ufunc.__name__))
+
+
+@pytest.mark.parametrize("size", [4, 300])
+def test_any_nonzero_byte_is_true(size):
+    def uses(x, mask, flag):
+        made = np.abs(x).astype(np.uint8).view(bool)
+        counts = mask.sum(), (~mask).sum(), (mask & made).sum(), mask.argmax(), mask.cumsum()[-1]
+        return *counts, int(mask[1]), x[mask].sum(), (mask == made).all(), flag + 1
+
+    x = np.resize([0.0, 2, 255, 128], size)
+    mask = x.astype(np.uint8).view(bool)
+    args = x, mask, mask[2, ...].copy()
+    assert compiled(uses)(*args) == uses(*args)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@np.errstate(invalid="ignore")
+def test_floats_out_of_range_are_cast_as_numpy_casts_them(dtype):
+    def casts(x):
+        return [x.astype(kind) for kind in "bBhHiIqQ"]
+
+    x = np.array([-3, -200, 300, 7e4, 3e9, -1e10, 1e19, -1e19, 1e20, np.inf, np.nan] * 8, dtype)
+    # Strided, since for uint32 NumPy's own vector and scalar loops disagree.
+    np.testing.assert_equal(compiled(casts)(x), casts(x.repeat(2)[::2]))
+
+
+def test_a_large_result_is_an_ordinary_array():
+    result = compiled(lambda x: x * 2)(np.ones(100_000))
+    result.flags.writeable = False
+    result.flags.writeable = True
+    result.resize(300_000, refcheck=False)
+    assert result.base is None and result.sum() == 200_000

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from dy2st.backends.native.functions import Function, Part, Variable
-from dy2st.backends.native.scalars import c_type, literal, word_field
+from dy2st.backends.native.scalars import c_type, element_type, literal, word_field
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.types import ArrayType, StackType, Type
 
@@ -28,7 +28,7 @@ def is_small(kind: Type) -> bool:
 
 def held_as(kind: Type) -> str:
     if isinstance(kind, ArrayType):
-        return c_type(kind.dtype) + " *" * bool(kind.shape)
+        return f"{element_type(kind.dtype)} *" if kind.shape else c_type(kind.dtype)
     return "stack" if isinstance(kind, StackType) else "void *"
 
 
@@ -76,7 +76,9 @@ class Code:
         self.line("}")
 
     @contextmanager
-    def loops(self, sizes: Sequence[str]) -> Iterator[list[str]]:
+    def loops(self, sizes: Sequence[str], pragma: str = "") -> Iterator[list[str]]:
+        if pragma:
+            self.line(pragma)
         index = [self.fresh("i") for _ in sizes]
         headers = (f"for (int64_t {i} = 0; {i} < {size}; {i}++)" for i, size in zip(index, sizes))
         with self.braces(" ".join(headers)):
@@ -97,8 +99,8 @@ class Code:
         return variable
 
     def local_array(self, dtype: np.dtype, size: int) -> Variable:
-        variable = Variable(self.fresh("v"), f"{c_type(dtype)} *", self.function, size)
-        self.line(f"{c_type(dtype)} {variable.name}[{size or 1}];")
+        variable = Variable(self.fresh("v"), f"{element_type(dtype)} *", self.function, size)
+        self.line(f"{element_type(dtype)} {variable.name}[{size or 1}];")
         return variable
 
     def text(self, term: Term | None) -> str:
@@ -111,7 +113,7 @@ class Code:
         return self.places[value]
 
     def constant(self, value: Constant) -> str:
-        ctype = c_type(value.dtype)
+        ctype = element_type(value.dtype)
         if not value.shape:
             return literal(value.data, value.dtype)
         if is_small(value.type):
@@ -144,6 +146,11 @@ class Code:
         for size in self.sizes(value):
             text = f"times({text}, {size})"
         return text
+
+    def burn(self, array: Value) -> None:
+        """Count a pass over an array towards the next look for signals."""
+        if array.shape and not is_small(array.type):
+            self.line(f"burn(ctx, {product(self.sizes(array))});")
 
     def allocate(self, value: Value) -> None:
         """Give memory to an array whose sizes are set."""

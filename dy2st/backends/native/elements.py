@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from dy2st.backends.native.code import Code, offset
-from dy2st.backends.native.scalars import c_type, node_template
+from dy2st.backends.native.scalars import c_type, element_type, node_template
 from dy2st.backends.native.selection import is_selection
 from dy2st.graph.ir import Node, Value
 from dy2st.graph.ops import views
@@ -99,11 +99,9 @@ class Elements:
                 source, (*(self.get(v, index[:rank]) for v in node.inputs[1:]), *index[rank:])
             )
         if is_selection(node) and self.computed.isdisjoint(v.node for v in node.inputs):
-            ctype = c_type(node.output.dtype)
-            pointer = self.named(
-                f"const {ctype} *", "{} ? {} : {}".format(*map(code.name, node.inputs))
-            )
-            return self.named(ctype, address(code, node.output, index, pointer))
+            dtype, choice = node.output.dtype, "{} ? {} : {}".format(*map(code.name, node.inputs))
+            pointer = self.named(f"const {element_type(dtype)} *", choice)
+            return self.named(c_type(dtype), address(code, node.output, index, pointer))
         operands = [self.get(value, broadcast_index(value, index)) for value in node.inputs]
         return self.named(
             c_type(node.output.dtype), str(node_template(node, self.vector)).format(*operands)

@@ -69,6 +69,18 @@ INLINE bool shift_overflows(int64_t a, int64_t count, int64_t *result) {
     return count < 64 ? *result >> count != a : a != 0;
 }
 
+/* C leaves a float that is out of range undefined. NumPy gets what the processor's conversion
+   gives, and narrows that. On x86 it is the least integer. */
+#if defined(__x86_64__)
+#define TRUNCATED(bits, x) \
+    (int##bits##_t)(((x) > INT##bits##_MIN) & ((x) < -(__typeof__(x))INT##bits##_MIN) ? (x) : INT##bits##_MIN)
+#define TO_INTEGER(T, x) (T)_Generic((T)0,                                                         \
+    uint64_t: (x) >= 0x1p63f ? TRUNCATED(64, (x) - 0x1p63f) ^ INT64_MIN : TRUNCATED(64, x),        \
+    int64_t: TRUNCATED(64, x), uint32_t: TRUNCATED(64, x), default: TRUNCATED(32, x))
+#else
+#define TO_INTEGER(T, x) (T)(x)
+#endif
+
 #define FLOAT_HELPERS(T, f)                                                             \
     HELPER T remainder_f##f(T a, T b) {                                                 \
         T rest = __builtin_fmod##f(a, b);                                               \

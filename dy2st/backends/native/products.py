@@ -57,6 +57,7 @@ def matmul(writer: ProgramWriter, node: Node) -> None:
     shape = (*left.shape[-2:], right.shape[-1])
     count, extents = multiplications(node), [*code.sizes(left)[-2:], code.sizes(right)[-1]]
     operands = [_strided(writer, value) for value in (left, right, output)]
+    code.burn(output)
     with code.loops(code.sizes(output)[:-2]) as index:
         pointers = [
             " + ".join(

@@ -1,6 +1,7 @@
 /* The extension module that runs compiled graphs: their memory, their errors and their calls back
    into Python. It is compiled once for each Python and NumPy, so that graphs need neither's headers. */
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#define NPY_TARGET_VERSION NPY_2_0_API_VERSION
 #include <Python.h>
 #include <numpy/ndarrayobject.h>
 #include <numpy/ufuncobject.h>
@@ -105,7 +106,19 @@ static void *reallocate(dy_context *context, void *data, int64_t used, int64_t b
     return moved;
 }
 
-static void free_capsule(PyObject *capsule) { free(PyCapsule_GetPointer(capsule, NULL)); }
+/* How NumPy resizes and frees a block that one of its arrays has taken over. */
+static void *result_realloc(void *unused, void *data, size_t bytes) {
+    char *moved = realloc(data ? block_of(data) : NULL, HEADER + bytes);
+    return moved ? moved + HEADER : NULL;
+}
+static void *result_malloc(void *unused, size_t bytes) { return result_realloc(NULL, NULL, bytes); }
+static void *result_calloc(void *unused, size_t count, size_t size) {
+    void *data = result_malloc(NULL, count * size);
+    return data ? memset(data, 0, count * size) : NULL;
+}
+static void result_free(void *unused, void *data, size_t bytes) { free(data ? block_of(data) : NULL); }
+static PyDataMem_Handler result_allocator = {"dy2st", 1, {NULL, result_malloc, result_calloc, result_realloc, result_free}};
+static PyObject *result_handler;
 
 /* Takes over the memory of a large array if `owned`, and else copies it. */
 static PyObject *box_array(call *c, crossing how, const dy_word *words, bool owned) {
@@ -119,11 +132,11 @@ static PyObject *box_array(call *c, crossing how, const dy_word *words, bool own
             memcpy(PyArray_DATA((PyArrayObject *)array), words->p, PyArray_NBYTES((PyArrayObject *)array));
         return array;
     }
-    PyObject *capsule = PyCapsule_New(block_of(words->p), NULL, free_capsule);
-    if (!capsule) return NULL;
+    if (!(array = PyArray_SimpleNewFromData(how.rank, shape, how.typenum, words->p))) return NULL;
     unlink_block(block_of(words->p));
-    if (!(array = PyArray_SimpleNewFromData(how.rank, shape, how.typenum, words->p))) Py_DECREF(capsule);
-    else if (PyArray_SetBaseObject((PyArrayObject *)array, capsule)) Py_CLEAR(array);
+    UNPOISON(words->p, block_of(words->p)->capacity);
+    ((PyArrayObject_fields *)array)->mem_handler = Py_NewRef(result_handler);
+    PyArray_ENABLEFLAGS((PyArrayObject *)array, NPY_ARRAY_OWNDATA);
     return array;
 }
 
@@ -166,6 +179,7 @@ static PyObject *unbox(crossing how, PyObject *object, dy_word *words) {
             return PyErr_Format(PyExc_TypeError, "expected an array of %d dimensions", how.rank);
         }
         if (how.rank) words->p = PyArray_DATA(array);
+        else if (how.typenum == NPY_BOOL) words->b = *(uint8_t *)PyArray_DATA(array);
         else memcpy(words, PyArray_DATA(array), PyArray_ITEMSIZE(array));
         for (int axis = 0; axis < how.rank; axis++) words[1 + axis].i = PyArray_DIM(array, axis);
         return (PyObject *)array;
@@ -386,6 +400,7 @@ PyMODINIT_FUNC PyInit_dy2st_runtime(void) {
     static PyMethodDef methods[] = {{"set_threads", set_threads, METH_O}, {NULL}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "dy2st_runtime", NULL, -1, methods};
     import_array();
+    if (!(result_handler = PyCapsule_New(&result_allocator, "mem_handler", NULL))) return NULL;
     pool_reset();
     pthread_atfork(NULL, NULL, pool_reset);
     PyObject *module = PyModule_Create(&definition);

@@ -17,6 +17,11 @@ def c_type(dtype: np.dtype) -> str:
     return _NAMES.get(f"{dtype.kind}{dtype.itemsize}") or f"{dtype.name}_t"
 
 
+def element_type(dtype: np.dtype) -> str:
+    """The type in memory. NumPy takes any byte but 0 for True, which C's `bool` does not allow."""
+    return "uint8_t" if dtype.kind == "b" else c_type(dtype)
+
+
 def word_field(ctype: str) -> str:
     """The member of `dy_word` that holds a C type."""
     if ctype.endswith("*"):
@@ -136,6 +141,8 @@ def node_template(node: Node, vector: bool = False) -> str | None:
     if node.op is cast:
         if node.inputs[0].dtype == bool:  # as a selection, which vectorises at the result's width
             return f"{{0}} ? ({c_type(node.output.dtype)})1 : 0"
+        if node.inputs[0].dtype.kind in "fc" and node.output.dtype.kind in "iu":
+            return f"TO_INTEGER({c_type(node.output.dtype)}, __real__ {{0}})"
         return "{0} != 0" if node.output.dtype == bool else "{0}"
     first, last = node.inputs[0].dtype, node.inputs[-1].dtype
     text = template(node.op.name, last, len(node.inputs), vector)

@@ -123,10 +123,6 @@ class _Runtime:
 
     def __init__(self) -> None:
         self.module: Any = None
-        self.reset()
-        os.register_at_fork(after_in_child=self.reset)
-
-    def reset(self) -> None:
         self.lock = threading.RLock()
         self.build: Build | None = None
 

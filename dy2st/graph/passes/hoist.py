@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dy2st.graph.ir import Block, Constant, Node, Value
+from dy2st.graph import dims
+from dy2st.graph.ir import Block, Constant, Node, Value, is_constant
 from dy2st.graph.ops import views
 from dy2st.graph.ops.control import while_
 from dy2st.graph.ops.elementwise import Elementwise, may_overflow
@@ -11,6 +12,8 @@ from dy2st.graph.ops.reductions import reduce
 
 MAX_HOISTED_SIZE = 4096
 """A larger array may be cheaper to compute inside a fused loop than to keep in memory."""
+MAX_SPECULATIVE_SIZE = 1 << 18
+"""No larger array is made for a loop that may have no trips."""
 
 
 def hoist_invariants(block: Block) -> None:
@@ -22,9 +25,15 @@ def hoist_invariants(block: Block) -> None:
             (body,) = node.blocks
             varying, kept = set(body.params), []
             stored = {value for user in body.nodes if user.op is matmul for value in user.inputs}
+            limit, go = node.inputs[:2]
+            has_trips = is_constant(go, True) and dims.least(limit.type.content) > 0
             for inner_node in body.nodes:
                 is_invariant = varying.isdisjoint(inner_node.inputs)
-                if is_invariant and _is_harmless(inner_node) and _pays(inner_node, stored):
+                if (
+                    is_invariant
+                    and _is_harmless(inner_node)
+                    and _pays(inner_node, stored, has_trips)
+                ):
                     nodes.append(inner_node)
                 else:
                     kept.append(inner_node)
@@ -49,8 +58,11 @@ def _is_harmless(node: Node) -> bool:
     return True
 
 
-def _pays(node: Node, stored: set[Value]) -> bool:
+def _pays(node: Node, stored: set[Value], has_trips: bool) -> bool:
     """`stored` are the arrays that need memory in any case."""
-    if not isinstance(node.op, Elementwise) or node.output in stored:
+    if node.op.borrows:
         return True
-    return node.output.type.static_size <= MAX_HOISTED_SIZE
+    size = node.output.type.static_size
+    if isinstance(node.op, Elementwise) and node.output not in stored:
+        return size <= MAX_HOISTED_SIZE
+    return has_trips or size <= MAX_SPECULATIVE_SIZE
