@@ -45,6 +45,7 @@ _UNSUPPORTED = {
     gast.Try: "A `try` or `with` around `yield`, or with a jump out of `finally`,",
     gast.TryStar: "`except*`",
     gast.AsyncFunctionDef: "An `async` function",
+    gast.TypeAlias: "A `type` statement",
 }
 
 
@@ -59,6 +60,17 @@ def route(module: Node, context: Context, class_name: str, outer: Sequence[str])
             body = [made, *context.fill("return NAME", function, NAME=function.name)]
             maker = context.block_function(name, body, function, *map(router.box_name, outer))
             module.body[position] = maker
+
+
+def _names_that_run(statements: Statements) -> set[str]:
+    """Those that are mentioned, other than in annotations."""
+    names, pending = set(), list(statements)
+    while pending:
+        node = pending.pop()
+        names.add(getattr(node, "id", ""))
+        annotations = getattr(node, "annotation", None), getattr(node, "returns", None)
+        pending += [child for child in gast.iter_child_nodes(node) if child not in annotations]
+    return names
 
 
 class Router(gast.NodeTransformer):
@@ -104,6 +116,8 @@ class Router(gast.NodeTransformer):
         if type(node) in _UNSUPPORTED:
             what = constant(_UNSUPPORTED[type(node)], node)
             return self.fill("RUNTIME.unsupported(WHAT)", node, WHAT=what)
+        if isinstance(node, gast.TemplateStr):
+            return self.expression("RUNTIME.unsupported('A template string')", node)
         if isinstance(node, (*COMPREHENSIONS, gast.BoolOp)) or len(getattr(node, "ops", ())) > 1:
             return self.expression("RUNTIME.unsupported('A `yield` in this expression')", node)
         return node if self.is_runtime(node) else super().visit(node)
@@ -131,6 +145,9 @@ class Router(gast.NodeTransformer):
         if is_generated(node):
             node.body = self.visited(node.body)
             return [node]
+        generic = {parameter.name for parameter in node.type_params}
+        if generic and generic & _names_that_run(node.body):
+            return self.fill("RUNTIME.unsupported('A type parameter used as a value')", node)
         value = self.expression("NAME", node, NAME=node.name)
         for decorator in reversed(self.visited(node.decorator_list)):
             value = self.expression(
@@ -283,7 +300,7 @@ class Router(gast.NodeTransformer):
             groups = [
                 self.expression("{NAME: IT}", node, NAME=constant(k.arg, node), IT=k.value)
                 if k.arg
-                else k.value
+                else self.op("mapping", node, k.value)
                 for k in node.keywords
             ]
             node.keywords = self.expression("f(**RUNTIME.keywords(IT))", node, IT=groups).keywords
@@ -301,10 +318,10 @@ class Router(gast.NodeTransformer):
 
     def visit_Dict(self, node: Node) -> Node:
         entries = [
-            self.expression("(KEY, VALUE)", node, KEY=self.visit(key), VALUE=self.visit(value))
+            self.expression("(KEY, VALUE)", node, KEY=self.visit(key), VALUE=value)
             if key
-            else self.expression("(VALUE,)", node, VALUE=self.visit(value))
-            for key, value in zip(node.keys, node.values)
+            else self.expression("(VALUE,)", node, VALUE=self.op("mapping", node, value))
+            for key, value in zip(node.keys, self.visited(node.values))
         ]
         return self.op("dict_of", node, *entries)
 

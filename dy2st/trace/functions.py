@@ -6,7 +6,7 @@ import ast
 import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import import_module
 from types import CodeType, FunctionType
 from typing import Any
@@ -20,11 +20,15 @@ from dy2st.rewrite.yields import PushYields, yields_as_calls
 from dy2st.settings import deep_recursion
 from dy2st.trace.libraries import MODELS
 from dy2st.trace.state import SCOPE, Box, Retrace, current
-from dy2st.trace.values import unsupported
+from dy2st.trace.values import Bound, unsupported
 
 _ORIGINAL, _PUSHES = "__original__", "its generators push"
 _first_passes: list[type[FunctionPass]] = []
 _compiled: dict[tuple[CodeType, str, bool, bool], tuple[CodeType, str, str]] = {}
+
+
+class Partial(Bound):
+    cls: Any = partial
 
 
 @dataclass(eq=False)

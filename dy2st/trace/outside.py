@@ -35,6 +35,7 @@ from dy2st.trace.libraries import (
 from dy2st.trace.overlaps import as_view_of, memory_of, placement_of
 from dy2st.trace.sizes import Sizes
 from dy2st.trace.state import UNBOUND, Box, Retrace, Trace, current, refuse
+from dy2st.trace.structure import stored_items
 from dy2st.trace.values import (
     Array,
     Bound,
@@ -50,6 +51,7 @@ from dy2st.trace.values import (
 LIFTERS: dict[type, Callable[[Outside, Any, Path], Any]] = {}
 """How to lift the library classes that other modules stand in for."""
 
+_ITEM_METHODS = ("__len__", "__iter__", "__getitem__")
 _BY_EQUALITY = (str, bytes, range, frozenset, np.dtype, InputSpec)
 _BY_IDENTITY = (
     *(bool, type(None), type(...), type(NotImplemented), type, types.ModuleType, enum.Enum),
@@ -180,7 +182,10 @@ class Outside:
             if isinstance(thing, range | frozenset):  # range(0) equals range(5, 5), and {1} {1.0}
                 path.require("repr", repr(thing))
             return thing
-        if isinstance(thing, tuple):
+        if isinstance(thing, tuple) and not getattr(thing, "__dict__", None):
+            if any(getattr(cls, name) is not getattr(tuple, name) for name in _ITEM_METHODS):
+                thing = stored_items(thing)
+                path = self.guard.path("slot", path, property(stored_items), path.label)
             path.require("length", len(thing))
             return tuple.__new__(cls, [item.lift() for item in self.items(thing, path)])
         if cls is slice:
@@ -203,7 +208,7 @@ class Outside:
 
         if isinstance(thing, functools.partial):
             keywords = tuple((k, v.lift()) for k, v in part("keywords").content.items())
-            made = Bound(part("func"), part("args"), keywords)
+            made: Bound = functions.Partial(part("func"), part("args"), keywords)
         elif isinstance(thing, types.MethodType):
             made = Bound(part("__func__"), (part("__self__"),))
         else:

@@ -40,6 +40,11 @@ def constant_key(value: Any) -> Any:
     return (type(value), value) if isinstance(value, _BY_EQUALITY) else id(value)
 
 
+def stored_items(record: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A tuple's own items, whatever methods its class overrides."""
+    return record if type(record) is tuple else tuple(tuple.__iter__(record))
+
+
 def is_traced_function(value: Any) -> bool:
     return isinstance(value, FunctionType) and SCOPE in value.__globals__
 
@@ -47,7 +52,8 @@ def is_traced_function(value: Any) -> bool:
 def structure_of(value: Any) -> Structure | None:
     cls = type(value)
     if isinstance(value, tuple):
-        return Structure((cls, len(value)), value, lambda parts: tuple.__new__(cls, parts))
+        items = stored_items(value)
+        return Structure((cls, len(items)), items, lambda parts: tuple.__new__(cls, parts))
     if cls is Items:
         return Structure(cls, value.items, lambda parts: Items(tuple(parts)))
     if cls is Members:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import operator
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -13,17 +14,18 @@ import numpy as np
 from dy2st import recipe
 from dy2st.graph.ir import Value
 from dy2st.graph.ops import elementwise as ops
-from dy2st.graph.ops.control import as_test
+from dy2st.graph.ops.control import as_test, stop_gradient
 from dy2st.graph.types import FLOAT, INT, Type
 from dy2st.recipe import Literal
-from dy2st.trace.branches import Local, branch
+from dy2st.trace.branches import Local, branch, require
 from dy2st.trace.calls import call, call_pure
 from dy2st.trace.concrete import NotConcrete, index_value, thaw
 from dy2st.trace.effects import call_library
 from dy2st.trace.python_api import containers
-from dy2st.trace.python_api.arithmetic import to_int
+from dy2st.trace.python_api.arithmetic import converted, to_int
 from dy2st.trace.python_api.iteration import for_each
-from dy2st.trace.python_api.objects import special_method
+from dy2st.trace.python_api.objects import checked_result, is_instance, special_method
+from dy2st.trace.python_api.operators import by_users_method
 from dy2st.trace.python_api.strings import is_run_time_text, measured
 from dy2st.trace.python_api.truth import only_element, truth
 from dy2st.trace.state import UNDEFINED, user_location
@@ -33,11 +35,15 @@ from dy2st.trace.values import (
     class_of,
     fail,
     implements,
+    is_number,
     natively,
     number_value,
+    pick,
     unsupported,
     wrap,
 )
+
+_COMPENSATED = (float, complex) if sys.version_info >= (3, 14) else (float,)
 
 
 @implements(slice, takes_choices=True)
@@ -48,7 +54,7 @@ def _slice(*bounds: Any) -> slice:
 @implements(operator.index)
 def _index(value: Any) -> Any:
     method = special_method(value, "__index__")
-    return wrap(index_value(value)) if method is None else call(method)
+    return wrap(index_value(value)) if method is None else call(int, checked_result(method, int))
 
 
 @implements(pow)
@@ -73,7 +79,9 @@ def computed(function: Callable[..., Any], kind: Type, *args: Any) -> Any:
 @implements(len)
 def _len(container: Any) -> Any:
     if (method := special_method(container, "__len__")) is not None:
-        return call(operator.index, call(method))
+        length = pick(call(operator.index, call(method)))
+        require(number_value(length) >= 0, ValueError, "__len__() should return >= 0")
+        return length
     if is_run_time_text(container):
         return measured(len, INT, container)
     if isinstance(container, Array) and not container.ndim:
@@ -102,7 +110,9 @@ def _conversion(cls: type, convert: Callable[[Value], Value]) -> None:
         if len(args) == 1 and is_run_time_text(args[0]):
             return computed(cls, INT if cls is int else FLOAT, *args)
         method = special_method(args[0], f"__{cls.__name__}__") if args else None
-        return call_pure(cls, *args) if method is None else call(method)
+        if method is None or len(args) > 1:
+            return call_pure(cls, *args)
+        return call(cls, checked_result(method, cls))
 
     implements(cls)(conversion)
 
@@ -140,6 +150,7 @@ def _conjugate(number: Any) -> Any:
     return wrap(ops.conjugate(number_value(number)))
 
 
+_PARTS = _real, _imaginary
 for _cls in (int, float, complex):
     for _name, _part in (("real", _real), ("imag", _imaginary), ("conjugate", _conjugate)):
         implements(getattr(_cls, _name))(_part)
@@ -171,15 +182,61 @@ def _round(number: Any, ndigits: Any = None) -> Any:
 
 
 @implements(divmod)
-def _divmod(top: Any, bottom: Any) -> tuple[Any, Any]:
+def _divmod(top: Any, bottom: Any) -> Any:
+    if not all(isinstance(side, Variable) or is_number(side) for side in (top, bottom)):
+        if (result := by_users_method("divmod", "rdivmod", top, bottom)) is not NotImplemented:
+            return result
+        if is_instance(top) or is_instance(bottom):
+            fail(TypeError, "unsupported operand type(s) for divmod()")
     return call(operator.floordiv, top, bottom), call(operator.mod, top, bottom)
 
 
 @implements(sum)
-def _sum(iterable: Any, start: Any = 0) -> Any:
-    total = Local("the sum", start)
-    for_each(iterable, lambda item: total.set(call(operator.add, total.value, item)))
-    return total.value
+def _sum(iterable: Any, /, start: Any = 0) -> Any:
+    """From Python 3.12, a run of built-in floats keeps count of what rounding has lost."""
+    if issubclass(class_of(start), str | bytes):
+        fail(TypeError, "sum() can't sum strings")
+    total, lost = Local("the sum", start), Local("the rounding error", 0.0)
+    is_compensated = Local("compensated", sys.version_info >= (3, 12))
+
+    def add(item: Any) -> None:
+        total.set(call(operator.add, total.value, item))
+
+    def add_compensated(before: Any, item: Any) -> None:
+        if not {class_of(before), class_of(item)} <= {bool, int, *_COMPENSATED}:
+            total.set(call(_restored, before, lost.value))
+            lost.set(0.0)
+            is_compensated.set(False)
+            return add(item)
+        add(item)
+        counts = class_of(item) in _COMPENSATED or sys.version_info >= (3, 14)
+        if counts and class_of(before) in _COMPENSATED:
+            lost.set(call(operator.add, lost.value, call(_rounding_error, before, item)))
+
+    def step(item: Any) -> None:
+        compensated = partial(call, add_compensated, total.value, item)
+        branch(truth(is_compensated.value), compensated, partial(add, item))
+
+    for_each(iterable, step)
+    return call(_restored, total.value, lost.value) if sys.version_info >= (3, 12) else total.value
+
+
+def _rounding_error(left: Any, right: Any) -> Any:
+    if complex in (class_of(left), class_of(right)):
+        return _complex(*(call(_rounding_error, part(left), part(right)) for part in _PARTS))
+    first, second = (stop_gradient(converted(number, float)) for number in (left, right))
+    total = first + second
+    share = total - first
+    return wrap((first - (total - share)) + (second - share))
+
+
+def _restored(total: Any, lost: Any) -> Any:
+    if class_of(total) is complex:
+        return _complex(*(call(_restored, part(total), part(lost)) for part in _PARTS))
+    if class_of(total) is not float or type(lost) is float and not lost:
+        return total
+    value, error = number_value(total), converted(lost, float)
+    return wrap(ops.where(ops.isfinite(error) & ops.not_equal(error, 0), value + error, value))
 
 
 def _search(iterable: Any, sought: bool) -> Value:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import types
 from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
@@ -11,14 +10,16 @@ from typing import Any
 
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops.elementwise import cast, equal, maximum, minimum
-from dy2st.trace.branches import branch, require
+from dy2st.trace.branches import branch, refuse_unless, require
 from dy2st.trace.calls import call
 from dy2st.trace.concrete import index_value
 from dy2st.trace.python_api import models
+from dy2st.trace.python_api.containers import own_items
 from dy2st.trace.python_api.generators import iterator_of
 from dy2st.trace.python_api.iteration import Cursor, Indexed, Stream, indexed
 from dy2st.trace.python_api.library_functions import stream
-from dy2st.trace.values import class_of, fail, implements, wrap
+from dy2st.trace.python_api.objects import special_method
+from dy2st.trace.values import class_of, fail, implements, natively, wrap
 
 
 def _zipped(sources: list[Indexed], strict: bool = False) -> Indexed:
@@ -111,16 +112,30 @@ def _enumerate(iterable: Any, start: Any = 0) -> Cursor | Stream:
 
 
 @implements(map)
-def _map(function: Any, *iterables: Any) -> Cursor | Stream:
-    if isinstance(zipped := _zip(*iterables), Stream):
+def _map(function: Any, /, *iterables: Any, **options: Any) -> Cursor | Stream:
+    natively(map, None, *[()] * len(iterables), **options)  # `strict` is new in Python 3.14
+    if isinstance(zipped := _zip(*iterables, **options), Stream):
         return stream(models.starmap, function, zipped)
     return _each(lambda _, *items: call(function, *items), zipped, computes=True)
 
 
 @implements(reversed)
-def _reversed(sequence: Any) -> Cursor:
-    if isinstance(sequence, Cursor | Stream | types.GeneratorType) or class_of(sequence) is set:
-        fail(TypeError, f"'{class_of(sequence).__name__}' object is not reversible")
-    items = indexed(sequence)
+def _reversed(sequence: Any) -> Any:
+    if (method := special_method(sequence, "__reversed__")) is not None:
+        return call(method)
+    if not hasattr(cls := class_of(sequence), "__reversed__"):
+        if not (hasattr(cls, "__len__") and hasattr(cls, "__getitem__")):
+            fail(TypeError, f"'{cls.__name__}' object is not reversible")
+        if any(special_method(sequence, n) for n in ("__len__", "__getitem__")):
+            return stream(models.backwards, sequence, call(len, sequence))
+    items = indexed(own_items(sequence))
     length = cast(items.length(), int, python=True)
-    return Cursor(Indexed(lambda: length, lambda index: items.get(length - 1 - index), items.plain))
+
+    def get(index: Value) -> Any:
+        position = length - 1 - index
+        if items.grows:
+            reason = "A list lost more than one item for each step of `reversed`."
+            refuse_unless(position < items.length(), reason, "reverse a copy of it.")
+        return items.get(position)
+
+    return Cursor(Indexed(lambda: length, get, items.plain, checks=items.checks))

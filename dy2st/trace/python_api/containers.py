@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import enum
 import operator
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -16,19 +18,23 @@ from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops.control import TRUE
 from dy2st.graph.ops.elementwise import equal, isnan, logical_not, maximum, where
 from dy2st.trace.branches import Local, branch, refuse_unless, require, split
-from dy2st.trace.calls import call
+from dy2st.trace.calls import call, call_pure
 from dy2st.trace.concrete import concrete, concrete_index, index_value, key_of, thaw
 from dy2st.trace.facts import MAX_OPTIONS, known
+from dy2st.trace.libraries import is_users
 from dy2st.trace.merging.rows import Rows
-from dy2st.trace.python_api import growing
+from dy2st.trace.python_api import growing, models
 from dy2st.trace.python_api.iteration import Indexed, Range, collect, fixed_items, for_each, indexed
+from dy2st.trace.python_api.objects import call_model
 from dy2st.trace.python_api.truth import truth
 from dy2st.trace.slices import slice_bounds
 from dy2st.trace.state import Box, current
+from dy2st.trace.structure import stored_items
 from dy2st.trace.values import (
     Array,
     Composite,
     Items,
+    Opaque,
     Ref,
     Scalar,
     class_of,
@@ -50,8 +56,20 @@ from dy2st.trace.values import (
 MAX_SPLIT_NUMBERS = 8
 
 
+def own_items(container: Any) -> Any:
+    """What a built-in method works on: it ignores a subclass's `__iter__` and `__getitem__`."""
+    if isinstance(container, Opaque) and is_users(container.cls):
+        unsupported(f"Reading the items of a {container.cls.__name__}", "pass a built-in one.")
+    return stored_items(container) if isinstance(container, tuple) else container
+
+
+def table_of(value: Any) -> Any:
+    """The plain dict inside a `Mapping`, or else the value."""
+    return getattr(value, "table", value) if isinstance(value, Composite) else value
+
+
 def length(container: Any) -> Any:
-    return wrap(maximum(indexed(container).length(), 0))
+    return wrap(maximum(indexed(own_items(container)).length(), 0))
 
 
 def position_in(index: Any, size: Value, problem: str) -> Value:
@@ -94,6 +112,7 @@ def _checked(container: Any, index: Any, problem: str) -> Value:
 
 
 def get_item(container: Any, key: Any) -> Any:
+    container = own_items(container)
     content = container.get() if isinstance(container, Ref) else container
     if isinstance(content, dict):
         return resolve(natively(content.__getitem__, key_of(key)))
@@ -251,7 +270,7 @@ def shallow_copy(container: Ref) -> Ref:
 def to_list(iterable: Any = ()) -> Ref:
     if isinstance(iterable, Ref) and iterable.cls in (list, deque):
         return Ref(list, Box.get(iterable))
-    return new_list(iterable) if isinstance(iterable, tuple) else collect(iterable)
+    return new_list(iterable) if type(iterable) is tuple else collect(iterable)
 
 
 @implements(deque)
@@ -277,12 +296,22 @@ def to_dict(source: Any = (), /, **named: Any) -> Ref:
 
 @implements(dict.update, takes_choices=True)
 def update(container: Any, source: Any = (), /, **named: Any) -> None:
-    container, source = pick(container), getattr(pick(source), "table", source)
+    container, source = pick(container), table_of(pick(source))
     if class_of(source) is dict:
-        _edit(container, dict.update, pick(source).get())
+        _edit(container, dict.update, source.get())
+    elif hasattr(class_of(source), "keys"):
+        mapping = own_items(source) if issubclass(class_of(source), dict) else source
+        call_model(models.copy_entries, container, mapping)
     else:
-        for_each(pick(source), lambda pair: call(_set_pair, container, pair))
+        for_each(source, lambda pair: call(_set_pair, container, pair))
     _edit(container, dict.update, named)
+
+
+def unpacked_mapping(source: Any) -> Ref:
+    """`**source`, which is read before whatever follows it is evaluated."""
+    if not hasattr(class_of(source), "keys"):
+        fail(TypeError, f"'{class_of(source).__name__}' object is not a mapping")
+    return to_dict(source)
 
 
 def _set_pair(container: Ref, pair: Any) -> None:
@@ -331,7 +360,7 @@ def _same(left: Any, right: Any) -> Value:
     if left is right:
         return TRUE
     are_alike = is_number(left) and is_number(right) and class_of(left) is class_of(right)
-    if are_alike and issubclass(class_of(left), float | np.floating):
+    if are_alike and issubclass(class_of(left), float | complex | np.inexact):
         are_nan = isnan(number_value(left)) & isnan(number_value(right))
         reason = "Whether a container finds NaN depends on which object it is."
         if Scalar in (type(left), type(right)):
@@ -351,15 +380,32 @@ def _find(sequence: Any, wanted: Any) -> tuple[Value, Any]:
 
 
 def contains(container: Any, item: Any) -> Any:
-    if class_of(container) in (dict, set) and not isinstance(item, Scalar):
-        content = container.get()
-        return key_of(item) in (content if isinstance(content, dict) else content.items)
-    return wrap(_find(container, item)[0])
+    container = table_of(container)
+    if isinstance(container, DictView) and container.cls is type({}.keys()):
+        container = container.owner
+    if (cls := class_of(container)) in (dict, set, frozenset):
+        content = container.get() if isinstance(container, Ref) else container
+        keys = content.items if isinstance(content, Items) else content
+        if class_of(item) is set and cls is not dict:
+            item = frozenset(thaw(item))
+        if not isinstance(item, Scalar):
+            return key_of(item) in keys
+        numbers = (_exact(key) for key in keys if isinstance(key, Number | np.generic))
+        return wrap(_find(tuple(numbers), _exact(item))[0])
+    if isinstance(container, enum.Enum | type):
+        return call_pure(operator.contains, container, item)
+    return wrap(_find(own_items(container) if hasattr(cls, "__contains__") else container, item)[0])
+
+
+def _exact(number: Any) -> Any:
+    """A key is found by its hash, so `np.float32(0.1)` is not 0.1, although `==` says so."""
+    is_narrow = issubclass(class_of(number), np.float32 | np.complex64)
+    return call(call(getattr, number, "item")) if is_narrow else number
 
 
 @implements(list.index, tuple.index)
 def _index(sequence: Any, item: Any) -> Any:
-    found, position = _find(sequence, item)
+    found, position = _find(own_items(sequence), item)
     require(found, ValueError, "the item is not in the sequence")
     return position
 
@@ -368,7 +414,8 @@ def _index(sequence: Any, item: Any) -> Any:
 def _count(sequence: Any, wanted: Any) -> Any:
     count = Local("count", 0)
     for_each(
-        sequence, lambda item: count.set(call(operator.add, count.value, wrap(_same(item, wanted))))
+        own_items(sequence),
+        lambda item: count.set(call(operator.add, count.value, wrap(_same(item, wanted)))),
     )
     return count.value
 
@@ -377,7 +424,10 @@ def compare_sequences(function: Callable[[Any, Any], Any], left: Any, right: Any
     """The first items that differ decide, or else the lengths."""
     if any(isinstance(side, Ref) and isinstance(side.get(), Rows) for side in (left, right)):
         return _compare_in_a_loop(function, left, right)
-    lefts, rights = fixed_items(left), fixed_items(right)
+    lefts, rights = fixed_items(own_items(left)), fixed_items(own_items(right))
+    if isinstance(left, Ref) and len(lefts) != len(rights):
+        if function in (operator.eq, operator.ne):  # unlike tuples, lists compare no item then
+            return function is operator.ne
 
     def from_position(k: int) -> Any:
         if k >= min(len(lefts), len(rights)):
@@ -416,6 +466,7 @@ def _compare_in_a_loop(function: Callable[[Any, Any], Any], left: Ref, right: Re
 
 
 def concatenated(left: Any, right: Any) -> Any:
+    left, right = own_items(left), own_items(right)
     if isinstance(left, tuple):
         return (*left, *right)
     extend(joined := shallow_copy(left), right)
@@ -423,7 +474,7 @@ def concatenated(left: Any, right: Any) -> Any:
 
 
 def repeated(sequence: Any, count: Any) -> Any:
-    if isinstance(sequence, tuple):
+    if isinstance(sequence := own_items(sequence), tuple):
         return sequence * concrete_index(count)
     if not isinstance(count, Scalar) and isinstance(content := sequence.get(), Items):
         return Ref(sequence.cls, Items(content.items * concrete_index(count)))

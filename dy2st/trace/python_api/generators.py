@@ -21,7 +21,7 @@ from dy2st.trace.python_api.library_functions import stream
 from dy2st.trace.python_api.objects import special_method
 from dy2st.trace.python_api.truth import truth
 from dy2st.trace.state import refuse
-from dy2st.trace.values import IMPLEMENTATIONS, pick, wrap
+from dy2st.trace.values import IMPLEMENTATIONS, class_of, pick, wrap
 
 
 def plain_truth(value: Any) -> bool:
@@ -57,10 +57,10 @@ def iterator_of(iterable: Any) -> Any:
     """What the user's `__iter__`, `__next__` or `__getitem__` make of an object."""
     iterable = pick(iterable)
     if (method := special_method(iterable, "__iter__")) is not None:
-        iterable = pick(call(method))
+        iterable = iteration.checked_iterator(pick(call(method)))
         has_next = special_method(iterable, "__next__") is not None
         return stream(models.by_next, iterable) if has_next else iterable
-    if special_method(iterable, "__getitem__") is not None and not isinstance(iterable, tuple):
+    if special_method(iterable, "__getitem__") and not hasattr(class_of(iterable), "__iter__"):
         return stream(models.by_index, iterable)
     return iterable
 

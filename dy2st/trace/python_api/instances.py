@@ -7,6 +7,7 @@ import copy
 import dataclasses
 import inspect
 import operator
+import sys
 import types
 from collections.abc import Callable
 from functools import partial
@@ -20,15 +21,19 @@ from dy2st.trace.functions import Unconverted
 from dy2st.trace.libraries import is_user_class, is_users
 from dy2st.trace.merging.rows import Rows
 from dy2st.trace.outside import lifted
+from dy2st.trace.python_api import models
+from dy2st.trace.python_api.containers import table_of
 from dy2st.trace.python_api.objects import (
     GENERATED,
+    call_model,
+    checked_result,
     class_attribute,
     get_attribute,
     is_instance,
     special_method,
     store_attribute,
 )
-from dy2st.trace.structure import structure_of
+from dy2st.trace.structure import stored_items, structure_of
 from dy2st.trace.values import (
     Array,
     Bound,
@@ -36,6 +41,7 @@ from dy2st.trace.values import (
     Opaque,
     Ref,
     class_of,
+    fail,
     implements,
     natively,
     new_dict,
@@ -43,7 +49,10 @@ from dy2st.trace.values import (
     unsupported,
 )
 
-_COPY_HOOKS = ("__copy__", "__deepcopy__", "__reduce__", "__reduce_ex__", "__getstate__")
+_COPY_HOOKS = (
+    *("__copy__", "__deepcopy__", "__reduce__", "__reduce_ex__"),
+    *("__getstate__", "__setstate__", "__getnewargs__", "__getnewargs_ex__"),
+)
 _PLAIN_ERRORS = [
     cls
     for cls in vars(builtins).values()
@@ -61,7 +70,7 @@ def _initialise_dataclass(cls: Any, instance: Ref, /, *args: Any, **kwargs: Any)
             store(instance, field.name, given[field.name])
         elif field.default_factory is not dataclasses.MISSING:
             store(instance, field.name, call(lifted(field.default_factory, field.name)))
-        elif field.default is not dataclasses.MISSING:
+        elif field.default is not dataclasses.MISSING and (field.init or "__slots__" in vars(cls)):
             store(instance, field.name, lifted(field.default, field.name))
     if hasattr(cls, "__post_init__"):
         passed_on = [
@@ -76,11 +85,19 @@ def _compare_fields(function: Any, cls: type, left: Any, right: Any) -> Any:
     if class_of(left) is not class_of(right):
         return NotImplemented
     names = [field.name for field in dataclasses.fields(cls) if field.compare]
+    if function is operator.eq and sys.version_info >= (3, 13):
+        return call_model(models.equal_fields, left, right, tuple(names))
     sides = (tuple(get_attribute(pick(side), name) for name in names) for side in (left, right))
     return call(function, *sides)
 
 
-GENERATED["__init__"] = _initialise_dataclass
+def _set_on_frozen(cls: Any, instance: Ref, name: str, value: Any) -> None:
+    if class_of(instance) is cls or name in (field.name for field in dataclasses.fields(cls)):
+        fail(dataclasses.FrozenInstanceError, f"cannot assign to field {name!r}")
+    call(class_attribute(class_of(instance), "__setattr__", after=cls), instance, name, value)
+
+
+GENERATED.update(__init__=_initialise_dataclass, __setattr__=_set_on_frozen)
 for _name in ("eq", "lt", "le", "gt", "ge"):
     GENERATED[f"__{_name}__"] = partial(_compare_fields, getattr(operator, _name))
 
@@ -113,7 +130,7 @@ def _new_record(cls: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
     if "_fields" not in vars(maker) or isinstance(class_attribute(cls, "__init__"), Unconverted):
         unsupported(f"Making a {cls.__name__}, which customises its creation,")
     given = {id(arg) for arg in (*args, *kwargs.values())}
-    items = natively(cls, *args, **kwargs)
+    items = stored_items(natively(cls, *args, **kwargs))
     return tuple.__new__(cls, [v if id(v) in given else lifted(v, "a default") for v in items])
 
 
@@ -129,7 +146,7 @@ def _construct(cls: type, /, *args: Any, **kwargs: Any) -> Any:
         unsupported(f"Making a {cls.__name__}, which customises its creation or deletion,")
     natively(object.__new__, cls)  # refuses an abstract class
     instance = Ref(cls, {})
-    call(class_attribute(cls, "__init__"), instance, *args, **kwargs)
+    checked_result(class_attribute(cls, "__init__"), type(None), instance, *args, **kwargs)
     return instance
 
 
@@ -142,7 +159,11 @@ def _field_values(instance: Any, only_init: bool = False) -> dict[str, Any]:
 
 @implements(dataclasses.replace, takes_choices=True)
 def _replace(instance: Any, /, **changes: Any) -> Any:
-    return _construct(class_of(instance), **_field_values(instance, only_init=True) | changes)
+    cls, values = class_of(instance), _field_values(instance, only_init=True)
+    if any(field.name in changes and not field.init for field in dataclasses.fields(cls)):
+        problem = ValueError if sys.version_info < (3, 13) else TypeError
+        fail(problem, "a field that is declared with init=False cannot be replaced")
+    return _construct(cls, **values | changes)
 
 
 def _replace_fields(record: Any, /, **changes: Any) -> Any:
@@ -159,7 +180,13 @@ def _copied(value: Any, memo: dict[int, Any] | None) -> Any:
     if memo is not None and id(value) in memo:
         return memo[id(value)]
     has_hooks = is_instance(value) and any(special_method(value, name) for name in _COPY_HOOKS)
-    if has_hooks or isinstance(value, Opaque | Bound) or hasattr(value, "table"):
+    is_iterator = hasattr(class_of(value), "__next__") and not is_instance(value)
+    if (
+        has_hooks
+        or is_iterator
+        or isinstance(value, Opaque | Bound)
+        or table_of(value) is not value
+    ):
         unsupported(f"Copying a {class_of(value).__name__}")
     if isinstance(value, Array):
         made = call(np.copy, value)

@@ -18,8 +18,10 @@ from dy2st.trace.calls import call
 from dy2st.trace.concrete import concrete, index_value, thaw
 from dy2st.trace.facts import known
 from dy2st.trace.merging.rows import Rows
-from dy2st.trace.python_api import growing
+from dy2st.trace.python_api import growing, models
+from dy2st.trace.python_api.objects import call_model, special_method
 from dy2st.trace.state import UNDEFINED, Box, Spoiled, Unreachable, current, refuse
+from dy2st.trace.structure import stored_items
 from dy2st.trace.values import (
     IMPLEMENTATIONS,
     Array,
@@ -165,7 +167,7 @@ def indexed(iterable: Any, lazily: bool = False) -> Indexed:
         )
     if isinstance(iterable, Stream | types.GeneratorType):
         return _drained(iterable) if lazily else indexed(collect(iterable))
-    if hasattr(iterable, "indexed"):
+    if not isinstance(iterable, tuple) and hasattr(iterable, "indexed"):
         return iterable.indexed()
     if isinstance(iterable, Ref) and hasattr(iterable.cls, "__iter__"):
         return _content_items(iterable)
@@ -176,7 +178,8 @@ def indexed(iterable: Any, lazily: bool = False) -> Indexed:
         fail(TypeError, f"'{cls.__name__}' object is not iterable")
     if isinstance(iterable, Box | Opaque | Composite) and not isinstance(iterable, Deferred):
         unsupported(f"Iterating over a {cls.__name__}")
-    fixed = iterable if isinstance(iterable, tuple) else natively(tuple, thaw(iterable))
+    is_tuple = isinstance(iterable, tuple)
+    fixed = stored_items(iterable) if is_tuple else natively(tuple, thaw(iterable))
     return Indexed(lambda: Constant(len(fixed)), lambda k: fixed[concrete(wrap(k))], plain=True)
 
 
@@ -242,6 +245,8 @@ def for_each(
         return iterable.run(emit)
     if isinstance(iterable, types.GeneratorType):
         return loops.unrolled_loop((partial(body, item) for item in pulled(iterable)), halted)
+    if isinstance(iterable, Cursor):
+        _check_unchanged(iterable)
     items = indexed(iterable)
 
     def trip(index: Any) -> None:
@@ -266,6 +271,11 @@ def for_each(
     branch(halted(), lambda: None, items.at_end)
     if isinstance(iterable, Cursor) and stopped is None:
         iterable.set(_EXHAUSTED)
+
+
+def _check_unchanged(cursor: Cursor) -> None:
+    for check in cursor.items.checks:
+        branch(number_value(cursor.get()) < _EXHAUSTED, check, lambda: None)
 
 
 def _while_items_last(
@@ -310,11 +320,16 @@ def _range(*bounds: Any) -> Any:
 
 @implements(iter)
 def _iter(iterable: Any) -> Any:
-    return (
-        iterable
-        if isinstance(iterable, Cursor | Stream | types.GeneratorType)
-        else cursor_over(iterable)
-    )
+    if isinstance(iterable, Cursor | Stream | types.GeneratorType):
+        return iterable
+    method = special_method(iterable, "__iter__")
+    return cursor_over(iterable) if method is None else call(checked_iterator, call(method))
+
+
+def checked_iterator(iterator: Any) -> Any:
+    if not hasattr(cls := class_of(iterator), "__next__"):
+        fail(TypeError, f"'{cls.__name__}' object is not an iterator")
+    return iterator
 
 
 @implements(next)
@@ -322,8 +337,11 @@ def _next(iterator: Any, *default: Any) -> Any:
     def exhausted() -> Any:
         return default[0] if default else fail(StopIteration)
 
+    if (method := special_method(checked_iterator(iterator), "__next__")) is not None:
+        return call_model(models.next_or, iterator, *default) if default else call(method)
     if isinstance(iterator, Cursor):
         position = number_value(iterator.get())
+        _check_unchanged(iterator)
 
         def advance() -> Any:
             iterator.set(wrap(position + 1))

@@ -8,6 +8,7 @@ import heapq
 import itertools
 import math
 import operator
+import sys
 import typing
 from collections.abc import Callable
 from functools import partial
@@ -21,7 +22,8 @@ from dy2st.graph.types import ArrayType
 from dy2st.trace.calls import call
 from dy2st.trace.concrete import NotConcrete, index_value, thaw
 from dy2st.trace.effects import call_library
-from dy2st.trace.outside import lifted
+from dy2st.trace.functions import Partial
+from dy2st.trace.outside import LIFTERS, lifted
 from dy2st.trace.python_api import models
 from dy2st.trace.python_api.iteration import Cursor, Indexed, Stream, cursor_over, fixed_items
 from dy2st.trace.python_api.objects import call_model
@@ -121,7 +123,13 @@ def _from_keys(keys: Any, value: Any = None) -> Any:
 
 @implements(partial, takes_choices=True)
 def _partial(function: Any, /, *args: Any, **kwargs: Any) -> Bound:
-    return Bound(function, args, tuple(kwargs.items()))
+    return Partial(function, args, tuple(kwargs.items()))
+
+
+if sys.version_info >= (3, 14):
+    LIFTERS[type(functools.Placeholder)] = lambda *_: unsupported(
+        "`functools.Placeholder`", "write a lambda."
+    )
 
 
 @implements(functools.wraps)

@@ -18,9 +18,10 @@ from dy2st.trace.branches import require
 from dy2st.trace.calls import call, call_pure
 from dy2st.trace.exits import call_host
 from dy2st.trace.numpy_api.twins import TWINS, sloped_like, twin_or
+from dy2st.trace.python_api import models
 from dy2st.trace.python_api.arithmetic import to_int
 from dy2st.trace.python_api.builtin_functions import computed
-from dy2st.trace.python_api.objects import is_instance, special_method
+from dy2st.trace.python_api.objects import call_model, is_instance, special_method
 from dy2st.trace.values import Variable, class_of, fail, implements, number_value, wrap
 
 
@@ -28,13 +29,15 @@ def _define(function: Callable[..., Any], emit: Callable[..., Value]) -> None:
     def stand_in(*args: Any) -> Any:
         if not any(isinstance(arg, Variable) or is_instance(arg) for arg in args):
             return call_pure(function, *args)
-        if any(isinstance(arg, str) for arg in args):
+        if any(class_of(arg) is str for arg in args):
             fail(TypeError, "must be real number, not str")
         if function in (math.floor, math.ceil, math.trunc):
             if class_of(args[0]) is int:
                 return args[0]
             if (method := special_method(args[0], f"__{function.__name__}__")) is not None:
                 return call(method)
+            if function is math.trunc and not hasattr(class_of(args[0]), "__trunc__"):
+                fail(TypeError, f"type {class_of(args[0]).__name__} doesn't define __trunc__")
         return wrap(emit(*(number_value(call(float, arg)) for arg in args)))
 
     implements(function)(stand_in)
@@ -81,6 +84,12 @@ def _pow(base: Value, exponent: Value) -> Value:
     return _checked(ops.power, overflows=True)(base, exponent)
 
 
+def _hypot(*sides: Value) -> Value:
+    if len(sides) == 2:
+        return ops.hypot(*sides)
+    return number_value(call_model(models.length_of, tuple(map(wrap, sides))))
+
+
 def _with_poles(op: Callable[[Value], Value], x: Value) -> Value:
     is_pole = ops.equal(ops.floor(x), x) & (x <= 0) & ops.isfinite(x)
     require(ops.logical_not(is_pole), ValueError, "math domain error")
@@ -92,7 +101,7 @@ _define(math.lgamma, partial(_with_poles, special.lgamma))
 _define(math.log, _log)
 _define(math.pow, _pow)
 _define(math.fabs, ops.absolute)
-_define(math.hypot, lambda first, *others: reduce(ops.hypot, others, ops.absolute(first)))
+_define(math.hypot, _hypot)
 _define(math.degrees, lambda x: x * (180 / math.pi))
 _define(math.radians, lambda x: x * (math.pi / 180))
 

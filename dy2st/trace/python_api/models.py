@@ -7,10 +7,13 @@ answers whether the consumer has had enough.
 import heapq
 import math
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
 Emit = Callable[[Any], bool]
+
+_NAMES_INITIAL = sys.version_info >= (3, 14)
 
 
 def attribute_or(owner: Any, name: str, default: Any) -> Any:
@@ -20,12 +23,37 @@ def attribute_or(owner: Any, name: str, default: Any) -> Any:
         return default
 
 
+def attribute_or_hook(look_up: Any, hook: Any, owner: Any, name: str) -> Any:
+    try:
+        return look_up(owner, name)
+    except AttributeError:
+        pass
+    return hook(name)
+
+
 def has_attribute(owner: Any, name: str) -> bool:
     try:
         getattr(owner, name)
     except AttributeError:
         return False
     return True
+
+
+def equal_fields(left: Any, right: Any, names: tuple[str, ...]) -> Any:
+    """A dataclass's `==`, from Python 3.13."""
+    if left is right:
+        return True
+    outcome = True
+    for name in names:
+        outcome = outcome and getattr(left, name) == getattr(right, name)
+    return outcome
+
+
+def next_or(iterator: Any, default: Any) -> Any:
+    try:
+        return next(iterator)
+    except StopIteration:
+        return default
 
 
 def items_of(keys: tuple[Any, ...], owner: Any) -> Any:
@@ -37,7 +65,10 @@ def attributes_of(paths: tuple[str, ...], owner: Any) -> Any:
     return found[0] if len(found) == 1 else tuple(found)
 
 
-def reduce(function: Any, iterable: Any, *initial: Any) -> Any:
+def reduce(function: Any, iterable: Any, /, *initial: Any, **named: Any) -> Any:
+    if named and (initial or list(named) != ["initial"] or not _NAMES_INITIAL):
+        raise TypeError("reduce() got an unexpected keyword argument")
+    initial = (*initial, *named.values())
     started, total = bool(initial), initial[0] if initial else None
     for item in iterable:
         total = function(total, item) if started else item
@@ -65,9 +96,19 @@ def isclose(a: Any, b: Any, *, rel_tol: Any = 1e-09, abs_tol: Any = 0.0) -> bool
 def dist(p: Any, q: Any, /) -> float:
     if len(p) != len(q):
         raise ValueError("both points must have the same number of dimensions")
+    return length_of([float(first) - float(second) for first, second in zip(p, q)])
+
+
+def length_of(sides: Any) -> float:
+    """One square root, which is exact for (1, 2, 2), unless the squares leave a float's range."""
+    total = 0.0
+    for side in sides:
+        total += side * side
+    if 1e-290 < total < 1e290:
+        return math.sqrt(total)
     length = 0.0
-    for first, second in zip(p, q):
-        length = math.hypot(length, float(first) - float(second))
+    for side in sides:
+        length = math.hypot(length, side)
     return length
 
 
@@ -123,14 +164,16 @@ def heappop(heap: list[Any], /) -> Any:
     return least
 
 
-def count_into(counter: Any, iterable: Any = (), /, **counts: Any) -> None:
+def count_into(counter: Any, iterable: Any = None, /, **counts: Any) -> None:
     if isinstance(iterable, dict):
-        counts = {**iterable, **counts}
-    else:
+        is_first = not counter
+        for key, count in iterable.items():
+            counter[key] = count if is_first else count + counter[key]
+    elif iterable is not None:
         for item in iterable:
-            counter[item] += 1
-    for key, count in counts.items():
-        counter[key] += count
+            counter[item] = counter[item] + 1
+    if counts:
+        count_into(counter, counts)
 
 
 def most_common(counter: Any, n: Any = None) -> list[Any]:
@@ -154,6 +197,11 @@ def pop_item(table: dict[Any, Any], last: bool = True) -> Any:
         raise KeyError("dictionary is empty")
     key = list(table)[-1 if last else 0]
     return key, table.pop(key)
+
+
+def copy_entries(table: dict[Any, Any], mapping: Any) -> None:
+    for key in list(mapping.keys()):
+        table[key] = mapping[key]
 
 
 def equal_dicts(left: dict[Any, Any], right: dict[Any, Any]) -> bool:
@@ -180,6 +228,16 @@ def by_index(emit: Emit, sequence: Any) -> None:
         if emit(item):
             return
         position += 1
+
+
+def backwards(emit: Emit, sequence: Any, length: int) -> None:
+    for position in range(length - 1, -1, -1):
+        try:
+            item = sequence[position]
+        except IndexError:
+            return
+        if emit(item):
+            return
 
 
 def zipped(emit: Emit, before: Any, pushed: Any, after: Any) -> None:
@@ -251,12 +309,12 @@ def starmap(emit: Emit, function: Any, iterable: Any, /) -> None:
 
 
 def accumulate(emit: Emit, iterable: Any, func: Any = None, *, initial: Any = None) -> None:
-    running = initial
-    if initial is not None and emit(initial):
+    held = () if initial is None else (initial,)
+    if held and emit(initial):
         return
     for item in iterable:
-        running = item if running is None else (func or operator.add)(running, item)
-        if emit(running):
+        held = ((operator.add if func is None else func)(held[0], item) if held else item,)
+        if emit(held[0]):
             return
 
 
@@ -273,14 +331,15 @@ def islice(emit: Emit, iterable: Any, /, *bounds: Any) -> None:
     start, step = start or 0, 1 if step is None else step
     if start < 0 or step < 1 or (stop is not None and stop < 0):
         raise ValueError("Indices for islice() must be None or an integer: 0 <= x <= sys.maxsize.")
-    if stop == 0:
+    end = None if stop is None else max(int(start), int(stop))  # it skips to `start` in any case
+    if end == 0:
         return
     position = 0
     for item in iterable:
         if position >= start and (position - start) % step == 0 and emit(item):
             return
         position += 1
-        if position == stop:
+        if position == end:
             return
 
 
@@ -294,6 +353,8 @@ def _combine(emit: Emit, chosen: tuple[Any, ...], pools: list[Any]) -> bool:
 
 
 def product(emit: Emit, *pools: Any, repeat: int = 1) -> None:
+    if repeat < 0:
+        raise ValueError("repeat argument cannot be negative")
     _combine(emit, (), list(pools) * repeat)
 
 

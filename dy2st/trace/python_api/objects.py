@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import dataclasses
 import enum
 import functools
+import sys
 import types
+from collections import namedtuple
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -19,12 +20,12 @@ from dy2st.trace.branches import AnyError
 from dy2st.trace.calls import call
 from dy2st.trace.concrete import CONTAINERS, NotConcrete, freeze, thaw
 from dy2st.trace.exits import call_host
-from dy2st.trace.functions import Unconverted
+from dy2st.trace.functions import Partial, Unconverted
 from dy2st.trace.libraries import is_library, is_library_function, is_users
 from dy2st.trace.outside import lifted
 from dy2st.trace.python_api import models
 from dy2st.trace.state import UNBOUND, Box, current
-from dy2st.trace.structure import is_traced_function
+from dy2st.trace.structure import is_traced_function, stored_items
 from dy2st.trace.values import (
     IMPLEMENTATIONS,
     Bound,
@@ -50,6 +51,7 @@ _METHODS = (
     *(types.MethodDescriptorType, types.WrapperDescriptorType, types.FunctionType),
     *(Unconverted, NotToStatic, type(functools.cache(len)), type(np.random.Generator.random)),
 )
+_TUPLE_FIELD = type(vars(namedtuple("Record", "field"))["field"])
 _CONSTANT_MODULES = ("numpy", "math", "cmath")
 
 
@@ -106,12 +108,16 @@ def _bind(found: Any, instance: Any, cls: type) -> Any:
     if instance is UNBOUND:
         return found
     if isinstance(found, property):
+        if found.fget is None:
+            fail(AttributeError, "property has no getter")
         return call(lifted(found.fget, "a property"), instance)
     if isinstance(found, functools.cached_property) and found.attrname and is_instance(instance):
         value = call(lifted(found.func, found.attrname), instance)
         call(store_attribute, instance, found.attrname, value)
         return value
     if isinstance(found, _METHODS) or hasattr(found, "binds"):
+        return Bound(found, (instance,))
+    if isinstance(found, Partial) and sys.version_info >= (3, 14):
         return Bound(found, (instance,))
     if not isinstance(found, Bound) and hasattr(class_of(found), "__get__"):
         unsupported(f"An attribute that is a {class_of(found).__name__}")
@@ -128,7 +134,25 @@ def special_method(value: Any, name: str) -> Any:
     if isinstance(value, Variable | Unconverted) or not is_users(cls := class_of(value)):
         return None
     found, holder = _find(cls, name)
-    return _bind(found, value, cls) if found is not None and is_users(holder) else None
+    if not is_users(holder):
+        return None
+    return _switched_off if found is None else _bind(found, value, cls)
+
+
+def _switched_off(*_: Any) -> None:
+    """A special method that is set to None. Python then tries none of its fallbacks."""
+    fail(TypeError, "'NoneType' object is not callable")
+
+
+def checked_result(method: Any, cls: type, /, *args: Any, **kwargs: Any) -> Any:
+    """Call a special method that must return an instance of a built-in class."""
+
+    def check(result: Any) -> Any:
+        if not issubclass(found := class_of(result), cls):
+            fail(TypeError, f"a special method returned {found.__name__}, not {cls.__name__}")
+        return result
+
+    return call(check, call(method, *args, **kwargs))
 
 
 def _look_up(owner: Any, name: str) -> Any:
@@ -146,7 +170,8 @@ def _look_up(owner: Any, name: str) -> Any:
     if is_instance(owner):
         return _instance_attribute(owner, name)
     if isinstance(owner, tuple) and name in (fields := getattr(cls, "_fields", ())):
-        return owner[fields.index(name)]
+        if isinstance(getattr(cls, name), _TUPLE_FIELD):
+            return stored_items(owner)[fields.index(name)]
     if isinstance(owner, Unconverted):
         return owner.lift_attribute(name) if hasattr(owner.original, name) else UNBOUND
     if isinstance(owner, Deferred) and issubclass(cls, BaseException):
@@ -154,7 +179,7 @@ def _look_up(owner: Any, name: str) -> Any:
             return owner.args[1] if name == "__cause__" else _look_up(owner.args[0], name)
         if owner.function is cls and name == "args":
             return owner.args
-    if hasattr(owner, "look_up"):
+    if hasattr(type(owner), "look_up"):
         return owner.look_up(name)
     return _library_attribute(owner, cls, name)
 
@@ -186,7 +211,10 @@ def _module_attribute(module: types.ModuleType, name: str) -> Any:
 
 
 def _is_data_descriptor(found: Any) -> bool:
-    return isinstance(found, property) or special_method(found, "__set__") is not None
+    """Whether a class attribute is read in preference to the instance's own."""
+    if not is_users(cls := class_of(found)):
+        return isinstance(found, property)
+    return hasattr(cls, "__get__") and (hasattr(cls, "__set__") or hasattr(cls, "__delete__"))
 
 
 def _instance_attribute(instance: Ref, name: str) -> Any:
@@ -195,10 +223,8 @@ def _instance_attribute(instance: Ref, name: str) -> Any:
     found = class_attribute(instance.cls, name)
     if not _is_data_descriptor(found) and name in (attributes := instance.get()):
         return resolve(attributes[name])
-    if found is not UNBOUND and not isinstance(found, types.MemberDescriptorType):
-        return _bind(found, instance, instance.cls)
-    fallback = special_method(instance, "__getattr__")
-    return UNBOUND if fallback is None else call(fallback, name)
+    is_slot = isinstance(found, types.MemberDescriptorType)
+    return UNBOUND if is_slot else _bind(found, instance, instance.cls)
 
 
 def _library_attribute(owner: Any, cls: type, name: str) -> Any:
@@ -217,11 +243,11 @@ def _library_attribute(owner: Any, cls: type, name: str) -> Any:
     if type(found).__hash__ is not None and found in IMPLEMENTATIONS:
         return IMPLEMENTATIONS[found](owner)
     if isinstance(owner, Composite) and not isinstance(owner, Deferred | Bound):
-        if name in vars(owner) and name != "cls":
+        if name in vars(owner) and found is not UNBOUND:
             return getattr(owner, name)
     if is_traced_function(owner) and name in ("__name__", "__doc__"):
         return getattr(owner, name)
-    if found is UNBOUND and isinstance(owner, Variable | Box):
+    if found is UNBOUND and isinstance(owner, Variable | Box | tuple):
         return UNBOUND
     try:
         return freeze(getattr(thaw(owner), name, UNBOUND))
@@ -229,11 +255,27 @@ def _library_attribute(owner: Any, cls: type, name: str) -> Any:
         unsupported(f"The attribute `{name}` of a {cls.__name__}")
 
 
-def _may_run_code(owner: Any, name: str) -> bool:
-    """Whether a look-up could end in an AttributeError that the user's code raises."""
-    if not is_instance(owner):
+def _runs_a_getter(owner: Any, name: str) -> bool:
+    """Whether a look-up calls the user's code, which could raise an AttributeError."""
+    if isinstance(owner, Variable | Unconverted | type) or not is_users(cls := class_of(owner)):
         return False
-    return hasattr(owner.cls, "__getattr__") or isinstance(getattr(owner.cls, name, None), property)
+    found = class_attribute(cls, name)
+    is_property = isinstance(found, property | functools.cached_property)
+    return is_property or special_method(found, "__get__") is not None
+
+
+def _attribute_without_hook(owner: Any, name: str) -> Any:
+    return _or_default(_look_up(owner, name), owner, name)
+
+
+def _or_default(found: Any, owner: Any, name: str, *default: Any) -> Any:
+    if found is UNBOUND and not default:
+        fail(AttributeError, f"'{class_of(owner).__name__}' object has no attribute '{name}'")
+    return default[0] if found is UNBOUND else found
+
+
+def _may_run_code(owner: Any, name: str) -> bool:
+    return _runs_a_getter(owner, name) or special_method(owner, "__getattr__") is not None
 
 
 @implements(getattr)
@@ -241,17 +283,24 @@ def get_attribute(owner: Any, name: Any, *default: Any) -> Any:
     name = thaw(name, force=True)
     if default and _may_run_code(owner, name):
         return call_model(models.attribute_or, owner, name, *default)
+    if _runs_a_getter(owner, name) and (hook := special_method(owner, "__getattr__")):
+        return call_model(models.attribute_or_hook, _attribute_without_hook, hook, owner, name)
     found = _look_up(owner, name)
-    if found is UNBOUND and not default:
-        fail(AttributeError, f"'{class_of(owner).__name__}' object has no attribute '{name}'")
-    return default[0] if found is UNBOUND else found
+    if found is UNBOUND and (hook := special_method(owner, "__getattr__")):
+        return call(hook, name)
+    return _or_default(found, owner, name, *default)
+
+
+def _class_has(owner: Any, name: str) -> bool:
+    cls = types.FunctionType if isinstance(owner, Unconverted) else class_of(owner)
+    return class_attribute(cls, name) is not UNBOUND
 
 
 @implements(hasattr)
 def has_attribute(owner: Any, name: str) -> Any:
     if _may_run_code(owner, name):
         return call_model(models.has_attribute, owner, name)
-    if not is_instance(owner) and hasattr(class_of(owner), name):
+    if not (is_instance(owner) or isinstance(owner, Super)) and _class_has(owner, name):
         return True
     return _look_up(owner, name) is not UNBOUND
 
@@ -260,12 +309,14 @@ def has_attribute(owner: Any, name: str) -> Any:
 def store_attribute(instance: Any, name: str, value: Any) -> None:
     instance = pick(instance)
     found = class_attribute(instance.cls, name)
+    if (setter := special_method(found, "__set__")) is not None:
+        return call(setter, instance, value)
     if isinstance(found, property):
         if found.fset is None:
             fail(AttributeError, f"property '{name}' has no setter")
         return call(lifted(found.fset, name), instance, value)
-    if (setter := special_method(found, "__set__")) is not None:
-        return call(setter, instance, value)
+    if special_method(found, "__delete__") is not None:
+        fail(AttributeError, "__set__")
     if not isinstance(found, types.MemberDescriptorType):
         if hasattr(class_of(found), "__set__") and name != "args":
             unsupported(f"An attribute that is a {class_of(found).__name__}")
@@ -282,11 +333,11 @@ def _set_attribute(owner: Any, name: Any, value: Any) -> None:
     if isinstance(owner, types.ModuleType) and not is_library(owner.__name__):
         return outside.name(vars(owner), name).set(value)
     if not is_instance(owner):
-        if (setter := IMPLEMENTATIONS.get((class_of(owner), name))) is None:
-            unsupported(f"Setting `{name}` on a {class_of(owner).__name__}")
-        return setter(owner, pick(value))
-    if getattr(getattr(owner.cls, "__dataclass_params__", None), "frozen", False):
-        fail(dataclasses.FrozenInstanceError, f"cannot assign to field {name!r}")
+        if (setter := IMPLEMENTATIONS.get((cls := class_of(owner), name))) is not None:
+            return setter(owner, pick(value))
+        if isinstance(owner, Variable | Ref) and not hasattr(cls, name):
+            fail(AttributeError, f"'{cls.__name__}' object has no attribute '{name}'")
+        unsupported(f"Setting `{name}` on a {cls.__name__}")
     custom = special_method(owner, "__setattr__")
     return store_attribute(owner, name, value) if custom is None else call(custom, name, value)
 
@@ -310,7 +361,7 @@ implements(super)(Super)
 def _type(value: Any) -> Any:
     if class_of(value) is AnyError:
         return Opaque(call_host(type, (value,), {}, [OBJECT])[0], type)
-    return class_of(value)
+    return types.FunctionType if isinstance(value, Unconverted) else class_of(value)
 
 
 @implements(isinstance)
@@ -321,9 +372,9 @@ def _is_instance_of(value: Any, classes: Any) -> Any:
     for cls in classes if isinstance(classes, tuple) else (classes,):
         if is_users(type(cls)) or getattr(cls, "_is_protocol", False):
             unsupported("`isinstance` with a protocol or a metaclass", "use hasattr.")
-    return natively(issubclass, class_of(value), classes)
+    return natively(issubclass, _type(value), classes)
 
 
 @implements(callable)
 def _is_callable(value: Any) -> bool:
-    return class_attribute(class_of(value), "__call__") is not UNBOUND
+    return _class_has(value, "__call__")

@@ -72,6 +72,7 @@ _COMPARISONS = {
     ">=": ("ge", "le", np.greater_equal),
 }
 _COMPARISON_NAMES = [name for name, _, _ in _COMPARISONS.values()]
+_BUILTINS = (int, float, complex, str, bytes, tuple, list, dict, set, frozenset, object)
 _UNARY = {"neg": np.negative, "pos": np.positive, "invert": np.invert, "abs": np.absolute}
 
 
@@ -99,7 +100,22 @@ def _as_operand(value: Any, other: Any) -> Any:
     return value
 
 
-def _by_users_method(name: str, reflected: str, left: Any, right: Any) -> Any:
+def _builtin_answers(name: str, owner: Any, other: Any) -> bool:
+    """Whether a built-in class's own method takes this operand, whose method then has no turn."""
+    mine, theirs = (
+        next(base for base in _BUILTINS if issubclass(class_of(side), base))
+        for side in (owner, other)
+    )
+    if _is_numpy(owner) or (name in ("add", "mul", "rmul") and hasattr(mine, "__len__")):
+        return False  # a sequence is joined or repeated only as a last resort
+    method = getattr(mine(), f"__{name}__", None)
+    try:
+        return method is not None and method(theirs()) is not NotImplemented
+    except (ArithmeticError, TypeError):
+        return True
+
+
+def by_users_method(name: str, reflected: str, left: Any, right: Any) -> Any:
     turns = [(left, right, name), (right, left, reflected)]
     if class_of(left) is class_of(right):
         turns = turns if name in _COMPARISON_NAMES else turns[:1]
@@ -115,6 +131,8 @@ def _by_users_method(name: str, reflected: str, left: Any, right: Any) -> Any:
         if method is None and name == "ne":
             method, negate = special_method(owner, "__eq__"), True
         if method is None:
+            if _builtin_answers(method_name, owner, other):
+                break
             continue
         defers = getattr(class_of(owner), "__array_ufunc__", True) is None
         if owner is right and _is_numpy(left) and not defers:
@@ -132,7 +150,7 @@ def _by_users_method(name: str, reflected: str, left: Any, right: Any) -> Any:
 def _binary(name: str, reflected: str, ufunc: np.ufunc, left: Any, right: Any) -> Any:
     function = getattr(operator, f"__{name}__")
     if not (isinstance(left, Variable) and isinstance(right, Variable)):
-        if (result := _by_users_method(name, reflected, left, right)) is not NotImplemented:
+        if (result := by_users_method(name, reflected, left, right)) is not NotImplemented:
             return result
         left, right = _as_operand(left, right), _as_operand(right, left)
     if is_number(left) and is_number(right):
@@ -200,8 +218,14 @@ def _in_place(name: str, left: Any, right: Any) -> Any:
         if (result := call(method, right)) is not NotImplemented:
             return result
     if isinstance(left, Ref) and left.cls in CONTAINERS:
-        if name == "add" and hasattr(left.cls, "extend"):
+        is_sequence = hasattr(left.cls, "extend")
+        is_numeric = _is_numpy(right) if name == "add" else isinstance(right, Array)
+        if is_sequence and (is_numeric or special_method(right, f"__r{name}__")):
+            return OPERATIONS[name](left, right)  # a number's method comes before a sequence's
+        if name == "add" and is_sequence:
             containers.extend(left, right)
+        elif name == "or" and left.cls is dict:
+            containers.update(left, right)
         else:
             left.mutate(OPERATIONS[name](left, right).content)
         return left
@@ -273,7 +297,7 @@ def _contains(container: Any, item: Any) -> Any:
         return strings.measured(operator.contains, BOOL, container, item)
     if class_of(container) in (str, bytes):
         return call_pure(operator.contains, container, item)
-    return containers.contains(getattr(container, "table", container), item)
+    return containers.contains(container, item)
 
 
 def _subscript(name: str, on_array: Callable[..., Any], on_container: Callable[..., Any]) -> Any:
@@ -330,6 +354,7 @@ OPERATIONS: dict[str, Any] = {
     "list_of": _lazy(lambda *items: new_list(items)),
     "set_of": lambda *items: containers.to_set(items),
     "dict_of": _dict_of,
+    "mapping": containers.unpacked_mapping,
     "unpack": containers.unpack,
     "joined": strings.joined,
     "formatted": strings.formatted,

@@ -16,7 +16,7 @@ from dy2st.trace.concrete import NotConcrete, freeze, thaw
 from dy2st.trace.exits import call_host, snapshot
 from dy2st.trace.functions import Unconverted
 from dy2st.trace.python_api.iteration import collect
-from dy2st.trace.python_api.objects import special_method
+from dy2st.trace.python_api.objects import checked_result, special_method
 from dy2st.trace.state import Box
 from dy2st.trace.values import (
     Array,
@@ -28,6 +28,7 @@ from dy2st.trace.values import (
     Ref,
     Scalar,
     class_of,
+    fail,
     implements,
     narrow,
     natively,
@@ -111,7 +112,7 @@ def _users_method(value: Any, *names: str) -> Any:
 
 def printable(value: Any) -> Any:
     method = _users_method(value, "__str__", "__repr__")
-    return value if method is None else call(method)
+    return value if method is None else checked_result(method, str)
 
 
 @implements(str)
@@ -122,14 +123,16 @@ def _str(*args: Any) -> Any:
 @implements(repr)
 def _repr(value: Any) -> Any:
     method = _users_method(value, "__repr__")
-    return deferred(repr, value) if method is None else call(method)
+    return deferred(repr, value) if method is None else checked_result(method, str)
 
 
 @implements(format)
 def _format(value: Any, spec: Any = "") -> Any:
     if (method := _users_method(value, "__format__")) is not None:
-        return call(method, spec)
+        return checked_result(method, str, spec)
     inherits = class_of(value).__format__ is object.__format__
+    if inherits and isinstance(spec, str) and spec:
+        fail(TypeError, f"unsupported format string passed to {class_of(value).__name__}")
     return deferred(format, printable(value) if inherits and spec == "" else value, spec)
 
 
