@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
+from dy2st import recipe
 from dy2st.errors import ConversionError, Location
 from dy2st.export.lowering import map_leaves
 from dy2st.function import StaticFunction
@@ -54,7 +56,7 @@ class Capture:
                 name = (first or second or ())[0]
                 self.refuse(f"The function also captures its argument `{name}`.", "pass a copy.")
         self.graph, self.exit = program.traced, program.exit
-        self.arguments = self.named(args, kwargs)
+        self.call, self.arguments = (args, kwargs), self.named(args, kwargs)
         self.places: dict[Value, Place] = {}
         self.weights: dict[Value, Any] = {}
         for value, path, data in zip(self.graph.body.params, program.guard.inputs, inputs):
@@ -96,6 +98,22 @@ class Capture:
             return None
         name = path.key.__name__ if path.access == "slot" else path.key
         return (*parent, path.key if path.access == "item" else Attribute(name))
+
+
+def uses_of_shared(leaving: recipe.Exit) -> Counter[int]:
+    """How many places refer to each shared object, by its number."""
+    uses: Counter[int] = Counter()
+    pending = [leaving.result, *leaving.stores]
+    while pending:
+        match pending.pop():
+            case recipe.Apply(_, parts) | recipe.Switch(_, parts):
+                pending += parts
+            case recipe.Table(item=item):
+                pending += [item, item]  # once for each row
+            case recipe.Shared(number, inner):
+                uses[number] += 1
+                pending += [inner] * (uses[number] == 1)
+    return uses
 
 
 def _distinct(leaf: Any, _: Place) -> Any:

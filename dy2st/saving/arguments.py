@@ -10,8 +10,10 @@ from dy2st.graph.ops.control import undefined
 from dy2st.graph.ops.elementwise import equal
 from dy2st.graph.ops.views import shape_of
 from dy2st.saving.constants import decode_type
+from dy2st.saving.layouts import Layout
 from dy2st.saving.replay import Data, Replay
 from dy2st.trace.branches import refuse_unless
+from dy2st.trace.memory_order import order_of
 from dy2st.trace.merging.forms import box_of
 from dy2st.trace.state import Box, current, refuse
 from dy2st.trace.structure import constant_key
@@ -30,10 +32,20 @@ from dy2st.trace.values import (
 )
 
 _FIX = "pass what it was saved for, or save it again; `input_spec` leaves a size open."
+_LAYOUTS = {
+    ("order", "C"): "contiguous in C order",
+    ("order", "F"): "contiguous in Fortran order",
+    ("order", None): "not contiguous",
+    ("writeable", True): "writeable",
+    ("writeable", False): "read-only",
+    ("native", True): "in this machine's byte order",
+    ("native", False): "byte-swapped",
+}
 
 
 class Arguments:
-    def __init__(self, replay: Replay) -> None:
+    def __init__(self, replay: Replay, is_rehearsal: bool = False) -> None:
+        self.is_rehearsal = is_rehearsal
         self.replay, self.decode = replay, replay.constants.decode
         self.found: dict[Place, Any] = {}
         self.sizes: dict[str, Value] = {}
@@ -73,6 +85,7 @@ class Arguments:
                 return self.repeats.append((place, self.decode(first)))
             case {"array": kind, "value": number}:
                 self.replay.define([number], [self.array(kind, argument, place)])
+                self.layout(pattern, argument, place)
             case {"number": kind, "value": number}:
                 cls = decode_type(kind).scalar_class
                 if not is_number(argument) or class_of(argument) is not cls:
@@ -119,6 +132,21 @@ class Arguments:
             other = Constant(saved) if type(saved) is int else self.sizes.setdefault(saved, size)
             self.require(equal(size, other), place, wanted)
         return value
+
+    def layout(self, pattern: Data, argument: Array, place: Place) -> None:
+        lifted = current().outside.seen.values()
+        owners = [it for it, v, _ in lifted if isinstance(v, Array) and v.buffer is argument.buffer]
+        found = Layout(
+            order_of(argument), argument.is_writeable, all(it.dtype.isnative for it in owners)
+        )
+        for field, given in found._asdict().items():
+            wanted = _LAYOUTS[field, pattern.get(field, given)]
+            if wanted != _LAYOUTS[field, given] and not self.is_rehearsal:
+                refuse(
+                    f"This function was saved for `{_label(place)}` being {wanted}, "
+                    "and would do something else for this array.",
+                    "pass such an array, or save the function again for this one.",
+                )
 
     def constant(self, constant: Any, argument: Any, place: Place) -> None:
         if isinstance(argument, Scalar) and class_of(argument) is type(constant):

@@ -59,11 +59,13 @@ class Loaded:
         patterns = self.document["parameters"].items()
         for _ in range(2):  # an argument may repeat one that comes later
             arguments = [examples.example(pattern, (name,)) for name, pattern in patterns]
-        self.emit(*arguments)
+        self.replay(dict(zip(self.document["parameters"], arguments)), is_rehearsal=True)
 
     def emit(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.replay(natively(self.__signature__.bind, *args, **kwargs).arguments)
+
+    def replay(self, given: dict[str, Any], is_rehearsal: bool = False) -> Any:
         trace = current()
-        given = natively(self.__signature__.bind, *args, **kwargs).arguments
         catchers = trace.catchers
 
         def emit_check(ok: Value, node: Data) -> None:
@@ -89,7 +91,7 @@ class Loaded:
                 raise DeadEnd
 
         replay = Replay(self.constants, emit_check)
-        arguments = Arguments(replay).match_all(self.document["parameters"], given)
+        arguments = Arguments(replay, is_rehearsal).match_all(self.document["parameters"], given)
         trace.catchers = []
         try:
             replay.nodes(self.document["nodes"])

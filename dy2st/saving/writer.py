@@ -10,10 +10,10 @@ import numpy as np
 from dy2st import recipe
 from dy2st.errors import Location
 from dy2st.export.capture import Attribute, Capture, Place
+from dy2st.export.folding import fold_captured
 from dy2st.graph.dims import SymbolNames
 from dy2st.graph.ir import Block, Constant, Node, Value
 from dy2st.graph.ops import control
-from dy2st.graph.passes.dead_code import remove_dead_code
 from dy2st.graph.types import OBJECT
 from dy2st.saving.constants import Constants, Unsavable, encode_location, encode_type
 from dy2st.saving.replay import SAVED_OPS, Data
@@ -23,7 +23,9 @@ _PLAIN_DATA = "use arrays, numbers, strings, tuples, lists, dicts and built-in e
 
 
 class Writer:
-    def __init__(self, capture: Capture) -> None:
+    def __init__(self, capture: Capture, layouts: dict[Place, Data]) -> None:
+        fold_captured(capture)
+        self.layouts = layouts
         self.capture, self.constants, self.symbols = capture, Constants(), SymbolNames()
         self.numbers: dict[Value, int] = {}
         self.inputs = {place: v for v, place in capture.places.items() if v.type != OBJECT}
@@ -31,7 +33,6 @@ class Writer:
 
     def document(self) -> Data:
         capture, body = self.capture, self.capture.graph.body
-        remove_dead_code(body)
         try:
             parameters = {name: self.pattern(a, (name,)) for name, a in capture.arguments.items()}
             nodes = list(map(self.node, body.nodes))
@@ -63,6 +64,7 @@ class Writer:
             pattern = {"dict": items, "keys": self.constants.encode(tuple(argument))}
         else:
             pattern = {"constant": self.constants.encode(argument)}
+        pattern |= self.layouts.get(place, {})
         return pattern | ({"unshared": True} if {"distinct", "disjoint"} & set(checks) else {})
 
     def place(self, place: Place) -> Any:

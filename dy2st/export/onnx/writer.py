@@ -12,6 +12,7 @@ from onnx import helper, numpy_helper
 
 import dy2st
 from dy2st.export.capture import Capture, Place
+from dy2st.export.folding import fold_captured
 from dy2st.export.lowering import Lowered, cannot_export, values_in
 from dy2st.export.onnx.expanding import Expanding, expanded_graph
 from dy2st.graph import dims
@@ -59,6 +60,7 @@ def export(
     function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> onnx.ModelProto:
     capture = Capture(function, args, kwargs)
+    fold_captured(capture)
     lowered = Lowered(capture, Expanding())
     graph, writer = expanded_graph(lowered.graph), Writer()
     if not graph.body.results:
