@@ -43,7 +43,7 @@ def _data(data: Any) -> int:
     if isinstance(data, np.ndarray):
         return _mark(data.dtype, data.shape, data.tobytes())
     if isinstance(data, ArrayType | StackType):  # its symbols are those of one trace
-        return _mark(getattr(data, "element", data).dtype)
+        return _mark((data.element if isinstance(data, StackType) else data).dtype)
     return _mark(type(data), repr(data))
 
 
@@ -98,7 +98,8 @@ class _Marks:
         if node.op is control.if_:
             pairs = zip(*(self.of(block.results) for block in node.blocks))
             return own, [_mark(own, *pair) for pair in pairs]
-        own = _mark(own, *(mark for block in node.blocks for mark in self.of(block.results)))
+        for block in node.blocks:
+            own = _mark(own, *self.of(block.results))
         return own, [_mark(own, k) if k else own for k in range(len(node.outputs))]
 
     def loop(self, body: Block, limit: int, go: int, *initials: int) -> tuple[int, Sequence[int]]:

@@ -57,7 +57,7 @@ class Folder(Copier):
         for block, outcome in zip(node.blocks, (True, False)):
             params = [Value(param.type) for param in block.params]
             if node.op is control.if_:
-                self.facts = facts.given(*self.lookup(node.inputs), outcome)
+                self.facts = facts.given(self.lookup(node.inputs)[0], outcome)
             elif node.op is control.while_:
                 self.facts = facts.ordered(params[0], self.lookup(node.inputs)[0], gap=1)
             with current().inside(Block(params)) as copy:
@@ -225,7 +225,8 @@ class _ExitViews:
             case recipe.Apply(recipe.detached, (inner, *_)):
                 return self.stored(inner)
             case recipe.Apply(recipe.as_view | np.reshape, (base, *rest)):
-                known = {k: v.data for k, v in enumerate(self.operands) if isinstance(v, Constant)}
+                leaves = enumerate(self.operands)
+                known: Any = {k: v.data for k, v in leaves if isinstance(v, Constant)}
                 with suppress(KeyError, ValueError):  # it depends on the data, or fails a check
                     if (array := self.stored(base)) is not None:
                         return part.function(array, *(it.build(known, {}) for it in rest))

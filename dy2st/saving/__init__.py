@@ -11,7 +11,7 @@ from dy2st.errors import ConversionError
 from dy2st.export.capture import Capture
 from dy2st.function import StaticFunction
 from dy2st.saving.archive import read_archive, write_archive
-from dy2st.saving.layouts import required_layouts
+from dy2st.saving.layouts import made_writeable, required_layouts
 from dy2st.saving.loaded import Loaded
 from dy2st.saving.writer import Writer
 
@@ -27,7 +27,7 @@ def save(
 
     The sizes that `input_spec` leaves open stay open. The others are those of the example.
     """
-    capture = Capture(static, args, kwargs)
+    capture = Capture(static, *made_writeable((args, kwargs)))
     writer = Writer(capture, required_layouts(static, capture))
     write_archive(Path(path), writer.document(), writer.constants.arrays)
 

@@ -36,8 +36,6 @@ _LAYOUTS = {
     ("order", "C"): "contiguous in C order",
     ("order", "F"): "contiguous in Fortran order",
     ("order", None): "not contiguous",
-    ("writeable", True): "writeable",
-    ("writeable", False): "read-only",
     ("native", True): "in this machine's byte order",
     ("native", False): "byte-swapped",
 }
@@ -136,9 +134,7 @@ class Arguments:
     def layout(self, pattern: Data, argument: Array, place: Place) -> None:
         lifted = current().outside.seen.values()
         owners = [it for it, v, _ in lifted if isinstance(v, Array) and v.buffer is argument.buffer]
-        found = Layout(
-            order_of(argument), argument.is_writeable, all(it.dtype.isnative for it in owners)
-        )
+        found = Layout(order_of(argument), all(it.dtype.isnative for it in owners))
         for field, given in found._asdict().items():
             wanted = _LAYOUTS[field, pattern.get(field, given)]
             if wanted != _LAYOUTS[field, given] and not self.is_rehearsal:

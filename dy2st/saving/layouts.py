@@ -20,21 +20,32 @@ from dy2st.guards import order_of
 
 class Layout(NamedTuple):
     order: str | None
-    writeable: bool
     native: bool
 
     @staticmethod
     def of(array: np.ndarray) -> Layout:
-        return Layout(order_of(array), array.flags.writeable, array.dtype.isnative)
+        return Layout(order_of(array), array.dtype.isnative)
 
     def zeros(self, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
         dtype = dtype.newbyteorder("=" if self.native else "S")
         if self.order is None:
-            array = np.zeros((*shape, 2), dtype)[..., 0]
-        else:
-            array = np.zeros(shape, dtype, "F" if self.order == "F" else "C")
-        array.flags.writeable = self.writeable
-        return array
+            return np.zeros((*shape, 2), dtype)[..., 0]
+        return np.zeros(shape, dtype, "F" if self.order == "F" else "C")
+
+
+def made_writeable(call: Any) -> Any:
+    """A file must hold the function's writes, not the errors that a read-only example gives."""
+    copies: dict[int, np.ndarray] = {}
+
+    def writeable(leaf: Any, _: Place) -> Any:
+        if type(leaf) not in (np.ndarray, np.memmap) or leaf.flags.writeable:
+            return leaf
+        copy = copies.setdefault(id(leaf), Layout.of(leaf).zeros(leaf.shape, leaf.dtype))
+        copy[...] = leaf
+        return copy
+
+    changed = map_leaves(writeable, call)
+    return changed if copies else call
 
 
 Change = tuple[Place, str, Any]
@@ -75,8 +86,7 @@ def required_layouts(function: Callable[..., Any], capture: Capture) -> dict[Pla
     for place, layout in layouts.items():
         orders = [None, "C", "F"][: len(shapes[place]) + 1] if shapes[place] else []
         others: list[Change] = [(place, "order", it) for it in orders if it != layout.order]
-        flags = (place, "writeable", not layout.writeable), (place, "native", not layout.native)
-        first += [*others[:1], *flags]
+        first += [*others[:1], (place, "native", not layout.native)]
         second += others[1:]
     required: dict[Place, dict[str, Any]] = {}
     for place, field, _ in telling(first) + telling(second):

@@ -20,7 +20,7 @@ from dy2st.saving.contracts import CONTRACTS
 from dy2st.saving.replay import Data, DeadEnd, Replay, enforce
 from dy2st.trace.branches import branch
 from dy2st.trace.calls import call
-from dy2st.trace.state import Box, Unreachable
+from dy2st.trace.state import Box, Unreachable, refuse
 from dy2st.trace.values import (
     Array,
     Bound,
@@ -102,6 +102,11 @@ class Results:
                 call(call(getattr, target, "extend"), content)
             elif isinstance(target, Ref):
                 target.mutate(Box.get(call(target.cls, content)))
+            elif isinstance(target, Array) and not target.is_writeable:
+                refuse(
+                    "This function was saved with a write to an argument that is now read-only.",
+                    "pass a copy.",
+                )
             else:
                 call(operator.setitem, target, ..., content)
         return result

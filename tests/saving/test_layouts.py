@@ -1,4 +1,4 @@
-"""A loaded function refuses an array that is stored otherwise, if and only if it could tell."""
+"""A loaded function refuses an array that is stored otherwise, if it could tell the difference."""
 
 import numpy as np
 import pytest
@@ -40,6 +40,7 @@ def flat_sines(m):
         (doubled_sum, "C", {"F", "strided", "read-only"}),
         (doubled_sum, "F", {"C", "strided", "read-only", "swapped"}),
         (cleared_if_large, "C", {"read-only"}),
+        (cleared_if_large, "read-only", {"read-only"}),
         (flat_sines, "C", set()),
         (flat_sines, "read-only", set()),
     ],
@@ -50,7 +51,7 @@ def test_another_layout(tmp_path, function, example, refused):
     for name, make in LAYOUTS.items():
         plain, given = make(), make()
         if name in refused:
-            with pytest.raises(dy2st.ConversionError, match="saved for `m` being"):
+            with pytest.raises(dy2st.ConversionError, match="This function was saved"):
                 loaded(given)
         else:
             np.testing.assert_equal((loaded(given), given), (function(plain), plain), name)
