@@ -204,6 +204,12 @@ def _pinv(matrix: Value, tolerance: Value) -> Conditions:
     yield from _matrix(matrix)
 
 
+def _lstsq(matrix: Value, right: Value, tolerance: Value) -> Conditions:
+    yield matrix.rank == right.rank == 2 and matrix.dtype == right.dtype
+    yield from _pinv(matrix, tolerance)
+    yield equal(shape_of(matrix)[0], shape_of(right)[0])
+
+
 def _special(x: Value) -> Conditions:
     yield x.type == FLOAT
 
@@ -270,6 +276,7 @@ CONTRACTS: dict[str, Callable[..., Iterable[bool | Value]]] = {
     "eig": _eig,
     "eigh": _eigh,
     "pinv": _pinv,
+    "lstsq": _lstsq,
     "qr": _qr,
     "svd": _svd,
     "sort": _has_axes,

@@ -11,6 +11,7 @@ from dy2st.errors import IntegerOverflow
 from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops.control import Refusal, as_test, check
+from dy2st.guards import order_of
 from dy2st.trace.facts import options_of
 from dy2st.trace.merging.contents import as_int
 from dy2st.trace.merging.rows import Rows
@@ -178,7 +179,9 @@ def is_concrete(value: Any) -> bool:
 def freeze(thing: Any) -> Any:
     """The trace-time value for a plain object that a pure function has just made."""
     if isinstance(thing, np.ndarray):
-        return Array.holding(Constant(np.array(thing, order="C")))
+        return Array.standing_in(
+            Constant(np.array(thing, order="C")), order_of(thing), thing.flags.writeable
+        )
     if isinstance(thing, tuple):
         return tuple.__new__(type(thing), map(freeze, thing))
     if type(thing) is dict:

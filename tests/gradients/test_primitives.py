@@ -141,6 +141,9 @@ for make in (real, complex_):
         row("eig", regular(make, 3, 3) + [[0, 2, 0], [-1, 0, 0], [0, 0, 0]], vectors=vectors)
     for matrix in (regular(make, 3, 2), regular(make, 2, 3), np.eye(3) + 0 * make(3, 3)):
         row("pinv", matrix, build=lambda matrix: OPS["pinv"](matrix, 1e-15))
+    shape = (3, 2) if make(1).dtype.kind == "c" else (2, 3)
+    sides = regular(make, *shape), make(shape[0], 2)
+    row("lstsq", *sides, build=lambda *both: OPS["lstsq"](*both, 1e-15))
     row("svd", regular(make, 3, 2), mode="values")
 
     @built("eigh", regular(make, 3, 3))
@@ -300,7 +303,8 @@ def test_rule_to_third_order(row):
     check(row, outputs, inputs, symbolic=True)
     for kept in subsets(outputs):
         # A factorisation fills in missing cotangents at once, and its higher orders are large.
-        check(row, kept, inputs, orders=1 if isinstance(OPS[row.op], Factorisation) else 3)
+        is_large = isinstance(OPS[row.op], Factorisation) or row.op == "lstsq"
+        check(row, kept, inputs, orders=1 if is_large else 3)
     for moved in subsets(inputs)[:-1]:
         check(row, outputs, moved)
 

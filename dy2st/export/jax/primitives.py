@@ -149,6 +149,13 @@ def _qr(matrix: Array, *, complete: bool) -> list[Array]:
     return _with_success(*jnp.linalg.qr(matrix, "complete" if complete else "reduced"))
 
 
+def _lstsq(matrix: Array, right: Array, tolerance: Array) -> list[Array]:
+    solution, residuals, rank, values = jnp.linalg.lstsq(matrix, right, tolerance)
+    has_residuals = (rank == matrix.shape[1]) & (rank < matrix.shape[0])
+    residuals = jnp.where(has_residuals, residuals, 0)
+    return [solution, residuals, rank.astype(np.int32), values, jnp.isfinite(values).all()]
+
+
 def _nonzero(mask: Array) -> Array:
     raise DynamicShape
 
@@ -187,6 +194,7 @@ TRANSLATIONS: dict[str, Callable[..., Any]] = {
     ),
     "eigh": _eigh,
     "pinv": lambda matrix, tolerance: _with_success(jnp.linalg.pinv(matrix, rtol=tolerance)),
+    "lstsq": _lstsq,
     "qr": _qr,
     "svd": _svd,
     "sort": jnp.sort,

@@ -14,6 +14,7 @@ from dy2st.graph.ops.control import repeat
 from dy2st.graph.ops.elementwise import (
     cast,
     equal,
+    isfinite,
     isnan,
     logical_not,
     maximum,
@@ -27,6 +28,7 @@ from dy2st.graph.ops.reductions import everywhere
 from dy2st.graph.ops.sorting import searchsorted
 from dy2st.trace.branches import branch, refuse_unless, require
 from dy2st.trace.concrete import concrete_index
+from dy2st.trace.libraries import NO_VALUE
 from dy2st.trace.loops import limit_unrolling
 from dy2st.trace.memory_order import order_for
 from dy2st.trace.numpy_api.joining import joined
@@ -37,6 +39,7 @@ from dy2st.trace.numpy_api.operands import (
     inexact,
     promoted,
     result,
+    sloped_as,
     value_of,
 )
 from dy2st.trace.numpy_api.reductions import sum_
@@ -46,6 +49,8 @@ from dy2st.trace.numpy_api.ufuncs import compute
 from dy2st.trace.values import Array
 
 _IDLE_INTERP_PASSES = np.lib.NumpyVersion(np.__version__) >= "2.5.0"
+_MANY_TAPS = 32
+"""From here on, a running sum in single precision would lose more digits than NumPy's does."""
 
 
 def _steps(value: Value, axis: int) -> Value:
@@ -54,15 +59,17 @@ def _steps(value: Value, axis: int) -> Value:
 
 
 @stands_for(np.diff)
-def _diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = None) -> Any:
+def _diff(
+    a: Any, n: Any = 1, axis: Any = -1, prepend: Any = NO_VALUE, append: Any = NO_VALUE
+) -> Any:
     value, order = value_of(a), concrete_index(n)
     if order == 0:
         return a
-    if order < 0 or not value.shape:
+    if order < 0 or not value.shape or prepend is None or append is None:
         raise NotImplementedError
     limit_unrolling(order)
     axis = axis_of(axis, value.rank)
-    parts = promoted(*(value_of(part) for part in (prepend, a, append) if part is not None))
+    parts = promoted(*(value_of(part) for part in (prepend, a, append) if part is not NO_VALUE))
     edge = with_length(value, axis, 1)
     value = joined([part if part.shape else views.broadcast_to(part, edge) for part in parts], axis)
     for _ in range(order):
@@ -72,29 +79,43 @@ def _diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any =
 
 def _slopes(value: Value, axis: int, spacing: Any) -> Value:
     """Central differences inside, and one-sided ones at the two ends."""
-    size, gap = length(value, axis), value_of(spacing)
-    problem = "Shape of array too small to calculate a numerical gradient"
-    require(size >= 2, IndexError if gap.shape else ValueError, problem)
-    inner = maximum(size - 2, 0)
-    low, high = sliced(value, axis, 0, inner), sliced(value, axis, 2, inner)
-    steps = _steps(value, axis)
-    if not gap.shape:
-        inside, ends = (
-            compute(np.divide, high - low, 2.0 * spacing),
-            compute(np.divide, steps, spacing),
-        )
-    else:
+    size, points = length(value, axis), value_of(spacing)
+    if points.shape:
         problem = "when 1d, distances must match the length of the corresponding dimension"
-        require(Constant(gap.rank == 1) & equal(length(gap, 0), size), ValueError, problem)
-        gaps = views.read(_steps(inexact(gap), 0), views.Window.of([axis], views.shape_of(steps)))
-        ends = compute(np.divide, steps, gaps)
-        (left, right), (behind, ahead) = (
-            neighbours(ends, axis),
-            neighbours(cast(gaps, ends.dtype), axis),
-        )
-        inside = (left * ahead + right * behind) / (behind + ahead)
+        require(Constant(points.rank == 1) & equal(length(points, 0), size), ValueError, problem)
+    problem = "Shape of array too small to calculate a numerical gradient"
+    require(size >= 2, IndexError if points.shape else ValueError, problem)
+    low, middle, high = (sliced(value, axis, k, maximum(size - 2, 0)) for k in range(3))
+    steps = _steps(value, axis)
+    if not points.shape:
+        inside = compute(np.divide, high - low, 2.0 * spacing)
+        ends = compute(np.divide, steps, spacing)
+    else:
+        gaps = _steps(inexact(points), 0)
+        inside = _slopes_between(low, middle, high, axis, gaps)
+        ends = compute(np.divide, steps, _spread_along(gaps, axis, steps))
     parts = sliced(ends, axis, 0, 1), inside, sliced(ends, axis, size - 2, 1)
     return joined([cast(part, value.dtype) for part in parts], axis)
+
+
+def _spread_along(vector: Value, axis: int, like: Value) -> Value:
+    return views.read(vector, views.Window.of([axis], views.shape_of(like)))
+
+
+def _slopes_between(low: Value, middle: Value, high: Value, axis: int, gaps: Value) -> Value:
+    """Where all the gaps are equal, NumPy does not read the middle sample, which may be NaN."""
+    behind, ahead = neighbours(gaps)
+    span = behind + ahead
+    weights = -ahead / (behind * span), (ahead - behind) / (behind * ahead), behind / (ahead * span)
+    is_even = everywhere(equal(behind, ahead))
+    middle = where(is_even & logical_not(isfinite(middle)), 0, middle)
+    first, second, third = (
+        compute(np.multiply, _spread_along(weight, axis, samples), samples)
+        for weight, samples in zip(weights, (low, middle, high))
+    )
+    uneven = first + second + third
+    even = compute(np.divide, high - low, indexed(gaps, 0, 0) * 2)
+    return where(is_even, sloped_as(even, uneven), uneven)  # to move a point is to part the gaps
 
 
 @stands_for(np.gradient)
@@ -160,12 +181,13 @@ def _interpolated(points: Value, knots: Value, heights: Value, left: Any, right:
         picked(v, k, 0) for v in (knots, heights) for k in (maximum(upper - 1, 0), upper)
     )
     slope = (y1 - y0) / (x1 - x0)
-    found = slope * (points - x0) + y0
+    from_above = slope * (points - x1) + y1
+    found = where(equal(points, x1), from_above, slope * (points - x0) + y0)
     # As NumPy does, where a height is infinite or two sample points are one.
     for is_exact, exact in (
         (equal(points, x1) | equal(last, 0), y1),
         (equal(points, x0), y0),
-        (Constant(True), slope * (points - x1) + y1),
+        (Constant(True), from_above),
         (equal(y0, y1) & logical_not(isnan(points)), y0),
     ):
         found = where(isnan(found) & is_exact, exact, found)
@@ -181,7 +203,9 @@ def _convolved(a: Value, v: Value, mode: Any, leans_right: Value) -> Array:
         raise NotImplementedError
     if dims.is_less(a.shape[0], v.shape[0]):
         a, v = v, a
-    size, taps = length(a, 0), length(v, 0)
+    size, taps, dtype = length(a, 0), length(v, 0), a.dtype
+    if dtype.kind in "fc" and dims.is_less(v.shape[0], _MANY_TAPS) is not True:
+        a, v = (cast(part, np.result_type(dtype, float)) for part in (a, v))
     short, long = minimum(size, taps), maximum(size, taps)
     require(short > 0, ValueError, "the inputs cannot be empty")
     first, count = {
@@ -198,7 +222,8 @@ def _convolved(a: Value, v: Value, mode: Any, leans_right: Value) -> Array:
             views.write(total, views.whole(total).along(0, start - first, overlap), term, "add")
         ]
 
-    return Array.holding(repeat(taps, [views.zeros(a.dtype, [maximum(count, 0)])], add_tap)[0])
+    (total,) = repeat(taps, [views.zeros(a.dtype, [maximum(count, 0)])], add_tap)
+    return Array.holding(cast(total, dtype))
 
 
 @stands_for(np.convolve)

@@ -13,7 +13,7 @@ from dy2st.graph.ops.elementwise import cast, equal
 from dy2st.graph.types import DTYPES
 from dy2st.trace.branches import refuse_unless, require
 from dy2st.trace.calls import call, call_pure
-from dy2st.trace.concrete import concrete_index, index_value
+from dy2st.trace.concrete import concrete_index, index_value, thaw
 from dy2st.trace.facts import decide
 from dy2st.trace.memory_order import has_order, order_for, order_of
 from dy2st.trace.numpy_api.operands import (
@@ -22,6 +22,7 @@ from dy2st.trace.numpy_api.operands import (
     dtype_of,
     filled,
     flag,
+    letter_of,
     perhaps_view_by,
     result,
     stored_value,
@@ -47,7 +48,7 @@ from dy2st.trace.values import (
 
 
 def _layout(order: Any, like: Any = None) -> str | None:
-    if order not in ("C", "F", "A", "K", None):
+    if (order := letter_of(order)) not in ("C", "F", "A", "K", None):
         raise NotImplementedError
     if order == "A":
         return order_of(like) if isinstance(like, Array) else "C"
@@ -58,6 +59,8 @@ def _layout(order: Any, like: Any = None) -> str | None:
 def full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C") -> Array:
     value = value_of(fill_value, dtype if weak_type(fill_value) is int else None)
     value = value if dtype is None else cast(value, dtype_of(dtype))
+    if letter_of(order) in ("A", "K"):
+        raise NotImplementedError
     return Array.holding(filled(value, checked_sizes(shape)), _layout(order))
 
 
@@ -74,7 +77,7 @@ def full_like(
     made = full(
         like.shape if shape is None else shape, fill_value, like.dtype if dtype is None else dtype
     )
-    keeps_order = made.ndim == like.ndim or order != "K"
+    keeps_order = made.ndim == like.ndim or letter_of(order) not in ("K", None)
     return Array.holding(made.read(), _layout(order, like) if keeps_order else "C")
 
 
@@ -97,6 +100,15 @@ def _ndarray(shape: Any, dtype: Any = None, *, order: str = "C") -> Array:
     return _uniform(0, shape, dtype, order)
 
 
+def copy_mode(copy: Any) -> bool | None:
+    """Whether to copy, or None for only if need be."""
+    if class_of(copy) is str:
+        raise NotImplementedError
+    if class_of(copy) is np._CopyMode:
+        return None if copy.name == "IF_NEEDED" else copy.name == "ALWAYS"
+    return None if copy is None else flag(copy)
+
+
 @stands_for(np.array)
 def array(
     object: Any,
@@ -107,7 +119,8 @@ def array(
     subok: Any = False,
     ndmin: Any = 0,
 ) -> Array:
-    source, copy = pick(object), None if copy is None else flag(copy)
+    source, copy, order = pick(object), copy_mode(copy), letter_of(order)
+    layout = _layout(order, source)
     may_stay = (
         isinstance(source, Array)
         and not copy
@@ -119,7 +132,7 @@ def array(
     elif copy is False and not stays:
         fail(ValueError, "Unable to avoid copy while creating an array as requested.")
     else:
-        made = source if stays else Array.holding(value_of(source, dtype), _layout(order, source))
+        made = source if stays else Array.holding(value_of(source, dtype), layout)
     return at_least(made, concrete_index(ndmin))
 
 
@@ -167,7 +180,7 @@ def _copy_method(a: Variable, order: str = "C") -> Any:
 def _astype(
     a: Variable, dtype: Any, order: str = "K", casting: Any = "unsafe", *, copy: Any = True
 ) -> Any:
-    if not natively(np.can_cast, a.dtype, dtype_of(dtype), casting):
+    if not natively(np.can_cast, a.dtype, dtype_of(dtype), thaw(casting)):
         raise NotImplementedError
     if isinstance(a, Array):
         return array(a, dtype_of(dtype), copy=flag(copy) or None, order=order)
@@ -200,7 +213,7 @@ def _copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -
     if not isinstance(dst, Array):
         fail(TypeError, "copyto() argument 1 must be a numpy.ndarray")
     sample = weak_type(src)() if weak_type(src) else np.zeros((), value_of(src).dtype)
-    natively(np.copyto, np.zeros((), dst.dtype), sample, casting)
+    natively(np.copyto, np.zeros((), dst.dtype), sample, thaw(casting))
     write_where(dst, value_of(src, dst.dtype), where)
 
 
@@ -258,7 +271,7 @@ def _nbytes(a: Variable) -> Any:
 def _result_type(*things: Any) -> np.dtype:
     def sample(thing: Any) -> Any:
         if not isinstance(thing, Variable):
-            return thing
+            return thaw(thing, force=True)
         return weak_type(thing)() if weak_type(thing) else thing.dtype
 
     return natively(np.result_type, *map(sample, things))

@@ -15,7 +15,6 @@ from dy2st.graph.ops.axes import flattened, length, placed, size_product
 from dy2st.graph.ops.elementwise import equal, maximum, not_equal
 from dy2st.graph.ops.reductions import everywhere
 from dy2st.trace.branches import require
-from dy2st.trace.concrete import index_value
 from dy2st.trace.numpy_api.grids import arange, linspace
 from dy2st.trace.numpy_api.indexing import write_cyclically
 from dy2st.trace.numpy_api.operands import (
@@ -23,6 +22,7 @@ from dy2st.trace.numpy_api.operands import (
     axis_of,
     checked_sizes,
     inexact,
+    integer_of,
     line_of,
     promoted,
     value_of,
@@ -58,9 +58,10 @@ def _geomspace(start: Any, stop: Any, num: Any = 50) -> Any:
     is_nonzero = everywhere(not_equal(first.read(), 0)) & everywhere(not_equal(last.read(), 0))
     require(is_nonzero, ValueError, "Geometric sequence cannot include zero")
     sign = np.sign(first)
-    points = sign * 10.0 ** linspace(np.log10(first / sign), np.log10(last / sign), num)
+    first, last = first / sign, last / sign
+    points = 10.0 ** linspace(np.log10(first), np.log10(last), num)
     points[-1:], points[:1] = last, first
-    return points
+    return points * sign
 
 
 @stands_for(np.ediff1d)
@@ -108,7 +109,7 @@ def _extract(condition: Any, arr: Any) -> Any:
 @stands_for(np.choose, np.ndarray.choose)
 def _choose(a: Any, choices: Any, *, mode: str = "raise") -> Any:
     picks, options = _array(a, "iu", _NOT_SCALAR), promoted(*fixed_items(choices))
-    if mode not in ("raise", "wrap", "clip"):
+    if mode not in ("raise", "wrap", "clip") or picks.dtype == np.uint64:
         raise NotImplementedError
     if mode != "raise":
         picks = picks % len(options) if mode == "wrap" else np.clip(picks, 0, len(options) - 1)
@@ -149,12 +150,12 @@ def _polyder(p: Any) -> Any:
 def _polyfit(x: Any, y: Any, deg: Any) -> Any:
     points, heights = _array(x, ranks=_VECTOR) + 0.0, _array(y, ranks=range(1, 3)) + 0.0
     count = points.window.shape[0]
-    require(index_value(deg) >= 0, ValueError, "expected deg >= 0")
+    require(integer_of(deg) >= 0, ValueError, "expected deg >= 0")
     require(count > 0, TypeError, "expected non-empty vector for x")
     require(
         equal(count, heights.window.shape[0]), TypeError, "expected x and y to have same length"
     )
-    powers = np.vander(points, deg + 1)
+    powers = np.vander(points, wrap(integer_of(deg) + 1))
     scales = np.linalg.norm(powers, axis=0)
     tolerance = wrap(count) * np.finfo(points.dtype).eps
     return np.transpose(

@@ -16,7 +16,7 @@ from dy2st.graph.ops.elementwise import equal
 from dy2st.graph.ops.reductions import reduce
 from dy2st.graph.ops.views import Window
 from dy2st.trace.branches import require
-from dy2st.trace.concrete import concrete_index
+from dy2st.trace.concrete import concrete_index, thaw
 from dy2st.trace.numpy_api.operands import (
     as_array,
     deliver,
@@ -140,4 +140,10 @@ def _einsum(*args: Any, out: Any = None, dtype: Any = None, optimize: Any = Fals
         product = _pair_product(terms[pair[0]], terms[pair[1]], needed_after(pair), sizes)
         terms = [product, *(term for k, term in enumerate(terms) if k not in pair)]
     last = terms[0].summed(output)
+    if optimize is not False and not output and out is None:
+        # Whether it is a scalar depends on the steps that NumPy would take.
+        samples = (np.ones([1 if size == 1 else 2 for size in a.window.dims]) for a in arrays)
+        found = natively(np.einsum, subscripts, *samples, optimize=thaw(optimize, force=True))
+        if isinstance(found, np.ndarray):
+            return Array.holding(last.value)
     return deliver(views.transpose(last.value, last.axes(output)), out, None)

@@ -11,7 +11,7 @@ import numpy as np
 from dy2st.graph.ir import Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.axes import length, moved, placed, sliced, with_length
-from dy2st.graph.ops.elementwise import cast, maximum, minimum, sqrt, where
+from dy2st.graph.ops.elementwise import cast, complex_, equal, imag, maximum, minimum, sqrt, where
 from dy2st.graph.ops.fourier import fourier
 from dy2st.graph.ops.indexing import INDEX
 from dy2st.trace.branches import require
@@ -19,10 +19,17 @@ from dy2st.trace.calls import call
 from dy2st.trace.concrete import concrete_index, index_value
 from dy2st.trace.memory_order import order_for
 from dy2st.trace.numpy_api.joining import rolled
-from dy2st.trace.numpy_api.operands import axes_of, inexact, listed, value_of
+from dy2st.trace.numpy_api.operands import axes_of, inexact, integer_of, listed, value_of
 from dy2st.trace.numpy_api.registry import stands_for
 from dy2st.trace.numpy_api.ufuncs import compute
-from dy2st.trace.values import Array, message
+from dy2st.trace.values import Array, message, wrap
+
+
+def _scaled(value: Value, factor: Value) -> Value:
+    """A complex product would let an infinite part turn the other into NaN."""
+    if value.dtype.kind != "c":
+        return value * factor
+    return complex_(cast(value, factor.dtype) * factor, imag(value) * factor)
 
 
 def _transformed(kind: str, value: Value, n: Any, axis: Any, norm: Any) -> Value:
@@ -34,7 +41,7 @@ def _transformed(kind: str, value: Value, n: Any, axis: Any, norm: Any) -> Value
         value if kind == "rfft" else cast(value, np.result_type(value.dtype, 1j)), axis, -1
     )
     given = length(line, -1)
-    size = index_value(n) if n is not None else (given - 1) * 2 if kind == "irfft" else given
+    size = integer_of(n) if n is not None else (given - 1) * 2 if kind == "irfft" else given
     require(
         size > 0, ValueError, message("Invalid number of FFT data points ({}) specified.", size)
     )
@@ -46,7 +53,7 @@ def _transformed(kind: str, value: Value, n: Any, axis: Any, norm: Any) -> Value
     found = fourier(line, size, kind=kind)
     count = cast(size, np.finfo(found.dtype).dtype)
     if norm == "ortho" or (norm == "forward") != kind.startswith("i"):
-        found = found * cast(1 / (sqrt(count) if norm == "ortho" else count), found.dtype)
+        found = _scaled(found, 1 / (sqrt(count) if norm == "ortho" else count))
     return moved(found, -1, axis)
 
 
@@ -54,18 +61,19 @@ def _along_one(kind: str, a: Any, n: Any = None, axis: Any = -1, norm: Any = Non
     return Array.holding(_transformed(kind, value_of(a), n, axis, norm), order_for(a))
 
 
-def _along_many(
-    kind: str, default: Any, a: Any, s: Any = None, axes: Any = None, norm: Any = None
-) -> Array:
-    value, axes = value_of(a), default if axes is None else axes
-    along = range(value.rank) if axes is None else listed(axes)
-    sizes = [None] * len(along) if s is None else listed(s)
-    if (
-        not along
-        or len(sizes) != len(along)
-        or any(isinstance(size, int) and size < 0 for size in sizes)
-    ):
+def _along_many(kind: str, a: Any, s: Any = None, axes: Any = None, norm: Any = None) -> Array:
+    value = value_of(a)
+    along = range(value.rank) if axes is None else list(map(concrete_index, listed(axes)))
+    sizes = [None] * len(along) if s is None else list(listed(s))
+    are_valid = all(-value.rank <= axis < value.rank for axis in along)
+    are_distinct = are_valid and len({axis % value.rank for axis in along}) == len(along)
+    are_sequences = all(option is None or listed(option) != (option,) for option in (s, axes))
+    if not (along and are_distinct and are_sequences and len(sizes) == len(along)):
         raise NotImplementedError
+    for k, size in enumerate(sizes):
+        if size is not None:
+            given = integer_of(size)
+            sizes[k] = wrap(where(equal(given, -1), length(value, along[k]), given))
     # Only the last axis is real. It comes first on the way there, and last on the way back.
     kinds = [*[kind.replace("r", "")] * (len(along) - 1), kind]
     for own, size, axis in list(zip(kinds, sizes, along))[:: 1 if kind == "irfft" else -1]:
@@ -73,10 +81,14 @@ def _along_many(
     return Array.holding(value, order_for(a))
 
 
+def _along_two(kind: str, a: Any, s: Any = None, axes: Any = (-2, -1), norm: Any = None) -> Array:
+    return _along_many(kind, a, s, axes, norm)
+
+
 for _kind in ("fft", "ifft", "rfft", "irfft"):
     stands_for(getattr(np.fft, _kind))(partial(_along_one, _kind))
-    stands_for(getattr(np.fft, f"{_kind}2"))(partial(_along_many, _kind, (-2, -1)))
-    stands_for(getattr(np.fft, f"{_kind}n"))(partial(_along_many, _kind, None))
+    stands_for(getattr(np.fft, f"{_kind}2"))(partial(_along_two, _kind))
+    stands_for(getattr(np.fft, f"{_kind}n"))(partial(_along_many, _kind))
 
 
 def _frequencies(is_real: bool, n: Any, d: Any = 1.0) -> Array:
@@ -97,7 +109,7 @@ stands_for(np.fft.rfftfreq)(partial(_frequencies, True))
 def _shifted(sign: int, x: Any, axes: Any = None) -> Array:
     if not (value := value_of(x)).shape:
         raise NotImplementedError
-    for axis in axes_of(axes, value.rank):
+    for axis in axes_of(axes, value.rank, may_repeat=True):
         value = rolled(value, length(value, axis) // 2 * sign, axis)
     return Array.holding(value, order_for(x))
 

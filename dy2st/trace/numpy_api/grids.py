@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -10,22 +11,27 @@ import numpy as np
 from dy2st.graph.ir import Constant, Value, is_constant
 from dy2st.graph.ops import views
 from dy2st.graph.ops.axes import coordinate, expanded, flattened, length, moved
+from dy2st.graph.ops.control import FALSE
 from dy2st.graph.ops.elementwise import (
     cast,
     ceil,
     equal,
     floor,
     isfinite,
+    logical_not,
     maximum,
     not_equal,
+    signbit,
     where,
 )
 from dy2st.graph.ops.indexing import INDEX, nonzero
 from dy2st.graph.ops.linalg import offsets
+from dy2st.graph.ops.reductions import anywhere
 from dy2st.graph.ops.views import Window
-from dy2st.trace.branches import require
+from dy2st.trace.branches import refuse_unless, require
 from dy2st.trace.calls import call
 from dy2st.trace.concrete import index_value
+from dy2st.trace.facts import known
 from dy2st.trace.memory_order import order_for
 from dy2st.trace.numpy_api.indexing import true_positions, write_cyclically
 from dy2st.trace.numpy_api.operands import (
@@ -33,14 +39,17 @@ from dy2st.trace.numpy_api.operands import (
     axis_of,
     broadcast_fully,
     checked_sizes,
+    common_dtype,
     dtype_of,
     flag,
     inexact,
+    integer_of,
     promoted,
     result,
     stack,
     value_of,
 )
+from dy2st.trace.numpy_api.reductions import accumulate
 from dy2st.trace.numpy_api.registry import stands_for
 from dy2st.trace.numpy_api.shapes import diagonal, diagonal_of
 from dy2st.trace.numpy_api.ufuncs import compute
@@ -52,9 +61,11 @@ def _count_of_range(start: Any, stop: Any, step: Any) -> Value:
     require(not_equal(value_of(step), 0), ZeroDivisionError, "division by zero")
     if all(value_of(bound).dtype == INDEX for bound in (start, stop, step)):
         return -((index_value(start) - index_value(stop)) // index_value(step))
-    count = ceil(value_of((stop - start) / step))
-    require(isfinite(count), ValueError, "arange: cannot compute length")
-    return index_value(call(int, wrap(count)))
+    span = stop - start
+    ratio = value_of(span / step)
+    require(isfinite(ratio), ValueError, "arange: cannot compute length")
+    has_underflowed = equal(ratio, 0) & not_equal(value_of(span), 0) & logical_not(signbit(ratio))
+    return index_value(call(int, wrap(where(has_underflowed, 1, ceil(ratio)))))
 
 
 @stands_for(np.arange)
@@ -65,12 +76,17 @@ def arange(start: Any = None, stop: Any = None, step: Any = None, dtype: Any = N
     dtype = dtype_of(np.result_type(INDEX, *(b.dtype for b in bounds)) if dtype is None else dtype)
     if dtype.kind in "bc" or any(bound.shape or bound.dtype.kind in "bc" for bound in bounds):
         raise NotImplementedError
-    values = cast(views.iota(maximum(_count_of_range(start, stop, step), 0)), dtype)
-    first = cast(bounds[0], dtype)
-    is_whole = dtype.kind in "iu" and bounds[0].dtype.kind in "iu" and bounds[2].dtype.kind in "iu"
-    stride = cast(bounds[2], dtype) if is_whole else cast(value_of(start + step), dtype) - first
-    values = values if is_constant(stride, 1) else values * stride
-    return Array.holding(values if is_constant(first, 0) else first + values)
+    positions = views.iota(maximum(_count_of_range(start, stop, step), 0))
+    values, first = cast(positions, dtype), cast(bounds[0], dtype)
+    if dtype.kind in "iu" and bounds[0].dtype.kind in "iu" and bounds[2].dtype.kind in "iu":
+        stride = cast(bounds[2], dtype)
+        values = values if is_constant(stride, 1) else values * stride
+        return Array.holding(values if is_constant(first, 0) else first + values)
+    second = cast(value_of(start + step), dtype)
+    values = first + values * (second - first)
+    if not all(bound.dtype.kind in "iu" for bound in bounds):  # NumPy stores the first two as such
+        values = where(positions < 2, where(positions < 1, first, second), values)
+    return Array.holding(values)
 
 
 @stands_for(np.linspace)
@@ -87,16 +103,25 @@ def linspace(
     require(count >= 0, ValueError, "Number of samples must be non-negative.")
     first, last = broadcast_fully(list(map(inexact, promoted(start, stop, 1.0)[:2])))
     steps = count - 1 if flag(endpoint) else count
-    step = (last - first) / cast(maximum(steps, 1), first.dtype)
+    span, divisor = last - first, cast(maximum(steps, 1), first.dtype)
+    step = span / divisor
     position = coordinate([count, *views.shape_of(first)], 0)
-    points = cast(position, first.dtype) * step + first
+    vanishes = anywhere(equal(step, 0))  # perhaps by underflow, so NumPy then divides last
+    points = cast(position, first.dtype) / where(vanishes, divisor, 1)
+    points = points * where(vanishes, span, step) + first
     if flag(endpoint):
         points = where(equal(position, cast(maximum(steps, 1), INDEX)), last, points)
     if dtype is not None:
         points = cast(floor(points) if dtype_of(dtype).kind in "iu" else points, dtype_of(dtype))
     axis = axis_of(axis, points.rank)
     made = Array.holding(moved(points, 0, axis), None if axis else "C")
-    return (made, result(where(steps > 0, step, np.nan))) if flag(retstep) else made
+    if not flag(retstep):
+        return made
+    if known(steps > 0) == FALSE:
+        return made, np.nan
+    reason = "`np.linspace` has no step to give for so few points."
+    refuse_unless(steps > 0, reason, "leave `retstep` out.")
+    return made, result(step)
 
 
 @stands_for(np.logspace)
@@ -111,12 +136,34 @@ def _bounds_of(key: slice) -> tuple[Any, Any, Any]:
     return 0 if start is None else start, stop, 1 if step is None else step
 
 
+def _is_count(step: Any) -> bool:
+    """In `np.mgrid` and `np.r_`, an imaginary step is a number of points."""
+    return issubclass(class_of(step), complex | np.complexfloating)
+
+
 def points_of(key: slice) -> Array:
-    """What a slice means to `np.mgrid` and `np.r_`: an imaginary step is a number of points."""
+    """What a slice means to `np.r_`."""
     start, stop, step = _bounds_of(key)
-    if issubclass(class_of(step), complex):
+    if _is_count(step):
         return linspace(start, stop, call(int, abs(step)))
     return arange(start, stop, step)
+
+
+def _grid_lines(keys: Sequence[slice], may_be_empty: bool) -> list[Value]:
+    """Neither `arange` nor `linspace` rounds as `np.mgrid` does."""
+    bounds, lines = list(map(_bounds_of, keys)), []
+    numbers = [abs(n) if _is_count(n) else n for three in bounds for n in three]
+    dtype = common_dtype(0, *numbers)
+    for start, stop, step in bounds:
+        if _is_count(step):
+            count = index_value(call(int, abs(step)))
+            step = (stop - start) / wrap(where(equal(count, 1), Constant(1), count - 1))
+        else:
+            count = _count_of_range(start, stop, step)
+        require((count >= 0) | Constant(may_be_empty), ValueError, "negative dimensions")
+        line = compute(np.multiply, cast(views.iota(maximum(count, 0)), dtype), step)
+        lines.append(cast(compute(np.add, line, start), dtype))
+    return lines
 
 
 def _crossed(vectors: list[Value], sparse: bool) -> list[Value]:
@@ -131,16 +178,12 @@ def _crossed(vectors: list[Value], sparse: bool) -> list[Value]:
 @stands_for(type(np.mgrid).__getitem__)
 def _grid(owner: Any, key: Any) -> Any:
     if isinstance(key, slice):
+        if _is_count(_bounds_of(key)[2]):
+            return Array.holding(_grid_lines([key], True)[0])
         return points_of(key)
-    vectors, sparse = promoted(*map(points_of, key)), class_of(owner) is type(np.ogrid)
-    if sparse:
-        return tuple(map(Array.holding, _crossed(vectors, sparse)))
-    for bounds in map(_bounds_of, key):
-        if not issubclass(class_of(bounds[2]), complex):
-            require(
-                _count_of_range(*bounds) >= 0, ValueError, "negative dimensions are not allowed"
-            )
-    return Array.holding(stack(_crossed(vectors, sparse), ""))
+    sparse = class_of(owner) is type(np.ogrid)
+    grids = _crossed(_grid_lines(key, sparse), sparse)
+    return tuple(map(Array.holding, grids)) if sparse else Array.holding(stack(grids, ""))
 
 
 @stands_for(np.meshgrid)
@@ -184,7 +227,7 @@ def _fromfunction(function: Any, shape: Any, *, dtype: Any = float, **options: A
 def _diagonal_numbers(rows: Any, columns: Any, k: Any) -> Value:
     """For each element of a matrix, how far it lies above the diagonal `k`."""
     shape = checked_sizes((rows, rows if columns is None else columns))
-    return offsets(views.zeros(INDEX, shape)) - cast(index_value(k), INDEX)
+    return offsets(views.zeros(INDEX, shape)) - cast(integer_of(k), INDEX)
 
 
 @stands_for(np.eye)
@@ -199,7 +242,7 @@ def _identity(n: Any, dtype: Any = None) -> Array:
 
 @stands_for(np.tri)
 def _tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Array:
-    rows, columns = (wrap(maximum(index_value(size), 0)) for size in (N, N if M is None else M))
+    rows, columns = (wrap(maximum(integer_of(size), 0)) for size in (N, N if M is None else M))
     return Array.holding(cast(_diagonal_numbers(rows, columns, k) <= 0, dtype_of(dtype)))
 
 
@@ -208,12 +251,12 @@ def _triangle(sign: int, m: Any, k: Any = 0) -> Array:
     if not value.shape:
         raise NotImplementedError
     value = expanded(value, 0, length(value, 0)) if value.rank == 1 else value
-    inside = (offsets(value) - cast(index_value(k), INDEX)) * sign >= 0
+    inside = (offsets(value) - cast(integer_of(k), INDEX)) * sign >= 0
     return Array.holding(where(inside, value, 0), "C" if order_for(m) == "C" else None)
 
 
 def _triangle_indices(sign: int, n: Any, k: Any = 0, m: Any = None) -> tuple[Array, ...]:
-    rows, columns = (wrap(maximum(index_value(size), 0)) for size in (n, n if m is None else m))
+    rows, columns = (wrap(maximum(integer_of(size), 0)) for size in (n, n if m is None else m))
     return tuple(
         map(Array.holding, true_positions(_diagonal_numbers(rows, columns, k) * sign >= 0))
     )
@@ -263,5 +306,7 @@ def _vander(x: Any, N: Any = None, increasing: Any = False) -> Array:
         fail(ValueError, "x must be a one-dimensional array or sequence.")
     (count,) = checked_sizes(wrap(length(points, 0)) if N is None else N)
     dtype = np.result_type(points.dtype, INDEX)
-    powers = views.iota(count) if flag(increasing) else views.flip(views.iota(count), 0)
-    return Array.holding(expanded(cast(points, dtype), 1) ** cast(powers, dtype))
+    factors = expanded(cast(points, dtype), 1, count)
+    factors = where(equal(coordinate(views.shape_of(factors), 1), 0), 1, factors)
+    powers = value_of(accumulate(np.multiply, factors, 1))  # a power would round otherwise
+    return Array.holding(powers if flag(increasing) else views.flip(powers, 1))

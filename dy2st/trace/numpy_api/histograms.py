@@ -12,6 +12,7 @@ from dy2st.graph.ops.axes import (
     flattened,
     indexed,
     length,
+    neighbours,
     sliced,
 )
 from dy2st.graph.ops.control import select
@@ -25,12 +26,13 @@ from dy2st.graph.ops.elementwise import (
     where,
 )
 from dy2st.graph.ops.indexing import INDEX, gather, scatter
-from dy2st.graph.ops.reductions import everywhere, reduce
-from dy2st.graph.ops.sorting import searchsorted
+from dy2st.graph.ops.reductions import cumsum, everywhere, reduce
+from dy2st.graph.ops.sorting import argsort, searchsorted
 from dy2st.trace.branches import branch, refuse_unless, require
 from dy2st.trace.concrete import index_value
 from dy2st.trace.facts import known
 from dy2st.trace.numpy_api.grids import linspace
+from dy2st.trace.numpy_api.joining import joined
 from dy2st.trace.numpy_api.operands import (
     as_array,
     common_dtype,
@@ -118,6 +120,31 @@ def _even_bins(data: Value, edges: Value) -> Value:
     )
 
 
+def _binned(data: Value, amounts: Value | None, edges: Value, is_even: bool) -> Value:
+    count = maximum(length(edges, 0) - 1, 0)
+    found = _even_bins(data, edges) if is_even else searchsorted(edges, data, side="right") - 1
+    inside = (data >= indexed(edges, 0, 0)) & (data <= indexed(edges, 0, count)) & (count > 0)
+    spare = cast(count, INDEX)  # a further bin takes what lies outside
+    bins = where(inside, minimum(found, spare - 1), spare)
+    if amounts is None:
+        return sliced(_tallied(bins, None, count + 1), 0, 0, count)
+    wide = cast(amounts, np.result_type(amounts.dtype, float))
+    return cast(sliced(_tallied(bins, wide, count + 1), 0, 0, count), amounts.dtype)
+
+
+def _between_running_totals(data: Value, amounts: Value, edges: Value) -> Value:
+    """NumPy's way for weights in uneven bins. A weight that is not finite reaches later bins."""
+    if amounts.dtype == bool:
+        raise NotImplementedError
+    order = argsort(data, stable=False)
+    wide = np.result_type(amounts.dtype, float) if amounts.dtype.kind in "fc" else amounts.dtype
+    totals = joined([views.zeros(wide, [1]), cumsum(cast(gather(amounts, order), wide), axis=0)], 0)
+    left, right = (searchsorted(gather(data, order), edges, side=s) for s in ("left", "right"))
+    is_last = equal(views.iota(length(edges, 0)), cast(length(edges, 0) - 1, INDEX))
+    before, after = neighbours(gather(totals, where(is_last, right, left)))
+    return cast(after - before, amounts.dtype)
+
+
 @stands_for(np.histogram)
 def _histogram(
     a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
@@ -139,12 +166,10 @@ def _histogram(
     count = maximum(length(edges, 0) - 1, 0)
     falls = sliced(edges, 0, 0, count) > sliced(edges, 0, 1, count)
     require(everywhere(logical_not(falls)), ValueError, "`bins` must increase monotonically")
-    found = _even_bins(data, limits) if is_even else searchsorted(limits, data, side="right") - 1
-    inside = (data >= indexed(limits, 0, 0)) & (data <= indexed(limits, 0, count)) & (count > 0)
-    spare = cast(count, INDEX)  # a further bin takes what lies outside
-    tally = sliced(
-        _tallied(where(inside, minimum(found, spare - 1), spare), amounts, count + 1), 0, 0, count
-    )
+    if amounts is None or is_even:
+        tally = _binned(data, amounts, limits, is_even)
+    else:
+        tally = _between_running_totals(data, amounts, limits)
     if density is not None and flag(density):
         widths = cast(sliced(edges, 0, 1, count) - sliced(edges, 0, 0, count), float)
         tally = compute(

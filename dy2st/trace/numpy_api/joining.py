@@ -35,13 +35,16 @@ from dy2st.trace.numpy_api.operands import (
     dtype_of,
     filled,
     growing_rows,
+    integer_of,
     line_of,
     listed,
+    may_overlap,
     promoted,
     require_same_shape,
     stack,
     stacked_rows,
     value_of,
+    weak_type,
 )
 from dy2st.trace.numpy_api.registry import stands_for
 from dy2st.trace.numpy_api.shapes import at_least_3d
@@ -96,12 +99,14 @@ def _join(
     arrays: Any, prepare: Callable[[Any], Value], axis: Any, dtype: Any = None, out: Any = None
 ) -> Array:
     """`axis` is a function of the first prepared part."""
+    if dtype is not None and out is not None:
+        raise NotImplementedError
     if (rows := growing_rows(arrays)) is not None:
         if isinstance(rows.element, Either):
             unsupported("Joining a list whose items differ in type")
         whole, order = _joined_rows(rows, prepare, axis), None
     else:
-        parts = _parts(arrays, "concatenate")
+        parts = _parts(arrays, "concatenate", out)
         values = promoted(*map(prepare, parts))
         whole = joined(values, _axis_to_join(values[0], axis(values[0])))
         order = order_of_join(*parts)
@@ -110,17 +115,20 @@ def _join(
     return deliver(value_of(whole, dtype), out, order)
 
 
-def _parts(arrays: Any, verb: str) -> tuple[Any, ...]:
+def _parts(arrays: Any, verb: str, out: Any) -> tuple[Any, ...]:
     if not hasattr(class_of(arrays), "__getitem__"):
         fail(TypeError, "arrays to stack must be passed as a sequence")
-    return tuple(map(pick, fixed_items(arrays))) or fail(
-        ValueError, f"need at least one array to {verb}"
-    )
+    parts = tuple(map(pick, fixed_items(arrays)))
+    if any(may_overlap(part, out) for part in parts):
+        raise NotImplementedError  # NumPy reads each part after it has written those before
+    return parts or fail(ValueError, f"need at least one array to {verb}")
 
 
 @stands_for(np.concatenate)
 def concatenate(arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None) -> Array:
     if axis is None:
+        if growing_rows(arrays) is None and any(map(weak_type, _parts(arrays, "concatenate", out))):
+            raise NotImplementedError  # here alone, a built-in number takes the dtype of the rest
         return _join(arrays, lambda part: flattened(value_of(part)), lambda _: 0, dtype, out)
     return _join(arrays, value_of, lambda _: axis, dtype, out)
 
@@ -158,7 +166,7 @@ def _stack(arrays: Any, axis: Any = 0, out: Any = None) -> Array:
         require(rows.length > 0, ValueError, "need at least one array to stack")
         stacked = stacked_rows(rows)
         return deliver(moved(stacked, 0, axis_of(axis, stacked.rank)), out)
-    parts = _parts(arrays, "stack")
+    parts = _parts(arrays, "stack", out)
     values = list(map(value_of, parts))
     axis = axis_of(axis, values[0].rank + 1)
     stacked = stack(values, "all input arrays must have the same shape", axis)
@@ -199,14 +207,14 @@ def _concatenator(owner: Any, key: Any) -> Array:
 
 @stands_for(np.append)
 def _append(arr: Any, values: Any, axis: Any = None) -> Array:
-    return concatenate((arr, values), axis)
+    return concatenate((as_array(arr), as_array(values)), axis)
 
 
 @stands_for(np.insert)
 def _insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Array:
     if isinstance(obj, slice) or value_of(obj).shape or not value_of(arr).shape:
         raise NotImplementedError
-    (line, axis), index = line_of(arr, axis), index_value(obj)
+    (line, axis), index = line_of(arr, axis), integer_of(obj)
     size = length(line, axis)
     problem = message("index {} is out of bounds for size {}", index, size)
     require((index >= -size) & (index <= size), IndexError, problem)
@@ -242,7 +250,7 @@ def _split(evenly: bool, ary: Any, indices_or_sections: Any, axis: Any = 0) -> A
     if value_of(indices_or_sections).shape:
         cuts = [0, *fixed_items(indices_or_sections), None]
         return new_list(array[(*before, slice(*ends))] for ends in itertools.pairwise(cuts))
-    if (count := concrete_index(indices_or_sections)) <= 0:
+    if (count := concrete_index(integer_of(indices_or_sections))) <= 0:
         raise NotImplementedError
     limit_unrolling(count)
     share, extra = size // count, Constant(0) if evenly else size % count
@@ -324,7 +332,7 @@ def _roll(a: Any, shift: Any, axis: Any = None) -> Array:
     for amount, along in itertools.islice(
         zip(itertools.cycle(shifts), itertools.cycle(axes)), count
     ):
-        line = rolled(line, index_value(amount), axis_of(along, line.rank))
+        line = rolled(line, integer_of(amount), axis_of(along, line.rank))
     if axis is None:
         return Array.holding(views.reshape(line, *views.shape_of(value)))
     return Array.holding(line, order_for(a))

@@ -23,7 +23,7 @@ from dy2st.graph.ops.elementwise import (
     not_equal,
     where,
 )
-from dy2st.graph.ops.indexing import INDEX
+from dy2st.graph.ops.least_squares import lstsq
 from dy2st.graph.ops.linalg import adjoint
 from dy2st.graph.ops.reductions import anywhere, everywhere, reduce
 from dy2st.trace.branches import branch, require
@@ -36,9 +36,10 @@ from dy2st.trace.numpy_api.operands import (
     inexact,
     promoted,
     result,
+    sloped_as,
     value_of,
 )
-from dy2st.trace.numpy_api.products import dot, multiplied, same_batches
+from dy2st.trace.numpy_api.products import dot, same_batches
 from dy2st.trace.numpy_api.reductions import kept, max_, min_
 from dy2st.trace.numpy_api.registry import stands_for
 from dy2st.trace.numpy_api.shapes import moveaxis
@@ -195,23 +196,23 @@ def _default_tolerance(matrix: Value) -> Value:
     return cast(maximum(length(matrix, -2), length(matrix, -1)), float) * np.finfo(matrix.dtype).eps
 
 
-def _pseudo_inverse(matrix: Value, values: Value, tolerance: Value) -> Value:
-    """`pinv` has the better rule, unless the tolerance cuts off singular values that matter."""
-
-    def whole() -> list[Value]:
-        return factorisations.pinv(matrix, stop_gradient(cast(tolerance, float)))[:1]
-
-    def truncated() -> list[Value]:
-        u, s, vh, _ = factorisations.svd(matrix, mode="reduced")
-        counts = _is_significant(s, tolerance)
-        inverses = cast(where(counts, 1 / where(counts, s, 1), 0), u.dtype)
-        return [adjoint(vh) * expanded(inverses, -2) @ adjoint(u)]
-
-    if tolerance.shape:
-        raise NotImplementedError
+def _cuts_off_something(matrix: Value, values: Value, tolerance: Value) -> Value:
+    """Whether singular values are dropped that the rules of `pinv` and `lstsq` take for zeros."""
     matters = _is_significant(values, _default_tolerance(matrix))
-    is_cut = as_test(anywhere(matters > _is_significant(values, tolerance)))
-    return select(is_cut, truncated, whole, [swapped(matrix).type])[0]
+    return as_test(anywhere(matters > _is_significant(values, tolerance)))
+
+
+def _truncated_inverse(matrix: Value, tolerance: Value) -> Value:
+    u, s, vh, _ = factorisations.svd(matrix, mode="reduced")
+    counts = _is_significant(s, tolerance)
+    inverses = cast(where(counts, 1 / where(counts, s, 1), 0), u.dtype)
+    return adjoint(vh) @ (expanded(inverses, -1) * adjoint(u))
+
+
+def _tolerance_of(rcond: Any) -> Value:
+    if (tolerance := value_of(rcond)).shape or tolerance.dtype.kind == "c":
+        raise NotImplementedError
+    return stop_gradient(cast(tolerance, float))
 
 
 @stands_for(np.linalg.pinv)
@@ -220,8 +221,14 @@ def _pinv(a: Any, rcond: Any = None) -> Array:
     if rcond is None:
         found = factorisations.pinv(matrix, 1e-15)
         return Array.holding(_checked(found, "SVD did not converge")[0])
-    (values,) = _singular(matrix, "values")
-    return Array.holding(_pseudo_inverse(matrix, values, value_of(rcond)))
+    (values,), tolerance = _singular(matrix, "values"), _tolerance_of(rcond)
+    (inverse,) = select(
+        _cuts_off_something(matrix, values, tolerance),
+        lambda: [_truncated_inverse(matrix, tolerance)],
+        lambda: factorisations.pinv(matrix, tolerance)[:1],
+        [swapped(matrix).type],
+    )
+    return Array.holding(inverse)
 
 
 @stands_for(np.linalg.lstsq)
@@ -231,16 +238,25 @@ def _lstsq(a: Any, b: Any, rcond: Any = None) -> tuple[Any, ...]:
         raise NotImplementedError
     rows, columns = views.shape_of(matrix)
     require(equal(rows, length(right, 0)), LinAlgError, "Incompatible dimensions")
-    tolerance = _default_tolerance(matrix) if rcond is None else value_of(rcond, float)
-    tolerance = where((tolerance > 0) & (tolerance < 1), tolerance, np.finfo(float).eps / 2)
-    (values,) = _singular(matrix, "values")
-    inverse, counts = _pseudo_inverse(matrix, values, tolerance), _is_significant(values, tolerance)
-    solution, rank = multiplied(inverse, right), reduce(cast(counts, INDEX), kind="add", axes=(0,))
-    errors = squared_size(multiplied(matrix, solution) - right)
-    residuals = reduce(expanded(errors, 1) if right.rank == 1 else errors, kind="add", axes=(0,))
+    epsilon = np.finfo(float).eps  # NumPy works in double precision
+    tolerance = cast(maximum(rows, columns), float) * epsilon
+    if rcond is not None:
+        tolerance = _tolerance_of(rcond)
+        tolerance = where((tolerance <= 0) | (tolerance >= 1), epsilon / 2, tolerance)
+    sides = sliced(expanded(right, 1) if right.rank == 1 else right, 0, 0, rows)
+    found, problem = lstsq(matrix, sides, tolerance), "SVD did not converge in Linear Least Squares"
+    exact, residuals, rank, values = _checked(found, problem)
+
+    (solution,) = select(
+        _cuts_off_something(matrix, values, tolerance),
+        lambda: [sloped_as(exact, _truncated_inverse(matrix, tolerance) @ sides)],
+        lambda: [exact],
+        [exact.type],
+    )
     has_residuals = equal(cast(rank, int, python=True), columns) & (rows > columns)
     residuals = sliced(residuals, 0, 0, where(has_residuals, length(residuals, 0), Constant(0)))
-    return result(solution, None), result(residuals), result(cast(rank, np.int32)), result(values)
+    solution = indexed(solution, 1, 0) if right.rank == 1 else solution
+    return result(solution, None), result(residuals), result(rank), result(values)
 
 
 @stands_for(np.linalg.matrix_power)
@@ -304,6 +320,7 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> An
         (2, 1),
         (None, 2),
         ("fro", 2),
+        ("f", 2),
     ):
         found = root_of_squares(reduce(squared_size(value), kind="add", axes=tuple(sorted(axes))))
     elif len(axes) == 1 and not isinstance(order, str):

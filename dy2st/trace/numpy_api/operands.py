@@ -14,8 +14,8 @@ from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.axes import flattened
-from dy2st.graph.ops.control import TRUE
-from dy2st.graph.ops.elementwise import broadcast_size, cast, equal, not_equal
+from dy2st.graph.ops.control import TRUE, stop_gradient
+from dy2st.graph.ops.elementwise import broadcast_size, cast, equal, isfinite, not_equal, where
 from dy2st.graph.ops.views import Window
 from dy2st.graph.types import DTYPES, PYTHON_DTYPES
 from dy2st.trace.branches import require
@@ -49,7 +49,7 @@ RAGGED = "setting an array element with a sequence. The requested array has an i
 
 
 def dtype_of(spec: Any) -> np.dtype:
-    dtype = natively(np.dtype, spec)
+    dtype = natively(np.dtype, thaw(spec, force=True))
     return dtype if dtype in DTYPES else unsupported(f"The dtype {dtype}", "use another dtype.")
 
 
@@ -60,6 +60,19 @@ def is_sequence(value: Any) -> bool:
 def flag(option: Any) -> bool:
     """An option that decides the result's type."""
     return option if isinstance(option, bool) else decide(lambda: truth(option))
+
+
+def letter_of(order: Any) -> Any:
+    """NumPy reads a memory order in either case."""
+    return order.upper() if isinstance(order, str) else order
+
+
+def integer_of(number: Any) -> Value:
+    """As `index_value`, for a function that has its own way with a float or a bool."""
+    cls = class_of(number)
+    if issubclass(cls, bool) or (cls is not int and value_of(number).dtype.kind not in "iu"):
+        raise NotImplementedError
+    return index_value(number)
 
 
 def growing_rows(thing: Any) -> Rows | None:
@@ -74,6 +87,7 @@ def value_of(thing: Any, dtype: Any = None) -> Value:
         value = thing if isinstance(thing, Value) else thing.read()
         dtype = value.dtype if dtype is None else dtype_of(dtype)
         return stored_number(value, dtype) if value.type.python else cast(value, dtype)
+    dtype = None if dtype is None else dtype_of(dtype)
     try:
         data = natively(np.array, thaw(thing), dtype, order="C")
         dtype_of(data.dtype)
@@ -84,6 +98,8 @@ def value_of(thing: Any, dtype: Any = None) -> Value:
         ) is not None:
             return value_of(convert(thing), dtype)
     if isinstance(thing, Range):
+        if dtype is None and not flag(thing):
+            return views.zeros(np.dtype(float), [0])
         return value_of(IMPLEMENTATIONS[np.arange](thing.start, thing.stop, thing.step), dtype)
     if not hasattr(class_of(thing), "__len__") or not hasattr(class_of(thing), "index"):
         unsupported(f"A {class_of(thing).__name__} as an array")
@@ -166,6 +182,11 @@ def inexact(value: Value) -> Value:
     return value if value.dtype.kind in "fc" else cast(value, float)
 
 
+def sloped_as(exact: Value, model: Value) -> Value:
+    """The first value, with the derivatives of the second, which equals it up to rounding."""
+    return stop_gradient(exact) - where(isfinite(model), stop_gradient(model) - model, 0)
+
+
 def weak_type(thing: Any) -> Any:
     """What decides promotion: int, float or complex for a built-in, and else None."""
     cls = class_of(thing) if is_number(thing) else None
@@ -186,6 +207,7 @@ def promoted(*things: Any) -> list[Value]:
 def dtype_from(function: Callable[..., Any], *values: Value, **options: Any) -> np.dtype:
     """The dtype that NumPy's function gives, or its type error: it is run on one element."""
     samples = (np.ones(1, value.dtype) for value in values)
+    options = {name: thaw(option, force=True) for name, option in options.items()}
     return dtype_of(natively(function, *samples, **options).dtype)
 
 
@@ -271,6 +293,11 @@ def deliver(value: Value, out: Any, order: str | None = "C") -> Any:
     return out
 
 
+def may_overlap(left: Any, right: Any) -> bool:
+    are_arrays = isinstance(left, Array) and isinstance(right, Array)
+    return are_arrays and left.buffer in right.buffer.closure()
+
+
 def perhaps_view(value: Value, *sources: Array) -> Array:
     """A copy where NumPy may give a view. Reading either after a write to the other is refused."""
     copy = Array.standing_in(value, None)
@@ -308,11 +335,11 @@ def axis_of(axis: Any, rank: int) -> int:
     return natively(normalize_axis_index, concrete_index(axis, "to serve as an axis"), rank)
 
 
-def axes_of(axes: Any, rank: int) -> tuple[int, ...]:
+def axes_of(axes: Any, rank: int, may_repeat: bool = False) -> tuple[int, ...]:
     if axes is None:
         return tuple(range(rank))
     numbers = [concrete_index(axis, "to serve as an axis") for axis in listed(axes)]
-    return natively(normalize_axis_tuple, numbers, rank)
+    return natively(normalize_axis_tuple, numbers, rank, None, may_repeat)
 
 
 def line_of(thing: Any, axis: Any) -> tuple[Value, int]:
@@ -329,6 +356,8 @@ def listed(thing: Any) -> tuple[Any, ...]:
 
 
 def sizes_of(shape: Any) -> list[Value]:
+    if any(class_of(size) is bool for size in listed(shape)):
+        raise NotImplementedError
     return list(map(index_value, listed(shape)))
 
 

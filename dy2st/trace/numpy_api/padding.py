@@ -15,6 +15,7 @@ from dy2st.graph.ops.indexing import INDEX, taken
 from dy2st.graph.ops.views import Window
 from dy2st.trace.branches import require
 from dy2st.trace.concrete import index_value
+from dy2st.trace.libraries import NO_VALUE
 from dy2st.trace.numpy_api.joining import order_of_join
 from dy2st.trace.numpy_api.operands import (
     listed,
@@ -23,7 +24,7 @@ from dy2st.trace.numpy_api.operands import (
     value_of,
 )
 from dy2st.trace.numpy_api.registry import stands_for
-from dy2st.trace.values import Array, class_of
+from dy2st.trace.values import Array, class_of, fail
 
 
 def _pairs(option: Any, rank: int) -> list[tuple[Any, Any]]:
@@ -49,12 +50,14 @@ def _folded_in(positions: Value, size: Value, mode: str) -> Value:
 
 @stands_for(np.pad)
 def _pad(
-    array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = None
+    array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = NO_VALUE
 ) -> Array:
     value = value_of(array)
-    copies = mode in ("edge", "wrap", "reflect", "symmetric") and constant_values is None
+    copies = mode in ("edge", "wrap", "reflect", "symmetric") and constant_values is NO_VALUE
     if not value.shape or not (copies or mode == "constant") or class_of(pad_width) is dict:
         raise NotImplementedError
+    if value_of(pad_width).dtype.kind != "i":
+        fail(TypeError, "`pad_width` must be of integral type.")
     widths = [list(map(index_value, pair)) for pair in _pairs(pad_width, value.rank)]
     for width in itertools.chain(*widths):
         require(width >= 0, ValueError, "index can't contain negative values")
@@ -68,7 +71,7 @@ def _pad(
     # Each axis in turn widens the region that has been filled.
     region = replace(Window.whole(sizes), starts=tuple(before for before, _ in widths))
     padded = views.write(padded, region, value)
-    fills = _pairs(0 if constant_values is None else constant_values, value.rank)
+    fills = _pairs(0 if constant_values is NO_VALUE else constant_values, value.rank)
     for axis, (size, (before, after)) in enumerate(zip(sizes, widths)):
         if copies:
             problem = f"can't extend empty axis {axis} using modes other than 'constant' or 'empty'"
@@ -80,7 +83,7 @@ def _pad(
                 padded = views.write(
                     padded, border, taken(views.read(padded, region), sources, axis)
                 )
-            elif constant_values is not None:
+            elif constant_values is not NO_VALUE:
                 padded = views.write(
                     padded, border, stored_value(result(value_of(fill)), value.dtype)
                 )

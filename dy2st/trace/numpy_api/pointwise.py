@@ -16,6 +16,7 @@ from dy2st.graph.ops.control import as_test, repeat
 from dy2st.graph.ops.reductions import everywhere
 from dy2st.trace.branches import branch
 from dy2st.trace.concrete import concrete_index
+from dy2st.trace.libraries import NO_VALUE
 from dy2st.trace.memory_order import order_for
 from dy2st.trace.numpy_api.operands import (
     as_array,
@@ -33,7 +34,17 @@ from dy2st.trace.numpy_api.operands import (
 from dy2st.trace.numpy_api.registry import stands_for
 from dy2st.trace.numpy_api.ufuncs import apply_ufunc, compute
 from dy2st.trace.python_api.iteration import fixed_items
-from dy2st.trace.values import IMPLEMENTATIONS, Array, fail, implements, number_value, wrap
+from dy2st.trace.values import (
+    IMPLEMENTATIONS,
+    Array,
+    class_of,
+    fail,
+    implements,
+    number_value,
+    wrap,
+)
+
+_EXACT_POWERS_OF_TEN = 22
 
 
 @stands_for(np.where)
@@ -61,7 +72,8 @@ def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Array:
 
 @stands_for(np.ndarray.clip)
 def _clip_method(a: Any, min: Any = None, max: Any = None, out: Any = None) -> Any:
-    array = as_array(a)
+    if (array := as_array(a)).dtype.kind == "c":
+        raise NotImplementedError
     if array.dtype.kind in "iu":  # a Python int beyond the dtype's range clips nothing
         limits = np.iinfo(array.dtype)
         if weak_type(min) is int:
@@ -78,16 +90,20 @@ def _clip_method(a: Any, min: Any = None, max: Any = None, out: Any = None) -> A
 
 
 @stands_for(np.clip)
-def _clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, **bounds: Any) -> Any:
-    if not set(bounds) <= {"min", "max"}:
+def _clip(
+    a: Any, a_min: Any = NO_VALUE, a_max: Any = NO_VALUE, out: Any = None, **bounds: Any
+) -> Any:
+    given = [bound for bound in (a_min, a_max) if bound is not NO_VALUE]
+    if len(given) == 1 or (given and bounds) or not set(bounds) <= {"min", "max"}:
         raise NotImplementedError
-    return _clip_method(a, bounds.get("min", a_min), bounds.get("max", a_max), out)
+    low, high = given or (bounds.get("min"), bounds.get("max"))
+    return _clip_method(a, low, high, out)
 
 
 @stands_for(np.round, np.around, np.ndarray.round)
 def _round(a: Any, decimals: Any = 0) -> Any:
     value, digits = value_of(a), concrete_index(decimals)
-    if value.dtype.kind != "f":
+    if value.dtype.kind != "f" or abs(digits) > _EXACT_POWERS_OF_TEN:
         raise NotImplementedError
     factor = 10.0 ** abs(digits)
     scaled = ops.rint(value * factor) / factor if digits >= 0 else ops.rint(value / factor) * factor
@@ -104,6 +120,7 @@ def imaginary_part(value: Value) -> Value:
 
 
 def _part(part: Any, a: Any) -> Any:
+    a = a * 1 if class_of(a) is bool else a
     if weak_type(a):
         value = part(number_value(a))
         return wrap(ops.cast(value, value.dtype, python=True))

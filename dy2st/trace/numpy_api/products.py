@@ -15,6 +15,7 @@ from dy2st.graph.ops.elementwise import cast, equal
 from dy2st.graph.ops.reductions import reduce
 from dy2st.trace.branches import refuse_unless, require
 from dy2st.trace.concrete import concrete_index
+from dy2st.trace.memory_order import has_order
 from dy2st.trace.numpy_api.creation import at_least
 from dy2st.trace.numpy_api.operands import (
     as_array,
@@ -102,6 +103,8 @@ def _contracted(left: Value, right: Value, mine: Sequence[int], theirs: Sequence
 @stands_for(np.dot, np.ndarray.dot)
 def dot(a: Any, b: Any, out: Any = None) -> Any:
     left, right = promoted(value_of(a), value_of(b))
+    if isinstance(out, Array) and not has_order(out, "C"):
+        raise NotImplementedError  # it may be an error
     if not (left.rank and right.rank):
         return deliver(left * right, out, None)
     if max(left.rank, right.rank) > 2:

@@ -68,7 +68,8 @@ def _median(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
 
     def middle() -> list[Value]:
         low, high = indexed(ordered, 0, (count - 1) // 2), indexed(ordered, 0, count // 2)
-        return [_nan_if_any(where(equal(count % 2, 1), low, (low + high) / 2), ordered)]
+        middle = where(equal(count % 2, 1), low, (low + high) / 2) + 0  # a mean is never -0.0
+        return [_nan_if_any(middle, ordered)]
 
     (median,) = select(known(count > 0), middle, lambda: [empty], [empty.type])
     return result(kept(median, axes, value_of(a)) if flag(keepdims) else median, order_for(a))
@@ -80,17 +81,17 @@ def _quantile(function: Any, whole: int, a: Any, q: Any, axis: Any = None) -> An
     dtype = dtype_from(function, ordered, q=sample)
     if dtype.kind != "f":
         raise NotImplementedError
-    fractions, last = cast(fractions, float) / whole, length(ordered, 0) - 1
+    is_rank = whole == 1 and fractions.dtype.kind in "biu"  # it picks an element, even an infinity
+    fractions, last = inexact(fractions) / whole, length(ordered, 0) - 1
     problem = f"{function.__name__.title()}s must be in the range [0, {whole}]"
     require(everywhere((fractions >= 0) & (fractions <= 1)), ValueError, problem)
     require(last >= 0, IndexError, "index -1 is out of bounds for axis 0 with size 0")
-    position = flattened(fractions) * cast(last, float)
-    below = cast(floor(position), INDEX)
+    position = flattened(fractions) * cast(last, fractions.dtype)
+    below = minimum(cast(floor(position), INDEX), cast(last, INDEX))
     low, high = (gather(ordered, k) for k in (below, minimum(below + 1, cast(last, INDEX))))
-    share = cast(position - floor(position), dtype)
-    share = views.read(share, views.Window.of([0], views.shape_of(low)))
-    gap, low, high = (cast(part, dtype) for part in (high - low, low, high))
-    found = where(share < 0.5, low + gap * share, high - gap * (1 - share))
+    share = views.read(position - floor(position), views.Window.of([0], views.shape_of(low)))
+    gap, low, high, near, far = (cast(v, dtype) for v in (high - low, low, high, share, 1 - share))
+    found = low if is_rank else where(share < 0.5, low + gap * near, high - gap * far)
     shape = [*views.shape_of(fractions), *views.shape_of(ordered)[1:]]
     return result(views.reshape(_nan_if_any(found, ordered), *shape), None)
 

@@ -17,6 +17,7 @@ from dy2st.graph.ops.elementwise import where as choose
 from dy2st.graph.ops.reductions import arg_reduce, cumsum, reduce
 from dy2st.trace.branches import require
 from dy2st.trace.facts import known
+from dy2st.trace.libraries import NO_VALUE
 from dy2st.trace.memory_order import order_for
 from dy2st.trace.numpy_api.operands import (
     as_array,
@@ -71,10 +72,12 @@ def reduce_with(
     dtype: Any = None,
     out: Any = None,
     keepdims: Any = False,
-    initial: Any = None,
+    initial: Any = NO_VALUE,
     where: Any = True,
 ) -> Any:
-    value = value_of(array)
+    if initial is None and ufunc.identity is not None:
+        raise NotImplementedError  # it rules the identity out
+    value, initial = value_of(array), None if initial is NO_VALUE else initial
     axes = reduced_axes(value, axis)
     value = cast(value, dtype_from(ufunc.reduce, value, dtype=dtype))
     emit = binary_emitter(ufunc, value.dtype)
@@ -167,7 +170,7 @@ stands_for(np.argmin, np.ndarray.argmin)(partial(_position_of, "argmin"))
 
 
 @stands_for(np.ufunc.accumulate)
-def _accumulate(
+def accumulate(
     ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None
 ) -> Any:
     if not (value := value_of(array)).shape:
@@ -189,7 +192,7 @@ def _accumulate(
 
 def _running(ufunc: np.ufunc, a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
     line, axis = line_of(a, axis)
-    return _accumulate(ufunc, a if line.rank > 1 else line, axis, dtype, out)
+    return accumulate(ufunc, a if line.rank > 1 else line, axis, dtype, out)
 
 
 stands_for(np.cumsum, np.ndarray.cumsum)(partial(_running, np.add))

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from dy2st.trace.concrete import freeze
+from dy2st.trace.libraries import NO_VALUE
 from dy2st.trace.numpy_api.callbacks import call_back
 from dy2st.trace.numpy_api.twins import without_idle_options
 from dy2st.trace.state import current
@@ -36,6 +37,7 @@ def stands_for(*originals: Any) -> Callable[[StandIn], StandIn]:
 def _backed(stand_in: Callable[..., Any], original: Any) -> Callable[..., Any]:
     def backed(*args: Any, **kwargs: Any) -> Any:
         start = current().checkpoint()
+        kwargs = {name: option for name, option in kwargs.items() if option is not NO_VALUE}
         if current().twin_depth:
             args, kwargs = without_idle_options(args, kwargs)
         try:

@@ -12,7 +12,7 @@ import numpy as np
 from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import views
-from dy2st.graph.ops.axes import expanded, flattened, moved, size_product
+from dy2st.graph.ops.axes import expanded, flattened, length, moved, size_product
 from dy2st.graph.ops.elementwise import cast, equal, maximum, minimum, where
 from dy2st.graph.ops.indexing import taken
 from dy2st.graph.ops.views import Window
@@ -20,13 +20,15 @@ from dy2st.trace.branches import require
 from dy2st.trace.concrete import concrete_index, index_value
 from dy2st.trace.facts import decide, known
 from dy2st.trace.memory_order import has_order, order_of, strided_like
-from dy2st.trace.numpy_api.creation import at_least
+from dy2st.trace.numpy_api.creation import at_least, copy_mode
 from dy2st.trace.numpy_api.operands import (
     as_array,
     axes_of,
     axis_of,
     checked_sizes,
+    integer_of,
     joint_sizes,
+    letter_of,
     listed,
     perhaps_view_by,
     require_broadcasts,
@@ -142,7 +144,7 @@ stands_for(np.fliplr)(partial(_flip_along, 1))
 
 @stands_for(np.rot90)
 def _rot90(m: Any, k: Any = 1) -> Array:
-    array, turns = as_array(m), concrete_index(k) % 4
+    array, turns = as_array(m), concrete_index(integer_of(k)) % 4
     if array.ndim < 2:
         raise NotImplementedError
     flipped = flip(array, [(), (1,), (0, 1), (0,)][turns])
@@ -176,7 +178,7 @@ def _reshapes_in_place(array: Array, sizes: Sequence[Value]) -> bool | None:
     shape = [size.data for size in sizes if isinstance(size, Constant)]
     if (stand_in := strided_like(array)) is None or len(shape) < len(sizes):
         return None
-    return np.may_share_memory(stand_in, stand_in.reshape(shape))
+    return not stand_in.size or np.may_share_memory(stand_in, stand_in.reshape(shape))
 
 
 def _reshaped(
@@ -195,21 +197,25 @@ def _reshaped(
 
 
 @stands_for(np.ndarray.reshape)
-def reshape(a: Any, *sizes: Any, order: str = "C") -> Any:
-    array, shape = as_array(a), _packed(sizes, None)
-    if order == "F":
-        return transpose(reshape(transpose(array), listed(shape)[::-1]))
-    if order != "C" or shape is None:
+def reshape(a: Any, *sizes: Any, order: str = "C", copy: Any = None) -> Any:
+    array, shape, copy = as_array(a), _packed(sizes, None), copy_mode(copy)
+    if letter_of(order) not in ("C", "F") or shape is None:
         raise NotImplementedError
+    if letter_of(order) == "F":
+        return transpose(reshape(transpose(array), listed(shape)[::-1], copy=copy))
     resolved = _resolved_sizes(shape, size_product(array.window.shape))
     only_unit_axes = views.unit_axes_window(array.window.dims, resolved) is not None
-    is_view = only_unit_axes or _reshapes_in_place(array, resolved)
+    is_view = not copy and (only_unit_axes or _reshapes_in_place(array, resolved))
+    if copy is False and is_view is None:
+        unsupported("`copy=False` for an array whose strides are not known", "leave it out.")
+    if copy is False and not is_view:
+        fail(ValueError, "Unable to avoid creating a copy while reshaping.")
     return _like(a, _reshaped(array, resolved, is_view, "reshape", tuple(map(wrap, resolved))))
 
 
 @stands_for(np.reshape)
-def _reshape_function(a: Any, shape: Any, order: str = "C") -> Any:
-    return reshape(a, shape, order=order)
+def _reshape_function(a: Any, shape: Any, order: str = "C", *, copy: Any = None) -> Any:
+    return reshape(a, shape, order=order, copy=copy)
 
 
 @implements((np.ndarray, "shape"))
@@ -231,7 +237,7 @@ def _set_shape(array: Array, shape: Any) -> None:
 @stands_for(np.ravel, np.ndarray.ravel)
 def ravel(a: Any, order: str = "C") -> Array:
     array = as_array(a)
-    if order not in ("C", "F"):
+    if (order := letter_of(order)) not in ("C", "F"):
         raise NotImplementedError
     array = transpose(array) if order == "F" else array
     return _reshaped(array, [size_product(array.window.shape)], has_order(array, "C"), "ravel")
@@ -244,7 +250,7 @@ def _view(a: Any) -> Any:
 
 @stands_for(np.ndarray.flatten)
 def _flatten(a: Any, order: str = "C") -> Array:
-    if order not in ("C", "F"):
+    if (order := letter_of(order)) not in ("C", "F"):
         raise NotImplementedError
     return Array.holding(flattened(value_of(transpose(a) if order == "F" else a)))
 
@@ -321,11 +327,11 @@ def _broadcast_shapes(*shapes: Any) -> tuple[Any, ...]:
 @stands_for(np.lib.stride_tricks.sliding_window_view)
 def _sliding_windows(x: Any, window_shape: Any, axis: Any = None) -> Array:
     array, widths = as_array(x), checked_sizes(window_shape)
-    value, axes = array.read(), axes_of(axis, array.ndim)
+    value, axes = array.read(), axes_of(axis, array.ndim, may_repeat=True)
     if len(axes) != len(widths):
         fail(ValueError, "window_shape must have a size for each axis")
     for along, width in zip(axes, widths):
-        count = array.window.shape[along] - width + 1
+        count = length(value, along) - width + 1
         require(count > 0, ValueError, "window shape cannot be larger than input array shape")
         positions = expanded(views.iota(maximum(count, 1)), 1) + views.iota(width)
         value = moved(taken(value, positions, along), along + 1, -1)

@@ -30,8 +30,8 @@ from dy2st.graph.ops.elementwise import (
     not_equal,
     where,
 )
-from dy2st.graph.ops.indexing import INDEX, gather, nonzero, scatter, taken
-from dy2st.graph.ops.reductions import cumsum, everywhere
+from dy2st.graph.ops.indexing import INDEX, gather, indices_along, nonzero, scatter, taken
+from dy2st.graph.ops.reductions import anywhere, cumsum, everywhere
 from dy2st.graph.ops.sorting import argsort, searchsorted, sort
 from dy2st.trace.branches import require
 from dy2st.trace.facts import known
@@ -69,11 +69,16 @@ def _is_stable(kind: Any, stable: Any) -> bool:
 
 @stands_for(np.sort)
 def _sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Array:
-    _is_stable("quicksort" if kind == "heapsort" else kind, stable)  # the values come out the same
+    is_stable = _is_stable("quicksort" if kind == "heapsort" else kind, stable)
     if not value_of(a).shape:
         raise NotImplementedError
     line, axis = line_of(a, axis)
-    return Array.holding(moved(sort(moved(line, axis, -1)), -1, axis), order_for(a))
+    line = moved(line, axis, -1)
+    if is_stable and line.dtype.kind in "fc":  # 0.0 and -0.0 keep their order
+        ordered = gather(line, *indices_along(argsort(line, stable=True), -1))
+    else:
+        ordered = sort(line)
+    return Array.holding(moved(ordered, -1, axis), order_for(a))
 
 
 @stands_for(np.ndarray.sort)
@@ -105,9 +110,12 @@ def _digitize(x: Any, bins: Any, right: Any = False) -> Any:
     keys, edges = promoted(value_of(x), value_of(bins))
     if edges.rank != 1 or keys.dtype.kind == "c":
         raise NotImplementedError
-    (before, after), side = neighbours(edges), "left" if flag(right) else "right"
-    rises, falls = everywhere(logical_not(before > after)), everywhere(logical_not(before < after))
-    require(rises | falls, ValueError, "bins must be monotonically increasing or decreasing")
+    (before, after), side = neighbours(cast(edges, float)), "left" if flag(right) else "right"
+    # The first two edges that differ set the direction. With a NaN among them, it is downwards.
+    has_risen = cumsum(cast(before < after, INDEX), axis=0) > 0
+    rises = everywhere(equal(before, after) | has_risen)
+    turns = anywhere(where(rises, before > after, before < after))
+    require(logical_not(turns), ValueError, "bins must be monotonically increasing or decreasing")
     found = searchsorted(where(rises, edges, views.flip(edges, 0)), keys, side=side)
     return result(where(rises, found, cast(length(edges, 0), INDEX) - found))
 
@@ -137,6 +145,10 @@ def _unique(
 @stands_for(np.isin)
 def _isin(element: Any, test_elements: Any, *, invert: Any = False) -> Array:
     keys, members = promoted(value_of(element), flattened(value_of(test_elements)))
+    if keys.dtype.kind == "f" and all(
+        value_of(v).dtype.kind in "iu" for v in (element, test_elements)
+    ):
+        raise NotImplementedError  # signed and unsigned, which floats cannot tell apart
     members, absent = sort(members), views.zeros(np.dtype(bool), views.shape_of(keys))
 
     def look_up() -> list[Value]:

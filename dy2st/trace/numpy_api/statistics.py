@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -33,7 +34,6 @@ from dy2st.graph.ops.indexing import INDEX
 from dy2st.graph.ops.linalg import adjoint
 from dy2st.graph.ops.reductions import everywhere, reduce
 from dy2st.trace.branches import branch, require
-from dy2st.trace.concrete import index_value
 from dy2st.trace.memory_order import order_for
 from dy2st.trace.numpy_api.joining import joined
 from dy2st.trace.numpy_api.operands import (
@@ -43,6 +43,7 @@ from dy2st.trace.numpy_api.operands import (
     filled,
     flag,
     inexact,
+    integer_of,
     promoted,
     result,
     value_of,
@@ -92,7 +93,7 @@ def _moment(
     where: Any = True,
 ) -> Any:
     value = inexact(value_of(a)) if dtype is None else value_of(a, dtype)
-    if value.dtype.kind not in "fc" or (dtype is not None and name != "mean"):
+    if value.dtype.kind not in "fc" or (dtype is not None and name != "mean") or ddof is None:
         raise NotImplementedError
     axes, shape = tuple(sorted(axes_of(axis, value.rank))), views.shape_of(value)
     mask = None if where is True else filled(mask_of(where), shape)
@@ -145,7 +146,7 @@ def _average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = F
     value, weight = promoted(inexact(value_of(a)), value_of(weights))
     axes, shape = reduced_axes(value, axis), views.shape_of(value)
     problem = "Shape of weights must be consistent with shape of a along specified axis."
-    if weight.rank == value.rank:
+    if weight.rank == value.rank and list(axes_of(axis, value.rank)) == sorted(axes):
         for sizes in zip(views.shape_of(weight), shape):
             require(equal(*sizes), TypeError if axis is None else ValueError, problem)
     elif weight.rank == len(axes) == 1:
@@ -180,14 +181,14 @@ def _covariance(m: Any, y: Any, rowvar: Any, spare: Any) -> Value:
     *parts, _ = promoted(*parts, Constant(np.float64(0)))
     data = joined(parts, 0)
     centred = data - expanded(_averaged(data, (1,), None), 1)
-    freedom = maximum(length(data, 1) - index_value(spare), 0)
+    freedom = maximum(length(data, 1) - integer_of(spare), 0)
     return centred @ adjoint(centred) * (1 / cast(freedom, data.dtype))
 
 
 @stands_for(np.cov)
 def _cov(m: Any, y: Any = None, rowvar: Any = True, bias: Any = False, ddof: Any = None) -> Any:
     covariance = _covariance(m, y, rowvar, int(not flag(bias)) if ddof is None else ddof)
-    return _unless_single(covariance, Array.holding)
+    return _unless_single(covariance, Array.holding, covariance)
 
 
 @stands_for(np.corrcoef)
@@ -196,15 +197,14 @@ def _corrcoef(x: Any, y: Any = None, rowvar: Any = True) -> Any:
     if covariance.dtype.kind == "c":
         raise NotImplementedError
     spread = sqrt(views.read(covariance, views.Window.of([0, 0], [length(covariance, 0)])))
-    return _unless_single(
-        minimum(maximum(covariance / expanded(spread, 1) / spread, -1), 1), result
-    )
+    correlation = minimum(maximum(covariance / expanded(spread, 1) / spread, -1), 1)
+    return _unless_single(covariance, lambda variance: result(variance / variance), correlation)
 
 
-def _unless_single(matrix: Value, make: Any) -> Any:
+def _unless_single(covariance: Value, single: Callable[[Value], Any], matrix: Value) -> Any:
     """NumPy squeezes the matrix of a single variable."""
     return branch(
-        equal(length(matrix, 0), 1),
-        lambda: make(indexed(indexed(matrix, 0, 0), 0, 0)),
-        lambda: make(matrix),
+        equal(length(covariance, 0), 1),
+        lambda: single(indexed(indexed(covariance, 0, 0), 0, 0)),
+        lambda: Array.holding(matrix),
     )

@@ -17,6 +17,7 @@ from dy2st.graph.ops.linalg import conjugated
 from dy2st.graph.ops.reductions import everywhere
 from dy2st.graph.ops.views import shape_of
 from dy2st.trace.branches import require
+from dy2st.trace.concrete import thaw
 from dy2st.trace.memory_order import order_for
 from dy2st.trace.numpy_api.operands import (
     as_array,
@@ -68,6 +69,8 @@ def _heaviside(x: Value, at_zero: Value) -> Value:
 def _reciprocal(x: Value) -> Value:
     if x.dtype.kind not in "fc":
         raise NotImplementedError
+    if x.dtype.kind == "c":
+        return ops.where(ops.equal(x, 0), complex(math.nan, math.nan), 1 / x)
     return 1 / x
 
 
@@ -76,11 +79,11 @@ def _modf(x: Value) -> tuple[Value, Value]:
 
 
 def _radians(x: Value) -> Value:
-    return x * (math.pi / 180)
+    return x * (x.dtype.type(math.pi) / 180)
 
 
 def _degrees(x: Value) -> Value:
-    return x * (180 / math.pi)
+    return x * (180 / x.dtype.type(math.pi))
 
 
 EMITTERS: dict[np.ufunc, Callable[..., Any]] = {
@@ -146,7 +149,7 @@ def compute(
     elif ufunc in _COMPARISONS:
         given = [value_of(a) if _may_not_fit(a, b) else a for a, b in zip(given, given[::-1])]
     kinds = [weak_type(operand) or operand.dtype for operand in given]
-    options = {"casting": casting}
+    options = {"casting": thaw(casting)}
     if dtype is not None:
         dtype = dtype.type if isinstance(dtype, type(np.dtype)) else dtype  # a class of dtypes
         options["signature"] = (*[None] * ufunc.nin, *[dtype_of(dtype)] * ufunc.nout)
