@@ -1,14 +1,18 @@
 """Where functions come from: edited files, notebooks, odd encodings and very long bodies."""
 
+import ast
 import importlib.util
 import linecache
+import os
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import pytest
 
 import dy2st
+from dy2st.rewrite.printer import to_source
 
 
 @pytest.fixture
@@ -32,7 +36,7 @@ EDITS = {
     ),
     "parameters": ("def f(x, *a):\n return a\n", "def f(x, **a):\n return a\n"),
     "nested": ("def f(x):\n return (lambda: x)()\n", "def f(x):\n return (lambda: -x)()\n"),
-    "moved": ("def f(x):\n return x\n", "def g(x):\n return -x\ndef f(x):\n return x\n"),
+    "moved": ("def f(x):\n return x\n", "def g(x):\n return x\ndef f(x):\n return -x\n"),
     "broken": ("def f(x):\n return x\n", "def f(x:\n"),
 }
 
@@ -85,6 +89,75 @@ TEXT = "def f(é):\r\n\tif é > 0:\r\n\t\treturn 'ü'\r\n\treturn f'{é}°'\r\n"
 def test_files_as_people_save_them(load, source):
     static = dy2st.to_static(load(source)[0], backend="numpy")
     assert (static(1), static(-1)) == ("ü", "-1°")
+
+
+def test_a_global_may_have_any_name(load):
+    function, _ = load("inner, outer = 1, 3\ndef f(x):\n return x * (outer - inner)\n")
+    assert dy2st.to_static(function, backend="numpy")(1) == 2
+
+
+@pytest.mark.parametrize("head", [b"\xef\xbb\xbf", b"\f\n", b"# coding: latin-1\n# caf\xe9\n"])
+def test_a_module_in_a_zip_file(tmp_path, monkeypatch, head):
+    name = f"zipped_{head.hex()}"
+    with zipfile.ZipFile(tmp_path / "code.zip", "w") as archive:
+        archive.writestr(f"{name}.py", head + b"def f(x):\n return 2 * x\n")
+    monkeypatch.syspath_prepend(tmp_path / "code.zip")
+    assert dy2st.to_static(importlib.import_module(name).f, backend="numpy")(1) == 2
+
+
+NOTEBOOK = r"""
+import os, pathlib
+from IPython import InteractiveShell
+cell, path = InteractiveShell.instance().run_cell, pathlib.Path("model.py")
+cell("%load_ext autoreload\n%autoreload 2\nimport dy2st")
+for k in range(1, 4):
+    body = f"(x, y={k}):\n if (x and\n  y):\n  return {k} * x + y\n"
+    path.write_text(f"import dy2st\n\ndef plain{body}@dy2st.to_static\ndef static{body}")
+    os.utime(path, (k * 10, k * 10))
+    cell("from model import plain, static" * (k == 1))
+    cell("print(dy2st.to_static(plain)(1))")
+cell("%%time\n@dy2st.to_static\ndef timed(x): return 7 * x", store_history=True)
+cell("print(timed(1))")
+"""
+
+
+def test_a_notebook_with_autoreload_and_cell_magics(tmp_path):
+    pytest.importorskip("IPython")
+    environment = os.environ | {"IPYTHONDIR": str(tmp_path), "DY2ST_BACKEND": "numpy"}
+    command = [sys.executable, "-B", "-c", NOTEBOOK]
+    lines = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).splitlines()
+    assert [*lines[:3], lines[-1]] == ["2", "4", "6", "7"]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="new in Python 3.12")
+def test_type_parameters(load):
+    inner = "def f(x):\n def g[T](v: T) -> T:\n  w: T = {}\n  return w\n return g(x)\n"
+    assert dy2st.to_static(load(inner.format("2 * v"))[0], backend="numpy")(1) == 2
+    for source in (inner.format("T and v"), "def f(x):\n type Pair[T] = tuple[T, T]\n return x\n"):
+        static = dy2st.to_static(load(source)[0], backend="numpy")
+        assert "[T]" in static.code
+        with pytest.raises(dy2st.ConversionError, match="type"):
+            static(1)
+
+
+@pytest.mark.parametrize("source", ["{**(a < b), 1: (yield)}", "[*(a or b), *(c < d)]"])
+def test_printed_source_means_the_same(source):
+    assert ast.dump(ast.parse(to_source(ast.parse(source)))) == ast.dump(ast.parse(source))
+
+
+@pytest.mark.parametrize("keyword", ["elif", "if"])
+@pytest.mark.parametrize("chosen", [0, 7, 12])
+def test_the_arms_that_a_constant_test_rules_out_are_not_traced(load, keyword, chosen):
+    arms = "".join(
+        f" {keyword} x == {-k}:\n  return {k}\n"
+        f" {keyword} name == '{k}':\n  return {'x' if k == chosen else 'open(x)'}\n"
+        for k in range(12)
+    )
+    last = "-x" if chosen == 12 else "open(x)"
+    function, _ = load(f"def f(x, name):\n if x > 9:\n  return 0\n{arms} return {last}\n")
+    static = dy2st.to_static(function, backend="numpy")
+    for x in (10, 3, 0, -5, -11):
+        assert static(x, str(chosen)) == function(x, str(chosen))
 
 
 def test_a_notebook_cell():

@@ -78,6 +78,8 @@ class LowerJumps(FunctionPass):
             return body
         (guard,) = self.fill("if not FLAG: BODY", body[0], FLAG=flag, BODY=body)
         guard.skipped_by = set(skipped_by)
+        if self.context.for_tracer:  # so that a jump on every path leaves the flag a constant
+            guard.orelse = self.set_flags([flag], True, body[0])
         return [guard]
 
     def block(self, statements: Statements) -> Statements:

@@ -22,7 +22,7 @@ class _Generator(astor.SourceGenerator):
 
     visit_JoinedStr = visit_TemplateStr = visit_MatchValue = visit_MatchSingleton = expression
     visit_MatchSequence = visit_MatchMapping = visit_MatchClass = expression
-    visit_MatchAs = visit_MatchOr = expression
+    visit_MatchAs = visit_MatchOr = visit_Dict = visit_Starred = expression
     visit_TypeAlias = statement_by_ast
 
     def visit_Constant(self, node: ast.Constant) -> None:
@@ -61,12 +61,8 @@ class _Generator(astor.SourceGenerator):
         self.body(node.body)
 
     def visit(self, node: Any) -> Any:
-        if getattr(node, "type_params", None):
-            node.name += (
-                f"[{', '.join(map(ast.unparse, node.type_params))}]"
-                if isinstance(node.name, str)
-                else ""
-            )
+        if getattr(node, "type_params", None) and isinstance(node.name, str):
+            node.name += f"[{', '.join(map(ast.unparse, node.type_params))}]"
         return super().visit(node)
 
 

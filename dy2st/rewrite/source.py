@@ -9,6 +9,8 @@ import copy
 import dis
 import inspect
 import linecache
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache, partial
 from types import CodeType, FunctionType
 from typing import Any
@@ -22,15 +24,14 @@ _PADDING = ("PUSH_NULL", "EXTENDED_ARG", "NOP")
 def definition_of(function: FunctionType) -> ast.FunctionDef:
     """The function's definition, whose parts are shared. A lambda's has the form of a `def`."""
     code = function.__code__
-    location = Location.of(code)
-    for _ in range(2):
-        text = "".join(linecache.getlines(code.co_filename, function.__globals__))
-        with deep_recursion(), no_warnings():  # Python gave them when it compiled the file
-            for node in _definitions(text).get((code.co_name, code.co_firstlineno), []):
-                if _compiles_to(_as_imported(node, function, text), code):
+    location, has_text = Location.of(code), False
+    with deep_recursion(), no_warnings():  # Python gave them when it compiled the file
+        for text in filter(None, _texts(function)):
+            has_text = True
+            for node in _candidates(text, code):
+                if _is_source_of(_as_imported(node, function, text), code):
                     return _as_def(copy.copy(node))
-        linecache.checkcache(code.co_filename)  # it may hold the text from before a reload
-    if not text:
+    if not has_text:
         raise ConversionError(
             f"`{code.co_name}` has no source code to read.",
             "define it in a file or a notebook cell, or call it through dy2st.host_call.",
@@ -50,18 +51,56 @@ def class_name_of(code: CodeType) -> str:
     return next((name for name in reversed(classes) if name.isidentifier()), "")
 
 
-@lru_cache(maxsize=32)
-def _definitions(text: str) -> dict[tuple[str, int], list[Any]]:
-    found: dict[tuple[str, int], list[Any]] = {}
+def _texts(function: FunctionType) -> Iterator[str | bytes]:
+    """Whatever may hold the function's source, the likeliest first."""
+    file, scope = function.__code__.co_filename, function.__globals__
+    for _ in range(2):
+        with suppress(UnicodeDecodeError):
+            yield "".join(linecache.getlines(file, scope))
+        linecache.checkcache(file)  # it may hold the text from before a reload
+    if hasattr(loader := scope.get("__loader__"), "get_data"):
+        with suppress(OSError):
+            yield loader.get_data(file)  # Python's parser reads bytes that `linecache` cannot
+    if file.startswith("<") and isinstance(cells := scope.get("In"), list):
+        # A notebook keeps the body of a cell magic, such as `%%time`, as a string in a call.
+        for node in (node for cell in reversed(cells) for node in _nodes(cell)):
+            if isinstance(node, ast.Constant) and function.__code__.co_name in str(node.value):
+                yield str(node.value)
+
+
+def _nodes(text: str | bytes) -> Iterable[ast.AST]:
     try:
-        tree = ast.parse(text)
-    except SyntaxError:
-        return found
-    for node in ast.walk(tree):
+        return ast.walk(ast.parse(text))
+    except (SyntaxError, ValueError):
+        return ()
+
+
+@lru_cache(maxsize=32)
+def _definitions(text: str | bytes) -> dict[str, list[Any]]:
+    found: dict[str, list[Any]] = {}
+    for node in _nodes(text):
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
-            first = min(part.lineno for part in [node, *getattr(node, "decorator_list", ())])
-            found.setdefault((getattr(node, "name", "<lambda>"), first), []).append(node)
+            found.setdefault(getattr(node, "name", "<lambda>"), []).append(node)
     return found
+
+
+def _candidates(text: str | bytes, code: CodeType) -> list[Any]:
+    """The nearest first. A reloader may have compiled a definition apart from its file."""
+
+    def distance(node: Any) -> int:
+        first = min(part.lineno for part in [node, *getattr(node, "decorator_list", ())])
+        return abs(first - code.co_firstlineno)
+
+    return sorted(_definitions(text).get(code.co_name, ()), key=distance)
+
+
+def _is_source_of(node: Any, code: CodeType) -> bool:
+    if _compiles_to(node, code):
+        return True
+    if isinstance(node, ast.Lambda) or _rewritten_by_pytest(code):
+        return False
+    # A reloader compiles it as `ast.unparse` lays it out, and line breaks can change the jumps.
+    return _compiles_to(ast.parse(ast.unparse(node)).body[0], code)
 
 
 def _as_def(node: Any) -> ast.FunctionDef:
@@ -73,7 +112,7 @@ def _as_def(node: Any) -> ast.FunctionDef:
     return ast.copy_location(definition, node)
 
 
-def _as_imported(node: Any, function: FunctionType, text: str) -> Any:
+def _as_imported(node: Any, function: FunctionType, text: str | bytes) -> Any:
     """In a test module, pytest has rewritten the asserts that Python runs."""
     if not _rewritten_by_pytest(function.__code__):
         return node
@@ -81,7 +120,8 @@ def _as_imported(node: Any, function: FunctionType, text: str) -> Any:
 
     config = getattr(function.__globals__.get("__loader__"), "config", None)
     module = ast.Module([node := copy.deepcopy(node)], [])
-    rewrite_asserts(module, text.encode(), function.__code__.co_filename, config)
+    source = text.encode() if isinstance(text, str) else text
+    rewrite_asserts(module, source, function.__code__.co_filename, config)
     return node
 
 
@@ -93,7 +133,8 @@ def _compiles_to(node: Any, code: CodeType) -> bool:
     scope = f"{hiding}\n  class {owner}: pass" if owner else f"{hiding}\n  if 1: pass"
     module: Any = ast.parse(f"def outer({closure}):\n def inner():\n  {scope}")
     statement = ast.copy_location(ast.Expr(node), node) if isinstance(node, ast.Lambda) else node
-    module.body[0].body[0].body[1].body = [statement]
+    inner = module.body[0].body[0]
+    inner.name, inner.body[1].body = "<inner>", [statement]
     flags = code.co_flags & __future__.annotations.compiler_flag
     try:
         compiled = compile(module, code.co_filename, "exec", flags, dont_inherit=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -106,3 +107,18 @@ def compare(left: Any, *links: Any) -> Any:
     return (
         branch(truth(outcome), lambda: compare(right, *rest), lambda: outcome) if rest else outcome
     )
+
+
+Arms = set[int]
+"""Those arms of a long `elif` chain that some path takes."""
+
+
+def reach(arms: Arms, number: int) -> int:
+    arms.add(number)
+    return number
+
+
+def is_before(arms: Arms, taken: Any, low: int, middle: int, high: int) -> Any:
+    """Whether the arm taken, which is in `range(low, high)`, comes before the middle one."""
+    answers = {number < middle for number in arms if low <= number < high}
+    return answers.pop() if len(answers) == 1 else call(operator.lt, taken, middle)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +15,7 @@ from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import elementwise as ops
 from dy2st.trace.branches import branch, refuse_unless, require
 from dy2st.trace.facts import known
+from dy2st.trace.python_api import complex_numbers
 from dy2st.trace.values import (
     Scalar,
     class_of,
@@ -39,13 +41,15 @@ def _shifting(op: Callable[[Value, Value], Value]) -> Callable[[Value, Value], V
     return shift
 
 
+def real_power(base: Value, exponent: Value) -> Value:
+    """C's `pow`. NumPy takes a power of 0.5 for a square root, which differs at -0.0 and -inf."""
+    if isinstance(exponent, Constant) and exponent.data != 0.5:
+        return base * base if exponent.data == 2 else base**exponent
+    unsigned = ops.where(ops.isinf(base), math.inf, base + 0.0)
+    return ops.where(ops.equal(exponent, 0.5), unsigned, base) ** exponent
+
+
 def _float_power(base: Value, exponent: Value) -> Value:
-    if base.dtype.kind == "c":
-        is_real = ops.equal(ops.imag(exponent), 0)
-        is_safe = is_real & (ops.cast(exponent, float, python=True) >= 0)
-        problem = "0.0 to a negative or complex power"
-        require(ops.not_equal(base, 0) | is_safe, ZeroDivisionError, problem)
-        return base**exponent
     if not (isinstance(exponent, Constant) and exponent.data >= 0):
         require(
             ops.not_equal(base, 0) | ops.logical_not(exponent < 0) | ops.isinf(exponent),
@@ -59,7 +63,7 @@ def _float_power(base: Value, exponent: Value) -> Value:
             "A negative float to a fractional power is complex in Python.",
             "use np.power, or make the base complex.",
         )
-    result = base * base if exponent == Constant(2.0) else base**exponent
+    result = real_power(base, exponent)
     in_range = ops.logical_not(ops.isinf(result)) | ops.isinf(base) | ops.isinf(exponent)
     require(in_range, OverflowError, 34, "Numerical result out of range")
     return result
@@ -152,6 +156,10 @@ def arithmetic(function: Any, *numbers: Any) -> Any:
             function(classes[0](1), classes[1](0))
         except ZeroDivisionError as error:  # its wording varies with the types and the version
             require(ops.not_equal(operands[1], 0), ZeroDivisionError, *error.args)
+    if kind is complex and function in complex_numbers.OPERATORS:
+        return wrap(
+            complex_numbers.apply(function, operands, [cls is not complex for cls in classes])
+        )
     result = emit(*operands)
     return wrap(result) if isinstance(result, Value) else result
 

@@ -126,10 +126,15 @@ def _complex(*parts: Any) -> Any:
     if not any(isinstance(part, Variable) for part in parts):
         return call_pure(complex, *parts)
     values = [scalar_of(p) if isinstance(p, Variable) else number_value(p) for p in parts]
-    if len(values) == 2 and all(value.dtype.kind != "c" for value in values):
-        return wrap(ops.complex_(*(ops.cast(value, float, python=True) for value in values)))
-    real, *imaginary = (ops.cast(value, complex, python=True) for value in values)
-    return wrap(real + imaginary[0] * 1j if imaginary else real)
+    if len(values) == 1:
+        return wrap(ops.cast(values[0], complex, python=True))
+    first, second = values
+    real, imaginary = (ops.cast(value, float, python=True) for value in values)
+    if second.dtype.kind == "c":
+        real = real - ops.cast(ops.imag(second), float, python=True)
+    if first.dtype.kind == "c":
+        imaginary = imaginary + ops.cast(ops.imag(first), float, python=True)
+    return wrap(ops.complex_(real, imaginary))
 
 
 def _real(number: Any) -> Any:

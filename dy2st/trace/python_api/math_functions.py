@@ -19,7 +19,7 @@ from dy2st.trace.calls import call, call_pure
 from dy2st.trace.exits import call_host
 from dy2st.trace.numpy_api.twins import TWINS, sloped_like, twin_or
 from dy2st.trace.python_api import models
-from dy2st.trace.python_api.arithmetic import to_int
+from dy2st.trace.python_api.arithmetic import real_power, to_int
 from dy2st.trace.python_api.builtin_functions import computed
 from dy2st.trace.python_api.objects import call_model, is_instance, special_method
 from dy2st.trace.values import Variable, class_of, fail, implements, number_value, wrap
@@ -81,7 +81,7 @@ def _log(x: Value, *base: Value) -> Value:
 def _pow(base: Value, exponent: Value) -> Value:
     is_pole = ops.equal(base, 0) & (exponent < 0) & ops.isfinite(exponent)
     require(ops.logical_not(is_pole), ValueError, "math domain error")
-    return _checked(ops.power, overflows=True)(base, exponent)
+    return _checked(real_power, overflows=True)(base, exponent)
 
 
 def _hypot(*sides: Value) -> Value:
