@@ -58,9 +58,9 @@ def _texts(function: FunctionType) -> Iterator[str | bytes]:
         with suppress(UnicodeDecodeError):
             yield "".join(linecache.getlines(file, scope))
         linecache.checkcache(file)  # it may hold the text from before a reload
-    if hasattr(loader := scope.get("__loader__"), "get_data"):
+    if get_data := getattr(scope.get("__loader__"), "get_data", None):
         with suppress(OSError):
-            yield loader.get_data(file)  # Python's parser reads bytes that `linecache` cannot
+            yield get_data(file)  # Python's parser reads bytes that `linecache` cannot
     if file.startswith("<") and isinstance(cells := scope.get("In"), list):
         # A notebook keeps the body of a cell magic, such as `%%time`, as a string in a call.
         for node in (node for cell in reversed(cells) for node in _nodes(cell)):
