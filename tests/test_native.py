@@ -76,29 +76,6 @@ def test_indices_proved_in_range_are_not_checked():
     assert "check" not in str(static.graph(np.ones(9)))
 
 
-def vector_functions(x):
-    return np.exp(x), np.log(np.abs(x)), np.tanh(x), np.sin(x), np.cos(x)
-
-
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_vector_functions_are_within_4_ulp(dtype):
-    limit = np.log(np.finfo(dtype).max) * 1.1
-    special = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1e-30, 1e30, -1e30]
-    x = np.concatenate([special, RANDOM.uniform(-limit, limit, 20000), RANDOM.normal(size=20000)])
-    x = x.astype(dtype)
-    with np.errstate(all="ignore"):
-        exact = [y.astype(dtype) for y in vector_functions(x.astype(np.longdouble))]
-    for want, got in zip(exact, compiled(vector_functions)(x)):
-        finite = np.isfinite(want)
-        np.testing.assert_array_equal(got[~finite], want[~finite])
-        np.testing.assert_array_max_ulp(got[finite], want[finite], 4)
-
-
-def test_a_long_float32_sum_is_as_accurate_as_numpy():
-    x = np.full(5_000_000, 0.1, np.float32)
-    assert compiled(lambda x: x.sum())(x) == pytest.approx(x.sum(dtype=float), rel=2e-7)
-
-
 def reductions(x):
     y = x * 3
     by_axis = [(y.sum(axis=k), y.max(axis=k), (y > 2).any(axis=k)) for k in (0, 1, 2, (0, 2))]

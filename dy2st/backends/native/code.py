@@ -67,6 +67,10 @@ class Code:
     def line(self, text: str) -> None:
         self.function.lines.append("    " * self.function.depth + text)
 
+    def lines(self, texts: Sequence[str]) -> None:
+        for text in texts:
+            self.line(text)
+
     @contextmanager
     def braces(self, header: str = "") -> Iterator[None]:
         self.line(f"{header} {{".lstrip())

@@ -12,6 +12,8 @@ VECTOR_BYTES = 32
 MAX_UNROLLED, MAX_TILED = 512, 1_000_000
 """Limits on a product's multiplications. Past the second, BLAS's packing and threads pay."""
 
+_INLINE = ("solve", "slogdet", "cholesky", "det")
+FACTORISATIONS = (*_INLINE, "eigh", "svd")
 _ALWAYS = {
     *("dim", "view", "update", "reshape", "resize", "iota", "copy", "gather", "scatter", "nonzero"),
     *("cumsum", "matmul", "if", "while", "call", "check", "undefined", "new_stack", "push", "pop"),
@@ -27,11 +29,14 @@ def has_c_form(node: Node) -> bool:
         return template(node.attrs["kind"], node.output.dtype) is not None
     if name in ("arg_reduce", "searchsorted"):
         return node.inputs[0].dtype.kind != "c"
-    if name in ("solve", "slogdet", "cholesky", "det"):
-        sizes = [size for value in node.inputs for size in value.shape[-2:]]
-        is_small = all(isinstance(size, int) and 0 < size <= MAX_INLINE_SYSTEM for size in sizes)
-        return is_small and node.inputs[0].dtype.kind == "f" and node.inputs[0].rank == 2
-    return name in _ALWAYS
+    return name in _ALWAYS or name in FACTORISATIONS
+
+
+def is_small_system(node: Node) -> bool:
+    """Whether a factorisation is tried in line, before LAPACK."""
+    sizes = [size for value in node.inputs for size in value.shape[-2:]]
+    is_small = all(isinstance(size, int) and 0 < size <= MAX_INLINE_SYSTEM for size in sizes)
+    return is_small and node.inputs[0].dtype.kind == "f" and node.op.name in _INLINE
 
 
 def multiplications(product: Node) -> int | None:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from dy2st.backends.native.code import Code, offset
-from dy2st.backends.native.scalars import c_type, element_type, node_template
+from dy2st.backends.native.scalars import c_type, doubt_template, element_type, node_template
 from dy2st.backends.native.selection import is_selection
 from dy2st.graph.ir import Node, Value
 from dy2st.graph.ops import views
@@ -45,18 +45,18 @@ def address(code: Code, value: Value, index: Index, pointer: str = "") -> str:
 class Elements:
     """Collects statements by loop level, each in the outermost loop that it can stand in."""
 
-    def __init__(
-        self, code: Code, computed: set[Node], loops: Sequence[str] = (), vector: bool = False
-    ) -> None:
-        self.code, self.computed, self.vector = code, computed, vector
+    def __init__(self, code: Code, computed: set[Node], loops: Sequence[str] = ()) -> None:
+        self.code, self.computed = code, computed
         self.levels = {name: 1 + k for k, name in enumerate(loops)}
         self.statements: list[list[str]] = [[] for _ in range(len(loops) + 1)]
         self.known: dict[tuple[Value, Index], str] = {}
-        self.cost = 0
+        self.vector_forms: dict[str, str] = {}
+        """For statements of the innermost loop: what a compiler can vectorise in their place."""
+        self.doubts: list[str] = []
+        """Tests for the elements at which those forms do not hold."""
 
     def flush(self, level: int = 0) -> None:
-        for statement in self.statements[level]:
-            self.code.line(statement)
+        self.code.lines(self.statements[level])
         self.statements[level] = []
 
     def named(self, ctype: str, expression: str) -> str:
@@ -103,9 +103,14 @@ class Elements:
             pointer = self.named(f"const {element_type(dtype)} *", choice)
             return self.named(c_type(dtype), address(code, node.output, index, pointer))
         operands = [self.get(value, broadcast_index(value, index)) for value in node.inputs]
-        return self.named(
-            c_type(node.output.dtype), str(node_template(node, self.vector)).format(*operands)
-        )
+        ctype = c_type(node.output.dtype)
+        name = self.named(ctype, str(node_template(node)).format(*operands))
+        if self.levels[name] == len(self.statements) - 1:
+            vector_form = str(node_template(node, vector=True)).format(*operands)
+            self.vector_forms[self.statements[-1][-1]] = f"{ctype} {name} = {vector_form};"
+            if doubt := doubt_template(node):
+                self.doubts.append(doubt.format(*operands))
+        return name
 
     def unravelled(self, value: Value, flat: str) -> Index:
         if reads_flat(value, self.computed):

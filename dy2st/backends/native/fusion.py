@@ -6,7 +6,7 @@ from collections import defaultdict
 from typing import Any
 
 from dy2st.backends.native.coverage import has_c_form, is_tiled, keeps_rows
-from dy2st.backends.native.scalars import LIBRARY_CALLS
+from dy2st.backends.native.scalars import ELEMENTARY
 from dy2st.backends.native.selection import is_selection
 from dy2st.graph.ir import Block, Constant, Graph, Node, Value
 from dy2st.graph.ops import views
@@ -35,8 +35,12 @@ def size_of(value: Value) -> int:
     return value.type.guessed_size
 
 
+def is_slow(node: Node) -> bool:
+    return node.op.name in ELEMENTARY or node.op.name == "cbrt"
+
+
 def cost_of(node: Node) -> int:
-    if node.op.name in LIBRARY_CALLS:
+    if is_slow(node):
         return 12
     return 4 if node.op.name in ("divide", "sqrt", "floor_divide", "remainder") else 1
 
@@ -116,7 +120,7 @@ class _Laziness:
         if self.depth.get(node.output, 0) > MAX_FUSED_DEPTH:
             self.depth[node.output] = 0
             return False
-        if node.op.name in LIBRARY_CALLS:  # slow, and two loops might round it differently
+        if is_slow(node):
             return len(reads) <= 1
         size = size_of(node.output)
         is_cheap_outer_product = (

@@ -1,69 +1,87 @@
 /* Linear algebra on matrices that are too small to be worth a call to BLAS or LAPACK. */
 
-#define SWAP(T, x, y) do { T kept = x; x = y; y = kept; } while (0)
-#define MATRIX_HELPERS(T, f)                                                            \
-    /* Elimination with row pivoting on a[n][n] and b[n][m]. Returns the sign of the    \
-       row permutation, or 0 if the matrix is singular. */                              \
-    INLINE int eliminate##f(T *restrict a, T *restrict b, int n, int m) {               \
-        int sign = 1;                                                                   \
-        for (int k = 0; k < n; k++) {                                                   \
-            int p = k;                                                                  \
-            for (int i = k + 1; i < n; i++)                                             \
-                if (__builtin_fabs##f(a[i * n + k]) > __builtin_fabs##f(a[p * n + k])) p = i; \
-            if (a[p * n + k] == 0) return 0;                                            \
-            if (p != k) {                                                               \
-                sign = -sign;                                                           \
-                for (int j = 0; j < n; j++) SWAP(T, a[k * n + j], a[p * n + j]);        \
-                for (int j = 0; j < m; j++) SWAP(T, b[k * m + j], b[p * m + j]);        \
-            }                                                                           \
-            T inverse = 1 / a[k * n + k];                                               \
-            for (int i = k + 1; i < n; i++) {                                           \
-                T factor = a[i * n + k] * inverse;                                      \
-                for (int j = k + 1; j < n; j++) a[i * n + j] -= factor * a[k * n + j];  \
-                for (int j = 0; j < m; j++) b[i * m + j] -= factor * b[k * m + j];      \
-            }                                                                           \
-        }                                                                               \
-        return sign;                                                                    \
-    }                                                                                   \
-    INLINE bool solve##f(T *restrict a, T *restrict b, int n, int m) {                  \
-        if (!eliminate##f(a, b, n, m)) {                                                \
-            for (int j = 0; j < n * m; j++) b[j] = __builtin_nan("");                   \
-            return false;                                                               \
-        }                                                                               \
-        for (int i = n - 1; i >= 0; i--)                                                \
-            for (int j = 0; j < m; j++) {                                               \
-                T rest = b[i * m + j];                                                  \
-                for (int k = i + 1; k < n; k++) rest -= a[i * n + k] * b[k * m + j];    \
-                b[i * m + j] = rest / a[i * n + i];                                     \
-            }                                                                           \
-        return true;                                                                    \
-    }                                                                                   \
-    INLINE bool cholesky##f(T *a, int n) {                                              \
-        for (int i = 0; i < n; i++)                                                     \
-            for (int j = 0; j < n; j++) {                                               \
-                T rest = a[i * n + j];                                                  \
-                for (int k = 0; k < j && j <= i; k++) rest -= a[i * n + k] * a[j * n + k]; \
-                if (i == j && rest <= 0) return false;                                  \
-                a[i * n + j] = j > i ? 0 : j < i ? rest / a[j * n + j] : __builtin_sqrt##f(rest); \
-            }                                                                           \
-        return true;                                                                    \
-    }                                                                                   \
-    INLINE T determinant##f(T *a, int n) {                                              \
-        T total = eliminate##f(a, NULL, n, 0);                                          \
-        for (int i = 0; i < n && total != 0; i++) total *= a[i * n + i];                \
-        return total;                                                                   \
-    }                                                                                   \
-    INLINE T log_determinant##f(T *restrict a, T *sign, int n) {                        \
-        T total = 0;                                                                    \
-        if (!(*sign = eliminate##f(a, NULL, n, 0))) return -__builtin_inf();            \
-        for (int i = 0; i < n; i++) {                                                   \
-            if (a[i * n + i] < 0) *sign = -*sign;                                       \
-            total += __builtin_log##f(__builtin_fabs##f(a[i * n + i]));                 \
-        }                                                                               \
-        return total;                                                                   \
+#define SWAP(x, y) do { double kept = x; x = y; y = kept; } while (0)
+
+/* The factorisations return false at a pivot that is below this, or is NaN. Rounding could then
+   decide whether the matrix is singular, or the leading digits, so LAPACK must have the last word. */
+INLINE double doubtful_pivot(const double *a, int n) {
+    double largest = 0, total = 0;
+    for (int k = 0; k < n * n; k++) {
+        total += a[k];
+        largest = __builtin_fabs(a[k]) > largest ? __builtin_fabs(a[k]) : largest;
     }
-MATRIX_HELPERS(double, )
-MATRIX_HELPERS(float, f)
+    return total == total && largest > 0x1p-400 && largest < 0x1p400 ? largest * 0x1p-16 : __builtin_nan("");
+}
+
+/* Elimination with row pivoting, from matrix[n][n] into a[n][n], and in place on b[n][m]. */
+INLINE bool eliminate(const double *matrix, double *restrict a, double *restrict b, double *sign, int n, int m) {
+    double doubtful = doubtful_pivot(matrix, n);
+    __builtin_memcpy(a, matrix, n * n * sizeof *a);
+    *sign = 1;
+    for (int k = 0; k < n; k++) {
+        int p = k;
+        for (int i = k + 1; i < n; i++)
+            if (__builtin_fabs(a[i * n + k]) > __builtin_fabs(a[p * n + k])) p = i;
+        if (!(__builtin_fabs(a[p * n + k]) > doubtful)) return false;
+        if (p != k) {
+            *sign = -*sign;
+            for (int j = 0; j < n; j++) SWAP(a[k * n + j], a[p * n + j]);
+            for (int j = 0; j < m; j++) SWAP(b[k * m + j], b[p * m + j]);
+        }
+        double inverse = 1 / a[k * n + k];
+        for (int i = k + 1; i < n; i++) {
+            double factor = a[i * n + k] * inverse;
+            for (int j = k + 1; j < n; j++) a[i * n + j] -= factor * a[k * n + j];
+            for (int j = 0; j < m; j++) b[i * m + j] -= factor * b[k * m + j];
+        }
+    }
+    return true;
+}
+
+/* Each of these takes the operands and the sizes of the NumPy loop that it stands in for. */
+INLINE bool small_solve(const double *matrix, const double *right, double *restrict x, int n, int m) {
+    double a[n * n], sign;
+    __builtin_memcpy(x, right, n * m * sizeof *x);
+    if (!eliminate(matrix, a, x, &sign, n, m)) return false;
+    for (int i = n - 1; i >= 0; i--)
+        for (int j = 0; j < m; j++) {
+            double rest = x[i * m + j];
+            for (int k = i + 1; k < n; k++) rest -= a[i * n + k] * x[k * m + j];
+            x[i * m + j] = rest / a[i * n + i];
+        }
+    return true;
+}
+
+INLINE bool small_cholesky(const double *a, double *restrict lower, int n) {
+    double doubtful = doubtful_pivot(a, n);
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < n; j++) {
+            double rest = a[i * n + j];
+            for (int k = 0; k < j && j <= i; k++) rest -= lower[i * n + k] * lower[j * n + k];
+            if (i == j && !(rest > doubtful)) return false;
+            lower[i * n + j] = j > i ? 0 : j < i ? rest / lower[j * n + j] : __builtin_sqrt(rest);
+        }
+    return true;
+}
+
+/* Trusted pivots are alike in size, so their product overflows only if the determinant does. */
+INLINE bool small_det(const double *matrix, double *determinant, int n) {
+    double a[n * n];
+    if (!eliminate(matrix, a, NULL, determinant, n, 0)) return false;
+    for (int i = 0; i < n; i++) *determinant *= a[i * n + i];
+    return true;
+}
+
+INLINE bool small_slogdet(const double *matrix, double *sign, double *logarithm, int n) {
+    double a[n * n];
+    if (!eliminate(matrix, a, NULL, sign, n, 0)) return false;
+    *logarithm = 0;
+    for (int i = 0; i < n; i++) {
+        if (a[i * n + i] < 0) *sign = -*sign;
+        *logarithm += __builtin_log(__builtin_fabs(a[i * n + i]));
+    }
+    return true;
+}
 
 #define DEFINE_PRODUCT(name, T, ROWS, INNER, COLUMNS, A_ROW, A_STEP, B_ROW, B_STEP)            \
     static __attribute__((noinline)) void name(                                                \

@@ -1,46 +1,25 @@
 /* Arithmetic on single numbers, where C's own is not what NumPy and Python do. */
 
-/* Vector forms of the C library's functions. They are declared under other names, so that the
-   compiler does not merge sin and cos into sincos, which it cannot vectorise. */
-#if defined(DY_LIBMVEC)
-#define VECTOR(name, type, ...) \
-    __attribute__((simd("notinbranch"), const, nothrow)) type vector_##name(__VA_ARGS__) __asm__(#name);
-#define UNARY(name) VECTOR(name, double, double) VECTOR(name##f, float, float)
-#define BINARY(name) VECTOR(name, double, double, double) VECTOR(name##f, float, float, float)
-UNARY(exp2) UNARY(expm1) UNARY(log) UNARY(log2) UNARY(log10) UNARY(log1p) UNARY(cbrt)
-UNARY(sin) UNARY(cos) UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan)
-UNARY(sinh) UNARY(cosh) UNARY(tanh) UNARY(asinh) UNARY(acosh) UNARY(atanh)
-BINARY(pow) BINARY(atan2) BINARY(hypot)
-#define VECTORISED(name) vector_##name
-#if defined(__FMA__)
-/* exp is common enough to have in line: 2^k times a Taylor series in what is left, within 2 ulp.
-   The power of two is made in halves, so that overflow and underflow come out right. */
-#define DEFINE_EXP(T, f, BITS, MANTISSA, BIAS, LIMIT, DEGREE, LN2_HIGH, LN2_LOW)               \
-    INLINE T vector_exp##f(T x) {                                                              \
-        const union { T real; BITS bits; } shifter = {(T)1.5 * ((BITS)1 << MANTISSA)};         \
-        x = x > LIMIT ? LIMIT : x;                                                             \
-        x = x < -LIMIT ? -LIMIT : x;                                                           \
-        union { T real; BITS bits; } k = {__builtin_fma##f(x, 1.4426950408889634, shifter.real)}, half, other; \
-        T whole = k.real - shifter.real, total = INVERSE_FACTORIALS[DEGREE];                   \
-        T rest = __builtin_fma##f(whole, -LN2_LOW, __builtin_fma##f(whole, -LN2_HIGH, x));     \
-        _Pragma("GCC unroll 16") for (int n = DEGREE - 1; n >= 0; n--)                         \
-            total = __builtin_fma##f(total, rest, INVERSE_FACTORIALS[n]);                      \
-        BITS exponent = k.bits - shifter.bits + 2 * BIAS;                                      \
-        half.bits = exponent >> 1 << MANTISSA;                                                 \
-        other.bits = (exponent - (exponent >> 1)) << MANTISSA;                                 \
-        return total * half.real * other.real;                                                 \
-    }
-static const double INVERSE_FACTORIALS[] = {
-    1, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320, 1. / 362880,
-    1. / 3628800, 1. / 39916800, 1. / 479001600};
-DEFINE_EXP(double, , uint64_t, 52, 1023, 750., 12, 0.6931471805599453, 2.3190468138462996e-17)
-DEFINE_EXP(float, f, uint32_t, 23, 127, 110.f, 7, 0.693147182f, -1.90465430e-09f)
+/* Our elementary functions need a fused multiply-add. Without one, NumPy too uses the C library's. */
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(__FP_FAST_FMA)
+#define BITS 64
+#include "elementary.h"
+#define BITS 32
+#include "elementary.h"
+#define ELEMENTARY(form, name) form##_##name
+#define DOUBT(test) test
 #else
-UNARY(exp)
+#define ELEMENTARY(form, name) __builtin_##name
+#define DOUBT(test) true
 #endif
-#else
-#define VECTORISED(name) __builtin_##name
-#endif
+
+/* One of NumPy's own loops, on one number. */
+#define BY_NUMPY(loop, T, x) ({                                                                     \
+    T operands[2] = {x};                                                                            \
+    loop.function((char *[]){(char *)operands, (char *)(operands + 1)}, (intptr_t[]){1},            \
+                  (intptr_t[]){sizeof(T), sizeof(T)}, loop.data);                                   \
+    operands[1];                                                                                    \
+})
 
 /* Division as NumPy does it: rounding down, and never trapping. */
 INLINE int64_t floor_divide_i(int64_t a, int64_t b) {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dy2st.backends.native.code import is_small
-from dy2st.backends.native.coverage import has_c_form
+from dy2st.backends.native.coverage import FACTORISATIONS, has_c_form, is_small_system
 from dy2st.backends.native.fusion import cost_of, size_of
 from dy2st.backends.native.kernels import PARALLEL_WORK
 from dy2st.graph.ir import Block, Node, Value, is_constant
@@ -32,8 +32,10 @@ def has_independent_trips(loop: Node) -> bool:
         v.is_array and not is_small(v.type) for v in carried
     ):
         return False
-    # Large products have threads of their own.
+    # Large products and factorisations have threads of their own.
     if any(node.op.name == "matmul" and size_of(node.output) > 4096 for node in body.walk()):
+        return False
+    if any(n.op.name in FACTORISATIONS and not is_small_system(n) for n in body.walk()):
         return False
     return all(
         _only_sets_own_part(body, param, result, index)

@@ -15,8 +15,9 @@ from dy2st.backends.native.control import STATEMENTS
 from dy2st.backends.native.coverage import has_c_form
 from dy2st.backends.native.elements import address, window_index
 from dy2st.backends.native.kernels import PARALLEL_WORK, LoopNest, assignment, element_of
+from dy2st.backends.native.reductions import LANES
 from dy2st.backends.native.routines import ROUTINES
-from dy2st.backends.native.scalars import OVERFLOW_TESTS, node_template, word_field
+from dy2st.backends.native.scalars import FIRST_LOOPS, OVERFLOW_TESTS, node_template, word_field
 from dy2st.backends.native.selection import select_by_pointer
 from dy2st.errors import Location, integer_overflow, raise_at
 from dy2st.graph.ir import Block, Graph, Node, Value
@@ -29,7 +30,12 @@ from dy2st.graph.passes.memory import MemoryPlan
 from dy2st.graph.passes.simplify import simplified
 from dy2st.graph.types import ArrayType
 
-HEADER = f'#define PARALLEL_WORK {PARALLEL_WORK}\n#include "abi.h"\n#include "support.h"\n\n'
+HEADER = f"""#define PARALLEL_WORK {PARALLEL_WORK}
+#define LANES {LANES}
+#include "abi.h"
+#include "support.h"
+
+"""
 _OBJECT, _BUILTIN, _NUMPY, _DONATED = range(4)
 
 
@@ -66,7 +72,7 @@ class ProgramWriter:
         self.in_parallel = False
         self.code = Code()
         self.callbacks: list[tuple[Any, bytes, bytes]] = []
-        self.loops: list[tuple[np.ufunc, int]] = []
+        self.loops: list[tuple[np.ufunc, int]] = [*FIRST_LOOPS]
         self.uses_threads = True
         self.temporaries: list[Value] = []
 

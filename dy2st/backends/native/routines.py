@@ -1,15 +1,17 @@
-"""C for the array ops that are not fused: scatters, scans, searches and small solves."""
+"""C for the array ops that are not fused: scatters, scans, searches and the like."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
 from dy2st.backends.native.code import Place, held_as, is_small
+from dy2st.backends.native.coverage import FACTORISATIONS
 from dy2st.backends.native.elements import address
 from dy2st.backends.native.kernels import assignment
+from dy2st.backends.native.lapack import factorise
 from dy2st.backends.native.products import matmul
 from dy2st.backends.native.scalars import c_type, template
-from dy2st.graph.ir import Node, Value
+from dy2st.graph.ir import Node
 
 if TYPE_CHECKING:
     from dy2st.backends.native.program import ProgramWriter
@@ -122,64 +124,10 @@ def resize(writer: ProgramWriter, node: Node) -> None:
         copied()
 
 
-def _scratch_copy(writer: ProgramWriter, matrix: Value, into: str | None = None) -> str:
-    code = writer.code
-    name = into or code.local_array(matrix.dtype, matrix.type.static_size).name
-    with code.loops(code.sizes(matrix)) as (i, j):
-        code.line(f"{name}[{i} * {matrix.shape[1]} + {j}] = {writer.element(matrix, [i, j])};")
-    return name
-
-
-def solve(writer: ProgramWriter, node: Node) -> None:
-    code, (matrix, right), (solution, is_regular) = writer.code, node.inputs, node.outputs
-    ctype, suffix = c_type(matrix.dtype), "f" * (matrix.dtype.itemsize == 4)
-    writer.make_room(solution, code.place(right).sizes)
-    code.declare(is_regular)
-    call = f"solve{suffix}(a, b, {right.shape[0]}, {right.shape[1]})"
-    name = code.define("solve", f"static bool NAME({ctype} *a, {ctype} *b) {{ return {call}; }}")
-    arguments = _scratch_copy(writer, matrix), _scratch_copy(writer, right, code.name(solution))
-    code.line(f"{code.name(is_regular)} = {name}({', '.join(arguments)});")
-
-
-def slogdet(writer: ProgramWriter, node: Node) -> None:
-    code, (matrix,), suffix = writer.code, node.inputs, "f" * (node.output.dtype.itemsize == 4)
-    for output in node.outputs:
-        code.declare(output)
-    sign, logarithm = map(code.name, node.outputs)
-    arguments = f"{_scratch_copy(writer, matrix)}, &{sign}, {matrix.shape[0]}"
-    code.line(f"{logarithm} = log_determinant{suffix}({arguments});")
-
-
-def cholesky(writer: ProgramWriter, node: Node) -> None:
-    code, (matrix,), (factor, is_positive) = writer.code, node.inputs, node.outputs
-    writer.make_room(factor, code.place(matrix).sizes)
-    code.declare(is_positive)
-    arguments = f"{_scratch_copy(writer, matrix, code.name(factor))}, {matrix.shape[0]}"
-    code.line(
-        f"{code.name(is_positive)} = cholesky{'f' * (matrix.dtype.itemsize == 4)}({arguments});"
-    )
-
-
-def det(writer: ProgramWriter, node: Node) -> None:
-    (matrix,), suffix = node.inputs, "f" * (node.output.dtype.itemsize == 4)
-    writer.code.hold(
-        node.output, f"determinant{suffix}({_scratch_copy(writer, matrix)}, {matrix.shape[0]})"
-    )
-
-
 ROUTINES = {
-    routine.__name__: routine
-    for routine in (
-        scatter,
-        searchsorted,
-        nonzero,
-        cumsum,
-        arg_reduce,
-        resize,
-        matmul,
-        solve,
-        slogdet,
-        cholesky,
-        det,
-    )
+    **dict.fromkeys(FACTORISATIONS, factorise),
+    **{
+        routine.__name__: routine
+        for routine in (scatter, searchsorted, nonzero, cumsum, arg_reduce, resize, matmul)
+    },
 }

@@ -5,6 +5,7 @@
 #include <Python.h>
 #include <numpy/ndarrayobject.h>
 #include <numpy/ufuncobject.h>
+#include <fenv.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -226,6 +227,19 @@ static __attribute__((noreturn)) void fail(dy_context *context, int number, cons
     abort();
 }
 
+/* These loops report a failure by the floating-point flag, and a lack of memory by an exception. */
+static bool factorise(dy_context *context, const dy_loop *loop, char **args, const intptr_t *sizes, const intptr_t *strides) {
+    call *c = (call *)context;
+    if (c->job) unwind(c);
+    feclearexcept(FE_INVALID);
+    loop->function(args, sizes, strides, loop->data);
+    bool succeeded = !fetestexcept(FE_INVALID);
+    take_gil(c);
+    if (PyErr_Occurred()) unwind(c);
+    drop_gil(c);
+    return succeeded;
+}
+
 static void finish(dy_context *context, const dy_word *results) {
     call *c = (call *)context;
     take_gil(c);
@@ -269,7 +283,7 @@ static void parallel(dy_context *, dy_kernel *, const dy_word *, int64_t, int64_
 static call *new_call(void) {
     call *c = calloc(1, sizeof *c);
     if (c) {
-        c->context = (dy_context){FUEL, NULL, NULL, allocate, reallocate, release, call_back, fail, finish, refuel, parallel};
+        c->context = (dy_context){FUEL, NULL, NULL, allocate, reallocate, release, call_back, fail, factorise, finish, refuel, parallel};
         c->memory.live.next = c->memory.live.previous = &c->memory.live;
     }
     return c;

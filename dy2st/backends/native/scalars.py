@@ -105,12 +105,19 @@ _EXPRESSIONS: dict[str, dict[str, str]] = {
     **{name: {"f": f"__builtin_{name}({{0}})"} for name in ("erf", "erfc", "lgamma")},
     "gamma": {"f": "__builtin_tgamma({0})"},
     "copysign": {"f": "__builtin_copysign{f}({0}, {1})"},
+    "cbrt": {"f": "BY_NUMPY(ctx->loops[sizeof({0}) == 8], __typeof__({0} + 0), {0})"},
 }
 
 _COMPLEX_TOO = (
     "exp log sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh arctanh".split()
 )
-LIBRARY_CALLS = {*_COMPLEX_TOO, *"exp2 expm1 log2 log10 log1p cbrt power arctan2 hypot".split()}
+ELEMENTARY = {*_COMPLEX_TOO, *"exp2 expm1 log2 log10 log1p power arctan2 hypot".split()}
+_DOUBTS = {
+    **dict.fromkeys(("sin", "cos", "tan"), "is_huge_angle{f}({0})"),
+    "power": "is_hard_power{f}({0}, {1})",
+}
+FIRST_LOOPS = [(np.cbrt, np.cbrt.types.index(types)) for types in ("f->f", "d->d")]
+"""Whether NumPy's cube root of a cube is exact depends on the machine, so only its own agrees."""
 
 OVERFLOW_TESTS = {
     "add": "__builtin_add_overflow({0}, {1}, &{out})",
@@ -132,8 +139,8 @@ def template(name: str, dtype: np.dtype, arity: int = 2, vector: bool = False) -
             return text.replace("{f}", suffix)
     function = name.replace("arc", "a").replace("power", "pow") + suffix
     holes = ", ".join(f"{{{k}}}" for k in range(arity))
-    if dtype.kind == "f" and name in LIBRARY_CALLS:
-        return f"VECTORISED({function})({holes})" if vector else f"__builtin_{function}({holes})"
+    if dtype.kind == "f" and name in ELEMENTARY:
+        return f"ELEMENTARY({'vector' if vector else 'scalar'}, {function})({holes})"
     return f"__builtin_c{function}({holes})" if dtype.kind == "c" and name in _COMPLEX_TOO else None
 
 
@@ -149,6 +156,13 @@ def node_template(node: Node, vector: bool = False) -> str | None:
     if text is not None and {first.kind, last.kind} == {"i", "u"}:  # a comparison
         return text.replace("{0}", "(__int128){0}")
     return text
+
+
+def doubt_template(node: Node) -> str | None:
+    """The test for the operands that an op's vector form cannot take, if there are any."""
+    if node.op.name not in _DOUBTS or node.output.dtype.kind != "f":
+        return None
+    return f"DOUBT({_DOUBTS[node.op.name]})".replace("{f}", "f" * (node.output.dtype.char == "f"))
 
 
 def identity_of(kind: str, dtype: np.dtype) -> str:

@@ -2,6 +2,8 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define HELPER static __attribute__((unused))
+#define PASTED(a, b) a##_##b
+#define JOINED(a, b) PASTED(a, b)
 #define UNLIKELY(test) __builtin_expect(!!(test), 0)
 
 /* GCC cannot vectorise a loop once it has moved a call under a condition, or split its paths. */
@@ -28,10 +30,8 @@ typedef double _Complex complex128;
         return a;                                                                  \
     }
 
-/* The same for a multiple of 64 bytes of floats, in independent lanes. NaN wins a maximum or a minimum. */
+/* The maximum or minimum of a multiple of 64 bytes of floats, in independent lanes. NaN wins. */
 #define BLEND(mask, a, b) (__typeof__(a))(((mask) & (__typeof__(mask))(a)) | (~(mask) & (__typeof__(mask))(b)))
-#define VECTOR_add(a, b) ((a) + (b))
-#define VECTOR_multiply(a, b) ((a) * (b))
 #define VECTOR_maximum(a, b) BLEND(((a) > (b)) | ((a) != (a)), a, b)
 #define VECTOR_minimum(a, b) BLEND(((a) < (b)) | ((a) != (a)), a, b)
 #define DEFINE_VECTOR_FOLD(name, T, KIND, COMBINE)                                 \

@@ -132,7 +132,9 @@ class _Runtime:
                 includes = {sysconfig.get_path(n) for n in ("include", "platinclude")}
                 flags = [f"-I{path}" for path in (*sorted(includes), np.get_include())]
                 flags += ["-undefined", "dynamic_lookup"] if sys.platform == "darwin" else []
-                self.build = Build('#include "runtime.c"', ["-O1", "-DNDEBUG", "-pthread", *flags])
+                self.build = Build(
+                    '#include "runtime.c"', ["-O1", "-DNDEBUG", "-pthread", "-lm", *flags]
+                )
 
     def load(self) -> Any:
         with self.lock:
@@ -161,14 +163,7 @@ def _thread_count() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def _has_vector_math() -> bool:
-    library, version = platform.libc_ver()
-    recent = library == "glibc" and tuple(map(int, version.split(".")[:2])) >= (2, 35)
-    return recent and platform.machine() == "x86_64"
-
-
 def entry_point(source: str) -> int:
     """The address of a graph's compiled function."""
-    flags = [*GRAPH_FLAGS, *(["-DDY_LIBMVEC", "-lmvec"] if _has_vector_math() else [])]
-    with Build(source, flags).finished() as path:
+    with Build(source, GRAPH_FLAGS).finished() as path:
         return ctypes.cast(ctypes.CDLL(str(path)).dy_main, ctypes.c_void_p).value or 0
