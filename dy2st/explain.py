@@ -15,7 +15,7 @@ from dy2st.trace import Program
 from dy2st.trace.state import Note
 
 ADVICE = {
-    "lifted": "a Python number met another type, and has the promoted type from there on.",
+    "lifted": "numbers of several kinds share a variable; a use that could tell tests a tag.",
     "choice": "a tag says at run time which kind the value is, and each use tests the tag.",
     "specialised": "each new value builds another graph.",
     "unrolled": "the graph has a copy of the body for each trip, so it builds more slowly.",

@@ -42,13 +42,13 @@ def observe(function: Callable[..., Any], args: tuple[Any, ...]) -> Observation:
 
 
 def differences(want: Any, got: Any, where: str, lifted: bool = False) -> Iterator[str]:
-    """Each leaf that differs in type, dtype, shape or value. With `lifted`, scalar types may."""
+    """Each leaf that differs in type, dtype, shape or value. `lifted` allows promoted scalars."""
 
     def mismatch() -> str:
         return f"{where}: Python gives {want!r:.200}, static gives {got!r:.200}"
 
     both_numbers = isinstance(want, _NUMBERS) and isinstance(got, _NUMBERS)
-    if type(want) is not type(got) and not (lifted and both_numbers):
+    if type(want) is not type(got) and not (lifted and both_numbers and _promotes(want, got)):
         yield f"{mismatch()} ({type(want).__name__} against {type(got).__name__})"
     elif isinstance(want, np.ndarray) and (want.dtype, want.shape) != (got.dtype, got.shape):
         yield f"{where}: Python gives {want.dtype}{want.shape}, static gives {got.dtype}{got.shape}"
@@ -72,6 +72,13 @@ def differences(want: Any, got: Any, where: str, lifted: bool = False) -> Iterat
         yield from differences(state, state_of(got), where, lifted)
     elif not callable(want) and want is not got and want != got:
         yield mismatch()
+
+
+def _promotes(number: Any, lifted: Any) -> bool:
+    is_builtin = not isinstance(number, np.generic)
+    may_widen = is_builtin or isinstance(lifted, np.generic)
+    kind = type(number)() if is_builtin else number.dtype
+    return may_widen and np.result_type(kind, dtype := np.dtype(type(lifted))) == dtype
 
 
 def state_of(thing: Any) -> Any:
@@ -99,9 +106,11 @@ def disagreements(want: Observation, got: Observation, lifted: bool) -> Iterator
         yield f"Python raises {want.error!r}, static raises {got.error!r}"
         return
     for part in ("printed", "result", "arguments"):
-        yield from differences(getattr(want, part), getattr(got, part), part, lifted)
+        yield from differences(
+            getattr(want, part), getattr(got, part), part, lifted and part == "result"
+        )
     for name, thing in want.outside.items():
-        yield from differences(thing, got.outside[name], name, lifted)
+        yield from differences(thing, got.outside[name], name)
 
 
 def as_graph(static: StaticFunction) -> Callable[..., Any]:

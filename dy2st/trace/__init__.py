@@ -97,7 +97,9 @@ def _attempt(trace: Trace, request: Request) -> Program:
     function = outside.lift(request.function, outside.root(request.function, name))
 
     outcome = run_scope(lambda: runtime.call(function, *args, **kwargs))
-    leaving, trace.body.results = exit_with(outcome[0]) if outcome else (Exit(Literal(None)), [])
+    leaving, trace.body.results = (
+        exit_with(outcome[0], is_result=True) if outcome else (Exit(Literal(None)), [])
+    )
     donated = secure_writes(outside)
     trace.body.params = outside.inputs
     trace.body.nodes[:0] = trace.prologue.nodes

@@ -13,14 +13,17 @@ from dy2st.trace.concrete import NotConcrete, freeze, thaw
 from dy2st.trace.functions import Unconverted
 from dy2st.trace.purity import is_pure, name_of
 from dy2st.trace.state import Box, NeedsSplit, current, refuse, user_location
-from dy2st.trace.structure import is_traced_function
+from dy2st.trace.structure import is_traced_function, parts_of
 from dy2st.trace.values import (
     IMPLEMENTATIONS,
     Bound,
+    Choice,
+    Lifted,
     Opaque,
     Ref,
     class_of,
     fail,
+    narrow,
     natively,
     pick,
     resolve,
@@ -31,6 +34,9 @@ MAX_CALL_DEPTH = 120
 
 FALLBACKS: list[Callable[[Any], Callable[..., Any] | None]] = []
 """Each may offer a stand-in for a callable that has no implementation of its own."""
+
+SHORTCUTS: dict[Callable[..., Any], Callable[..., Any]] = {}
+"""For some stand-ins, a way to take lifted numbers whole. It may answer `NotImplemented`."""
 
 
 class Star:
@@ -91,6 +97,10 @@ def _dispatch(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> A
         return _call_traced(function, args, kwargs)
     stand_in = _stand_in(function)
     try:
+        if stand_in in SHORTCUTS and not kwargs:
+            args = tuple(narrow(a) if isinstance(a, Choice) else a for a in args)
+            if _has_lifted(args) and (found := SHORTCUTS[stand_in](*args)) is not NotImplemented:
+                return found
         if not hasattr(stand_in, "takes_choices"):
             args, kwargs = tuple(map(pick, args)), {k: pick(v) for k, v in kwargs.items()}
         return stand_in(*args, **kwargs)
@@ -104,6 +114,12 @@ def _dispatch(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> A
         details = (f"{type(error).__name__}: {error}".splitlines()[0][:200],)
         fix = "call it through dy2st.host_call."
         raise ConversionError(reason, fix, user_location(), details) from error
+
+
+def _has_lifted(value: Any) -> bool:
+    return isinstance(value, Lifted) or (
+        type(value) in (tuple, slice) and any(map(_has_lifted, parts_of(value)))
+    )
 
 
 def _stand_in(function: Any) -> Callable[..., Any]:

@@ -182,8 +182,7 @@ def _inferred(function: Any, args: Any, kwargs: dict[str, Any]) -> Returns:
                 continue
             except (ConversionError, NotConcrete):
                 break
-            # A lifted number has one type in a graph, and either in plain Python.
-            if outcome and all(note.kind != "lifted" for note in trace.notes):
+            if outcome:
                 return _declaration(outcome[0])
             break
     return object

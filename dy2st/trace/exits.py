@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from types import FunctionType, GeneratorType
 from typing import Any
 
@@ -18,6 +20,7 @@ from dy2st.recipe import Apply, Exit, Literal, Recipe
 from dy2st.trace.concrete import CONTAINERS
 from dy2st.trace.functions import original_of
 from dy2st.trace.merging.forms import Fresh, Unpacking
+from dy2st.trace.merging.lifting import is_exact, shares_storage
 from dy2st.trace.merging.rows import Rows
 from dy2st.trace.state import SCOPE, UNBOUND, UNDEFINED, Box, Spoiled, current, note, user_location
 from dy2st.trace.structure import is_traced_function, structure_of
@@ -30,11 +33,13 @@ from dy2st.trace.values import (
     Deferred,
     Items,
     Lazy,
+    Lifted,
     Opaque,
     Ref,
     Reshaped,
     Scalar,
     alternatives,
+    class_of,
     narrow,
     resolve,
     unsupported,
@@ -57,6 +62,8 @@ class RecipeWriter:
         self.row_values: dict[Value, Recipe] = {}
         self.shared: dict[Any, Recipe | None] = {}
         self.depth = 0
+        self.promotes = False
+        """Whether a lifted number may leave in its promoted type, as one that is returned does."""
 
     def leaf(self, value: Value) -> Recipe:
         if isinstance(value, Constant) and not value.shape:
@@ -89,6 +96,8 @@ class RecipeWriter:
         value = narrow(value)
         if isinstance(value, Value | Scalar | Opaque):
             return self.leaf(value if isinstance(value, Value) else value.value)
+        if isinstance(value, Lifted):
+            return self.lifted(value)
         if isinstance(value, Choice):
             possible = dict(alternatives(value))
             options = (self.write(possible.get(tag)) for tag in range(len(value.options)))
@@ -105,9 +114,26 @@ class RecipeWriter:
             if type(value) is tuple:
                 return self.apply(recipe.as_tuple, *value)
             return self.apply(recipe.as_named_tuple, type(value), *value)
-        if isinstance(value, Deferred):
-            return self.apply(value.function, *value.args)
-        return self.other(value)
+        with self.promoting(False):
+            if isinstance(value, Deferred):
+                return self.apply(value.function, *value.args)
+            return self.other(value)
+
+    @contextmanager
+    def promoting(self, promotes: bool) -> Iterator[None]:
+        before, self.promotes = self.promotes, promotes
+        yield
+        self.promotes = before
+
+    def lifted(self, number: Lifted) -> Recipe:
+        if self.promotes and is_exact(number):
+            return self.write(number.promoted)
+
+        def written(option: Any) -> Recipe:
+            shares = shares_storage(cls := class_of(option), number.dtype)
+            return self.apply(cls, number.promoted) if shares else self.write(option)
+
+        return recipe.Switch(self.leaf(number.tag), tuple(map(written, number.options)))
 
     def other(self, value: Any) -> Recipe:
         if isinstance(value, Spoiled):
@@ -185,9 +211,12 @@ class RecipeWriter:
             return self.content(content)
         if not isinstance(box, Ref):
             return self.apply(recipe.as_cell, content)
-        if box.cls in CONTAINERS:
-            return self.apply(box.cls, content)
-        return self.apply(recipe.as_instance, box.cls, content)
+        # The object may be stored as well as returned, and a store keeps the kind.
+        may_be_stored = not all(isinstance(other, Buffer) for other in self.outside.written())
+        with self.promoting(self.promotes and not may_be_stored):
+            if box.cls in CONTAINERS:
+                return self.apply(box.cls, content)
+            return self.apply(recipe.as_instance, box.cls, content)
 
     def watches(self) -> list[tuple[str, Any, Any]]:
         """The objects made so far, as `dy2st.opaque` watches them."""
@@ -244,10 +273,11 @@ class RecipeWriter:
         return self.apply(recipe.store_attributes, target, *changes(after))
 
 
-def exit_with(value: Any) -> tuple[Exit, list[Value]]:
+def exit_with(value: Any, is_result: bool = False) -> tuple[Exit, list[Value]]:
     """What to do on leaving with a result or an exception, and the graph values that it needs."""
     writer = RecipeWriter()
-    result = writer.write(value)
+    with writer.promoting(is_result):
+        result = writer.write(value)
     if isinstance(result, recipe.Shared) and len(writer.shared) == 1:
         result = result.recipe if not writer.outside.written() else result
     stores = tuple(map(writer.store, writer.outside.written()))
@@ -281,7 +311,7 @@ def snapshot(value: Any) -> Any:
     if isinstance(value, Ref):
         return Ref(value.cls, snapshot(Box.get(value)))
     if isinstance(value, Choice):
-        return Choice(value.tag, tuple(map(snapshot, value.options)))
+        return replace(value, options=tuple(map(snapshot, value.options)))
     if isinstance(value, Items | tuple | dict) and (structure := structure_of(value)):
         return structure.rebuild(list(map(snapshot, structure.parts)))
     return (

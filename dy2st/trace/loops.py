@@ -51,10 +51,16 @@ def graph_loop(limit: Value, go: Value, step: Callable[[Value], Value]) -> None:
         carried = layout.pack(lambda box: box.content if last.outcome else UNDEFINED)
         last.block.results = [going, *carried]
     _, *finals = emit_loop(limit, go, layout.pack(entry.content), last.block, layout.types())
+    if go == TRUE and dims.least(limit.type.content) > 0:  # so no tag is still the first one
+        finals = [new if _is_fixed_int(new) else final for new, final in zip(carried, finals)]
     _enter(layout, finals)
     if isinstance(limit, Constant) and any(isinstance(b.content, Rows) for b in layout.forms):
         trace.could_unroll.add(current_site())
     proceed((None, error.content))
+
+
+def _is_fixed_int(value: Value) -> bool:
+    return isinstance(value, Constant) and value.type.is_int
 
 
 def _settle(

@@ -17,6 +17,7 @@ from dy2st.trace.python_api import (
     draws,
     instances,
     library_functions,
+    lifted,
     mappings,
     math_functions,
 )
@@ -59,6 +60,7 @@ _REGISTERED = (
     escapes,
     instances,
     library_functions,
+    lifted,
     mappings,
     math_functions,
     numpy_api,

@@ -5,7 +5,8 @@ values, and unpacks the results of the `if` or the loop into the merged value.
 
     the paths give                          form       what crosses the border
     the same object, or equal built-ins     Same       nothing
-    numbers of one type, or liftable ones   Number     one scalar
+    numbers of one type                     Number     one scalar
+    numbers that can be lifted              LiftedNumber  a tag, and the promoted scalar
     arrays of one dtype and rank            ByValue    one array; unequal sizes get a symbol
     containers of one structure             Parts      their items, one by one
     lists of different lengths              ListForm   columns that grow
@@ -30,7 +31,12 @@ from dy2st.trace.merging.arms import Arm, Sample, is_older, present_arm
 from dy2st.trace.merging.contents import array_type, value_type
 from dy2st.trace.merging.forms import Form, Same
 from dy2st.trace.merging.joint_types import JointTypes, Shape
-from dy2st.trace.merging.lifting import lifted_type
+from dy2st.trace.merging.lifting import (
+    LiftedNumber,
+    in_promotion_order,
+    lifted_type,
+    shares_storage,
+)
 from dy2st.trace.merging.rows import ListForm, Rows
 from dy2st.trace.state import UNDEFINED, Box, Site, Spoiled, current, note, refuse
 from dy2st.trace.structure import constant_key, structure_of
@@ -132,7 +138,9 @@ class Merge:
         if self.is_unchanged(samples):
             return Same(first)
         if is_number(first):
-            return self.numbers(samples, kinds.lifted, place)
+            if kinds.lifted:
+                return self.lifted_numbers(samples, kinds.lifted, place)
+            return self.numbers(samples, place)
         if isinstance(first, Value):
             return self.graph_values(samples)
         if isinstance(first, Opaque):
@@ -168,13 +176,23 @@ class Merge:
         views = {found.key for found in map(structure_of, objects) if found}
         return outer if len(boxes) == 1 and len(views) <= 1 else frozenset()
 
-    def numbers(self, samples: list[Sample], lifted: Shape | None, place: Place) -> Form:
+    def lifted_numbers(self, samples: list[Sample], lifted: Shape, place: Place) -> Form:
+        classes = in_promotion_order({class_of(value) for _, value in samples})
+        narrower = tuple(
+            None
+            if shares_storage(cls, lifted.scalar.dtype)
+            else self.numbers([s for s in samples if class_of(s.value) is cls], place)
+            for cls in classes
+        )
+        return LiftedNumber(forms.Number(lifted), classes, narrower)
+
+    def numbers(self, samples: list[Sample], place: Place) -> Form:
         first = samples[0].value
         keys = {v.value if isinstance(v, Scalar) else constant_key(v) for _, v in samples}
         if len(keys) == 1 and is_older(first, self.time):
             return Same(first)
         typed = [Sample(arm, number_type(value)) for arm, value in samples]
-        return forms.Number(lifted or self.types.shape(typed, place.in_list))
+        return forms.Number(self.types.shape(typed, place.in_list))
 
     def graph_values(self, samples: list[Sample]) -> Form:
         """The contents of a buffer, or one of the numbers that place a view."""

@@ -229,6 +229,17 @@ class Choice:
 
 
 @dataclass(frozen=True, eq=False)
+class Lifted(Choice):
+    """A Choice of numbers, with the true one in their promoted type too. Most uses need no more."""
+
+    promoted: Any
+
+    @property
+    def dtype(self) -> np.dtype:
+        return number_type(self.promoted).dtype
+
+
+@dataclass(frozen=True, eq=False)
 class Opaque:
     """An object that exists only at run time, such as a random generator."""
 
@@ -319,12 +330,20 @@ def alternatives(value: Any, undefined_too: bool = False) -> list[tuple[int, Any
     return [pair for pair in found if undefined_too or pair[1] is not UNDEFINED] or found
 
 
+def possibilities(value: Any) -> list[Any]:
+    return [option for _, option in alternatives(value)] if isinstance(value, Choice) else [value]
+
+
+def promoted(value: Any) -> Any:
+    return value.promoted if isinstance(value := narrow(value), Lifted) else value
+
+
 def narrow(value: Any) -> Any:
     value = resolve(value)
     if isinstance(value, Spoiled):
         value.read()
     if isinstance(value, Choice) and len(options := alternatives(value)) == 1:
-        return options[0][1]
+        return narrow(options[0][1])
     return value
 
 

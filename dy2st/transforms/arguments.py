@@ -8,7 +8,7 @@ is written goes in as itself on a second attempt, and is then differentiated und
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dy2st.graph.ir import Block, Value
@@ -40,18 +40,22 @@ class Run:
 
 
 def run_watching(
-    function: Callable[..., Any], args: Sequence[Any], positions: Sequence[int]
+    function: Callable[..., Any],
+    args: Sequence[Any],
+    positions: Sequence[int],
+    number: Callable[[Any, Value], Any] = like,
 ) -> Run:
     """Where the result holds an argument it holds the original, which is not what is watched.
 
     So whoever needs the result's derivative must have the function return a copy of it too.
+    `number(leaf, value)` makes what stands for a scalar.
     """
     trace = current()
     inputs = [watch(read(leaf)) for k in positions for leaf in inexact_leaves(args[k])]
     written: set[Box] = set()
     while True:
         start, arguments = trace.checkpoint(), list(args)
-        stand_ins = _StandIns(inputs, written, start.time)
+        stand_ins = _StandIns(inputs, written, start.time, number)
         try:
             with trace.builder.inside(Block()) as block:
                 for k in positions:
@@ -92,7 +96,10 @@ class _Tripwire(Box):
 
 
 class _StandIns:
-    def __init__(self, inputs: list[Value], written: set[Box], time: int) -> None:
+    def __init__(
+        self, inputs: list[Value], written: set[Box], time: int, number: Callable[[Any, Value], Any]
+    ) -> None:
+        self.number = number
         self.inputs, self.written, self.time = iter(inputs), written, time
         self.originals: dict[Any, Any] = {}
         self.tripwires: list[_Tripwire] = []
@@ -103,7 +110,7 @@ class _StandIns:
             return leaf
         marked = next(self.inputs)
         if not isinstance(leaf, Array):
-            return like(leaf, marked)
+            return self.number(leaf, marked)
         if leaf.buffer in self.written:
             leaf.source.write(views.write(leaf.source.read(), leaf.window, marked))
             return leaf
@@ -143,7 +150,7 @@ class _StandIns:
                 value.set(self.restored(value.content))
             return self.originals.get(value, value)
         if isinstance(value, Choice):
-            return Choice(value.tag, tuple(map(self.restored, value.options)))
+            return replace(value, options=tuple(map(self.restored, value.options)))
         if isinstance(value, tuple | Items | dict | Mapping) and (structure := structure_of(value)):
             parts = list(map(self.restored, structure.parts))
             changed = any(new is not old for new, old in zip(parts, structure.parts))

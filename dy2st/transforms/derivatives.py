@@ -22,15 +22,14 @@ from dy2st.trace.calls import call
 from dy2st.trace.exits import snapshot
 from dy2st.trace.state import UNDEFINED, user_location
 from dy2st.trace.values import (
-    Choice,
     Opaque,
     Ref,
-    alternatives,
     class_of,
     describe,
     fail,
-    narrow,
     pick,
+    possibilities,
+    promoted,
     wrap,
 )
 from dy2st.transforms import trees
@@ -75,7 +74,7 @@ class Differentiated:
 
         def copied(leaf: Any, label: str) -> Any:
             is_data = trees.is_numeric(leaf) or isinstance(leaf, Opaque | Ref)
-            is_setting = not is_data or class_of(leaf) is bool
+            is_setting = not is_data or class_of(promoted(leaf)) is bool
             if trees.is_inexact(leaf) or (is_setting and (label != name or leaf is None)):
                 return snapshot(leaf)
             reason = f"`{label}` is {describe(leaf)}, which has no gradient."
@@ -126,9 +125,8 @@ def _is_real_scalar(value: Any) -> bool:
 
 def _loss(definition: Definition, value: Any) -> Any:
     """The value as one float, however many types it may have."""
-    value = narrow(value)
-    options = [o for _, o in alternatives(value)] if isinstance(value, Choice) else [value]
-    if not any(map(_is_real_scalar, options)):
+    value = promoted(value)
+    if not any(map(_is_real_scalar, possibilities(value))):
         reason = (
             f"`{definition.name}` returns {describe(value)}, but a gradient needs a real scalar."
         )
@@ -140,7 +138,7 @@ def _loss(definition: Definition, value: Any) -> Any:
 
 @traced
 def _as_float(value: Any) -> Any:
-    if not _is_real_scalar(value := pick(value)):
+    if not _is_real_scalar(value := pick(promoted(value))):
         fail(TypeError, f"a gradient needs a real scalar result, not {describe(value)}")
     return wrap(cast(trees.read(value), np.float64))
 

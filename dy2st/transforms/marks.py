@@ -41,7 +41,7 @@ def stop_gradient(tree: Any) -> Any:
     def stopped(leaf: Any, label: str) -> Any:
         if not trees.is_inexact(leaf):
             return snapshot(leaf)
-        return trees.like(leaf, control.stop_gradient(trees.read(leaf)))
+        return trees.in_place_of(leaf, control.stop_gradient(trees.read(leaf)))
 
     return trees.map_leaves(stopped, tree)
 
@@ -65,7 +65,7 @@ def custom_vjp(options: None, function: Any, rule: Any, /, *args: Any, **kwargs:
         return result, call(trees.copied, result)
 
     with with_orders(0):
-        run = run_watching(traced_call, args, range(len(args)))
+        run = run_watching(traced_call, args, range(len(args)), trees.in_place_of)
     if run.outcome is None or run.result is UNDEFINED:
         trace.builder.splice(run.block)
         return proceed(run.outcome)
@@ -95,7 +95,9 @@ def _in_place_of(result: Any, outputs: Iterator[Value], time: int) -> Any:
         return copy
 
     def leaf(leaf: Any, label: str) -> Any:
-        return linked(leaf, trees.like(leaf, next(outputs))) if trees.is_inexact(leaf) else leaf
+        if not trees.is_inexact(leaf):
+            return leaf
+        return linked(leaf, trees.in_place_of(leaf, next(outputs)))
 
     def container(original: Ref, content: Any) -> Ref:
         return linked(original, Ref(original.cls, content))

@@ -14,6 +14,7 @@ from dy2st.graph.ops.elementwise import cast, equal
 from dy2st.graph.types import is_differentiable
 from dy2st.trace.branches import require
 from dy2st.trace.exits import snapshot
+from dy2st.trace.merging.lifting import with_value
 from dy2st.trace.merging.rows import Rows
 from dy2st.trace.numpy_api.operands import value_of
 from dy2st.trace.python_api.mappings import Mapping
@@ -21,14 +22,17 @@ from dy2st.trace.state import refuse
 from dy2st.trace.values import (
     Array,
     Items,
+    Lifted,
     Ref,
     class_of,
     describe,
     fail,
     is_number,
     message,
+    narrow,
     number_value,
     pick,
+    promoted,
     wrap,
 )
 from dy2st.transforms.wrappers import traced
@@ -65,6 +69,8 @@ def _columns(rows: Rows) -> Branch:
 
 def branch_of(tree: Any) -> Branch | None:
     """Plain containers count too, since that is how `in_axes` comes."""
+    if isinstance(tree, Lifted):
+        return None
     if isinstance(tree, tuple):
         return Branch(_numbered(tree), lambda new: tuple.__new__(type(tree), new))
     if isinstance(tree, list):
@@ -86,6 +92,12 @@ def branch_of(tree: Any) -> Branch | None:
     return None
 
 
+def _picked(tree: Any) -> Any:
+    """A lifted float is one leaf, whatever kind it is."""
+    tree = narrow(tree)
+    return tree if isinstance(tree, Lifted) and tree.dtype.kind in "fc" else pick(tree)
+
+
 def _is_users(instance: Any) -> bool:
     return not isinstance(instance, type) and not type(instance).__module__.startswith("dy2st.")
 
@@ -103,7 +115,7 @@ def map_leaves(
     """A tree of `function(leaf, label)`, in which `container(original, content)` makes each Ref."""
 
     def mapped(tree: Any, label: str, above: tuple[Any, ...]) -> Any:
-        tree = pick(tree)
+        tree = _picked(tree)
         if (branch := branch_of(tree)) is None:
             return function(tree, label)
         if any(tree is other for other in above):
@@ -117,7 +129,7 @@ def map_leaves(
 
 def paired(tree: Any, prefix: Any, label: str, what: str) -> Iterator[tuple[Any, Any, str]]:
     """Each leaf with its counterpart and label. None or an int stands for a whole subtree."""
-    tree, prefix = pick(tree), pick(prefix)
+    tree, prefix = _picked(tree), pick(prefix)
     if (branch := branch_of(tree)) is None:
         yield tree, prefix, label
         return
@@ -138,7 +150,7 @@ def paired(tree: Any, prefix: Any, label: str, what: str) -> Iterator[tuple[Any,
 
 
 def is_numeric(leaf: Any) -> bool:
-    return isinstance(leaf, Array | Value) or is_number(leaf)
+    return isinstance(leaf, Array | Value | Lifted) or is_number(leaf)
 
 
 def is_int(leaf: Any) -> bool:
@@ -146,7 +158,7 @@ def is_int(leaf: Any) -> bool:
 
 
 def is_inexact(leaf: Any) -> bool:
-    if isinstance(leaf, Array | Value):
+    if isinstance(leaf, Array | Value | Lifted):
         return leaf.dtype.kind in "fc"
     return is_number(leaf) and not is_int(leaf) and is_differentiable(number_value(leaf).type)
 
@@ -154,7 +166,7 @@ def is_inexact(leaf: Any) -> bool:
 def read(leaf: Any) -> Value:
     if isinstance(leaf, Value):
         return leaf
-    return leaf.read() if isinstance(leaf, Array) else number_value(leaf)
+    return leaf.read() if isinstance(leaf, Array) else number_value(promoted(leaf))
 
 
 def like(leaf: Any, value: Value) -> Any:
@@ -162,6 +174,11 @@ def like(leaf: Any, value: Value) -> Any:
     if isinstance(leaf, Value):
         return value
     return Array.holding(value) if isinstance(leaf, Array) else wrap(value)
+
+
+def in_place_of(leaf: Any, value: Value) -> Any:
+    """As `like`, for a value that equals the leaf's own: a lifted number keeps its kind."""
+    return with_value(leaf, value) if isinstance(leaf, Lifted) else like(leaf, value)
 
 
 def inexact_leaves(tree: Any) -> list[Any]:

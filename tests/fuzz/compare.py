@@ -42,6 +42,30 @@ def compare_values(program, scope, backend):
         assert _sharing(got) == _sharing(want), "other arrays share memory than in Python"
 
 
+def _bits(thing):
+    """Equal only for equal types and values. The text tells -0.0 from 0.0, and NaN is NaN."""
+    if isinstance(thing, np.ndarray):
+        return thing.dtype.name, repr(thing.tolist())
+    if isinstance(thing, dict | list | tuple):
+        return type(thing), [*map(_bits, thing.items() if isinstance(thing, dict) else thing)]
+    return repr(thing)
+
+
+def compare_bits(program, scope, backend):
+    spec = [dy2st.InputSpec(["n"], array.dtype) for array in next(program.calls())[:2]]
+    static = dy2st.to_static(
+        scope["program"], input_spec=spec if program.symbolic else None, backend=backend
+    )
+    for args in program.calls():
+        static.graph(*args)
+        want, got = observe(scope["program"], args), observe(static, args)
+        if isinstance(got.error, dy2st.ConversionError):
+            raise got.error
+        parts = ((type(seen.error), seen.printed, _bits(seen.arguments)) for seen in (want, got))
+        for plain, other in zip(*parts):
+            assert plain == other, f"for {args}, Python gives {plain}, static gives {other}"
+
+
 def compare_unoptimised(program, scope, backend):
     with _unoptimised():
         compare_values(program, scope, backend)
@@ -107,6 +131,7 @@ def compare_types(program, scope, backend):
 
 COMPARISONS = {
     "values": compare_values,
+    "bits": compare_bits,
     "unoptimised": compare_unoptimised,
     "gradients": compare_gradients,
     "second-order": compare_second_order,

@@ -40,6 +40,14 @@ def relax(target, source, sweeps):
         sweeps -= 1
 
 
+def is_singular(matrix):
+    try:
+        np.linalg.solve(matrix, np.ones(len(matrix)))
+    except np.linalg.LinAlgError:
+        return True
+    return False
+
+
 def slope_along(gradient):
     def slope(x, m, k, t, direction):
         return sum(np.sum(g * d) for g, d in zip(gradient(x, m, k, t), direction))

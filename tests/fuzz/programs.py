@@ -6,6 +6,7 @@ with odd constants, so that rounding cannot flip a branch.
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from hypothesis import strategies as st
@@ -297,13 +298,29 @@ class Program:
             yield x, m, int(random.integers(0, 4)), float(random.normal())
 
     def __repr__(self):
-        start, end = self.source.index("def program"), self.source.index("\n\ndef loss")
-        return f"# symbolic={self.symbolic} seed={self.seed}\n{self.source[start:end]}"
+        text = self.source[self.source.index("def program") :].partition("\n\ndef loss")[0]
+        return f"# symbolic={self.symbolic} seed={self.seed}\n{text}"
+
+
+class Grammar(NamedTuple):
+    expressions: dict
+    simple: list
+    loops: list
+    variables: dict
+    template: str
+    program: type
+    counter: str = "<I>"
+    """What a loop's index may be assigned to."""
+    caught: str = "AssertionError, IndexError, KeyError"
+    ending: str = "return <result>"
+
+
+STRUCTURE = Grammar(EXPRESSIONS, SIMPLE, LOOPS, VARIABLES, TEMPLATE, Program)
 
 
 class Writer:
-    def __init__(self, draw):
-        self.draw, self.counters = draw, 0
+    def __init__(self, draw, grammar):
+        self.draw, self.grammar, self.counters = draw, grammar, 0
         self.room = self.one_of([3, 5, 5, 8, 8, 12, 25])
         """How many more statements may open a block."""
 
@@ -317,10 +334,10 @@ class Writer:
         return re.sub(r"<(\w+)>", lambda found: self.expression(found[1], depth), form)
 
     def expression(self, kind, depth):
-        if kind == "result":
+        if kind not in self.grammar.expressions:
             summary = f"{self.one_of(SUMMANDS)} + {self.one_of(SUMMANDS)}"
             return ", ".join([summary, *(self.one_of(RESULTS) for _ in range(3))])
-        leaves, compounds = EXPRESSIONS[kind]
+        leaves, compounds = self.grammar.expressions[kind]
         is_compound = compounds and depth > 0 and self.number(0, 4) > 4 - 1.5 * depth
         return self.fill(self.one_of(compounds if is_compound else leaves), depth - 1)
 
@@ -332,15 +349,16 @@ class Writer:
         self.room -= 1
         kind = self.number(0, 9 - 2 * depth if depth < 3 and self.room > 0 else 2)
         if kind < 3:
-            return [self.fill(self.one_of(SIMPLE))]
+            return [self.fill(self.one_of(self.grammar.simple))]
         if kind == 3 and depth > 0:
             jump = self.one_of([*JUMPS, *["break", "continue"] * 3 * in_loop])
             return [self.fill("if <test>:", 1), self.fill(f"    {jump}", 1)]
         if kind == 4 and self.number(0, 2) == 2:
             body, handler = self.block(depth + 1, in_loop), self.block(3, in_loop)
             if self.number(0, 3) == 3:
-                return ["try:", *body, "finally:", f"    {self.fill(self.one_of(SIMPLE))}"]
-            return ["try:", *body, "except (AssertionError, IndexError, KeyError):", *handler]
+                last = self.fill(self.one_of(self.grammar.simple))
+                return ["try:", *body, "finally:", f"    {last}"]
+            return ["try:", *body, f"except ({self.grammar.caught}):", *handler]
         return self.branch(depth + 1, in_loop) if kind % 2 else self.loop(depth + 1, in_loop)
 
     def branch(self, depth, in_loop):
@@ -357,9 +375,9 @@ class Writer:
             test = self.fill(f"while {name} < 3 and <test>:")
             lines = [f"{name} = 0", test, f"    {name} += 1"]
         else:
-            lines = [self.fill(self.one_of(LOOPS).replace("<name>", name), 1)]
+            lines = [self.fill(self.one_of(self.grammar.loops).replace("<name>", name), 1)]
         if self.number(0, 1):
-            lines.append(self.fill(f"    <I> = {name}"))
+            lines.append(self.fill(f"    {self.grammar.counter} = {name}"))
         lines += self.block(depth, in_loop=True)
         if self.number(0, 7) == 7:
             lines += ["else:", *self.block(depth, in_loop)]
@@ -371,12 +389,14 @@ def uses(text, name):
 
 
 @st.composite
-def programs(draw):
-    writer = Writer(draw)
-    body = [*writer.block(0, False), *writer.block(1, False), writer.fill("    return <result>")]
+def programs(draw, grammar):
+    writer = Writer(draw, grammar)
+    body = [*writer.block(0, False), *writer.block(1, False), writer.fill(f"    {grammar.ending}")]
     if draw(st.booleans()):  # everything counts towards the gradient
         body[-1] = body[-1].replace("return", f"return {' + '.join(SUMMANDS)} +")
     text = "\n".join([CLOSURE, *body] if uses("\n".join(body), "bump") else body)
-    setup = [f"    {name} = {value}" for name, value in VARIABLES.items() if uses(text, name)]
-    source = TEMPLATE.format(body="\n".join([*setup, text]))
-    return Program(source, draw(st.booleans()), writer.number(0, 99))
+    setup = [
+        f"    {name} = {value}" for name, value in grammar.variables.items() if uses(text, name)
+    ]
+    source = grammar.template.format(body="\n".join([*setup, text]))
+    return grammar.program(source, draw(st.booleans()), writer.number(0, 99))

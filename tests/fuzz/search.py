@@ -12,22 +12,23 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 
 from dy2st import ConversionError
 from tests.fuzz.compare import compare
-from tests.fuzz.programs import programs
+from tests.fuzz.numbers import NUMBERS
+from tests.fuzz.programs import STRUCTURE, programs
 
 BATCH, MAX_CPU_SECONDS = 50, 60
 
 
-def distinct_programs(first_seed):
+def distinct_programs(grammar, first_seed):
     """An endless stream. Hypothesis varies its examples, and sometimes repeats one."""
     seen = set()
     for batch_seed in range(first_seed * 10**6, (first_seed + 1) * 10**6):
-        for program in _batch(batch_seed):
+        for program in _batch(grammar, batch_seed):
             if program.source not in seen:
                 seen.add(program.source)
                 yield program
 
 
-def _batch(batch_seed):
+def _batch(grammar, batch_seed):
     batch = []
 
     @seed(batch_seed)
@@ -38,7 +39,7 @@ def _batch(batch_seed):
         deadline=None,
         suppress_health_check=list(HealthCheck),
     )
-    @given(programs())
+    @given(programs(grammar))
     def collect(program):
         batch.append(program)
 
@@ -116,7 +117,7 @@ class Tally:
 
 def search(comparison, backend, count, first_seed=0, seconds=float("inf"), stop_at_fault=False):
     tally, deadline = Tally(), time.monotonic() + seconds
-    for program in distinct_programs(first_seed):
+    for program in distinct_programs(NUMBERS if comparison == "bits" else STRUCTURE, first_seed):
         tally.programs += 1
         if (error := problem_with(program, comparison, backend)) is not None:
             (tally.refusals if is_refusal(error) else tally.faults)[kind_of(error)] += 1

@@ -15,6 +15,8 @@ from tests.fuzz.search import search
         (5, "values", "native", 10),
         (6, "gradients", "native", 5),
         (7, "second-order", "numpy", 8),
+        (8, "bits", "numpy", 30),
+        (9, "bits", "native", 5),
     ],
 )
 def test_random_programs_agree_with_python(seed, comparison, backend, count):

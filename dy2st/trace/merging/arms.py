@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from dy2st.graph.ir import Block, Value
+from dy2st.graph.ir import Block, Constant, Value
 from dy2st.trace.merging.rows import Rows
 from dy2st.trace.state import Box, Facts, current
 from dy2st.trace.structure import structure_of
@@ -40,8 +40,10 @@ class Sample(NamedTuple):
         value = resolve(self.value)
         if not isinstance(value, Choice):
             return [Sample(self.arm, value)]
-        tags = self.arm.facts.get(value.tag, range(len(value.options)))
-        return [Sample(self.arm, option) for tag, option in enumerate(value.options) if tag in tags]
+        tags: Any = self.arm.facts.get(value.tag, range(len(value.options)))
+        tags = [value.tag.data] if isinstance(value.tag, Constant) else tags
+        options = (option for tag, option in enumerate(value.options) if tag in tags)
+        return [found for option in options for found in Sample(self.arm, option).options()]
 
 
 def is_older(value: Any, time: int) -> bool:

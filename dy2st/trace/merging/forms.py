@@ -10,6 +10,8 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops.control import generalise, select, undefined
 from dy2st.graph.ops.elementwise import cast, equal
@@ -20,6 +22,7 @@ from dy2st.trace.structure import HandleKey, constant_key, parts_of, structure_o
 from dy2st.trace.values import (
     Array,
     Choice,
+    Lifted,
     Opaque,
     Ref,
     Scalar,
@@ -55,6 +58,9 @@ class Unpacking:
 
 @dataclass(frozen=True, eq=False)
 class Form:
+    takes_lifted = False
+    """Whether it packs a lifted number whole, with no test of its tag."""
+
     def shapes(self) -> Iterator[Any]:
         """A `Shape`, or else a type, for each flat value."""
         return iter(())
@@ -74,7 +80,7 @@ class Form:
         if value is UNDEFINED:
             return [undefined(kind=generalise(kind)) for kind in self.types({})]
         value = resolve(value)
-        if isinstance(value, Choice):
+        if isinstance(value, Choice) and not (isinstance(value, Lifted) and self.takes_lifted):
             return self.pack_any(value.tag, alternatives(value, undefined_too=True))
         return list(self.pack_one(value))
 
@@ -171,7 +177,8 @@ class Number(Leaf):
     def pack_one(self, value: Any) -> Iterable[Value]:
         kind = self.shape.scalar
         if not isinstance(value, Scalar):
-            return [number_value(kind.scalar_class(value))]
+            with np.errstate(all="ignore"):
+                return [number_value(kind.scalar_class(value))]
         return [cast(value.value, kind.dtype, kind.python)]
 
     def unpack(self, flat: Unpacking) -> Any:
@@ -275,7 +282,7 @@ class Kinds:
     """The objects that are each a kind of their own."""
 
     def of(self, value: Any) -> Hashable:
-        if is_number(value):
+        if is_number(value) or isinstance(value, Lifted):
             return "number" if self.lifted else class_of(value)
         if isinstance(value, Array) and value.buffer not in self.handles:
             return value.dtype, value.ndim, value.is_writeable
@@ -288,14 +295,22 @@ class Kinds:
         return getattr(value, "merges_as", None) or constant_key(value)
 
 
+def tag_shape(count: int) -> Shape:
+    return Shape(INT, (), Fresh(None, 0, count - 1))
+
+
 @dataclass(frozen=True)
 class Either(Form):
     keys: tuple[Hashable, ...]
     options: tuple[Form, ...]
     kinds: Kinds = field(compare=False)
 
+    @property
+    def takes_lifted(self) -> bool:  # type: ignore[override]
+        return self.kinds.lifted is not None
+
     def shapes(self) -> Iterator[Any]:
-        yield Shape(INT, (), Fresh(None, 0, len(self.options) - 1))
+        yield tag_shape(len(self.options))
         for option in self.options:
             yield from option.shapes()
 

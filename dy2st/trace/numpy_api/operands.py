@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -19,11 +20,14 @@ from dy2st.graph.ops.elementwise import broadcast_size, cast, equal, isfinite, n
 from dy2st.graph.ops.views import Window
 from dy2st.graph.types import DTYPES, PYTHON_DTYPES
 from dy2st.trace.branches import require
+from dy2st.trace.calls import call
 from dy2st.trace.concrete import NotConcrete, concrete_index, index_value, thaw
 from dy2st.trace.facts import decide
 from dy2st.trace.loops import graph_loop
 from dy2st.trace.merging import forms
+from dy2st.trace.merging.lifting import LiftedNumber
 from dy2st.trace.merging.rows import Rows
+from dy2st.trace.numpy_api import mixed_numbers as mixed
 from dy2st.trace.python_api.arithmetic import to_int
 from dy2st.trace.python_api.iteration import Range, fixed_items
 from dy2st.trace.python_api.truth import truth
@@ -39,8 +43,11 @@ from dy2st.trace.values import (
     fail,
     is_number,
     message,
+    narrow,
     natively,
+    number_type,
     pick,
+    possibilities,
     unsupported,
     wrap,
 )
@@ -82,7 +89,11 @@ def growing_rows(thing: Any) -> Rows | None:
 
 def value_of(thing: Any, dtype: Any = None) -> Value:
     """The elements of `np.asarray(thing, dtype)`."""
+    if (value := _unsplit(thing, dtype)) is not None:
+        return value
     thing = thing if isinstance(thing, Value) else pick(thing)
+    if dtype is None and is_sequence(thing) and (found := mixed.dtype_of_items(thing)) is not None:
+        return _stacked_as(thing, found)
     if isinstance(thing, Value | Variable):
         value = thing if isinstance(thing, Value) else thing.read()
         dtype = value.dtype if dtype is None else dtype_of(dtype)
@@ -106,15 +117,39 @@ def value_of(thing: Any, dtype: Any = None) -> Value:
     if (rows := growing_rows(thing)) is None:
         return stack([stored_value(item, dtype) for item in fixed_items(thing)], RAGGED)
     # An empty list makes a float64 vector, whatever its elements would have been.
-    is_flat = isinstance(rows.element, forms.Number)
-    if not (is_flat and (dtype is not None or rows.columns[0].dtype == float)):
-        if decide(lambda: equal(rows.length, 0)):
-            return views.zeros(dtype_of(dtype), [0])
-    return value_of(stacked_rows(rows), dtype)
+    example = narrow(rows.examples()[0])
+    is_flat = isinstance(rows.element, forms.Number) or mixed.is_mixed(example)
+    has_dtype = is_flat and all(number_type(it).dtype == float for it in possibilities(example))
+    if not (has_dtype or (is_flat and dtype is not None)) and decide(lambda: equal(rows.length, 0)):
+        return views.zeros(dtype_of(dtype), [0])
+    return value_of(stacked_rows(rows, dtype), dtype)
+
+
+def _unsplit(thing: Any, dtype: Any) -> Value | None:
+    """A number of mixed kinds, if each of them converts to one dtype with no check."""
+    if not (isinstance(thing, Choice) and mixed.is_mixed(thing := narrow(thing))):
+        return None
+    own = {number_type(option).dtype for option in possibilities(thing)}
+    if dtype is None:
+        return mixed.converted(thing, *own) if len(own) == 1 else None
+    dtype = dtype_of(dtype)
+    is_plain = dtype.kind in "fc" and all(np.can_cast(it, dtype, "same_kind") for it in own)
+    return mixed.converted(thing, dtype) if is_plain else None
+
+
+def _stacked_as(thing: Any, dtype: np.dtype) -> Value:
+    """Nested lists, whose numbers are known to fit a dtype."""
+    if mixed.is_mixed(thing := narrow(thing)):
+        return mixed.converted(thing, dtype)
+    if not is_sequence(thing) or not fixed_items(thing):
+        return cast(value_of(thing), dtype)
+    return stack([_stacked_as(item, dtype) for item in fixed_items(thing)], RAGGED)
 
 
 def stored_value(thing: Any, dtype: Any) -> Value:
     """As `value_of`, for an assignment or an item of a list, where NumPy checks its scalars too."""
+    if (value := _unsplit(thing, dtype)) is not None:
+        return value
     thing = pick(thing)
     if dtype is not None and is_number(thing) and dtype_of(dtype).kind == "i":
         value = thing.read() if isinstance(thing, Variable) else Constant(thing)
@@ -135,10 +170,12 @@ def stored_number(value: Value, dtype: np.dtype) -> Value:
     return cast(value, dtype)
 
 
-def stacked_rows(rows: Rows) -> Value:
-    """The elements of a growing list as one array."""
+def stacked_rows(rows: Rows, dtype: Any = None) -> Value:
+    """The elements of a growing list as one array. `dtype` is the one that it will be cast to."""
     if (stacked := rows.stacked()) is not None:
         return stacked
+    if mixed.is_mixed(rows.examples()[0]):
+        return _stacked_numbers(rows, dtype)
     if isinstance(rows.element, forms.Either):
         unsupported("Making an array of a list whose items differ in type")
     require(rows.length > 0, ValueError, "need at least one array to stack")
@@ -152,6 +189,22 @@ def stacked_rows(rows: Rows) -> Value:
         return TRUE
 
     graph_loop(rows.length, TRUE, copy_row)
+    return table.read()
+
+
+def _stacked_numbers(rows: Rows, wanted: Any) -> Value:
+    dtype = mixed.dtype_of_rows(rows) if wanted is None else dtype_of(wanted)
+    if isinstance(rows.element, LiftedNumber) and rows.columns[1].dtype == dtype:
+        return views.read(rows.columns[1], Window.whole([rows.length]))
+    table = Array.holding(views.zeros(dtype, [rows.length]))
+
+    def copy_number(index: Value) -> Value:
+        number = rows.get(index)
+        number = number if wanted is not None else wrap(mixed.converted(number, dtype))
+        call(operator.setitem, table, wrap(index), number)
+        return TRUE
+
+    graph_loop(rows.length, TRUE, copy_number)
     return table.read()
 
 

@@ -12,6 +12,7 @@ from dy2st.graph.ops.elementwise import equal
 from dy2st.trace.branches import require
 from dy2st.trace.calls import call
 from dy2st.trace.facts import known
+from dy2st.trace.merging.lifting import is_exact
 from dy2st.trace.python_api.objects import special_method
 from dy2st.trace.state import Box
 from dy2st.trace.values import (
@@ -19,6 +20,7 @@ from dy2st.trace.values import (
     Array,
     Choice,
     Composite,
+    Lifted,
     Opaque,
     Ref,
     Scalar,
@@ -34,6 +36,8 @@ from dy2st.trace.values import (
 
 def truth(value: Any) -> Value:
     value = narrow(value)
+    if isinstance(value, Lifted) and is_exact(value):
+        value = value.promoted
     if isinstance(value, Scalar):
         return known(value.value)
     if isinstance(value, Choice | Array | Box | Composite | Opaque) or _decides_itself(value):
