@@ -10,6 +10,7 @@ import numpy as np
 
 from dy2st import recipe
 from dy2st.errors import ConversionError, Location
+from dy2st.export.failures import with_failures_reported
 from dy2st.graph import dims
 from dy2st.graph.builder import Builder, as_value, current
 from dy2st.graph.ir import Block, Constant, Graph, Node, Value
@@ -51,9 +52,11 @@ def with_values(tree: Any, values: Sequence[Any]) -> Any:
 
 
 class Lowering(Simplifier):
-    """Drops the implicit checks, and refuses the other effects."""
+    """Keeps the implicit checks, and refuses the other effects."""
 
-    target = ""
+    def __init__(self, target: str) -> None:
+        super().__init__()
+        self.target = target
 
     def copy(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
         if node.op is control.host:
@@ -67,7 +70,7 @@ class Lowering(Simplifier):
         if always or not (node.attrs["implicit"] or inputs[0] == control.TRUE):
             what = f"`raise {node.attrs['error']}`" + always * ", which every such call reaches"
             cannot_export(self.target, what, "return a flag instead.", node.location)
-        return []
+        return super().copy(node, inputs[:1])
 
 
 def _cotangent_product(operands: list[Value], side: int) -> Value:
@@ -107,7 +110,7 @@ class Lowered:
         body.params = [self.inputs[place] for place in self.places]
         body.results = list(values_in(self.result).values())
         remove_dead_code(body)
-        self.graph = Graph(capture.graph.name, body)
+        self.graph = with_failures_reported(Graph(capture.graph.name, body))
 
     def refuse(self, what: str, fix: str) -> NoReturn:
         cannot_export(self.target, what, fix, self.capture.location)

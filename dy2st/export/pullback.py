@@ -26,7 +26,9 @@ def with_leaves(tree: Any, new: list[Any]) -> Any:
     if not isinstance(tree, (tuple, list)):
         return new.pop(0)
     items = [with_leaves(item, new) for item in tree]
-    return type(tree)(items) if type(tree) in (tuple, list) else type(tree)(*items)
+    if hasattr(tree, "_fields"):
+        return type(tree)(*items)
+    return tuple(items) if isinstance(tree, tuple) else items
 
 
 def pullback(

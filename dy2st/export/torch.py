@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import enum
 import functools
-from collections.abc import Callable
-from typing import Any
+import types
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, NoReturn
 
 import numpy as np
 import torch
@@ -14,47 +17,119 @@ from dy2st.export.pullback import leaves, pullback, with_leaves
 from dy2st.function import StaticFunction
 from dy2st.graph.ir import Graph
 from dy2st.graph.ops.control import host
+from dy2st.signatures import location_of
+
+_NUMERIC = (np.ndarray, np.generic, int, float, complex)
+_INERT = (types.NoneType, str, bytes, range, type, np.dtype, enum.Enum)
+"""The results that can hold no array."""
 
 
 def export(function: Callable[..., Any]) -> Callable[..., Any]:
-    forward = function if isinstance(function, StaticFunction) else StaticFunction(function)
-    backward = StaticFunction(pullback, backend=forward._backend)
+    return Layer(function if isinstance(function, StaticFunction) else StaticFunction(function))
 
-    @functools.wraps(function, updated=())
-    def layer(*args: Any, **kwargs: Any) -> Any:
-        return _Call(forward, backward, (args, kwargs)).record()
 
-    return layer
+class Layer:
+    def __init__(self, function: StaticFunction) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self.function, self.backward = function, StaticFunction(pullback, backend=function._backend)
+
+    @torch.compiler.disable  # so that torch.compile calls it, and does not trace dy2st itself
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return _Call(self.function, self.backward, (args, kwargs)).record()
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return export, (self.function,)
 
 
 class _Call:
     """One call. Its backward pass is another, of `pullback`, so every order follows."""
 
     def __init__(self, function: StaticFunction, backward: StaticFunction, call: Any) -> None:
-        self.function, self.backward, self.given = function, backward, leaves(call)
-        self.outline = _outline(call)
+        self.function, self.backward = function, backward
+        self.given, self.outline = list(map(self.prepared, leaves(call))), _outline(call)
         self.result_outline: Any = None
+        self.is_recorded = torch.is_grad_enabled() and any(
+            isinstance(leaf, torch.Tensor) and leaf.requires_grad for leaf in self.given
+        )
+        self.reading: _Reading | None = None
+
+    def refuse(self, reason: str, fix: str) -> NoReturn:
+        raise ConversionError(reason, fix, location_of(self.function.__wrapped__))
+
+    def prepared(self, leaf: Any) -> Any:
+        if not isinstance(leaf, torch.Tensor):
+            return leaf
+        if leaf.dtype in (torch.bfloat16, torch.float16) and torch.is_autocast_enabled("cpu"):
+            return leaf.float()
+        if leaf.dtype == torch.bfloat16 or not leaf.is_cpu:
+            what = f"a {leaf.dtype} tensor on {leaf.device}"
+            self.refuse(f"NumPy has no array for {what}.", "pass `tensor.float().cpu()`.")
+        return leaf if leaf.layout == torch.strided else leaf.to_dense()
 
     def record(self) -> Any:
-        given, self.given = self.given, [_unless_tensor(leaf) for leaf in self.given]
+        given = list(map(_copied, self.given)) if self.is_recorded else self.given
+        self.given = [torch.Tensor if isinstance(leaf, torch.Tensor) else leaf for leaf in given]
         outputs = _Operation.apply(self, *given)
         return with_leaves(self.result_outline, list(outputs))
 
     def run(self, given: tuple[Any, ...]) -> tuple[Any, ...]:
+        if self.is_recorded:
+            with suppress(ConversionError):  # the function may fall back, and only `backward` not
+                self.reading = _Reading(self.function, self.outline, given)
         args, kwargs = with_leaves(self.outline, list(map(_as_array, given)))
         result = self.function(*args, **kwargs)
-        self.result_outline = _outline(result)
-        return tuple(map(_as_tensor, leaves(result)))
+        self.result_outline, outputs = _outline(result), leaves(result)
+        for leaf in outputs:
+            if not isinstance(leaf, _NUMERIC + _INERT):
+                reason = (
+                    f"PyTorch would not find the arrays in the `{type(leaf).__name__}` returned."
+                )
+                self.refuse(reason, "return them in tuples, lists and dicts.")
+        return tuple(_as_tensor(leaf, outputs[:k]) for k, leaf in enumerate(outputs))
 
     def pull_back(self, tensors: Any, wanted: list[bool], cotangents: list[Any]) -> list[Any]:
         rest = iter(tensors)
         given = [next(rest) if leaf is torch.Tensor else leaf for leaf in self.given]
-        arrays, keywords = with_leaves(self.outline, list(map(_as_array, given)))
-        program, _ = self.function._program(*arrays, **keywords)
+        reading = self.reading or _Reading(self.function, self.outline, given)
+        program = reading.entry.program
         _require_repeatable(program.graph, writes=bool(program.exit.stores))
+        if changed := reading.change(given):
+            self.refuse(
+                f"`{changed}` has changed since the forward pass, which the backward pass repeats.",
+                "pass it as an argument, or change it after `backward()`.",
+            )
         args = self.function, with_leaves(self.outline, given), wanted, cotangents
         gradients = iter(_Call(self.backward, self.backward, (args, {})).record())
         return [next(gradients) if flag else None for flag in wanted]
+
+
+class _Reading:
+    """What a call has read besides its arguments: globals, cells and attributes."""
+
+    def __init__(self, function: StaticFunction, outline: Any, given: Sequence[Any]) -> None:
+        args, kwargs = with_leaves(outline, arrays := list(map(_as_array, given)))
+        self.outline = outline
+        self.entry, inputs = function._graphs.find_or_trace(args, kwargs)
+        own = set(map(id, arrays))
+        self.contents = {
+            k: np.asarray(data).tobytes()
+            for k, data in enumerate(inputs)
+            if isinstance(data, _NUMERIC) and id(data) not in own
+        }
+
+    def change(self, given: Sequence[Any]) -> str | None:
+        """The name of something that the same call would now find different."""
+        call, guard = (
+            with_leaves(self.outline, list(map(_as_array, given))),
+            self.entry.program.guard,
+        )
+        if (inputs := self.entry.fetch(*call)) is None:
+            return guard.compile(blame=True)(*call)
+        changed = (k for k, old in self.contents.items() if np.asarray(inputs[k]).tobytes() != old)
+        return next((guard.inputs[k].label for k in changed), None)
 
 
 class _Operation(torch.autograd.Function):
@@ -89,8 +164,9 @@ def _outline(tree: Any) -> Any:
     return with_leaves(tree, [None] * len(leaves(tree)))
 
 
-def _unless_tensor(leaf: Any) -> Any:
-    return torch.Tensor if isinstance(leaf, torch.Tensor) else leaf
+def _copied(leaf: Any) -> Any:
+    """For the backward pass. Autograd notices a write to a tensor, but not one to an array."""
+    return leaf.copy("K") if isinstance(leaf, np.ndarray) else leaf
 
 
 def _as_array(leaf: Any) -> Any:
@@ -98,15 +174,17 @@ def _as_array(leaf: Any) -> Any:
     if not isinstance(leaf, torch.Tensor | np.ndarray):
         return leaf
     if isinstance(leaf, torch.Tensor):
-        leaf = leaf.detach().resolve_conj().resolve_neg().numpy()
+        leaf = (leaf.clone() if leaf._is_zerotensor() else leaf).numpy(force=True)
     array = leaf.view()
     array.flags.writeable = False
     return array if array.ndim else array[()]
 
 
-def _as_tensor(leaf: Any) -> Any:
-    if not isinstance(leaf, np.ndarray | np.generic | int | float | complex):
+def _as_tensor(leaf: Any, earlier: list[Any]) -> Any:
+    """With memory of its own, because autograd would not know that two outputs share theirs."""
+    if not isinstance(leaf, _NUMERIC):
         return leaf
     array = np.asarray(leaf)
     is_borrowed = not array.flags.writeable or any(stride < 0 for stride in array.strides)
-    return torch.from_numpy(array.copy() if is_borrowed else array)
+    is_shared = any(isinstance(it, np.ndarray) and np.may_share_memory(it, array) for it in earlier)
+    return torch.from_numpy(array.copy() if is_borrowed or is_shared else array)

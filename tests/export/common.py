@@ -6,6 +6,7 @@ from pkgutil import iter_modules
 import numpy as np
 
 from benchmarks import workloads
+from dy2st.errors import IntegerOverflow
 from dy2st.export.lowering import map_leaves
 
 WORKLOADS = {
@@ -31,24 +32,6 @@ def assert_close(got, want):
             np.testing.assert_allclose(np.asarray(got[at]), expected, **options)
         else:
             np.testing.assert_array_equal(np.asarray(got[at]), expected, str(at), strict=True)
-
-
-def unary(x):
-    functions = [np.sqrt, np.cbrt, np.exp, np.exp2, np.expm1, np.log, np.log2, np.log10, np.log1p]
-    functions += [np.sin, np.cos, np.tan, np.arcsin, np.arccos, np.arctan, np.sinh, np.cosh]
-    functions += [np.tanh, np.arcsinh, np.arccosh, np.arctanh, np.floor, np.ceil, np.trunc, np.rint]
-    functions += [np.abs, np.sign, np.negative, np.isnan, np.isinf, np.isfinite, np.logical_not]
-    return {function.__name__: function(x) for function in functions}
-
-
-def binary(x):
-    functions = [np.add, np.subtract, np.multiply, np.divide, np.floor_divide, np.remainder]
-    functions += [np.fmod, np.maximum, np.minimum, np.less, np.greater_equal, np.not_equal]
-    if x.dtype.kind == "f":
-        functions += [np.hypot, np.arctan2, np.copysign, np.power]
-    else:
-        functions += [np.bitwise_and, np.bitwise_xor, np.left_shift, np.right_shift]
-    return {function.__name__: function(x[:, None], x) for function in functions}
 
 
 def integers(k):
@@ -92,15 +75,43 @@ def views_for_some_strides(m):
     return m[:, 1].ravel(), np.lib.stride_tricks.sliding_window_view(m, 2, axis=1)[1:]
 
 
-_SPECIAL = [0.0, 1e-12, -1e-5, 0.3, -0.5, 1.0, -1.0, 2.5, -7.0, 40.0, np.inf, -np.inf, np.nan]
+def picked(x, k):
+    total = 0
+    while total < 3:  # it would never end on the zeros that stand in for `x[k]`
+        total += abs(x[k])
+    return total
+
+
+def solve_or_zeros(matrix, b):
+    try:
+        return np.linalg.solve(matrix, b)
+    except np.linalg.LinAlgError:
+        return np.zeros_like(b)
+
+
+FAILING = {
+    "index": (picked, (np.array([1, 0]), 0), (np.array([1, 0]), 7), IndexError),
+    "indices": (
+        lambda x, k: x[k],
+        (np.ones(2), np.array([-2])),
+        (np.ones(2), np.array([2])),
+        IndexError,
+    ),
+    "division": (lambda x, k: x / k if x > 0 else x, (-1.0, 0.0), (1.0, 0.0), ZeroDivisionError),
+    "overflow": (lambda x, k: x * k + 1, (2**31, -(2**32)), (2**31, 2**32), IntegerOverflow),
+    "singular": (
+        lambda x, k: np.linalg.solve(x, k),
+        (np.eye(2), np.ones(2)),
+        (np.array([[1.0, 2], [2, 4]]), np.ones(2)),
+        np.linalg.LinAlgError,
+    ),
+}
+"""A function, a call that it serves, one for which it raises, and the exception."""
+
 _RANDOM = np.random.default_rng(0)
 _WITH_NAN = np.array([[3, np.nan, 1, np.inf], [2, 2, -np.inf, 0], [-1, 5, np.nan, np.nan]])
 
 PRIMITIVES = {
-    "unary float64": (unary, np.array(_SPECIAL)),
-    "unary float32": (unary, np.float32(_SPECIAL)),
-    "binary floats": (binary, np.array(_SPECIAL)),
-    "binary integers": (binary, np.array([0, 1, 3, -2, -7, 64, 2**53 + 1])),
     "int64": (integers, np.array([-3, 0, 2, 2**20 + 1])),
     "int8": (integers, np.int8([-3, 0, 2, 100])),
     "reductions": (reductions, _WITH_NAN),
@@ -111,5 +122,7 @@ PRIMITIVES = {
         _RANDOM.normal(size=(2, 4, 4)),
         _RANDOM.normal(size=(2, 4, 3)),
     ),
+    "singular": (solve_or_zeros, np.array([[1.0, 2], [2, 4]]), np.ones(2)),
+    "float32 solve": (solve_or_zeros, np.float32([[1, 1], [1, 1.001]]), np.float32([1, 3])),
     "pivoting": (linear_algebra, np.array([[0.0, 2.0], [3.0, 1.0]]), np.ones(2)),
 }

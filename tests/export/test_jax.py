@@ -4,12 +4,21 @@ import itertools
 import os
 import subprocess
 import sys
+from collections import OrderedDict
 
 import numpy as np
 import pytest
 
 import dy2st
-from tests.export.common import PRIMITIVES, WORKLOADS, assert_close, branchy
+from tests.export import sweep
+from tests.export.common import (
+    FAILING,
+    PRIMITIVES,
+    WORKLOADS,
+    assert_close,
+    branchy,
+    solve_or_zeros,
+)
 from tests.saving.models import decay, steered
 
 jax = pytest.importorskip("jax")
@@ -38,6 +47,109 @@ def test_workloads(name):
 @pytest.mark.parametrize("name", PRIMITIVES)
 def test_primitives(name):
     check(*PRIMITIVES[name])
+
+
+@pytest.mark.parametrize("dtype", sweep.DTYPES, ids=str)
+def test_every_operation_on_every_dtype(dtype):
+    x, operations = sweep.edges(dtype), sweep.operations(dtype)
+    got = jitted(lambda x: sweep.applied(x, operations))(x)
+    with np.errstate(all="ignore"):
+        for name, want in sweep.applied(x, operations).items():
+            sweep.assert_numpys(name, got[name], want, flushed=True)
+
+
+def test_nan_on_the_right_is_not_a_singular_matrix():
+    check(solve_or_zeros, np.eye(2), np.array([np.nan, 1]))
+
+
+@pytest.mark.parametrize("name", FAILING)
+def test_a_call_fails_where_python_raises(name):
+    function, good, bad, error = FAILING[name]
+    check(function, *good)
+    with pytest.raises(error, match=r"at common.py:\d+"):
+        dy2st.export.to_jax(function)(*map(jax.numpy.asarray, bad))
+    with pytest.raises(Exception, match=rf"{error.__name__} at common.py:\d+"):
+        jax.block_until_ready(jitted(function)(*bad))
+
+
+def test_checks_under_vmap_and_grad():
+    def guarded(x, k):
+        return dy2st.checkpoint(lambda x: x[k] ** 2)(x) if k < 9 else 0.0 * x[0]
+
+    slopes = jax.jit(jax.vmap(jax.grad(dy2st.export.to_jax(guarded)), (None, 0)))
+    assert slopes(X, np.array([0, 9])).tolist() == [[4, 0, 0], [0, 0, 0]]
+    with pytest.raises(Exception, match="IndexError"):
+        jax.block_until_ready(slopes(X, np.array([0, 3])))
+
+
+def test_a_counter_needs_no_check():
+    def halvings(x):
+        count = 0
+        while x > 1:
+            x, count = x / 2, count + 1
+        return count
+
+    assert "callback" not in str(jax.make_jaxpr(dy2st.export.to_jax(halvings))(9.0))
+
+
+def in_a_branch(x):
+    if x > 0:
+        while x < 1:
+            x = x * 2
+    return x
+
+
+def in_a_loop(x):
+    while 0 < x < 1:
+        while x < 1:
+            x = x * 2
+    return x
+
+
+@pytest.mark.parametrize("function", [in_a_branch, in_a_loop])
+def test_vmap_does_not_run_a_loop_that_python_would_not_reach(function):
+    mapped = jax.jit(jax.vmap(dy2st.export.to_jax(function)))
+    assert mapped(np.array([0.3, 0.0, -1.0])).tolist() == [1.2, 0.0, -1.0]
+
+
+LAYERS = {"input": np.array([[1.0, 2], [0, 1]]), "hidden": np.array([[0.0, 1], [1, 0]])}
+
+
+def in_order(x, layers):
+    for weights in layers.values():
+        x = weights @ x
+    return x
+
+
+def test_dicts_and_keywords_keep_their_order():
+    x, want = X[:2], in_order(X[:2], LAYERS)
+    assert_close(dy2st.export.to_jax(in_order)(x, LAYERS), want)
+    assert_close(dy2st.export.to_jax(lambda x, **named: in_order(x, named))(x, **LAYERS), want)
+    assert_close(jitted(in_order)(x, OrderedDict(LAYERS)), want)
+    assert list(dy2st.export.to_jax(lambda x: {"b": x, "a": -x})(x)) == ["b", "a"]
+
+
+def test_an_order_that_jit_has_lost_is_refused():
+    with pytest.raises(dy2st.ConversionError, match="which JAX sorts"):
+        jitted(in_order)(X[:2], LAYERS)
+    with pytest.raises(dy2st.ConversionError, match="which JAX sorts"):
+        jitted(lambda **named: list(named.values())[1])(a=X, c=X, b=X)
+
+
+def test_a_dict_whose_order_does_not_matter():
+    def train(params, x):
+        moments = {name: 0 * value for name, value in params.items()}
+        while sum(np.sum(value**2) for value in params.values()) > 1:
+            moments = {name: 0.1 * moments[name] + params[name] for name in params}
+            params = {name: value - 0.3 * moments[name] for name, value in params.items()}
+        return params, in_order(x, {name: params[name] for name in sorted(params)})
+
+    check(train, LAYERS | {"last": np.eye(2)}, X[:2])
+
+
+def test_strict_promotion():
+    with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"):
+        check(lambda x, y: (x > y, x + y), np.ones((2, 2)), np.ones(2, np.int8))
 
 
 def test_factorisations_and_fourier():

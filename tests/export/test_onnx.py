@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import dy2st
-from tests.export.common import PRIMITIVES, WORKLOADS, assert_close, branchy, leaves
-from tests.saving.models import decay
+from tests.export import sweep
+from tests.export.common import FAILING, PRIMITIVES, WORKLOADS, assert_close, branchy, leaves
+from tests.saving.models import CAPTURING, TRAIN, decay, held_elements
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
@@ -50,6 +51,31 @@ def test_workloads(name):
 @pytest.mark.parametrize("name", PRIMITIVES)
 def test_primitives(name):
     check(*PRIMITIVES[name])
+
+
+@pytest.mark.parametrize("dtype", sweep.DTYPES, ids=str)
+def test_every_operation_on_every_dtype(dtype):
+    x, operations = sweep.edges(dtype), sweep.operations(dtype)
+    got = run(dy2st.export.to_onnx(sweep.applied, x, operations), x=x)
+    with np.errstate(all="ignore"):
+        for name, want in sweep.applied(x, operations).items():
+            parts = (part for key, part in got.items() if key.split(".")[1] == name)
+            sweep.assert_numpys(name, tuple(parts), want)
+
+
+@pytest.mark.parametrize("name", FAILING)
+def test_a_run_fails_where_python_raises(name):
+    function, good, (x, k), error = FAILING[name]
+    model = check(function, *good)
+    with pytest.raises(Exception, match=rf"{error.__name__} at common.py:\d+"):
+        run(model, x=x, k=k)
+
+
+@pytest.mark.parametrize("name", CAPTURING)
+def test_a_model_holds_only_what_is_needed(name):
+    function, needed = CAPTURING[name]
+    content = check(function, np.ones(3), -2).SerializeToString()
+    assert held_elements(content) <= set(needed.flat) and len(content) < 3 * TRAIN.nbytes
 
 
 def test_gradients_use_if_loop_and_sequences():

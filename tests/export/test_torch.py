@@ -1,5 +1,8 @@
 """A static function is a PyTorch operation with derivatives of every order."""
 
+import dataclasses
+import io
+
 import numpy as np
 import pytest
 
@@ -83,3 +86,82 @@ def test_effects_are_not_repeated_by_the_backward_pass():
 
     with pytest.raises(dy2st.ConversionError, match="calls `print`"):
         dy2st.export.to_torch(noisy)(tensor([1.0])).backward()
+
+
+def cube(x):
+    return x**3
+
+
+def test_a_gradient_survives_a_reused_buffer():
+    x, weights = tensor([1.0, 1.0]), np.ones(2)
+    y = dy2st.export.to_torch(lambda x, weights: np.sum(x * weights))(x, weights)
+    weights[:] = 100
+    y.backward()
+    assert x.grad.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("change", [{"rate": 2.0}, {"mode": "off"}, {"weights": np.zeros(2)}])
+def test_a_captured_value_that_has_changed_is_refused(change):
+    state = {"rate": 1.0, "mode": "on", "weights": np.ones(2)}
+
+    def scaled(x):
+        return np.sum(x * state["weights"]) * (state["rate"] if state["mode"] == "on" else 0.0)
+
+    layer, x = dy2st.export.to_torch(scaled), tensor([1.0, 1.0])
+    first, second = layer(x), layer(x)
+    first.backward()
+    state.update(change)
+    with pytest.raises(dy2st.ConversionError, match=f"{[*change][0]}.*has changed"):
+        second.backward()
+
+
+def test_outputs_do_not_overlap():
+    def whole_and_last(x):
+        y = x * 3
+        return y, y[-1:]
+
+    whole, last = dy2st.export.to_torch(whole_and_last)(x := tensor([1.0, 1.0]))
+    whole.mul_(2)
+    last.sum().backward()
+    assert x.grad[1] == last.item() == 3
+
+
+def test_compile_and_save():
+    torch.save(dy2st.export.to_torch(cube), file := io.BytesIO())
+    layer, x = torch.load(io.BytesIO(file.getvalue()), weights_only=False), tensor([1.0])
+    torch.compile(lambda x: layer(2 * x), backend="eager")(x).backward()
+    assert x.grad.tolist() == [24]
+
+
+def test_cotangents_with_no_memory_of_their_own():
+    layer, x = dy2st.export.to_torch(cube), tensor([[1.0], [1.0]])
+    (slope,) = torch.autograd.grad(layer(x).abs().sum(), x, create_graph=True)
+    assert torch.autograd.grad(slope.sum(), x)[0].tolist() == [[6], [6]]
+    torch.nn.functional.embedding(torch.tensor([0]), layer(x), sparse=True).sum().backward()
+    assert x.grad.tolist() == [[3], [0]]
+
+
+def test_a_shape_as_an_argument():
+    layer, x = dy2st.export.to_torch(lambda x, shape: 2 * x.reshape(shape)), tensor([1.0] * 4)
+    layer(x, torch.zeros(2, 2).shape)[0].sum().backward()
+    assert x.grad.tolist() == [2, 2, 0, 0]
+
+
+def test_autocast_runs_it_in_float32():
+    layer, x = dy2st.export.to_torch(cube), tensor([[2.0]], torch.float32)
+    with torch.autocast("cpu"):
+        y = layer(x @ torch.ones(1, 1))
+    y.backward()
+    assert (y.dtype, y.item(), x.grad.item()) == (torch.float32, 8, 12)
+    with pytest.raises(dy2st.ConversionError, match="bfloat16"):
+        layer(x.bfloat16())
+
+
+@dataclasses.dataclass
+class Output:
+    value: object
+
+
+def test_a_result_in_an_object_is_refused():
+    with pytest.raises(dy2st.ConversionError, match="arrays in the `Output`"):
+        dy2st.export.to_torch(lambda x: Output(2 * x))(tensor([1.0]))

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import jax
 import numpy as np
+from jax.core import Tracer
 
 from dy2st.errors import ConversionError
 from dy2st.export.capture import Capture, follow
+from dy2st.export.fingerprint import fingerprint
 from dy2st.export.jax.interpreter import FIXED_SHAPES, Interpreter, stack_capacities
 from dy2st.export.lowering import Lowered, Lowering, with_values
 from dy2st.graph.builder import current
@@ -27,11 +31,11 @@ def export(function: Callable[..., Any]) -> Callable[..., Any]:
                 "Python's numbers and NumPy's defaults have 64 bits, which JAX would cut to 32. "
                 'Call jax.config.update("jax_enable_x64", True) first; float32 arrays stay float32.'
             )
-        positional, named = jax.tree.map(_stand_in, (args, kwargs))
-        capture = Capture(function, positional, named, symbolic=False)
+        capture = Capture(function, *_stand_ins((args, kwargs)), symbolic=False)
+        _refuse_lost_order(function, capture, (args, kwargs))
         arguments = capture.named(args, kwargs)
         _fix_known_numbers(capture, arguments)
-        lowered = Lowered(capture, KeepingGradients())
+        lowered = Lowered(capture, KeepingGradients("JAX"))
         body = lowered.graph.body
         if any(isinstance(value.type, StackType) for value in body.results):
             lowered.refuse("a list whose length depends on the data", FIXED_SHAPES)
@@ -39,6 +43,49 @@ def export(function: Callable[..., Any]) -> Callable[..., Any]:
         return with_values(lowered.result, Interpreter(stack_capacities(body)).block(body, inputs))
 
     return exported
+
+
+def _stand_ins(tree: Any, reorder: Callable[[Any], Iterable[Any]] = list) -> Any:
+    """JAX's own map would sort each dict. `reorder` gives the keys of one."""
+
+    def replaced(part: Any) -> Any:
+        if isinstance(part, dict):
+            return {key: _stand_ins(part[key], reorder) for key in reorder(part)}
+        return _stand_in(part)
+
+    return jax.tree.map(replaced, tree, is_leaf=lambda part: isinstance(part, dict))
+
+
+def _refuse_lost_order(function: Callable[..., Any], capture: Capture, call: Any) -> None:
+    """JAX's transforms sort the dicts that they pass on, so try the function on other orders."""
+    sizes = [0]
+
+    def may_have_been_sorted(mapping: dict[Any, Any]) -> bool:
+        leaves = jax.tree.leaves(list(mapping.values()))
+        if isinstance(mapping, OrderedDict) or not any(isinstance(it, Tracer) for it in leaves):
+            return False
+        with suppress(TypeError):
+            if list(mapping) == sorted(mapping):
+                sizes.append(len(mapping))
+                return True
+        return False
+
+    def reversal(mapping: dict[Any, Any]) -> list[Any]:
+        return [*mapping][:: -1 if may_have_been_sorted(mapping) else 1]
+
+    def rotation(mapping: dict[Any, Any]) -> list[Any]:
+        turn = may_have_been_sorted(mapping)
+        return [*mapping][turn:] + [*mapping][:turn]
+
+    for fewest_keys, reorder in (2, reversal), (3, rotation):
+        args, kwargs = _stand_ins(call, reorder)
+        if max(sizes) < fewest_keys:
+            return
+        if fingerprint(Capture(function, args, kwargs, symbolic=False)) != fingerprint(capture):
+            capture.refuse(
+                "The function depends on the order of a dict or of keywords, which JAX sorts.",
+                "pass a collections.OrderedDict or a list, or loop over `sorted(...)`.",
+            )
 
 
 def _stand_in(leaf: Any) -> Any:
@@ -62,8 +109,6 @@ def _fix_known_numbers(capture: Capture, arguments: dict[str, Any]) -> None:
 
 class KeepingGradients(Lowering):
     """Keeps what `jax.grad` has to know."""
-
-    target = "JAX"
 
     def copy(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
         if node.op is control.stop_gradient:

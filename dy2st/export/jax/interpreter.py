@@ -16,16 +16,19 @@ from jax.custom_derivatives import SymbolicZero, custom_vjp_primal_tree_values
 from dy2st.autodiff.activity import active_values
 from dy2st.autodiff.calls import is_custom
 from dy2st.export.jax.primitives import FIRST_SIZE, TRANSLATIONS, DynamicShape, static
+from dy2st.export.jax.raising import unless_failed
 from dy2st.export.lowering import cannot_export
 from dy2st.graph import dims
 from dy2st.graph.ir import Block, Constant, Node, Value, is_constant
 from dy2st.graph.ops import control
 from dy2st.graph.passes.dataflow import handovers, reachable
-from dy2st.graph.types import StackType
+from dy2st.graph.types import BOOL, StackType
 
 MAX_TRIPS = 2**31
 """A loop with a greater limit counts as unbounded."""
 FIXED_SHAPES = "give every array a fixed shape, with np.where to mask it, or use static_argnums."
+REACHED = Value(BOOL)
+"""Whether Python would get here. Under `jax.vmap`, a block runs for the whole batch regardless."""
 
 
 def _pushes(block: Block, repeats: float) -> Iterator[tuple[Node, float]]:
@@ -71,7 +74,9 @@ class Interpreter:
 
     def __init__(self, capacities: dict[Node, float], outer: ChainMap[Value, Any] | None = None):
         self.capacities = capacities
-        self.values: ChainMap[Value, Any] = ChainMap() if outer is None else outer.new_child()
+        self.values: ChainMap[Value, Any] = (
+            ChainMap({REACHED: True}) if outer is None else outer.new_child()
+        )
 
     def get(self, value: Value) -> Any:
         return value.data if isinstance(value, Constant) else self.values[value]
@@ -104,7 +109,8 @@ class Interpreter:
                 return [node.op.evaluate(*known, **node.attrs)]
         count = FIRST_SIZE.get(name, len(known))
         operands = [*map(self.array, node.inputs[:count]), *known[count:]]
-        result = TRANSLATIONS[name](*operands, **node.attrs)
+        with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
+            result = TRANSLATIONS[name](*operands, **node.attrs)
         results = result if isinstance(result, list) else [result]
         return [jnp.asarray(data, value.dtype) for data, value in zip(results, node.outputs)]
 
@@ -129,23 +135,30 @@ class Interpreter:
         buffer, depth = self.get(*node.inputs)
         return [(buffer, depth - 1), lax.dynamic_index_in_dim(buffer, depth - 1, keepdims=False)]
 
+    def report(self, node: Node) -> list[Any]:
+        number, *values = map(self.array, node.inputs)
+        number = jnp.where(self.get(REACHED), number, 0)
+        return unless_failed(number, node.attrs["failures"], values)
+
     def if_(self, node: Node) -> list[Any]:
         if not isinstance(test := self.get(*node.inputs), jax.Array):
             return self.block(node.blocks[0 if test else 1], [])
         seen = []
 
-        def branch(block: Block) -> list[Any]:
-            seen.append(_shapes(results := self.block(block, [])))
+        def branch(block: Block, is_taken: Any) -> list[Any]:
+            reached = [(REACHED, is_taken & self.get(REACHED))]
+            seen.append(_shapes(results := self.block(block, [], reached)))
             if seen[-1] != seen[0]:
                 _refuse(node, "an `if` whose branches give different shapes")
             return results
 
-        return lax.cond(test, *(functools.partial(branch, block) for block in node.blocks))
+        on_true, on_false = node.blocks
+        return lax.cond(test, lambda: branch(on_true, test), lambda: branch(on_false, ~test))
 
     def traced_captures(self, node: Node) -> list[Value]:
         """JAX's custom derivatives must be given these as arguments."""
         captures = dict.fromkeys(value for block in node.blocks for value in block.captures())
-        return [value for value in captures if isinstance(self.get(value), jax.Array)]
+        return [value for value in [*captures, REACHED] if isinstance(self.get(value), jax.Array)]
 
     def call(self, node: Node) -> list[Any]:
         outer = self.traced_captures(node)
@@ -182,23 +195,29 @@ class Interpreter:
 
     def while_(self, node: Node) -> list[Any]:
         (body,), limit = node.blocks, self.get(node.inputs[0])
+        is_counted = not isinstance(limit, jax.Array) and limit <= MAX_TRIPS
+        goes = node.inputs[1], body.results[0]
+        never_stops = is_counted and all(is_constant(go, True) for go in goes)
         outer = self.traced_captures(node)
         start = [jnp.int64(0), *map(self.array, node.inputs[1:])]
+
+        start[1] &= self.get(REACHED)
 
         def goes_on(state: list[Any]) -> Any:
             return state[1] & (state[0] < limit)
 
         def trip(captured: list[Any], state: list[Any]) -> list[Any]:
             index, _, *carried = state
-            after = [index + 1, *self.block(body, [index, *carried], zip(outer, captured))]
+            given = dict(zip(outer, captured))
+            if not never_stops:
+                given[REACHED] = goes_on(state)
+            after = [index + 1, *self.block(body, [index, *carried], given.items())]
             if _shapes(after) != _shapes(state):
                 _refuse(node, "a loop that changes the shape of an array, or grows a list")
             return after
 
         def until_done(captured: list[Any], state: list[Any]) -> list[Any]:
             return lax.while_loop(goes_on, functools.partial(trip, captured), state)
-
-        never_stops = is_constant(node.inputs[1], True) and is_constant(body.results[0], True)
 
         def every_trip(captured: list[Any], state: list[Any]) -> list[Any]:
             def step(state: list[Any], _: None) -> tuple[list[Any], None]:
@@ -208,7 +227,7 @@ class Interpreter:
             return lax.scan(step, state, length=max(*static(limit), 0))[0]
 
         loop: Callable[..., list[Any]] = until_done
-        if not isinstance(limit, jax.Array) and limit <= MAX_TRIPS:
+        if is_counted:
             loop = every_trip if never_stops else _differentiated_as(every_trip, until_done)
         trips, _, *finals = loop(list(map(self.get, outer)), start)
         return [trips, *finals]
@@ -227,6 +246,7 @@ _STATEMENTS: dict[str, Callable[[Interpreter, Node], list[Any]]] = {
     "new_stack": Interpreter.new_stack,
     "push": Interpreter.push,
     "pop": Interpreter.pop,
+    "report": Interpreter.report,
     "if": Interpreter.if_,
     "call": Interpreter.call,
     "while": Interpreter.while_,

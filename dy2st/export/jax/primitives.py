@@ -114,6 +114,58 @@ def _dividing(function: Callable[[Array, Array], Array]) -> Callable[[Array, Arr
     return divide
 
 
+def _remainder(top: Array, bottom: Array) -> Array:
+    rest = jnp.remainder(top, bottom)
+    return jnp.where(
+        jnp.signbit(rest) == jnp.signbit(bottom), rest, jnp.where(rest == 0, -rest, rest)
+    )
+
+
+def _floor_divide(top: Array, bottom: Array) -> Array:
+    if top.dtype.kind != "f":
+        return jnp.floor_divide(top, bottom)
+    rest = jnp.fmod(top, bottom)
+    whole = jnp.rint((top - rest) / bottom - ((rest != 0) & ((rest < 0) != (bottom < 0))))
+    return lax.stop_gradient(
+        jnp.where(bottom == 0, top / bottom, jnp.copysign(whole, top / bottom))
+    )
+
+
+def _hyperbolic(near_zero: Callable[[Array], Array], sign: int) -> Callable[[Array], Array]:
+    """XLA's own lose digits as the argument grows."""
+
+    def function(x: Array) -> Array:
+        up, down = jnp.exp(x / 2), jnp.exp(-x / 2)
+        halves = lax.optimization_barrier((up / 2, down / 2))
+        return jnp.where(abs(x.real) < 1, near_zero(x), halves[0] * up + sign * halves[1] * down)
+
+    return function
+
+
+def _as_written(function: Callable[..., Array]) -> Callable[..., Array]:
+    """XLA would regroup `(x + c) - c`, turn `x / c` into a product, and cancel `log(exp(x))`."""
+
+    def guarded(*operands: Array) -> Array:
+        if operands[0].dtype.kind not in "fc":
+            return function(*operands)
+        return function(*map(lax.optimization_barrier, jnp.broadcast_arrays(*operands)))
+
+    return guarded
+
+
+def _power(base: Array, exponent: Array) -> Array:
+    """JAX's own reads only six bits of an integer exponent."""
+    if base.dtype.kind in "fc":
+        return jnp.power(base, exponent)
+
+    def step(_: Any, state: list[Array]) -> list[Array]:
+        product, square, rest = state
+        return [jnp.where(rest & 1, product * square, product), square * square, rest >> 1]
+
+    start = jnp.broadcast_arrays(jnp.ones_like(base), base, exponent)
+    return lax.fori_loop(0, 8 * base.dtype.itemsize, step, list(start))[0]
+
+
 def _reduce(x: Array, *, kind: str, axes: tuple[int, ...]) -> Array:
     method = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}[kind]
     return getattr(x, method)(axes)
@@ -127,6 +179,20 @@ def _fourier(x: Array, size: Any, *, kind: str) -> Array:
 def _with_success(*factors: Array) -> list[Array]:
     """JAX marks a failed factorisation with NaN or infinity."""
     return [*factors, jnp.isfinite(factors[0]).all()]
+
+
+def _solve(matrix: Array, right: Array) -> list[Array]:
+    pivots = jnp.diagonal(lax.linalg.lu(lax.stop_gradient(matrix))[0], axis1=-2, axis2=-1)
+    return [jnp.linalg.solve(matrix, right), (pivots != 0).all()]
+
+
+def _in_double(function: Callable[..., Any]) -> Callable[..., Any]:
+    """NumPy's linear algebra has double precision, whatever it is given."""
+
+    def widened(*operands: Array, **attrs: Any) -> Any:
+        return function(*(x.astype(np.result_type(x.dtype, np.float64)) for x in operands), **attrs)
+
+    return widened
 
 
 def _eigh(matrix: Array, *, vectors: bool, upper: bool = False) -> list[Array]:
@@ -146,7 +212,7 @@ def _svd(matrix: Array, *, mode: str) -> list[Array]:
 
 
 def _qr(matrix: Array, *, complete: bool) -> list[Array]:
-    return _with_success(*jnp.linalg.qr(matrix, "complete" if complete else "reduced"))
+    return [*jnp.linalg.qr(matrix, "complete" if complete else "reduced"), jnp.asarray(True)]
 
 
 def _lstsq(matrix: Array, right: Array, tolerance: Array) -> list[Array]:
@@ -162,8 +228,15 @@ def _nonzero(mask: Array) -> Array:
 
 TRANSLATIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(jnp, name) for name, op in OPS.items() if isinstance(op, Ufunc)},
-    **{name: _dividing(getattr(jnp, name)) for name in ("floor_divide", "remainder", "fmod")},
+    "floor_divide": _dividing(_floor_divide),
+    "remainder": _dividing(_remainder),
+    "fmod": _dividing(jnp.fmod),
+    "sign": lambda x: jnp.where(x == 0, 0, jnp.sign(x)),
+    "exp2": lambda x: _as_written(jnp.power)(jnp.asarray(2, x.dtype), x),
+    "sinh": _hyperbolic(jnp.sinh, -1),
+    "cosh": _hyperbolic(jnp.cosh, 1),
     **{name: getattr(special, name) for name in ("erf", "erfc", "gamma")},
+    "power": _power,
     "lgamma": special.gammaln,
     "cast": _cast,
     "where": jnp.where,
@@ -185,7 +258,7 @@ TRANSLATIONS: dict[str, Callable[..., Any]] = {
     "arg_reduce": lambda x, *, kind, axis: getattr(jnp, kind)(x, axis),
     "cumsum": jnp.cumsum,
     "matmul": lambda left, right: jnp.matmul(left, right, precision=lax.Precision.HIGHEST),
-    "solve": lambda matrix, right: _with_success(jnp.linalg.solve(matrix, right)),
+    "solve": _solve,
     "slogdet": lambda matrix: list(jnp.linalg.slogdet(matrix)),
     "det": jnp.linalg.det,
     "cholesky": lambda matrix: _with_success(jnp.linalg.cholesky(_hermitian(matrix))),
@@ -202,5 +275,9 @@ TRANSLATIONS: dict[str, Callable[..., Any]] = {
     "searchsorted": jnp.searchsorted,
     "fourier": _fourier,
 }
+for _name in "add subtract multiply divide floor_divide power sqrt log".split():
+    TRANSLATIONS[_name] = _as_written(TRANSLATIONS[_name])
+for _name in "solve slogdet det cholesky eig eigh pinv qr svd".split():
+    TRANSLATIONS[_name] = _in_double(TRANSLATIONS[_name])
 FIRST_SIZE = {"view": 1, "update": 2, "reshape": 1, "resize": 1, "iota": 0, "fourier": 1}
 """The position from which an op's operands are left as Python ints, where they are known."""

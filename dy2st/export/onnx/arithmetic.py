@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dy2st.export.onnx.expanding import EXPANSIONS, expands, expands_in_float64, pointwise
-from dy2st.graph.ir import Constant, Value
+from dy2st.graph.ir import Constant, Value, is_constant
 from dy2st.graph.ops import elementwise as ops
 from dy2st.graph.ops import views
 from dy2st.graph.ops.control import repeat
@@ -34,12 +34,39 @@ EXPANSIONS |= {
     "imag": lambda x: _filled(x, 0),
     "not_equal": lambda a, b: ops.logical_not(equal(a, b)),
     "isfinite": lambda x: ops.logical_not(isnan(x) | isinf(x)),
-    "exp2": lambda x: ops.power(2, x),
-    "log2": lambda x: log(x) / math.log(2),
-    "log10": lambda x: log(x) / math.log(10),
-    "cbrt": lambda x: ops.copysign(absolute(x) ** (1 / 3), x),
     "broadcast_size": lambda a, b: where(equal(a, 1), b, a),
 }
+
+
+def _snapped(estimate: Value, inverse: Callable[[Value], Value], x: Value) -> Value:
+    """The whole number nearby, where that is the true result."""
+    whole = ops.rint(estimate)
+    return where(equal(inverse(whole), x) & (absolute(whole - estimate) < 1e-9), whole, estimate)
+
+
+@expands_in_float64
+def _exp2(x: Value) -> Value:
+    return ops.power(2, x)
+
+
+@expands_in_float64
+def _log2(x: Value) -> Value:
+    return _snapped(log(x) / math.log(2), ops.exp2, x)
+
+
+@expands_in_float64
+def _log10(x: Value) -> Value:
+    return _snapped(log(x) / math.log(10), lambda whole: ops.power(10, whole), x)
+
+
+@expands_in_float64
+def _cbrt(x: Value) -> Value:
+    """A step of Newton's method undoes the error of 1 / 3."""
+    rough = absolute(x) ** (1 / 3)
+    root = rough - (rough - absolute(x) / (rough * rough)) / 3
+    return ops.copysign(
+        where(isnan(root), rough, _snapped(root, lambda r: r * r * r, absolute(x))), x
+    )
 
 
 @expands
@@ -59,7 +86,14 @@ def _copysign(size: Value, sign: Value) -> Value:
 
 @expands
 def _sign(x: Value) -> Value:
+    if x.dtype.kind != "f":
+        return cast(x > 0, np.int64) - cast(x < 0, np.int64)
     return where(isnan(x), x, pointwise("Sign", x))
+
+
+@expands
+def _absolute(x: Value) -> Value | None:
+    return x if x.dtype.kind == "u" else None
 
 
 @expands
@@ -69,7 +103,18 @@ def _scale(g: Value, slope: Value) -> Value:
 
 @expands
 def _where(test: Value, yes: Value, no: Value) -> Value | None:
-    return (test & yes) | (ops.logical_not(test) & no) if yes.dtype == bool else None
+    if yes.dtype == bool:
+        return (test & yes) | (ops.logical_not(test) & no)
+    if yes.dtype.kind != "f" or (isinstance(yes, Constant) and not np.signbit(yes.data).any()):
+        return None
+    # ONNX Runtime loses the sign of a zero on the first side, and its optimiser sees through Not.
+    return where(ops.bitwise_xor(test, True), 1, yes) * where(test, 1, no)
+
+
+@expands
+def _divide(top: Value, bottom: Value) -> Value | None:
+    """ONNX Runtime would turn `1 / x * y` into `y / x`."""
+    return -(-1 / bottom) if is_constant(top, 1) else None
 
 
 @expands
@@ -77,12 +122,7 @@ def _logical_not(x: Value) -> Value | None:
     return None if x.dtype == bool else equal(x, 0)
 
 
-@expands
-def _negative(x: Value) -> Value | None:
-    return 0 - x if x.dtype.kind == "u" else None
-
-
-@expands
+@expands_in_float64
 def _hypot(left: Value, right: Value) -> Value:
     sizes = absolute(left), absolute(right)
     large, small = ops.maximum(*sizes), ops.minimum(*sizes)
@@ -90,7 +130,7 @@ def _hypot(left: Value, right: Value) -> Value:
     return where(isinf(left) | isinf(right), math.inf, large * sqrt(1 + ratio * ratio))
 
 
-@expands
+@expands_in_float64
 def _expm1(x: Value) -> Value:
     power = exp(x)
     # The rounding errors of `power - 1` and `log(power)` cancel.
@@ -98,7 +138,7 @@ def _expm1(x: Value) -> Value:
     return where(absolute(x) < 1, near_zero, power - 1)
 
 
-@expands
+@expands_in_float64
 def _log1p(x: Value) -> Value:
     total = 1 + x
     near_zero = where(equal(total, 1), x, log(total) * (x / (total - 1)))
@@ -117,19 +157,20 @@ def _sinh(x: Value) -> Value:
 
 @expands_in_float64
 def _cosh(x: Value) -> Value:
-    return 0.5 * (exp(x) + exp(-x))
+    root = exp(absolute(x) / 2)  # for where `exp(x)` overflows, and its half does not
+    return where(absolute(x) < 700, 0.5 * (exp(x) + exp(-x)), 0.5 * root * root)
 
 
 @expands_in_float64
 def _arctan(x: Value) -> Value:
     """The float32 angle, plus the tangent of its error, which equals so small an error."""
     x = ops.maximum(ops.minimum(x, 1e30), -1e30)
-    rough = cast(ops.arctan(cast(x, np.float32)), x.dtype)
+    rough = cast(pointwise("Atan", cast(x, np.float32)), x.dtype)
     sine, cosine = ops.sin(rough), ops.cos(rough)
-    return rough + (x * cosine - sine) / (cosine + x * sine)
+    return ops.copysign(rough + (x * cosine - sine) / (cosine + x * sine), x)
 
 
-@expands
+@expands_in_float64
 def _arctan2(rise: Value, run: Value) -> Value:
     slope = where(isinf(rise) & isinf(run), 1, absolute(rise / run))
     angle = ops.arctan(where(equal(rise, 0) & equal(run, 0), 0, slope))
@@ -164,17 +205,17 @@ def _arctanh(x: Value) -> Value:
     return 0.5 * (ops.log1p(x) - ops.log1p(-x))
 
 
-def _safe_divisor(bottom: Value) -> Value:
-    """An integer division by zero would stop the runtime, where NumPy gives 0."""
-    return bottom if bottom.dtype.kind == "f" else where(equal(bottom, 0), 1, bottom)
+def _quotient(top: Value, bottom: Value) -> Value:
+    """Of integers, truncated. Dividing by 0, or the least int by -1, would stop the runtime."""
+    is_special = equal(bottom, 0) if top.dtype.kind == "u" else equal(bottom, 0) | equal(bottom, -1)
+    return where(is_special, top * bottom, pointwise("Div", top, where(is_special, 1, bottom)))
 
 
 @expands
 def _fmod(top: Value, bottom: Value) -> Value:
     if top.dtype.kind == "f":
         return pointwise("Mod", top, bottom, fmod=1)
-    bottom = _safe_divisor(bottom)
-    return top - pointwise("Div", top, bottom) * bottom
+    return where(equal(bottom, 0), 0, top - _quotient(top, bottom) * bottom)
 
 
 def _wraps(rest: Value, bottom: Value) -> Value:
@@ -185,7 +226,8 @@ def _wraps(rest: Value, bottom: Value) -> Value:
 @expands
 def _remainder(top: Value, bottom: Value) -> Value:
     rest = ops.fmod(top, bottom)
-    return where(_wraps(rest, bottom), rest + bottom, rest)
+    rest = where(_wraps(rest, bottom), rest + bottom, rest)
+    return ops.copysign(rest, bottom) if top.dtype.kind == "f" else rest
 
 
 @expands
@@ -193,8 +235,9 @@ def _floor_divide(top: Value, bottom: Value) -> Value:
     rest = ops.fmod(top, bottom)
     step = cast(_wraps(rest, bottom), top.dtype)
     if top.dtype.kind == "f":
-        return where(equal(bottom, 0), top / bottom, ops.rint((top - rest) / bottom) - step)
-    return where(equal(bottom, 0), 0, pointwise("Div", top, _safe_divisor(bottom)) - step)
+        whole = ops.rint((top - rest) / bottom - step)
+        return where(equal(bottom, 0), top / bottom, ops.copysign(whole, top / bottom))
+    return _quotient(top, bottom) - step
 
 
 @expands
@@ -203,12 +246,21 @@ def _power(base: Value, exponent: Value) -> Value | None:
     if base.dtype.kind == "f":
         return None
 
+    one = Constant(np.int64(1))
+
     def step(_: Value, product: Value, square: Value, rest: Value) -> list[Value]:
         is_odd = equal(rest & 1, 1)
-        return [where(is_odd, product * square, product), square * square, rest // 2]
+        return [
+            where(is_odd, product * square, product),
+            square * square,
+            _shifted(rest, one, "RIGHT"),
+        ]
 
+    bits = 64
+    if isinstance(exponent, Constant) and not exponent.shape and exponent.data >= 0:
+        bits = int(exponent.data).bit_length()
     base, exponent = cast(base, base.dtype), cast(exponent, base.dtype)
-    return repeat(8 * base.dtype.itemsize, [_filled(base | exponent, 1), base, exponent], step)[0]
+    return repeat(bits, [_filled(base | exponent, 1), base, exponent], step)[0]
 
 
 def _shifted(x: Value, count: Value, direction: str) -> Value:

@@ -6,7 +6,8 @@ import math
 
 import numpy as np
 
-from dy2st.export.onnx.expanding import expands, operator
+from dy2st.export.onnx.expanding import expands, expands_in_float64, operator
+from dy2st.export.onnx.integers import ordered, widened
 from dy2st.graph.builder import current
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import elementwise as ops
@@ -15,7 +16,7 @@ from dy2st.graph.ops.axes import coordinate, expanded, flattened, indexed, lengt
 from dy2st.graph.ops.control import as_test, repeat
 from dy2st.graph.ops.elementwise import absolute, cast, equal, exp, isnan, log, where
 from dy2st.graph.ops.indexing import INDEX, gather, indices_along
-from dy2st.graph.ops.reductions import anywhere, arg_reduce, reduce
+from dy2st.graph.ops.reductions import anywhere, arg_reduce, cumsum, reduce
 from dy2st.graph.types import ArrayType
 
 
@@ -36,7 +37,7 @@ def _flat_positions(x: Value, window: views.Window) -> Value:
 
 
 def _put(x: Value, positions: Value, values: Value, reduction: str) -> Value:
-    operands = flattened(x), flattened(positions), flattened(values)
+    operands = flattened(widened(x)), flattened(positions), flattened(widened(values))
     flat = operator(
         *operands, op_type="ScatterElements", like=operands[0].type, reduction=reduction
     )
@@ -59,6 +60,11 @@ def _update(x: Value, value: Value, *numbers: Value, axes: views.Axes, mode: str
 
 
 @expands
+def _resize(x: Value, *shape: Value) -> Value | None:
+    return None if widened(x) is x else views.resize(widened(x), *shape)
+
+
+@expands
 def _scatter(x: Value, values: Value, *indices: Value, mode: str) -> Value:
     shape = views.shape_of(x)
     positions = gather(views.reshape(views.iota(size_product(shape)), *shape), *indices)
@@ -71,27 +77,50 @@ def _scatter(x: Value, values: Value, *indices: Value, mode: str) -> Value:
     return _put(x, positions, gather(flattened(values), gather(last, positions)), "none")
 
 
-def _widened(x: Value) -> Value:
-    """ONNX has sums and products of neither bools nor narrow integers."""
-    return x if x.dtype.kind == "f" else cast(x, INDEX)
+def _reduced_by(op_type: str, x: Value, axes: tuple[int, ...]) -> Value:
+    like = reduce.infer(x, kind="add", axes=axes)
+    return operator(x, Constant(np.array(axes)), op_type=op_type, like=like, keepdims=0)
+
+
+def _reduced_integers(x: Value, kind: str, axes: tuple[int, ...]) -> Value:
+    """ONNX Runtime's own reductions go through floats, which lose the last digits."""
+    shape, kept = views.shape_of(x), [axis for axis in range(x.rank) if axis not in axes]
+    outer, count = [shape[axis] for axis in kept], size_product([shape[axis] for axis in axes])
+    lines = views.reshape(views.transpose(x, [*kept, *axes]), *outer, count)
+    if kind == "add":
+        padded = views.resize(widened(lines), *outer, count + 1)
+        return indexed(cumsum(padded, axis=len(outer)), -1, count)
+    if kind == "multiply":
+        ones = views.zeros(INDEX, outer) + 1
+        return repeat(count, [ones], lambda k, rest: [rest * indexed(widened(lines), -1, k)])[0]
+    best = arg_reduce(lines, kind=f"arg{kind[:3]}", axis=len(outer))
+    return indexed(gather(lines, *indices_along(expanded(best, -1), -1)), -1, views.ZERO)
 
 
 @expands
 def _reduce(x: Value, *, kind: str, axes: tuple[int, ...]) -> Value | None:
     if not axes:
         return x
-    op_type = f"Reduce{dict(add='Sum', multiply='Prod', maximum='Max', minimum='Min')[kind]}"
-    wide, like = _widened(x), reduce.infer(_widened(x), kind=kind, axes=axes)
-    result = operator(wide, Constant(np.array(axes)), op_type=op_type, like=like, keepdims=0)
-    if x.dtype.kind != "f" or kind in ("add", "multiply"):
-        return result
-    return where(reduce(isnan(x), kind="add", axes=axes), math.nan, result)
+    if x.dtype.kind in "iu":
+        return _reduced_integers(x, kind, axes)
+    if x.dtype == bool:
+        is_any = kind in ("add", "maximum")
+        count = _reduced_by(
+            "ReduceSum", cast(x if is_any else ops.logical_not(x), np.float32), axes
+        )
+        return count > 0 if is_any else equal(count, 0)
+    if kind == "add":  # NumPy adds in pairs, so float32 does not drift there
+        return _reduced_by("ReduceSum", cast(x, np.float64), axes)
+    if kind == "multiply":
+        return _reduced_by("ReduceProd", x, axes)
+    extreme = _reduced_by(f"Reduce{kind[:3].title()}", x, axes)
+    return where(reduce(isnan(x), kind="add", axes=axes), math.nan, extreme)
 
 
 @expands
 def _arg_reduce(x: Value, *, kind: str, axis: int) -> Value:
     op_type, like = f"Arg{kind[3:].title()}", arg_reduce.infer(x, kind=kind, axis=axis)
-    result = operator(_widened(x), op_type=op_type, like=like, axis=axis, keepdims=0)
+    result = operator(ordered(x), op_type=op_type, like=like, axis=axis, keepdims=0)
     if x.dtype.kind != "f":
         return result
     has_nan = reduce(isnan(x), kind="add", axes=(axis,))
@@ -100,12 +129,12 @@ def _arg_reduce(x: Value, *, kind: str, axis: int) -> Value:
 
 @expands
 def _cumsum(x: Value, *, axis: int) -> Value:
-    return operator(_widened(x), Constant(axis), op_type="CumSum", like=_widened(x).type)
+    return operator(widened(x), Constant(axis), op_type="CumSum", like=widened(x).type)
 
 
 @expands
 def _matmul(left: Value, right: Value, *, cotangent: int | None = None) -> Value | None:
-    return None if _widened(left) is left else _widened(left) @ _widened(right)
+    return None if widened(left) is left else widened(left) @ widened(right)
 
 
 @expands
@@ -116,9 +145,9 @@ def _argsort(x: Value, *, stable: bool) -> Value:
         return current().emit(operator, [keys, count], {"op_type": "TopK", "largest": 0}, like)[1]
 
     if x.dtype.kind != "f":
-        return ascending(_widened(x))
+        return ascending(ordered(x))
     order = ascending(where(isnan(x), math.inf, x))
-    nans_last = ascending(_widened(isnan(gather(x, *indices_along(order, -1)))))
+    nans_last = ascending(widened(isnan(gather(x, *indices_along(order, -1)))))
     return gather(order, *indices_along(nans_last, -1))
 
 
@@ -140,7 +169,10 @@ def _searchsorted(vector: Value, keys: Value, *, side: str) -> Value:
 
 
 def _eliminated(matrix: Value, *rights: Value) -> list[Value]:
-    """Gauss-Jordan with partial pivoting: the determinant's sign and log, then the solutions."""
+    """Gauss's elimination with partial pivoting, in the order of LAPACK's steps.
+
+    It gives the determinant's sign and log, the triangular matrix, and the right-hand sides.
+    """
     rows = views.iota(length(matrix, -1))
 
     def step(k: Value, sign: Value, size: Value, *sides: Value) -> list[Value]:
@@ -149,31 +181,42 @@ def _eliminated(matrix: Value, *rights: Value) -> list[Value]:
         best = arg_reduce(candidates, kind="argmax", axis=candidates.rank - 1)
         is_here, is_best = (expanded(equal(rows, expanded(row, -1)), -1) for row in (here, best))
         tops = [reduce(where(is_best, x, 0), kind="add", axes=(x.rank - 2,)) for x in sides]
-        sides = tuple(where(is_best, expanded(indexed(x, -2, k), -2), x) for x in sides)
-        pivot, column = indexed(tops[0], -1, k), expanded(indexed(sides[0], -1, k), -1)
-        tops = [expanded(top / expanded(where(equal(pivot, 0), 1, pivot), -1), -2) for top in tops]
+        sides = tuple(
+            where(is_here, expanded(top, -2), where(is_best, expanded(indexed(x, -2, k), -2), x))
+            for x, top in zip(sides, tops)
+        )
+        pivot = indexed(tops[0], -1, k)
+        factors = indexed(sides[0], -1, k) / expanded(where(equal(pivot, 0), 1, pivot), -1)
+        is_below, factors = expanded(rows > here, -1), expanded(factors, -1)
         sign = where(equal(best, here), sign, -sign) * ops.sign(pivot)
-        cleared = (where(is_here, top, x - column * top) for x, top in zip(sides, tops))
+        cleared = (where(is_below, x - factors * expanded(t, -2), x) for x, t in zip(sides, tops))
         return [sign, size + log(absolute(pivot)), *cleared]
 
     zeros = views.zeros(matrix.dtype, views.shape_of(matrix)[:-2])
-    sign, size, _, *solved = repeat(length(matrix, -1), [zeros + 1, zeros, matrix, *rights], step)
-    return [sign, size, *solved]
+    return repeat(length(matrix, -1), [zeros + 1, zeros, matrix, *rights], step)
 
 
-@expands
+@expands_in_float64
 def _slogdet(matrix: Value) -> list[Value]:
-    return _eliminated(matrix)
+    return _eliminated(matrix)[:2]
 
 
-@expands
+@expands_in_float64
 def _det(matrix: Value) -> Value:
-    sign, size = _eliminated(matrix)
+    sign, size, _ = _eliminated(matrix)
     return sign * exp(size)
 
 
-@expands
+@expands_in_float64
 def _solve(matrix: Value, right: Value) -> list[Value]:
-    sign, _, solution = _eliminated(matrix, right)
-    is_singular = anywhere(equal(sign, 0))
-    return [where(is_singular, math.nan, solution), ops.logical_not(as_test(is_singular))]
+    sign, _, triangle, right = _eliminated(matrix, right)
+    rows = expanded(views.iota(size := length(matrix, -1)), -1)
+
+    def substitute(trip: Value, rest: Value) -> list[Value]:
+        column = indexed(triangle, -1, k := size - 1 - trip)
+        found = expanded(indexed(rest, -2, k) / expanded(indexed(column, -1, k), -1), -2)
+        above = where(rows < cast(k, INDEX), rest - expanded(column, -1) * found, rest)
+        return [where(equal(rows, cast(k, INDEX)), found, above)]
+
+    (solution,) = repeat(size, [right], substitute)
+    return [solution, ops.logical_not(as_test(anywhere(equal(sign, 0))))]

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from dy2st.export.lowering import Lowering, cannot_export
+from dy2st.export.lowering import cannot_export
+from dy2st.export.onnx.integers import in_int64
 from dy2st.graph.builder import Builder, Op
 from dy2st.graph.ir import Block, Graph, Node, Value
 from dy2st.graph.ops import elementwise as ops
 from dy2st.graph.ops.elementwise import cast
 from dy2st.graph.passes.dead_code import remove_dead_code
+from dy2st.graph.passes.simplify import Simplifier
 from dy2st.graph.types import ArrayType
 
 
@@ -33,9 +35,7 @@ def pointwise(op_type: str, *operands: Value, **attrs: Any) -> Value:
     return operator(*operands, op_type=op_type, like=like, **attrs)
 
 
-class Expanding(Lowering):
-    target = "ONNX"
-
+class Expanding(Simplifier):
     def __init__(self) -> None:
         super().__init__()
         self.changed = False
@@ -44,9 +44,10 @@ class Expanding(Lowering):
         arrays = (v for v in (*inputs, *node.outputs) if isinstance(v.type, ArrayType))
         if any(value.dtype.kind == "c" for value in arrays):
             what, fix = f"`{node.op.name}` on complex numbers", "keep the two parts in real arrays."
-            cannot_export(self.target, what, fix, node.location)
-        expansion = EXPANSIONS.get(node.op.name)
-        found = expansion(*inputs, **node.attrs) if expansion else None
+            cannot_export("ONNX", what, fix, node.location)
+        found = in_int64(node, inputs)
+        if found is None and node.op.name in EXPANSIONS:
+            found = EXPANSIONS[node.op.name](*inputs, **node.attrs)
         if found is None:
             return super().copy(node, inputs)
         self.changed = True
@@ -75,7 +76,11 @@ def expands(function: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
-def expands_in_float64(function: Callable[..., Value]) -> Callable[..., Any]:
-    name = function.__name__.lstrip("_")
-    EXPANSIONS[name] = lambda x: function(x) if x.dtype == np.float64 else None
+def expands_in_float64(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For what would lose digits in float32. The operands that it gets are float64."""
+
+    def expansion(*operands: Value) -> Any:
+        return function(*(cast(operand, np.float64) for operand in operands))
+
+    EXPANSIONS[function.__name__.lstrip("_")] = expansion
     return function

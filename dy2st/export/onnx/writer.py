@@ -13,8 +13,8 @@ from onnx import helper, numpy_helper
 import dy2st
 from dy2st.export.capture import Capture, Place
 from dy2st.export.folding import fold_captured
-from dy2st.export.lowering import Lowered, cannot_export, values_in
-from dy2st.export.onnx.expanding import Expanding, expanded_graph
+from dy2st.export.lowering import Lowered, Lowering, cannot_export, values_in
+from dy2st.export.onnx.expanding import expanded_graph
 from dy2st.graph import dims
 from dy2st.graph.ir import Block, Constant, Node, Value, is_constant
 from dy2st.graph.ops.elementwise import add
@@ -24,9 +24,8 @@ from dy2st.graph.types import BOOL, INT, StackType
 OPSET, IR_VERSION = 21, 10
 
 _OPERATORS = {
-    **{name: name.title() for name in "add sqrt exp log sin cos tan sinh cosh tanh".split()},
+    **{name: name.title() for name in "add sqrt exp log sin cos tanh".split()},
     **{name: name.title() for name in "floor ceil equal less where".split()},
-    **{f"arc{name}": f"A{name}" for name in "sin cos tan sinh cosh tanh".split()},
     "subtract": "Sub",
     "multiply": "Mul",
     "divide": "Div",
@@ -61,7 +60,7 @@ def export(
 ) -> onnx.ModelProto:
     capture = Capture(function, args, kwargs)
     fold_captured(capture)
-    lowered = Lowered(capture, Expanding())
+    lowered = Lowered(capture, Lowering("ONNX"))
     graph, writer = expanded_graph(lowered.graph), Writer()
     if not graph.body.results:
         lowered.refuse("a function that returns no number or array", "return one.")
@@ -248,6 +247,24 @@ class Writer:
         (stack,) = node.inputs
         return [self.op("SequenceErase", stack), self.op("SequenceAt", stack, Constant(-1))]
 
+    def report(self, node: Node) -> list[str]:
+        """A Gather out of bounds is an error that names its node. Each output waits for them."""
+        number, *values = node.inputs
+        zero = nothing = self.ints([0])
+        for k, failure in enumerate(node.attrs["failures"], 1):
+            index = self.op(
+                "Cast", self.op("Equal", number, Constant(k)), to=_element_type(INT.dtype)
+            )
+            zero = self.op("Add", zero, self.op("Gather", nothing, index, name=failure.message))
+        return [
+            self.name(value)
+            if isinstance(value.type, StackType)
+            else self.op(
+                "Reshape", value, self.op("Add", self.op("Shape", value), zero), allowzero=1
+            )
+            for value in values
+        ]
+
     def if_(self, node: Node) -> list[str]:
         on_true, on_false = map(self.graph, ("then", "else"), node.blocks)
         count = len(node.outputs)
@@ -277,6 +294,7 @@ _TRANSLATIONS: dict[str, Callable[[Writer, Node], str | list[str]]] = {
     "undefined": Writer.undefined,
     "new_stack": Writer.new_stack,
     "pop": Writer.pop,
+    "report": Writer.report,
     "if": Writer.if_,
     "while": Writer.while_,
 }
