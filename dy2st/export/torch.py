@@ -67,7 +67,9 @@ class _Call:
         if leaf.dtype == torch.bfloat16 or not leaf.is_cpu:
             what = f"a {leaf.dtype} tensor on {leaf.device}"
             self.refuse(f"NumPy has no array for {what}.", "pass `tensor.float().cpu()`.")
-        return leaf if leaf.layout == torch.strided else leaf.to_dense()
+        if leaf.layout == torch.strided:
+            return leaf
+        return (leaf * 1).to_dense()  # `to_dense` alone misreads values that are broadcast
 
     def record(self) -> Any:
         given = list(map(_copied, self.given)) if self.is_recorded else self.given

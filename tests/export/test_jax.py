@@ -138,6 +138,7 @@ def test_an_order_that_jit_has_lost_is_refused():
 
 def test_a_dict_whose_order_does_not_matter():
     def train(params, x):
+        params = {name: value / 2 for name, value in params.items()}
         moments = {name: 0 * value for name, value in params.items()}
         while sum(np.sum(value**2) for value in params.values()) > 1:
             moments = {name: 0.1 * moments[name] + params[name] for name in params}

@@ -93,7 +93,7 @@ CAPTURING = {
     "broadcast row": (lambda x, i: np.broadcast_to(TRAIN[2], (9000, 3)) * x, TRAIN[2]),
     "large product": (lambda x, i: np.outer(TRAIN[:, 0], TRAIN[:, 0]) * x[0], TRAIN[:, 0]),
     "mean of a large product": (lambda x, i: x * np.outer(TRAIN, TRAIN[:9]).mean(), NOTHING),
-    "branch on captured values": (lambda x, i: x * TRAIN if TRAIN.min() < 0 else x, NOTHING),
+    "branch on captured values": (lambda x, i: x * TRAIN[i] if TRAIN.min() < 0 else x, NOTHING),
     "in a branch": (lambda x, i: x * np.median(TRAIN) if x[0] > 0 else x, NOTHING),
     "fit": (lambda x, i: np.round(np.linalg.solve(TRAIN.T @ TRAIN, x), 9), NOTHING),
     "loop over captured values": (summed_in_a_loop, NOTHING),

@@ -31,7 +31,8 @@ def export(function: Callable[..., Any]) -> Callable[..., Any]:
                 "Python's numbers and NumPy's defaults have 64 bits, which JAX would cut to 32. "
                 'Call jax.config.update("jax_enable_x64", True) first; float32 arrays stay float32.'
             )
-        capture = Capture(function, *_stand_ins((args, kwargs)), symbolic=False)
+        positional, named = _stand_ins((args, kwargs))
+        capture = Capture(function, positional, named, symbolic=False)
         _refuse_lost_order(function, capture, (args, kwargs))
         arguments = capture.named(args, kwargs)
         _fix_known_numbers(capture, arguments)

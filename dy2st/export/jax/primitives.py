@@ -131,6 +131,22 @@ def _floor_divide(top: Array, bottom: Array) -> Array:
     )
 
 
+def _logarithm(function: Callable[[Array], Array], base: int) -> Callable[[Array], Array]:
+    """XLA multiplies the natural one by a constant, and so misses the whole numbers."""
+
+    def logarithm(x: Array) -> Array:
+        estimate = lax.optimization_barrier(function(x))
+        if x.dtype.kind == "c":
+            return estimate
+        whole = jnp.rint(estimate)
+        is_whole = (_as_written(jnp.power)(jnp.asarray(base, x.dtype), whole) == x) & jnp.isfinite(
+            whole
+        )
+        return estimate + lax.stop_gradient(jnp.where(is_whole, whole - estimate, 0))
+
+    return logarithm
+
+
 def _hyperbolic(near_zero: Callable[[Array], Array], sign: int) -> Callable[[Array], Array]:
     """XLA's own lose digits as the argument grows."""
 
@@ -233,6 +249,8 @@ TRANSLATIONS: dict[str, Callable[..., Any]] = {
     "fmod": _dividing(jnp.fmod),
     "sign": lambda x: jnp.where(x == 0, 0, jnp.sign(x)),
     "exp2": lambda x: _as_written(jnp.power)(jnp.asarray(2, x.dtype), x),
+    "log2": _logarithm(jnp.log2, 2),
+    "log10": _logarithm(jnp.log10, 10),
     "sinh": _hyperbolic(jnp.sinh, -1),
     "cosh": _hyperbolic(jnp.cosh, 1),
     **{name: getattr(special, name) for name in ("erf", "erfc", "gamma")},
