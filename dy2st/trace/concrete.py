@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections import deque
 from typing import Any
 
@@ -24,8 +25,9 @@ from dy2st.trace.state import (
     refuse,
     user_location,
 )
-from dy2st.trace.structure import is_traced_function
+from dy2st.trace.structure import is_traced_function, stored_items
 from dy2st.trace.values import (
+    IMPLEMENTATIONS,
     Array,
     Composite,
     Deferred,
@@ -112,7 +114,9 @@ def index_value(value: Any) -> Value:
         return value
     if not isinstance(value, Variable):
         if isinstance(value, Ref) and hasattr(value.cls, "__index__"):
-            unsupported(f"A {value.cls.__name__} as an integer", "call its `__index__` yourself.")
+            return index_value(IMPLEMENTATIONS[operator.index](value))
+        if isinstance(value, Opaque) and hasattr(value.cls, "__index__"):
+            unsupported(f"A {value.cls.__name__} as an integer", "pass int(...) of it in.")
         if isinstance(value, Box | Composite | Opaque):
             fail(
                 TypeError,
@@ -144,7 +148,7 @@ def thaw(value: Any, force: bool = False) -> Any:
             raise NotConcrete
         return concrete(value)
     if isinstance(value, tuple):
-        return tuple.__new__(type(value), [thaw(item, force) for item in value])
+        return tuple.__new__(type(value), [thaw(item, force) for item in stored_items(value)])
     if isinstance(value, slice):
         return slice(*thaw((value.start, value.stop, value.step), force))
     if (
@@ -183,7 +187,7 @@ def freeze(thing: Any) -> Any:
             Constant(np.array(thing, order="C")), order_of(thing), thing.flags.writeable
         )
     if isinstance(thing, tuple):
-        return tuple.__new__(type(thing), map(freeze, thing))
+        return tuple.__new__(type(thing), map(freeze, stored_items(thing)))
     if type(thing) is dict:
         return Ref(dict, {key: freeze(item) for key, item in thing.items()})
     if type(thing) in CONTAINERS:

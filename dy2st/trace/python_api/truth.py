@@ -13,7 +13,7 @@ from dy2st.trace.branches import require
 from dy2st.trace.calls import call
 from dy2st.trace.facts import known
 from dy2st.trace.merging.lifting import is_exact
-from dy2st.trace.python_api.objects import special_method
+from dy2st.trace.python_api.objects import checked_result, special_method
 from dy2st.trace.state import Box
 from dy2st.trace.values import (
     IMPLEMENTATIONS,
@@ -65,7 +65,7 @@ def _bool(value: Any = False) -> Any:
     if not (isinstance(value, Box | Composite | Opaque) or _decides_itself(value)):
         return wrap(truth(value))
     if (method := special_method(value, "__bool__")) is not None:
-        return wrap(truth(call(method)))
+        return checked_result(method, bool)
     if special_method(value, "__len__") is not None or hasattr(class_of(value), "__len__"):
         return wrap(truth(IMPLEMENTATIONS[len](value)))
     if hasattr(cls := class_of(value), "__bool__") and not isinstance(value, Ref):
