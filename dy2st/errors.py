@@ -6,7 +6,7 @@ import ast
 import linecache
 from functools import cache
 from types import CodeType
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 MAX_LINES = 10
 
@@ -72,13 +72,21 @@ def integer_overflow(location: Location | None) -> IntegerOverflow:
 def raise_at(error: BaseException, location: Location | None) -> NoReturn:
     """Raise from a frame that stands at the user's line, so that tracebacks show it."""
     if location is not None:
-        exec(_raising_code(location), {"error": error})
+        exec(_code_at(location, "raise error"), {"error": error})
     raise error
 
 
+def call_at(
+    location: Location | None, scope: dict[str, Any], function: Any, args: Any, kwargs: Any
+) -> None:
+    """Call from the user's line and module, which also decide the filters that a warning meets."""
+    code = _code_at(location or Location("<unknown>", 1, ""), "function(*args, **kwargs)")
+    exec(code, scope, {"function": function, "args": args, "kwargs": kwargs})
+
+
 @cache
-def _raising_code(location: Location) -> CodeType:
-    tree = ast.parse("raise error")
+def _code_at(location: Location, statement: str) -> CodeType:
+    tree = ast.parse(statement)
     for node in ast.walk(tree):
         line = location.line
         vars(node).update(lineno=line, end_lineno=line, col_offset=-1, end_col_offset=-1)

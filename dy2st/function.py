@@ -16,7 +16,7 @@ from dy2st.graph.ir import Graph
 from dy2st.graph_cache import GraphCache, Match
 from dy2st.rewrite import rewritten
 from dy2st.rewrite.source import definition_of
-from dy2st.signatures import location_of, python_function
+from dy2st.signatures import python_function
 from dy2st.spec import InputSpec
 
 if TYPE_CHECKING:
@@ -69,18 +69,19 @@ class StaticFunction:
         return self._run(args, kwargs, self._backend)
 
     def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any], backend: str | None) -> Any:
-        if not error_state.is_lenient(error_state.STATE.get()):
-            self._fall_back_or_raise(error_state.refusal(location_of(self.__wrapped__)), "errors")
-            return self.__wrapped__(*args, **kwargs)
-        found = self._graphs.find(args, kwargs)
+        policy = error_state.present()
+        found = self._graphs.find(args, kwargs, policy)
         # Once it has fallen back, a call that no graph serves is not traced again.
         is_ready = backend in found[0].runs if found else "fallback" in self._warned
         if not is_ready:
-            found = self._build(found, args, kwargs, backend)
+            found = self._build(found, args, kwargs, backend, policy)
         if found is None:
             return self.__wrapped__(*args, **kwargs)
         entry, inputs = found
-        return entry.program.exit(*entry.runs[backend](*inputs))
+        program, run = entry.program, entry.runs[backend]
+        if program.supervisor:
+            return program.supervisor.run(lambda: program.exit(*run(*inputs)))
+        return program.exit(*run(*inputs))
 
     def _build(
         self,
@@ -88,27 +89,29 @@ class StaticFunction:
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
         backend: str | None,
+        policy: error_state.Policy,
     ) -> Match | None:
         chosen = backends.chosen_backend(backend)
         with self._graphs.lock, backends.preparing(chosen):
             try:
-                entry, inputs = found or self._graphs.find_or_trace(args, kwargs)
+                entry, inputs = found or self._graphs.find_or_trace(args, kwargs, policy)
             except ConversionError as refusal:
-                self._fall_back_or_raise(refusal, "fallback")
+                if not self._fallback:
+                    raise
+                self._warn_once("fallback", f"Running as plain Python instead. {refusal}")
                 return None
             if backend not in entry.runs:
                 entry.runs[backend] = backends.build(entry.program.graph, chosen)
                 self._renew_dispatcher()
         return entry, inputs
 
-    def _fall_back_or_raise(self, refusal: ConversionError, topic: str) -> None:
-        if not self._fallback:
-            raise refusal
-        self._warn_once(topic, f"Running as plain Python instead. {refusal}")
-
     def _renew_dispatcher(self) -> None:
-        runs = ((entry.runs.get(self._backend), entry.program) for entry in self._graphs.entries)
-        served = [(run, p.guard, p.exit) for run, p in runs if backends.is_native(run)]
+        served = [
+            (run, entry.program.guard, entry.program.exit, entry.policies[-1])
+            for entry in self._graphs.entries
+            if backends.is_native(run := entry.runs.get(self._backend))
+            and not entry.program.supervisor
+        ]
         if served:
             from dy2st.backends.native.dispatch import dispatcher
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from dy2st.backends import Executable
 from dy2st.build_lock import BuildLock
+from dy2st.error_state import LENIENT, Policy
 from dy2st.guards import Fetch
 from dy2st.signatures import location_of, positional_names
 from dy2st.spec import InputSpec
@@ -26,6 +27,8 @@ MANY_TRACES = 8
 class Entry:
     program: Program
     fetch: Fetch
+    policies: tuple[Policy | None, ...]
+    """Of the callers whom it serves. None stands for the tools that read, save and export it."""
     runs: dict[str | None, Executable] = field(default_factory=dict)
 
 
@@ -46,31 +49,37 @@ class GraphCache:
         self.history: History = {}
         self.hits, self.lock = 0, BuildLock()
 
-    def find(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Match | None:
+    def find(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], policy: Policy | None
+    ) -> Match | None:
         for entry in self.entries:
-            if (inputs := entry.fetch(args, kwargs)) is not None:
+            if policy in entry.policies and (inputs := entry.fetch(args, kwargs)) is not None:
                 self.hits += 1
                 return entry, inputs
         return None
 
-    def find_or_trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Match:
+    def find_or_trace(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], policy: Policy | None = None
+    ) -> Match:
         with self.lock:
-            return self.find(args, kwargs) or self._trace(args, kwargs)
+            return self.find(args, kwargs, policy) or self._trace(args, kwargs, policy)
 
-    def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Match:
+    def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any], policy: Policy | None) -> Match:
         from dy2st.trace import Request, trace_call  # late, so that the runtime compiles meanwhile
 
         log.info("tracing %r", self.function)
-        if (count := len(self.entries)) >= MANY_TRACES:
-            changed = self.entries[0].program.guard.compile(blame=True)(args, kwargs)
+        alike = [entry for entry in self.entries if policy in entry.policies]
+        if (count := len(alike)) >= MANY_TRACES:
+            changed = alike[0].program.guard.compile(blame=True)(args, kwargs)
             self.on_many_traces(count, changed)
         names = positional_names(self.function)
         names += [f"args[{k}]" for k in range(len(names), len(args))]
         specs, location = self._specs(names), location_of(self.function)
         program = trace_call(
-            Request(self.function, args, kwargs, names, specs, self.history, location)
+            Request(self.function, args, kwargs, names, specs, self.history, location, policy)
         )
-        entry = Entry(program, program.guard.compile())
+        is_shared = policy in (None, LENIENT) and not program.depends_on_use
+        entry = Entry(program, program.guard.compile(), (None, LENIENT) if is_shared else (policy,))
         inputs = entry.fetch(args, kwargs)
         assert inputs is not None, program.guard.compile(blame=True)(args, kwargs)
         self.entries = [entry, *self.entries]

@@ -5,6 +5,8 @@ from __future__ import annotations
 import copy
 import logging
 import operator
+import sys
+import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -191,6 +193,15 @@ def warn_at(location: Location, scope: dict[str, Any], message: Any, category: A
     warnings.warn_explicit(
         message, category or UserWarning, *location[:2], scope.get("__name__"), registry
     )
+
+
+def warn_beyond(levels: int, message: Any, category: Any) -> None:
+    """`warnings.warn`, for a frame that many levels outside the static function."""
+    frames = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
+    is_ours = [
+        frame.f_globals.get("__name__", "dy2st").split(".")[0] == "dy2st" for frame in frames
+    ]
+    warnings.warn(message, category, stacklevel=[*is_ours, False].index(False) + levels)
 
 
 def log_at(location: Location, logger: Any, level: int, msg: Any, args: Any, extra: Any) -> None:

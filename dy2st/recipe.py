@@ -251,6 +251,12 @@ def with_cause(error: BaseException, cause: BaseException | None) -> BaseExcepti
     return error
 
 
+def with_context(error: BaseException, context: BaseException | None) -> BaseException:
+    if error.__context__ is None and error is not context:
+        error.__context__ = context
+    return error
+
+
 def store_array(target: np.ndarray, content: Any) -> None:
     if content is not target:
         target[...] = content

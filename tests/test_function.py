@@ -57,19 +57,6 @@ def test_bad_options_are_named(options, error, text):
         dy2st.to_static(lambda x: x, **options)(np.ones(2))
 
 
-@pytest.mark.parametrize("backend", ["numpy", "native"])
-def test_a_caller_who_has_numpy_raise_is_refused(backend):
-    static = dy2st.to_static(lambda x: 1 / x, backend=backend)
-    lenient = dy2st.to_static(static.__wrapped__, backend=backend, fallback=True)
-    for _ in range(2):
-        assert static(np.zeros(1)) == lenient(np.zeros(1)) == np.inf
-        with np.errstate(divide="raise"), pytest.raises(dy2st.ConversionError, match="divide="):
-            static(np.zeros(1))
-    with np.errstate(divide="raise"), pytest.warns(RuntimeWarning, match="plain Python"):
-        with pytest.raises(FloatingPointError):
-            lenient(np.zeros(1))
-
-
 def test_equal_ranges_and_sets_are_told_apart():
     static = dy2st.to_static(lambda span, members: (span.stop, max(members)), backend="numpy")
     for args in [(range(0), frozenset([1])), (range(5, 5), frozenset([1.0]))]:

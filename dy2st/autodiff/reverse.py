@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, TypeAlias
 
@@ -25,6 +26,9 @@ from dy2st.graph.types import ArrayType, StackType, Type
 Totals: TypeAlias = dict[Value, Value]
 """The cotangent gathered so far for each value. One that is absent is zero."""
 Cotangents: TypeAlias = Sequence[Value | None]
+
+on_gradient: ContextVar[Callable[..., None] | None] = ContextVar("on_gradient", default=None)
+"""Is told each node whose gradient rule has run, its cotangents, and what the rule gave."""
 
 
 def emit_with_gradient(
@@ -106,6 +110,8 @@ class Reverse:
         if node.op.gradient is None:
             raise no_rule(node)
         changes = list(node.op.gradient(node, *cotangents))
+        if observe := on_gradient.get():
+            observe(node, cotangents, [c for v, c in zip(node.inputs, changes) if v in self.active])
         if node.op is views.update and self.homes[node] is not self.forward:
             changes[1] = _detached(changes[1], node.output)
         for operand, change in zip(node.inputs, changes):

@@ -81,6 +81,8 @@ def as_value(operand: Any) -> Value:
 class Builder:
     def __init__(self, block: Block, locate: Callable[[], Location | None] = lambda: None) -> None:
         self.open_blocks, self.locate = [block], locate
+        self.on_emit: Callable[..., None] | None = None
+        """Is told each op, its inputs, attributes and outputs, even if it takes no new node."""
 
     @property
     def block(self) -> Block:
@@ -118,11 +120,23 @@ class Builder:
         finally:
             self.locate = previous
 
+    def can_see(self, value: Value) -> bool:
+        blocks = reversed(self.open_blocks)
+        return value.node is None or any(value.node in reversed(block.nodes) for block in blocks)
+
     def emit(
         self, op: Op, inputs: list[Value], attrs: dict[str, Any], types: list[Type] | None = None
     ) -> list[Value]:
         if (simpler := op.simplify(*inputs, **attrs)) is not None:
             return [simpler]
+        outputs = self._find_or_append(op, inputs, attrs, types)
+        if self.on_emit:
+            self.on_emit(op, inputs, attrs, outputs)
+        return outputs
+
+    def _find_or_append(
+        self, op: Op, inputs: list[Value], attrs: dict[str, Any], types: list[Type] | None
+    ) -> list[Value]:
         key = (op, *inputs, *attrs.items()) if op.shareable and not op.effect else None
         if key is not None:
             for block in reversed(self.open_blocks):

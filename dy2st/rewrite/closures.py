@@ -32,7 +32,8 @@ class HoistClosures(FunctionPass):
         """A producer hands each element to `emit`, which answers whether it has had enough."""
         if suspends([node]):
             return node
-        producer, emit, items = map(self.context.fresh, ("comprehension", "emit", "items"))
+        stem = "comprehension" if type(node) in _COLLECTORS else "generator_expression"
+        producer, emit, items = map(self.context.fresh, (stem, "emit", "items"))
         walrus_names = bound_names([node])
         if isinstance(node, gast.DictComp):
             node.elt = self.expression("(KEY, VALUE)", node, KEY=node.key, VALUE=node.value)

@@ -11,7 +11,7 @@ from dy2st.rewrite.scopes import bound_names, mentioned_names
 class LowerTry(FunctionPass):
     ATTEMPT = """
         CATCHES = RUNTIME.catches(lambda: (CLASSES,))
-        ERROR = RUNTIME.attempt(BODY, CATCHES)
+        ERROR = RUNTIME.attempt(BODY, CATCHES, IS_READ)
         if ERROR is None: ELSE
         else: HANDLERS
         ERROR = CATCHES = RUNTIME.UNDEFINED
@@ -25,7 +25,7 @@ class LowerTry(FunctionPass):
     """
     FINALLY = """
         ERROR = RUNTIME.attempt(BODY, None)
-        CLEANUP
+        RUNTIME.handle(ERROR, CLEANUP)
         if ERROR is not None: raise ERROR
         ERROR = RUNTIME.UNDEFINED
     """
@@ -50,7 +50,7 @@ class LowerTry(FunctionPass):
             node,
             ERROR=self.context.fresh("error"),
             BODY=self.define("protected", body, node),
-            CLEANUP=self.block(node.finalbody),
+            CLEANUP=self.define("cleanup", self.block(node.finalbody), node),
         )
 
     def handled(self, node: Node, attempted: str) -> Statements:
@@ -79,6 +79,7 @@ class LowerTry(FunctionPass):
             node,
             CLASSES=classes,
             BODY=attempted,
+            IS_READ=constant(any(handler.name for handler in node.handlers), node),
             ELSE=orelse,
             HANDLERS=chain,
             **names,

@@ -6,11 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from dy2st.error_state import Policy
 from dy2st.errors import ConversionError, Location
 from dy2st.graph.ir import Graph
 from dy2st.graph.passes import optimised
 from dy2st.graph.verify import verify
 from dy2st.guards import Guard
+from dy2st.interrupts import Supervisor
 from dy2st.recipe import Exit, Literal
 from dy2st.settings import deep_recursion
 from dy2st.spec import InputSpec, check_arguments
@@ -20,6 +22,7 @@ from dy2st.trace.exits import exit_with
 from dy2st.trace.outside import Outside
 from dy2st.trace.sizes import History, Sizes
 from dy2st.trace.state import MAX_STEPS, Discoveries, Note, Retrace, Trace, active
+from dy2st.trace.watching import watch
 from dy2st.trace.writes import secure_writes
 
 
@@ -33,6 +36,9 @@ class Program:
     notes: list[Note]
     traced: Graph
     """The graph before any pass, which still has what autodiff needs to know."""
+    supervisor: Supervisor | None
+    depends_on_use: bool
+    """Whether calls and tools get different graphs."""
 
 
 @dataclass
@@ -45,6 +51,8 @@ class Request:
     specs: dict[str, InputSpec]
     history: History
     location: Location | None
+    policy: Policy | None
+    """The caller's, or None if the graph is for a tool."""
 
 
 def trace_call(request: Request) -> Program:
@@ -64,8 +72,11 @@ def trace_call(request: Request) -> Program:
                 continue
             refusal = refusal or error
             refusal.location = refusal.location or request.location
-            if trace.steps > MAX_STEPS or not _specialise_further(trace, error):
+            if trace.steps <= MAX_STEPS and _specialise_further(trace, error):
+                continue
+            if not trace.polling.has_polled:
                 raise refusal.with_traceback(None) from refusal.__cause__
+            discoveries, refusal = Discoveries(skips_handlers=True), None
         finally:
             active.reset(token)
 
@@ -82,6 +93,7 @@ def _specialise_further(trace: Trace, refusal: ConversionError) -> bool:
 
 
 def _attempt(trace: Trace, request: Request) -> Program:
+    watch(trace, request.policy)
     outside = trace.outside = Outside(trace, Sizes(request.specs, request.history))
     positional, named = (
         outside.guard.path(kind, None, None, "the arguments") for kind in ("args", "kwargs")
@@ -107,4 +119,5 @@ def _attempt(trace: Trace, request: Request) -> Program:
     verify(graph)
     outside.sizes.remember()
     notes = dict.fromkeys([*trace.discoveries.specialised.values(), *trace.notes])
-    return Program(optimised(graph), outside.guard, leaving, list(notes), graph)
+    use = trace.polling.result(), trace.would_tailor
+    return Program(optimised(graph), outside.guard, leaving, list(notes), graph, *use)

@@ -9,9 +9,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
+from dy2st import recipe
 from dy2st.errors import ConversionError
 from dy2st.graph.ir import Block, Constant, Value
 from dy2st.graph.ops.control import FALSE, Refusal, check, if_
@@ -33,6 +34,7 @@ from dy2st.trace.state import (
 )
 from dy2st.trace.values import (
     Choice,
+    Deferred,
     Scalar,
     alternatives,
     exception,
@@ -106,31 +108,50 @@ class AnyError(BaseException):
     """Stands for the class of an exception from plain Python, which only the run will tell."""
 
 
-def is_caught(error: Any) -> bool:
+def is_caught(error: Any, skipped: int = 0) -> bool:
+    """By any enclosing `try` but the `skipped` outermost ones."""
     options = [o for _, o in alternatives(error)] if isinstance(error, Choice) else [error]
-    for classes in current().catchers:
+    for classes in current().catchers[skipped:]:
         for option in options:
             if classes is None or option.cls is AnyError or issubclass(option.cls, classes):
                 return True
     return False
 
 
-def _emit_check(ok: Value, error: Any, implicit: bool) -> None:
+def _completed(error: Any, context: Any, generator_from: int | None) -> Any:
+    """An exception as Python leaves it, given what was being handled and where it was raised."""
+    if isinstance(error, Choice):
+        parts = (
+            o if o in (None, UNDEFINED) else _completed(o, context, generator_from)
+            for o in error.options
+        )
+        return replace(error, options=tuple(parts))
+    if context is not None and current().tailors():
+        error = Deferred(error.cls, recipe.with_context, (error, context))
+    if generator_from is not None and issubclass(error.cls, StopIteration):
+        if not is_caught(error, generator_from):
+            replacement = exception(RuntimeError, "generator raised StopIteration")
+            replacement = _completed(replacement, error, None)
+            return Deferred(RuntimeError, recipe.with_cause, (replacement, error))
+    return error
+
+
+def emit_check(ok: Value, error: Any, implicit: bool) -> None:
     recipe, operands = exit_with(error)
     check(ok, *operands, error=recipe, implicit=implicit)
 
 
 def require(ok: Value, cls: type[BaseException], *args: Any) -> None:
     """Raise `cls(*args)` in the traced program unless `ok`."""
-    ok, error = known(ok), exception(cls, *args)
+    trace, ok, error = current(), known(ok), exception(cls, *args)
 
     def raising() -> None:
         raise Raised(error)
 
-    if isinstance(ok, Constant) or is_caught(error):
+    if isinstance(ok, Constant) or trace.handling or is_caught(error):
         branch(ok, lambda: None, raising)
     else:
-        _emit_check(ok, error, implicit=True)
+        emit_check(ok, error, implicit=True)
         assume(ok, True)
 
 
@@ -142,11 +163,12 @@ def run_scope(function: Thunk) -> Outcome:
     try:
         outcome = function(), None
     except Raised as raised:
-        if is_caught(raised.exception):
-            outcome = UNDEFINED, raised.exception
+        error = _completed(raised.exception, raised.context, raised.generator_from)
+        if is_caught(error):
+            outcome = UNDEFINED, error
         else:
             with trace.builder.at(raised.location):
-                _emit_check(FALSE, raised.exception, raised.implicit)
+                emit_check(FALSE, error, raised.implicit)
     except Unreachable:
         pass
     while len(trace.forks) > depth:
@@ -286,20 +308,25 @@ def split(value: Value, function: Thunk, options: Sequence[Any] | None = None) -
     return branch(equal(value, first), chosen, lambda: split(value, function, others))
 
 
-def attempt(body: Thunk, classes: tuple[Any, ...] | None) -> Any:
+def attempt(body: Thunk, classes: tuple[Any, ...] | None, is_read: bool = False) -> Any:
     """Run the body of a `try`. Returns None, an exception, or a Choice of those."""
-    catchers = current().catchers
-    catchers.append(classes)
+    trace = current()
+    was_read, trace.watcher.reads_errors = trace.watcher.reads_errors, is_read
+    trace.watcher.reads_errors |= was_read
+    trace.catchers.append(classes)
     try:
-        outcome = run_scope(body)
+        with trace.polling.protecting(classes):
+            outcome = run_scope(body)
     finally:
-        catchers.pop()
+        trace.catchers.pop()
+        trace.watcher.reads_errors = was_read
     if outcome is None:
         raise Unreachable
     return outcome[1]
 
 
 def handle(error: Any, body: Thunk) -> None:
+    """Run a handler, or the end of a `finally`, whose error is None on some paths."""
     handling = current().handling
     handling.append(error)
     try:

@@ -97,13 +97,13 @@ def _dispatch(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> A
         return _call_traced(function, args, kwargs)
     stand_in = _stand_in(function)
     try:
-        if stand_in in SHORTCUTS and not kwargs:
+        if stand_in in SHORTCUTS and not kwargs and current().watcher.is_idle:
             args = tuple(narrow(a) if isinstance(a, Choice) else a for a in args)
             if _has_lifted(args) and (found := SHORTCUTS[stand_in](*args)) is not NotImplemented:
                 return found
         if not hasattr(stand_in, "takes_choices"):
             args, kwargs = tuple(map(pick, args)), {k: pick(v) for k, v in kwargs.items()}
-        return stand_in(*args, **kwargs)
+        return current().watcher.call(function, stand_in, args, kwargs)
     except (ConversionError, MemoryError):
         raise
     except Exception as error:

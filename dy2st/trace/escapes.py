@@ -41,6 +41,7 @@ from dy2st.trace.values import (
     unsupported,
     wrap,
 )
+from dy2st.trace.watching import watch
 
 _CACHED = type(functools.cache(len))
 _inferring: ContextVar[tuple[Any, ...]] = ContextVar("inferring", default=())
@@ -176,6 +177,7 @@ def _inferred(function: Any, args: Any, kwargs: dict[str, Any]) -> Returns:
             scope.callback(active.reset, active.set(trace))
             scope.callback(_inferring.reset, _inferring.set((*_inferring.get(), function)))
             scope.enter_context(trace.builder.active())
+            watch(trace, None)
             try:
                 outcome = run_scope(imitate)
             except Retrace:

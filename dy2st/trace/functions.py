@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from importlib import import_module
-from types import CodeType, FunctionType
+from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 import gast
@@ -98,8 +98,11 @@ def _namespace() -> dict[str, Any]:
     return next(frame.f_globals for frame in frames if SCOPE in frame.f_globals)
 
 
-def user_scope() -> dict[str, Any]:
-    return _namespace()[SCOPE]
+def is_own_frame(frame: FrameType) -> bool:
+    """Whether Python has this frame too, so that it is not one of the rewriter's blocks."""
+    name, original = frame.f_code.co_name, frame.f_globals[_ORIGINAL]
+    names = {code.co_name for code in (original, *_descendants(original))}
+    return name in names or name.startswith("lambda_")
 
 
 def push_instead() -> None:

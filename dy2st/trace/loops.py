@@ -79,7 +79,7 @@ def _settle(
         del trace.notes[start.notes :]
         body = loop_block(limit, layouts[-1].types())
         entered: dict[Box, Any] = {}
-        arm = run_arm(body, partial(_trip, layouts[-1], body, step, entered))
+        arm = run_arm(body, partial(_trip, layouts[-1], body, limit, step, entered))
         if len(layouts) == 1:
             _drop_idle_guesses(arms[1], arm, entered)
         if arm.outcome is not None:
@@ -118,10 +118,17 @@ def _enter(layout: forms.Layout, values: list[Value]) -> dict[Box, Any]:
 
 
 def _trip(
-    layout: forms.Layout, body: Block, step: Callable[[Value], Value], entered: dict[Box, Any]
+    layout: forms.Layout,
+    body: Block,
+    limit: Value,
+    step: Callable[[Value], Value],
+    entered: dict[Box, Any],
 ) -> Any:
     entered |= _enter(layout, body.params[1:])
-    return wrap(known(step(body.params[0])))
+    start = current().checkpoint()
+    going = known(step(body.params[0]))
+    current().polling.end_trip(start, limit, going)
+    return wrap(going)
 
 
 def _refuse_endless_change(layouts: list[forms.Layout], arms: list[Arm]) -> None:

@@ -16,8 +16,11 @@ from dy2st.graph.dims import Dim, Symbol, clock
 from dy2st.graph.ir import Block, Value
 
 if TYPE_CHECKING:
+    from dy2st.trace.float_errors import FloatErrors
     from dy2st.trace.merging.hints import Hints
     from dy2st.trace.outside import Outside
+    from dy2st.trace.polling import Polling
+    from dy2st.trace.watching import Watcher
 
 Site: TypeAlias = tuple[Hashable, ...]
 """A place in the program, by its call path, which is the same on every trace."""
@@ -39,8 +42,12 @@ class Signal(BaseException):
 class Raised(Signal):
     """The traced program raises this exception, which is a trace-time value."""
 
-    def __init__(self, exception: Any, implicit: bool = True) -> None:
-        self.exception, self.implicit, self.location = exception, implicit, user_location()
+    def __init__(self, exception: Any, implicit: bool = True, is_new: bool = False) -> None:
+        trace = current()
+        self.exception = trace.watcher.reworded(exception) if implicit else exception
+        self.implicit, self.location = implicit, user_location()
+        self.context = trace.handling[-1] if trace.handling and (implicit or is_new) else None
+        self.generator_from = trace.generator_from
 
 
 class Unreachable(Signal):
@@ -166,6 +173,10 @@ class Discoveries:
     """The labels of the outside numbers and sizes that must be constants, and why."""
     uses_twins: bool = False
     catches_calls: bool = False
+    skips_handlers: bool = False
+    """The paths of Ctrl-C and MemoryError cannot be converted, so either is refused if it comes."""
+    warning_actions: frozenset[str] = frozenset()
+    """What the program's own filters may do with a RuntimeWarning, as in a `Policy`."""
 
     def specialise(self, labels: Iterable[str], location: Location | None, purpose: str) -> None:
         for label in labels:
@@ -196,9 +207,13 @@ class Checkpoint:
 
 class Trace:
     outside: Outside
+    float_errors: FloatErrors
+    polling: Polling
+    watcher: Watcher
 
     def __init__(self, discoveries: Discoveries) -> None:
         self.discoveries = discoveries
+        self.for_calls = self.would_tailor = False
         self.prologue, self.body = Block(), Block()
         self.builder = Builder(self.prologue, self._locate_node)
         self.builder.open_blocks.append(self.body)
@@ -215,6 +230,8 @@ class Trace:
         self.catchers: list[tuple[Any, ...] | None] = []
         """What each enclosing `try` catches, or None for a `finally`."""
         self.handling: list[Any] = []
+        self.generator_from: int | None = None
+        """In a generator's code: how many of the catchers are outside it."""
         self.forks: list[Any] = []
         self.readers: list[set[Box]] = []
         self.generators: dict[Any, tuple[Box, int]] = {}
@@ -226,6 +243,19 @@ class Trace:
         self.could_use_twins = False
         self.unroll_factor = 1
         self.call_depth = self.loop_depth = self.twin_depth = self.steps = 0
+
+    def tailors(self) -> bool:
+        """Whether to emit what only a call from Python needs, and what no file could hold."""
+        self.would_tailor = True
+        return self.for_calls
+
+    @contextmanager
+    def in_generator(self, catchers: int | None) -> Iterator[None]:
+        previous, self.generator_from = self.generator_from, catchers
+        try:
+            yield
+        finally:
+            self.generator_from = previous
 
     def spend(self, steps: int = 1) -> None:
         self.steps += steps
@@ -298,11 +328,20 @@ def _user_frames() -> Iterator[FrameType]:
         frame = frame.f_back
 
 
+def user_frames() -> Iterator[FrameType]:
+    """From the innermost, without those of the models of library functions, which have no name."""
+    return (frame for frame in _user_frames() if frame.f_globals["__function__"])
+
+
+def user_frame() -> FrameType | None:
+    return next(user_frames(), None)
+
+
 def user_location() -> Location | None:
-    for frame in _user_frames():
-        if name := frame.f_globals["__function__"]:  # the models of library functions have none
-            return Location(frame.f_code.co_filename, frame.f_lineno, name)
-    return None
+    frame = user_frame()
+    return frame and Location(
+        frame.f_code.co_filename, frame.f_lineno, frame.f_globals["__function__"]
+    )
 
 
 def current_site() -> Site:

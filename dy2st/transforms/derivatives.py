@@ -20,7 +20,7 @@ from dy2st.graph.ops.elementwise import cast, number_like
 from dy2st.trace.branches import proceed
 from dy2st.trace.calls import call
 from dy2st.trace.exits import snapshot
-from dy2st.trace.state import UNDEFINED, user_location
+from dy2st.trace.state import UNDEFINED, current, user_location
 from dy2st.trace.values import (
     Opaque,
     Ref,
@@ -151,8 +151,10 @@ def value_and_grad(wanted: Wanted, function: Any, /, *args: Any, **kwargs: Any) 
         [] if run.result is UNDEFINED else [(trees.read(run.result[2]), Constant(np.float64(1)))]
     )
     # Under a `try` this runs even where the function raised, so that every stack is emptied.
-    cotangents = emit_with_gradient(run.block, run.inputs, seeds)
+    with current().float_errors.noting_slopes():
+        cotangents = emit_with_gradient(run.block, run.inputs, seeds)
     value, aux, _ = proceed(run.outcome)
+    current().float_errors.report_slopes(cotangents)
     gradient = differentiated.arranged(trees.shaped_like(differentiated.models, cotangents))
     return ((value, aux) if wanted.has_aux else value), gradient
 
@@ -219,7 +221,8 @@ def _inexact_or_none(leaf: Any, label: str) -> Any:
 def jacobian(wanted: Wanted, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     differentiated = Differentiated(wanted, function, args)
     value, aux, output, recording = differentiated.recorded(kwargs)
-    blocks = call(_jacobian_blocks, differentiated, recording, output)
+    with current().float_errors.noting_slopes():
+        blocks = call(_jacobian_blocks, differentiated, recording, output)
     return (blocks, aux) if wanted.has_aux else blocks
 
 
@@ -241,7 +244,9 @@ def _jacobian_blocks(differentiated: Differentiated, recording: Recording, value
         tables = _row_by_row(block, saved, output, recording.inputs)
         return differentiated.arranged(trees.filled(models, tables))
 
-    return trees.map_leaves(blocks, value, "result")
+    found = trees.map_leaves(blocks, value, "result")
+    current().float_errors.report_slopes(map(trees.read, trees.inexact_leaves(found)))
+    return found
 
 
 def _row_by_row(

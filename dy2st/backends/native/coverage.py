@@ -17,7 +17,7 @@ FACTORISATIONS = (*_INLINE, "eigh", "svd")
 _ALWAYS = {
     *("dim", "view", "update", "reshape", "resize", "iota", "copy", "gather", "scatter", "nonzero"),
     *("cumsum", "matmul", "if", "while", "call", "check", "undefined", "new_stack", "push", "pop"),
-    *("watch", "stop_gradient"),
+    *("watch", "stop_gradient", "poll"),
 }
 
 

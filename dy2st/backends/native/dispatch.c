@@ -8,14 +8,14 @@ typedef struct {
     int kind, place, other, object;
 } step;
 
-enum { PROGRAM, STEPS, OBJECTS, INPUTS, PLACES, EXIT };
+enum { PROGRAM, STEPS, OBJECTS, INPUTS, PLACES, EXIT, POLICY };
 
 typedef struct {
     PyObject_HEAD
     /* Each entry is a tuple by the positions above. `slow` takes every call that none serves. */
     PyObject *entries, *slow, *interceptors, *missing;
-    /* As in `error_state.py`, and the last state that was lenient. */
-    PyObject *error_state, *is_lenient, *lenient;
+    /* As in `error_state.py`. `latest` holds the last state, a copy of its filters, and their policy. */
+    PyObject *error_state, *filters, *present, *latest;
     Py_ssize_t hits;
 } Dispatcher;
 
@@ -98,21 +98,38 @@ static PyObject *try_entry(Dispatcher *self, PyObject *entry, PyObject *args, Py
     return result;
 }
 
-static int has_lenient_caller(Dispatcher *self) {
-    PyObject *state;
-    if (PyContextVar_Get(self->error_state, NULL, &state)) return -1;
-    int truth = state == self->lenient ? 1 : truth_of(PyObject_CallOneArg(self->is_lenient, state));
-    if (truth > 0) Py_XSETREF(self->lenient, state);
-    else Py_DECREF(state);
-    return truth;
+static bool is_latest(PyObject *latest, PyObject *state, PyObject *filters) {
+    if (!latest || PyTuple_GET_ITEM(latest, 0) != state || !PyList_Check(filters)) return false;
+    PyObject *copy = PyTuple_GET_ITEM(latest, 1);
+    if (PyList_GET_SIZE(filters) != PyTuple_GET_SIZE(copy)) return false;
+    for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(copy); k++)
+        if (PyList_GET_ITEM(filters, k) != PyTuple_GET_ITEM(copy, k)) return false;
+    return true;
+}
+
+/* Policies live for ever, so the result needs no reference. It is NULL with an exception set. */
+static PyObject *callers_policy(Dispatcher *self) {
+    static PyObject *name;
+    PyObject *state, *policy = NULL;
+    if (!name && !(name = PyUnicode_InternFromString("filters"))) return NULL;
+    if (PyContextVar_Get(self->error_state, NULL, &state)) return NULL;
+    PyObject *filters = PyDict_Check(self->filters) ? PyObject_GetItem(self->filters, name) : PyObject_CallNoArgs(self->filters);
+    if (filters && !is_latest(self->latest, state, filters))
+        Py_XSETREF(self->latest, Py_BuildValue("ONN", state, PySequence_Tuple(filters), PyObject_CallNoArgs(self->present)));
+    if (filters && self->latest) policy = PyTuple_GET_ITEM(self->latest, 2);
+    Py_XDECREF(filters);
+    Py_DECREF(state);
+    return policy;
 }
 
 static PyObject *dispatcher_call(Dispatcher *self, PyObject *args, PyObject *kwargs) {
-    int is_lenient = has_lenient_caller(self);
-    if (is_lenient < 0) return NULL;
-    if (is_lenient && !PyList_GET_SIZE(self->interceptors) && !getenv("DY2ST_DISABLE"))
+    PyObject *policy = callers_policy(self);
+    if (!policy) return NULL;
+    if (!PyList_GET_SIZE(self->interceptors) && !getenv("DY2ST_DISABLE"))
         for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(self->entries); k++) {
-            PyObject *result = try_entry(self, PyTuple_GET_ITEM(self->entries, k), args, kwargs);
+            PyObject *entry = PyTuple_GET_ITEM(self->entries, k);
+            if (PyTuple_GET_ITEM(entry, POLICY) != policy) continue;
+            PyObject *result = try_entry(self, entry, args, kwargs);
             if (result || PyErr_Occurred()) return result;
         }
     return PyObject_Call(self->slow, args, kwargs);
@@ -131,16 +148,17 @@ static void dispatcher_free(Dispatcher *self) {
     Py_XDECREF(self->interceptors);
     Py_XDECREF(self->missing);
     Py_XDECREF(self->error_state);
-    Py_XDECREF(self->is_lenient);
-    Py_XDECREF(self->lenient);
+    Py_XDECREF(self->filters);
+    Py_XDECREF(self->present);
+    Py_XDECREF(self->latest);
     Py_TYPE(self)->tp_free(self);
 }
 
-/* Dispatcher(entries, slow, interceptors, missing, error_state, is_lenient) */
+/* Dispatcher(entries, slow, interceptors, missing, error_state, filters, present) */
 static PyObject *dispatcher_new(PyTypeObject *type, PyObject *args, PyObject *kwargs) {
-    PyObject *entries, *slow, *interceptors, *missing, *error_state, *is_lenient;
-    if (!PyArg_ParseTuple(args, "O!OO!OOO", &PyTuple_Type, &entries, &slow, &PyList_Type, &interceptors, &missing,
-                          &error_state, &is_lenient))
+    PyObject *entries, *slow, *interceptors, *missing, *error_state, *filters, *present;
+    if (!PyArg_ParseTuple(args, "O!OO!OOOO", &PyTuple_Type, &entries, &slow, &PyList_Type, &interceptors, &missing,
+                          &error_state, &filters, &present))
         return NULL;
     Dispatcher *self = (Dispatcher *)type->tp_alloc(type, 0);
     if (self) {
@@ -149,7 +167,8 @@ static PyObject *dispatcher_new(PyTypeObject *type, PyObject *args, PyObject *kw
         self->interceptors = Py_NewRef(interceptors);
         self->missing = Py_NewRef(missing);
         self->error_state = Py_NewRef(error_state);
-        self->is_lenient = Py_NewRef(is_lenient);
+        self->filters = Py_NewRef(filters);
+        self->present = Py_NewRef(present);
     }
     return (PyObject *)self;
 }

@@ -18,11 +18,15 @@ _ORDERS = ("C", "F", None)
 
 
 def dispatcher(
-    served: Sequence[tuple[Any, Guard, recipe.Exit]], slow: Any, interceptors: list[Any]
+    served: Sequence[tuple[Any, Guard, recipe.Exit, error_state.Policy | None]],
+    slow: Any,
+    interceptors: list[Any],
 ) -> Any:
     """Runs the first program whose guard holds. Any other call goes to `slow`."""
-    entries = tuple(_entry(*parts) for parts in served)
-    errors = error_state.STATE, error_state.is_lenient
+    entries = tuple(
+        (*_entry(run, guard, leaving), policy) for run, guard, leaving, policy in served
+    )
+    errors = error_state.STATE, error_state.FILTERS, error_state.present
     return runtime.load().Dispatcher(entries, slow, interceptors, recipe.Missing, *errors)
 
 

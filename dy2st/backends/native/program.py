@@ -272,6 +272,11 @@ class ProgramWriter:
             self.code.line(f"ctx->fail({self.callback(error, node.inputs[1:])});")
         self.temporaries = []
 
+    def write_poll(self, node: Node) -> None:
+        self.code.constants.append(node.attrs["flag"])
+        flag = f"(volatile bool *)ctx->constants[{len(self.code.constants) - 1}]"
+        self.code.hold(node.output, f"*{flag}")
+
     def write_dim(self, node: Node) -> None:
         self.code.hold(node.output, self.code.sizes(node.inputs[0])[node.attrs["axis"]])
 

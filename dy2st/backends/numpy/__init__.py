@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
-import numpy as np
+from typing import Any
 
 from dy2st.backends import Executable
 from dy2st.backends.numpy.source import PythonWriter
+from dy2st.error_state import Silence
 from dy2st.graph.ir import Graph
 
 
 def build(graph: Graph) -> Executable:
     writer = PythonWriter(graph)
     exec(compile(writer.source, "<dy2st graph>", "exec"), writer.namespace)
-    return np.errstate(all="ignore")(writer.namespace["run"])
+    written = writer.namespace["run"]
+
+    def run(*inputs: Any) -> tuple[Any, ...]:
+        with Silence() as silence:
+            return written(silence.call, *inputs)
+
+    return run

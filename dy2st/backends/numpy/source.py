@@ -83,7 +83,7 @@ class PythonWriter:
         self.lines: list[str] = []
         self.depth = 0
         body = graph.body
-        with self.suite(f"def run({self.listed(body.params)}):"):
+        with self.suite(f"def run(call, {self.listed(body.params)}):"):
             self.adopt(body.params)
             self.block(body)
             self.line(f"return ({''.join(f'{self.boxed(v)}, ' for v in body.results)})")
@@ -289,9 +289,8 @@ class PythonWriter:
 
     def host(self, node: Node) -> None:
         arguments = ", ".join(map(self.copied, node.inputs))
-        self.line(
-            f"[{self.listed(node.outputs)}] = {self.refer(node.attrs['function'])}({arguments})"
-        )
+        function = self.refer(node.attrs["function"])
+        self.line(f"[{self.listed(node.outputs)}] = call({function}, {arguments})")
         self.adopt(node.outputs)
         for name in (self.name(value) for value in node.outputs if value.is_array):
             self.line(f"{name} = {name}.copy()")

@@ -14,7 +14,7 @@ from dy2st.graph.builder import Gradients, Op, as_value, current, register
 from dy2st.graph.ir import Block, Constant, Node, Value
 from dy2st.graph.ops.elementwise import cast
 from dy2st.graph.ops.views import shape_of, zeros
-from dy2st.graph.types import INT, ArrayType, StackType, Type
+from dy2st.graph.types import BOOL, INT, ArrayType, StackType, Type
 
 TRUE, FALSE = Constant(True), Constant(False)
 UNLIMITED = Constant(dims.INT_MAX)
@@ -58,6 +58,18 @@ class Host(Op):
 
     def infer(self, *operands: Value, function: Any, types: tuple[Type, ...]) -> list[Type]:
         return list(types)
+
+
+class Poll(Op):
+    """The present value of a flag, which a signal's handler may set at any time."""
+
+    name, effect = "poll", True
+
+    def infer(self, *, flag: np.ndarray) -> Type:
+        return BOOL
+
+    def evaluate(self, *, flag: np.ndarray) -> bool:
+        return flag.item()
 
 
 class Check(Op):
@@ -148,6 +160,7 @@ class Pop(Op):
 if_, while_, call = register("if", If()), register("while", While()), register("call", Call())
 undefined = register("undefined", Undefined())
 host, check = register("host", Host()), register("check", Check())
+poll = Poll()  # no file or pickle holds one, so it is not registered
 watch, stop_gradient = register("watch", Mark(True)), register("stop_gradient", Mark(False))
 new_stack = register("new_stack", NewStack())
 push, pop = register("push", Push()), register("pop", Pop())

@@ -8,20 +8,24 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from types import TracebackType
 from typing import Any
 
 import numpy as np
 
+from dy2st.error_state import KINDS, LOUD_ACTIONS, covers_numpy
 from dy2st.graph.ops.elementwise import logical_not
-from dy2st.graph.types import OBJECT
+from dy2st.graph.types import INT, OBJECT
 from dy2st.trace.branches import Local, attempt, branch, handle, is_option, require
 from dy2st.trace.calls import FALLBACKS, call
 from dy2st.trace.concrete import thaw
 from dy2st.trace.effects import call_library
+from dy2st.trace.exits import call_host
 from dy2st.trace.outside import lifted
+from dy2st.trace.python_api.iteration import Indexed
 from dy2st.trace.python_api.objects import special_method
 from dy2st.trace.python_api.truth import truth
-from dy2st.trace.state import Raised, refuse
+from dy2st.trace.state import UNDEFINED, Raised, Retrace, current, refuse
 from dy2st.trace.values import (
     Composite,
     Opaque,
@@ -29,6 +33,8 @@ from dy2st.trace.values import (
     fail,
     implements,
     narrow,
+    natively,
+    new_dict,
     pick,
     unsupported,
 )
@@ -44,6 +50,19 @@ class Manager(Composite):
     cls: type
     run: Callable[..., None]
     args: tuple[Any, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Traceback(Composite):
+    """A graph keeps no frames, so all that a program can learn of one is that it is there."""
+
+    cls = TracebackType
+
+    def look_up(self, name: str) -> Any:
+        unsupported("Looking into a traceback", "do that outside the static function.")
+
+    def as_recipe(self, writer: Any) -> Any:
+        unsupported("Handing a traceback on", "let the exception leave the static function.")
 
 
 def _protected(
@@ -80,22 +99,86 @@ def with_block(manager: Any, body: Any) -> None:
         lambda: call(body, entered),
         None,
         lambda: call(leave, None, None, None),
-        lambda error: call(leave, call(type, error), error, None),
+        lambda error: call(leave, call(type, error), error, Traceback()),
     )
 
 
+def _modes(all: Any = None, **modes: Any) -> dict[str, str]:
+    """The options of `np.seterr`, as the mode that they give each kind."""
+    every, *given = thaw((all, *modes.values()), force=True)
+    natively(np.seterr, every, **dict(zip(modes, given)))  # for its errors: `natively` undoes it
+    pairs = (*((kind, every) for kind in KINDS), *zip(modes, given))
+    return {kind: mode for kind, mode in pairs if mode is not None}
+
+
+def _with_error_state(body: Any, options: tuple[tuple[str, Any], ...]) -> None:
+    with current().float_errors.overriding(dict(map(pick, pick(options)))):
+        call(body, None)
+
+
 @implements(np.errstate)
-def _errstate(**modes: Any) -> Manager:
-    """It only changes which floating-point warnings are shown, and a graph shows none."""
-    if not set(modes.values()) <= {"ignore", "warn", None}:
-        refuse(
-            'np.errstate can only be "ignore" or "warn" here.', "test the result with np.isfinite."
-        )
-    return Manager(np.errstate, call, (None,))
+def _errstate(*, call: Any = UNDEFINED, **modes: Any) -> Manager:
+    """The state is known while tracing, so that a block that only ignores errors costs nothing."""
+    options = _modes(**modes) | ({} if call is UNDEFINED else {"call": call})
+    return Manager(np.errstate, _with_error_state, (tuple(options.items()),))
 
 
 if hasattr(np, "_no_nep50_warning"):  # NumPy's own source used it until 2.2
     implements(np._no_nep50_warning)(_errstate)
+
+
+class _Caller:
+    """Through this, a guard reads the error state."""
+
+    modes = property(lambda _: tuple(map(np.geterr().__getitem__, KINDS)))
+
+
+@implements(np.geterr)
+def _geterr() -> Any:
+    errors, outside = current().float_errors, current().outside
+    caller = _Caller()
+    modes = outside.attribute(outside.root(caller, "np.geterr()"), caller, "modes", "np.geterr()")
+    return new_dict(
+        {
+            kind: errors.overrides.get(kind) or pick(errors.settings[kind].get()) or mode
+            for kind, mode in zip(KINDS, modes)
+        }
+    )
+
+
+def _seterr(all: Any = None, *others: Any, **modes: Any) -> Any:
+    errors, before = current().float_errors, _geterr()
+    if errors.overrides:
+        refuse("np.seterr is called inside np.errstate.", "use a second np.errstate instead.")
+    modes = _modes(all, **dict(zip(KINDS, others)), **modes)
+    for kind, mode in modes.items():
+        errors.settings[kind].set(mode)
+    errors.is_idle = False
+    call_host(np.seterr, (), modes)
+    return before
+
+
+def _expect_action(action: Any, category: Any = Warning) -> None:
+    """A filter of the program's own may bring NumPy's warnings to its notice."""
+    action, category = thaw((action, category), force=True)
+    found = current().discoveries
+    if action in LOUD_ACTIONS and action not in found.warning_actions and covers_numpy(category):
+        found.warning_actions |= {action}
+        raise Retrace
+
+
+@implements(warnings.simplefilter)
+def _simple_filter(action: Any, category: Any = Warning, *args: Any, **kwargs: Any) -> None:
+    _expect_action(action, category)
+    call_library(warnings.simplefilter, (action, category, *args), kwargs)
+
+
+@implements(warnings.filterwarnings)
+def _filter(
+    action: Any, message: Any = "", category: Any = Warning, *args: Any, **kwargs: Any
+) -> None:
+    _expect_action(action, category)
+    call_library(warnings.filterwarnings, (action, message, category, *args), kwargs)
 
 
 @implements(contextlib.nullcontext, takes_choices=True)
@@ -114,20 +197,46 @@ def _suppress(*classes: Any) -> Manager:
     return Manager(contextlib.suppress, _suppressing, (thaw(classes),))
 
 
-def _catching_warnings(body: Any) -> None:
-    saved = Opaque(call_library(warnings.catch_warnings, (), {}, [OBJECT])[0], object)
+@dataclass(frozen=True, eq=False)
+class _Record(Composite):
+    """The list of `catch_warnings(record=True)`, which can be counted or handed on."""
+
+    log: Opaque
+    cls = list
+
+    def indexed(self) -> Indexed:
+        return Indexed(
+            lambda: call_host(len, (self.log,), {}, [INT])[0],
+            lambda _: unsupported(
+                "Reading a recorded warning", "return the list, and read it then."
+            ),
+        )
+
+    def as_recipe(self, writer: Any) -> Any:
+        return writer.write(self.log)
+
+
+def _catching_warnings(body: Any, named: tuple[tuple[str, Any], ...]) -> None:
+    options = dict(map(pick, pick(named)))
+    saved = Opaque(call_library(warnings.catch_warnings, (), options, [OBJECT])[0], object)
 
     def restore(error: Any = None) -> bool:
         call_library(warnings.catch_warnings.__exit__, (saved, None, None, None), {})
         return False
 
-    call_library(warnings.catch_warnings.__enter__, (saved,), {})
-    _protected(lambda: call(body, None), None, restore, restore)
+    (log,) = call_library(warnings.catch_warnings.__enter__, (saved,), {}, [OBJECT])
+    entered = _Record(Opaque(log, list)) if options["record"] else None
+    _protected(lambda: call(body, entered), None, restore, restore)
 
 
 @implements(warnings.catch_warnings)
-def _catch_warnings() -> Manager:
-    return Manager(warnings.catch_warnings, _catching_warnings, ())
+def _catch_warnings(*, record: Any = False, **options: Any) -> Manager:
+    _expect_action(options.get("action"), options.get("category", Warning))
+    if record := bool(thaw(record, force=True)):
+        _expect_action("always")
+    return Manager(
+        warnings.catch_warnings, _catching_warnings, ((("record", record), *options.items()),)
+    )
 
 
 def _around_yield(body: Any, generator: Any, args: Any, named: Any) -> None:

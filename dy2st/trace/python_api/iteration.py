@@ -105,13 +105,19 @@ class Stream(Box):
             indexed(source)
 
     def run(self, emit: Callable[[Any], Any]) -> None:
+        trace, name = current(), getattr(self.producer, "__name__", "")
+        consumer = trace.generator_from
+        is_generator = name.startswith(("generator_expression", "producer"))
+
         @implements(takes_choices=True)
         def emitting(item: Any) -> Any:
-            return emit(item)
+            with trace.in_generator(consumer):
+                return emit(item)
 
         self.get()
         self.set(_USED)
-        call(self.producer, emitting, self.source)
+        with trace.in_generator(len(trace.catchers) if is_generator else consumer):
+            call(self.producer, emitting, self.source)
 
 
 def cursor_over(iterable: Any) -> Cursor:
@@ -227,7 +233,9 @@ def pulled(generator: Any) -> Iterator[Any]:
             refuse("How far this generator runs depends on the data.", "make a list of it first.")
         box.set(steps + 1)
         generators[generator] = box, steps + 1
-        if (item := next(generator, end)) is end:
+        with current().in_generator(len(current().catchers)):
+            item = next(generator, end)
+        if item is end:
             return
         yield item
 

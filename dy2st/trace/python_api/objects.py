@@ -175,8 +175,9 @@ def _look_up(owner: Any, name: str) -> Any:
     if isinstance(owner, Unconverted):
         return owner.lift_attribute(name) if hasattr(owner.original, name) else UNBOUND
     if isinstance(owner, Deferred) and issubclass(cls, BaseException):
-        if owner.function is recipe.with_cause:
-            return owner.args[1] if name == "__cause__" else _look_up(owner.args[0], name)
+        is_linked = owner.function in (recipe.with_cause, recipe.with_context)
+        if is_linked and name not in ("__cause__", "__context__", "__traceback__"):
+            return _look_up(pick(owner.args[0]), name)
         if owner.function is cls and name == "args":
             return owner.args
     if hasattr(type(owner), "look_up"):

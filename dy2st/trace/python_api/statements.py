@@ -3,22 +3,32 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from dy2st import recipe
 from dy2st.graph.ir import Constant
+from dy2st.graph.types import BOOL, OBJECT
+from dy2st.trace.branches import refuse_unless
 from dy2st.trace.calls import call
+from dy2st.trace.concrete import freeze, thaw
+from dy2st.trace.exits import call_host
 from dy2st.trace.python_api import containers
-from dy2st.trace.python_api.contexts import with_block
+from dy2st.trace.python_api.contexts import Traceback, with_block
 from dy2st.trace.python_api.objects import has_attribute
 from dy2st.trace.python_api.truth import truth
 from dy2st.trace.state import Raised, current
 from dy2st.trace.values import (
     IMPLEMENTATIONS,
     Deferred,
+    Opaque,
     class_of,
     fail,
+    implements,
+    narrow,
+    pick,
     unsupported,
 )
 
@@ -30,15 +40,70 @@ def _instance(error: Any) -> Any:
     return error
 
 
+def _handled() -> Any:
+    return next((error for error in map(pick, current().handling[::-1]) if error is not None), None)
+
+
 def _raise(*operands: Any) -> None:
     if not operands:
-        if not current().handling:
+        if (error := _handled()) is None:
             fail(RuntimeError, "No active exception to reraise")
-        return call(_raise, current().handling[-1])
+        raise Raised(error, implicit=False)
     error = _instance(operands[0])
+    is_new = not any(error is narrow(handled) for handled in current().handling)
     for cause in operands[1:]:
         error = Deferred(class_of(error), recipe.with_cause, (error, cause and _instance(cause)))
-    raise Raised(error, implicit=False)
+    raise Raised(error, implicit=False, is_new=is_new)
+
+
+@implements(sys.exception)
+def _exception() -> Any:
+    if (error := _handled()) is None:
+        unsupported("Asking for the exception outside a handler", "pass it in as an argument.")
+    return error
+
+
+@implements(sys.exc_info)
+def _exception_info() -> Any:
+    return call(type, error := _exception()), error, Traceback()
+
+
+@implements(BaseException.__traceback__)
+def _traceback(error: Any) -> Any:
+    if error is not _handled():
+        unsupported("The traceback of an exception that is not being handled")
+    return Traceback()
+
+
+def _link(name: str, setter: Any, error: Any) -> Any:
+    """The cause or the context. An error that was made at run time has its own."""
+    if isinstance(error, Opaque):
+        unsupported(f"The `{name}` of an error from a library")
+    if not isinstance(error, Deferred) or error.function not in _LINKS.values():
+        return None
+    return error.args[1] if error.function is setter else _link(name, setter, pick(error.args[0]))
+
+
+_LINKS = {"__cause__": recipe.with_cause, "__context__": recipe.with_context}
+for _name, _setter in _LINKS.items():
+    implements(vars(BaseException)[_name])(partial(_link, _name, _setter))
+
+
+@implements(BaseException.args)
+def _arguments(error: Any) -> Any:
+    if not isinstance(error, Opaque):
+        return freeze(thaw(error, force=True).args)
+    is_text = call_host(_has_one_message, (error,), {}, [BOOL])[0]
+    refuse_unless(is_text, "The `args` of this exception are not one string.", "use str().")
+    return (Opaque(call_host(_message, (error,), {}, [OBJECT])[0], str),)
+
+
+def _has_one_message(error: BaseException) -> bool:
+    return list(map(type, error.args)) == [str]
+
+
+def _message(error: BaseException) -> str:
+    return error.args[0]
 
 
 def _holds(test: Any) -> bool:
