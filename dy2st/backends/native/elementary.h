@@ -63,9 +63,10 @@ INLINE F(exponent) F(in_doublings)(REAL x) {
 }
 
 INLINE REAL F(small_exp)(PAIR x) {
-    REAL r = F(rounded)(x);
-    PAIR head = F(ordered_sum)(1, x.high);
-    return head.high + FMA(r * r, FMA(r, F(exp_tail)(r), 0.5f), head.low + x.low);
+    REAL r = x.high, half = 0.5f * r;
+    PAIR linear = F(ordered_sum)(1, r);
+    REAL head = FMA(r, half, linear.high), lost = FMA(r, half, linear.high - head);
+    return head + FMA(r * r * FMA(r, x.low, r), F(exp_tail)(r), lost + FMA(x.low, head, linear.low));
 }
 
 INLINE REAL F(vector_exp)(REAL x) {
@@ -80,7 +81,6 @@ INLINE REAL F(vector_exp2)(REAL x) {
     return F(times_two_to)(F(small_exp)(rest), F(bits_of)(shifted) - F(bits_of)(ROUNDER));
 }
 
-/* With one more exact term than `small_exp` has, for the functions in which it cancels. */
 INLINE PAIR F(small_expm1)(PAIR x) {
     PAIR square = F(exact_product)(x.high, x.high);
     REAL head = FMA(square.high, 0.5f, x.high), lost = FMA(square.high, 0.5f, x.high - head);
