@@ -299,11 +299,13 @@ INLINE float vector_powf(float x, float y) { return vector_pow(x, y); }
 SCALAR(exp2) SCALAR(expm1) SCALAR(log2) SCALAR(log10) SCALAR(log1p)
 SCALAR(sinh) SCALAR(cosh) SCALAR(tanh) SCALAR(asinh) SCALAR(acosh) SCALAR(atanh)
 SCALAR(asin) SCALAR(acos) SCALAR(atan)
-#define CIRCULAR(name)                                                                       \
-    HELPER REAL F(scalar_##name)(REAL x) {                                                   \
-        return UNLIKELY(F(is_huge_angle)(x)) ? __builtin_##name(x) : F(vector_##name)(x);    \
-    }
-CIRCULAR(sin) CIRCULAR(cos) CIRCULAR(tan)
+/* In one call, which the compiler shares between a sine and a cosine of one angle. */
+HELPER __attribute__((const, noinline)) REAL _Complex F(on_circle)(REAL x) {
+    return __builtin_complex(F(vector_cos)(x), F(vector_sin)(x));
+}
+INLINE REAL F(scalar_sin)(REAL x) { return UNLIKELY(F(is_huge_angle)(x)) ? __builtin_sin(x) : __imag__ F(on_circle)(x); }
+INLINE REAL F(scalar_cos)(REAL x) { return UNLIKELY(F(is_huge_angle)(x)) ? __builtin_cos(x) : __real__ F(on_circle)(x); }
+HELPER REAL F(scalar_tan)(REAL x) { return UNLIKELY(F(is_huge_angle)(x)) ? __builtin_tan(x) : F(vector_tan)(x); }
 /* These two are common in recurrences, where a branch has less latency than a selection. */
 HELPER REAL F(scalar_exp)(REAL x) {
     if (UNLIKELY(!(ABS(x) < 0.75f * EXP_LIMIT))) return F(vector_exp)(x);
