@@ -40,6 +40,14 @@ def test_sums_over_each_set_of_axes(shape, dtype):
     assert_same_bits(dy2st.to_static(sums, backend="native"), noise(shape, dtype))
 
 
+def test_the_contiguous_axis_may_be_the_first():
+    def sums(x, y):
+        return (2 * x).sum(), x.sum(axis=0), x.sum(axis=1), y.T.sum(axis=0)
+
+    x = noise((300, 4, 20), "f")
+    assert_same_bits(dy2st.to_static(sums, backend="native"), np.asfortranarray(x), x)
+
+
 def test_the_moments_of_a_constant_series():
     static = dy2st.to_static(lambda x: (x.mean(), x.std()), backend="native")
     assert_same_bits(static, np.full(91, 141.6))

@@ -57,6 +57,15 @@ def kept(reduced: Value, axes: tuple[int, ...], source: Value) -> Value:
     return views.spread(reduced, axes, shape)
 
 
+def reduce_in_order(value: Value, kind: str, axes: tuple[int, ...], order: str | None) -> Value:
+    """NumPy takes the terms as they lie in memory, which decides how a total is rounded."""
+    if order != "F" or kind not in ("add", "multiply") or value.dtype.kind not in "fc":
+        return reduce(value, kind=kind, axes=axes)
+    mirrored = tuple(value.rank - 1 - axis for axis in reversed(axes))
+    total = reduce(views.transpose(value, range(value.rank)[::-1]), kind=kind, axes=mirrored)
+    return views.transpose(total, range(total.rank)[::-1])
+
+
 def _folded(emit: Callable[[Value, Value], Value], value: Value, axis: int, start: Value) -> Value:
     def step(index: Value, total: Value) -> list[Value]:
         return [emit(total, indexed(value, axis, index))]
@@ -94,11 +103,11 @@ def reduce_with(
     if ufunc not in _KINDS:
         total = _reduced_by_loop(ufunc, value, axes, start)
     elif start is None:
-        total = reduce(value, kind=_KINDS[ufunc], axes=axes)
+        total = reduce_in_order(value, _KINDS[ufunc], axes, order_for(array))
     else:
         (total,) = select(
             known(count_along(value, axes) > 0),
-            lambda: [emit(start, reduce(value, kind=_KINDS[ufunc], axes=axes))],
+            lambda: [emit(start, reduce_in_order(value, _KINDS[ufunc], axes, order_for(array)))],
             lambda: [start],
             [start.type],
         )
