@@ -6,7 +6,6 @@ to trace them, and cannot count on having their files.
 
 from __future__ import annotations
 
-import ast
 import dis
 import gc
 import hashlib
@@ -20,7 +19,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeAlias
 
 from dy2st.errors import ConversionError
-from dy2st.rewrite.source import definition_of
+from dy2st.rewrite.source import definition_and_text
 
 Sources: TypeAlias = dict[tuple[Any, ...], tuple[str, list[str]]]
 """For each function's code, the name of its file, and lines that hold its definition."""
@@ -36,9 +35,9 @@ def reduced(static: Any, *options: Any) -> Any:
     if _named(static) is static and isinstance(function, FunctionType):
         function = static._twin
     sources = {
-        _key(it.__code__): (PurePath(it.__code__.co_filename.strip("<>")).name, _lines(it, node))
+        _key(it.__code__): (PurePath(it.__code__.co_filename.strip("<>")).name, lines)
         for it in _sent_by_value(function)
-        if (node := _definition(it))
+        if (lines := _own_lines(it))
     }
     return restored, (type(static), function, options, sources)
 
@@ -64,7 +63,7 @@ def restored(cls: type, function: Any, options: tuple[Any, ...], sources: Source
     for it in _sent_by_value(function):
         key = _key(it.__code__)
         source = sources.get(key) or sources.get(key[:3])  # the first release's keys are shorter
-        if source and not _definition(it):
+        if source and not _own_lines(it):
             file, lines = source
             digest = hashlib.sha256("".join(lines).encode()).hexdigest()[:8]
             file = f"<{file} {digest}>"
@@ -78,29 +77,22 @@ def _key(code: CodeType) -> tuple[Any, ...]:
     return code.co_qualname, code.co_firstlineno, code.co_code, code.co_linetable
 
 
-def _definition(function: FunctionType) -> ast.FunctionDef | None:
-    with suppress(ConversionError):
-        return definition_of(function)
-    return None
-
-
-def _lines(function: FunctionType, node: ast.FunctionDef) -> list[str]:
-    """A module that holds one definition, on the lines where it was, and no other text."""
-    code = function.__code__
-    source = linecache.getlines(code.co_filename, function.__globals__)
-    own = [line.encode() for line in source[node.lineno - 1 : node.end_lineno]]
+def _own_lines(function: FunctionType) -> list[str]:
+    """A module that holds the definition, on the lines where it was, and no other text."""
+    try:
+        node, text = definition_and_text(function)
+    except ConversionError:
+        return []
+    source = (text.encode() if isinstance(text, str) else text).splitlines(keepends=True)
+    before, own = [b"\n"] * (node.lineno - 1), source[node.lineno - 1 : node.end_lineno]
     own[-1] = own[-1][: node.end_col_offset]
-    lines = [b"\n"] * (node.lineno - 1)
-    if code.co_name == "<lambda>":
+    if function.__code__.co_name == "<lambda>":
         own[0] = b"(" + own[0][node.col_offset :]
         own[-1] += b")"
-    else:
-        if indent := own[0][: node.col_offset]:
-            lines[0] = b"if ...:\n"
-        if node.decorator_list:  # the code is known by the line of its first decorator
-            lines[code.co_firstlineno - 1] = indent + b"@...\n"
+    elif node.col_offset:
+        before[0] = b"if ...:\n"
     own[-1] += b"\n"
-    return [line.decode() for line in lines + own]
+    return [line.decode(errors="replace") for line in before + own]
 
 
 def _moved(code: CodeType, file: str) -> CodeType:

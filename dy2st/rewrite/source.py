@@ -23,6 +23,10 @@ _PADDING = ("PUSH_NULL", "EXTENDED_ARG", "NOP")
 
 def definition_of(function: FunctionType) -> ast.FunctionDef:
     """The function's definition, whose parts are shared. A lambda's has the form of a `def`."""
+    return definition_and_text(function)[0]
+
+
+def definition_and_text(function: FunctionType) -> tuple[ast.FunctionDef, str | bytes]:
     code = function.__code__
     location, has_text = Location.of(code), False
     with deep_recursion(), no_warnings():  # Python gave them when it compiled the file
@@ -30,7 +34,7 @@ def definition_of(function: FunctionType) -> ast.FunctionDef:
             has_text = True
             for node in _candidates(text, code):
                 if _is_source_of(_as_imported(node, function, text), code):
-                    return _as_def(copy.copy(node))
+                    return _as_def(copy.copy(node)), text
     if not has_text:
         raise ConversionError(
             f"`{code.co_name}` has no source code to read.",

@@ -97,6 +97,7 @@ FAILING = {
         (np.ones(2), np.array([2])),
         IndexError,
     ),
+    "unused": (lambda x, k: (1 / k, False)[1], (0, 1.0), (0, 0.0), ZeroDivisionError),
     "division": (lambda x, k: x / k if x > 0 else x, (-1.0, 0.0), (1.0, 0.0), ZeroDivisionError),
     "overflow": (lambda x, k: x * k + 1, (2**31, -(2**32)), (2**31, 2**32), IntegerOverflow),
     "singular": (

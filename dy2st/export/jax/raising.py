@@ -31,7 +31,8 @@ def unless_failed(number: Any, failures: Sequence[Failure], values: list[Any]) -
         return values
     number = _one_for_the_batch(jax.lax.stop_gradient(number))
     passed = jax.lax.cond(number == 0, lambda: True, stop_later)
-    return jax.tree.map(lambda value: jnp.where(passed, value, jnp.zeros_like(value)), values)
+    # The other side is no constant, or XLA would drop the choice for a value that equals it.
+    return jax.tree.map(lambda value: jnp.where(passed, value, passed.astype(value.dtype)), values)
 
 
 @custom_vmap
