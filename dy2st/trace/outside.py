@@ -111,6 +111,8 @@ class Outside:
         self.tables: dict[Path, Path] = {}
         self._pins: dict[Any, Path] = {}
         self.objects: dict[Path, Value] = {}
+        self.swapped: dict[Box, np.dtype] = {}
+        """The true dtypes of the buffers that are not in the machine's byte order."""
 
     def _is_known(self, fact: str, path: Path) -> bool:
         return (fact, path.label) in self.trace.discoveries.by_handle
@@ -270,6 +272,8 @@ class Outside:
         for early in (lifted, *lifted.window.shape):
             early.born = 0
         lifted.buffer.order, lifted.buffer.label = order_of(array), path.label
+        if dtype != array.dtype:
+            self.swapped[lifted.buffer] = array.dtype
         self.adopt(lifted.buffer, path)
         return lifted
 

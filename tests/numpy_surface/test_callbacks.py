@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import dy2st
+from tests.numpy_surface.programs import define
 
 X = np.array([3.0, 1.0, 4.0, 1.5])
 
@@ -95,11 +96,79 @@ def test_third_party_ufuncs(dy2st_check):
         lambda x: np.save("never-written.npy", x),
         lambda x: np.seterr(all="raise"),
         lambda x: np.isfortran(np.outer(x, x).T),
-        lambda x: np.outer(x, x).T.ravel("K"),
-        lambda x: np.nextafter(x, 0, x),
-        lambda x: np.gcd.at(x.astype(int), [0], 2),
+        lambda x: np.outer(x, x).T[::2].ravel("K"),
+        lambda x: np.concatenate([x[1:], x[:1]], out=x),
     ],
 )
 def test_effects_and_layouts_are_refused(function):
     with pytest.raises(dy2st.ConversionError):
         dy2st.to_static(function)(X.copy())
+
+
+def function_of(code):
+    *statements, last = code.split("; ")
+    names = {name: pytest.importorskip(f"scipy.{name}") for name in ("ndimage", "linalg")}
+    return define("\n    ".join(["def row(x):", *statements, f"return {last}"]), **names)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "out = np.zeros(4, np.int32); count = ndimage.label(x > 2, output=out); out, count",
+        "out = np.zeros(4); ndimage.uniform_filter1d(x, 3, -1, out) is out, out",
+        "ndimage.uniform_filter(x, 3, output=x) is x",
+        "far = np.zeros(4); ndimage.distance_transform_edt(x > 1, distances=far); far",
+        "np.nextafter(x[1:], 0, x[:-1])[0]",
+        "parts = np.zeros(4), np.zeros(4, 'i4'); np.frexp(x, out=parts)[1] is parts[1], parts",
+        "n = x.astype(int); np.gcd.at(n, [0, 2], 2); n",
+        "np.median(x, None, None, True)",
+        "np.asarray_chkfinite(x)[0] = 1; 0",
+        "np.round(x[:2], 30, out=x[:2])[0]",
+        "np.outer(x, x + 1).T.ravel('K')",
+        "rows, columns, _ = np.diag_indices(3, 3); rows += x.size; columns",
+        "np.cumsum(x, out=np.broadcast_to(0j, 4))",
+        "np.lib.stride_tricks.sliding_window_view(x, 2, subok=True).fill(0)",
+    ],
+)
+def test_writes_reach_the_arguments(code, dy2st_check):
+    dy2st_check(function_of(code), X)
+
+
+def test_a_write_that_the_rehearsal_did_not_show_is_refused():
+    """The made-up mask is all true, and for that the distances are the ones already there."""
+    code = "far = np.arange(1.0, 5); ndimage.distance_transform_edt(x > 2, distances=far); far"
+    with pytest.raises(dy2st.ConversionError, match="writes to an argument"):
+        dy2st.to_static(function_of(code))(X)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "x.view(np.complex128)",
+        "x[2:].view(np.int64)[::-1]",
+        "x += 1; x.view(np.int64)",
+        "x.view(np.int64) if x[0] > 0 else np.zeros(4, int)",
+        "np.trim_zeros(x * 1 if x[0] < 0 else x)",
+        "np.asarray_chkfinite(x)",
+        "x[0] = 0; np.trim_zeros(x)",
+        "np.dsplit(x.reshape(1, 1, 4), 2)[1]",
+    ],
+)
+def test_a_view_that_is_returned_is_that_view(code):
+    function, plain, given = function_of(code), X.copy(), X.copy()
+    function(plain).flat[0] = 7
+    dy2st.to_static(function)(given).flat[0] = 7
+    assert given.tolist() == plain.tolist() != X.tolist()
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "x.view(np.int64)[0] = 1; x[0]",
+        "bits = x.view(np.int64); x[0] = 1; bits[0]",
+        "linalg.solve(np.diag(x), x, False, True, True)",
+    ],
+)
+def test_what_could_tell_a_copy_from_the_array_is_refused(code):
+    with pytest.raises(dy2st.ConversionError):
+        dy2st.to_static(function_of(code))(X.copy())

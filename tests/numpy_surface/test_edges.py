@@ -67,6 +67,7 @@ ERRORS = [
     ("np.clip(a, 1)", X),
     ("np.clip(a, 1, 2, max=3)", X),
     ("np.concatenate([a], out=a * 0, dtype=float)", X),
+    ("np.dot(a, a.T, out=np.zeros((2, 2)).T)", M),
     ("np.digitize(a, b)", X, np.array([nan, 1, 2, nan])),
     ("np.zeros((a, 2))", True),
     ("np.zeros(2, order='K') + a", 1.0),

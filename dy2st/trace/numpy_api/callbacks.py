@@ -1,22 +1,23 @@
 """Pure library functions with no stand-in, which are called back in Python at run time.
 
-A rehearsal on made-up arguments shows the outline of the result: its containers, dtypes and ranks.
-Sizes stay unknown. Every real call is checked against that outline, so a wrong guess is a refusal.
+A rehearsal on made-up arguments shows the outline of the result (its containers, dtypes, ranks and
+views) and which arguments are written. Sizes stay unknown. Every real call is checked against that,
+so a wrong guess is a refusal.
 """
 
 from __future__ import annotations
 
+import inspect
 import itertools
-import operator
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from dy2st import recipe
-from dy2st.errors import ConversionError, Location
+from dy2st.errors import ConversionError
 from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import views
@@ -24,17 +25,30 @@ from dy2st.graph.ops.elementwise import cast
 from dy2st.graph.types import DTYPES, PYTHON_DTYPES, ArrayType
 from dy2st.settings import no_warnings
 from dy2st.trace.branches import branch
+from dy2st.trace.byte_order import swap, true_dtype
 from dy2st.trace.calls import FALLBACKS
 from dy2st.trace.concrete import freeze
 from dy2st.trace.effects import call_library
 from dy2st.trace.exits import RecipeWriter, snapshot
 from dy2st.trace.memory_order import order_of
-from dy2st.trace.numpy_api.operands import joint_sizes, perhaps_view, value_of
+from dy2st.trace.numpy_api.lending import (
+    REAL_OR_COMPLEX,
+    STATE_THE_TYPE,
+    Callback,
+    Leaf,
+    Loan,
+    Viewer,
+    is_ufunc,
+    leaves_of,
+    mapped,
+)
+from dy2st.trace.numpy_api.operands import joint_sizes, letter_of, value_of
+from dy2st.trace.numpy_api.sharing import is_same_array, may_overlap, perhaps_view
 from dy2st.trace.numpy_api.twins import numpy_source, twin_or
 from dy2st.trace.purity import is_pure, name_of
 from dy2st.trace.python_api.truth import truth
-from dy2st.trace.state import Retrace, Unreachable, current, user_location
-from dy2st.trace.values import Array, Deferred, natively, new_list, unsupported, wrap
+from dy2st.trace.state import Retrace, Spoiled, Unreachable, current, user_location
+from dy2st.trace.values import Array, Deferred, natively, new_list, pick, unsupported, wrap
 
 _MODULES = (
     *("numpy.linalg", "numpy.fft", "numpy.polynomial", "numpy.lib.scimath"),
@@ -51,12 +65,12 @@ _IMPURE_PREFIXES = ("set_", "seterr", "setbuf", "get", "save", "show_", "registe
 _METHODS = "argpartition partition".split()
 _WRITE_FIRST = {np.ndarray.partition, np.ndarray.sort, np.ndarray.put, np.ndarray.fill}
 _WRITE_FIRST |= {np.put, np.place, np.putmask, np.put_along_axis, np.fill_diagonal, np.copyto}
-_REAL_OR_COMPLEX = {np.roots, np.emath.sqrt, np.emath.log}
-_FIX = "call it through dy2st.host_call, and state what it returns."
+_OUTPUTS = ("out", "output")
+_STALE_VIEW = Spoiled("This hands out a view of an outside array that was written.", "copy it.")
 
 
 def can_call_back(function: Any) -> bool:
-    if isinstance(function, np.ufunc) or getattr(function, "__objclass__", None) is np.ufunc:
+    if is_ufunc(function):
         return True
     name, module = getattr(function, "__name__", ""), getattr(function, "__module__", None) or ""
     if getattr(function, "__objclass__", None) is np.ndarray:
@@ -65,103 +79,6 @@ def can_call_back(function: Any) -> bool:
         return False
     is_method = "." in getattr(function, "__qualname__", "")
     return (module in _EXACT_MODULES or module.startswith(_MODULES)) and not is_method
-
-
-@dataclass(frozen=True)
-class Leaf:
-    cls: type
-    dtype: np.dtype
-    rank: int
-    is_view: bool
-
-    def __str__(self) -> str:
-        kind = "view" if self.is_view else "array"
-        return (
-            f"a {self.rank}-d {self.dtype} {kind}" if self.cls is np.ndarray else self.cls.__name__
-        )
-
-    __repr__ = __str__
-
-
-def _mapped(function: Callable[[Any], Any], tree: Any) -> Any:
-    if not isinstance(tree, tuple | list):
-        return function(tree)
-    parts = [_mapped(function, part) for part in tree]
-    return parts if isinstance(tree, list) else tuple.__new__(type(tree), parts)
-
-
-def _leaves(tree: Any) -> list[Any]:
-    found: list[Any] = []
-    _mapped(found.append, tree)
-    return found
-
-
-def _read_only(thing: Any) -> Any:
-    if isinstance(thing, np.ndarray):
-        thing = thing.copy()  # compiled code may ignore the flag
-        thing.flags.writeable = False
-    return thing
-
-
-@dataclass(frozen=True)
-class Callback:
-    """Calls a function, and gives the leaves of its result if that has the expected outline."""
-
-    function: Any
-    location: Location | None
-    expected: Any = None
-
-    @property
-    def __name__(self) -> str:
-        return name_of(self.function)
-
-    def run(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Any, Any]:
-        """The result, or the one argument that the function writes, and its outline."""
-        args = _mapped(_read_only, list(args))
-        kwargs = {name: _mapped(_read_only, value) for name, value in kwargs.items()}
-        given = [a for a in _leaves([args, *kwargs.values()]) if isinstance(a, np.ndarray)]
-        if self.function in _WRITE_FIRST:
-            args[0] = args[0].copy()
-        if kwargs.get("out") is not None:
-            kwargs["out"] = kwargs["out"].copy()
-        try:
-            found = self._invoke(*args, **kwargs)
-        except ValueError as error:
-            if "read-only" not in str(error):
-                raise
-            reason = f"`{self.__name__}` writes to an argument, which cannot be converted here."
-            raise ConversionError(reason, "assign its result instead.", self.location) from None
-        found = args[0] if self.function in _WRITE_FIRST else found
-
-        def outline(leaf: Any) -> Leaf:
-            is_view = isinstance(leaf, np.ndarray) and any(
-                np.may_share_memory(leaf, a) for a in given
-            )
-            array = np.asarray(leaf)
-            return Leaf(type(leaf), array.dtype, array.ndim, is_view)
-
-        return found, _mapped(outline, found)
-
-    def _invoke(self, *args: Any, **kwargs: Any) -> Any:
-        if getattr(self.function, "__objclass__", None) is np.ndarray:  # it may be a scalar's
-            return operator.methodcaller(self.function.__name__, *args[1:], **kwargs)(args[0])
-        found = self.function(*args, **kwargs)
-        if self.function not in _REAL_OR_COMPLEX:
-            return found
-        is_real = _leaves(found)[0].dtype.kind != "c"
-        return is_real, _mapped(lambda part: part.astype(np.result_type(part, 1j)), found)
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        found, outline = self.run(args, kwargs)
-        pairs = zip(_leaves(outline), _leaves(self.expected))
-        if _mapped(type, outline) != _mapped(type, self.expected) or not all(
-            got in (wanted, replace(wanted, is_view=False)) for got, wanted in pairs
-        ):
-            reason = f"The type of the result of `{self.__name__}` depends on the data."
-            details = f"expected: {self.expected}", f"found:    {outline}"
-            raise ConversionError(reason, _FIX, self.location, details)
-        leaves = [np.array(a, order="C") if type(a) is np.ndarray else a for a in _leaves(found)]
-        return leaves[0] if len(leaves) == 1 else leaves
 
 
 def _sample(value: Value, size: int, integer: int) -> Any:
@@ -189,102 +106,170 @@ def _samples(operands: Sequence[Value]) -> Iterator[list[Any]]:
         yield [_sample(value, size, integer) for value in operands]
 
 
-def _rehearsed(callback: Callback, arguments: recipe.Recipe, operands: Sequence[Value]) -> Any:
-    """The outline of the result, or None if the function raises on everything that we try."""
+def _rehearsed(callback: Callback, slots: recipe.Recipe, operands: Sequence[Value]) -> Any:
+    """The call back with what to expect of it, or None if it raises on everything that we try."""
     for sample in _samples(operands):
         with no_warnings(), np.errstate(all="ignore"):
             try:
-                return callback.run(*arguments.build(sample, {}))[1]
+                given = slots.build(sample, {})
+                found = callback.invoke(copies := callback.lend(given))
             except ConversionError:
                 raise
             except Exception:
                 continue
+        callback = replace(callback, written=callback.written | callback.changed(given, copies))
+        return replace(callback, expected=callback.outline(found, copies))
     return None
 
 
-def _refuse_unless_by_value(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
-    """The function gets its arrays in C order, and what it writes to them is lost."""
-    options = [option for option in (*args, *kwargs.values()) if isinstance(option, str)]
-    sees_layout = function is np.ndarray.view or {"A", "K"}.intersection(options)
-    if sees_layout and any(isinstance(a, Array) and order_of(a) != "C" for a in args):
-        unsupported(
-            f"`{name_of(function)}` on an array that may not be in C order", "copy it first."
-        )
-    for name, option in kwargs.items():
+def _by_name(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+    """The arguments whose names are known."""
+    if isinstance(function, np.ufunc):
+        return {"out": tuple(args[function.nin :])} | kwargs
+    try:
+        return dict(zip(inspect.signature(function).parameters, args)) | kwargs
+    except ValueError:
+        return kwargs
+
+
+def _refuse_unless_by_value(function: Any, named: dict[str, Any], slots: Sequence[Any]) -> None:
+    """The function gets copies, which have no gaps whatever the strides of the arrays."""
+    letters = {letter_of(slot) for slot in slots if isinstance(slot, str)}
+    sees_layout = function is np.ndarray.view or letters & {"A", "F", "K"}
+    if sees_layout and any(isinstance(a, Array) and order_of(a) is None for a in slots):
+        what = f"`{name_of(function)}` on an array that may not be contiguous"
+        unsupported(what, "copy it first.")
+    for name, option in named.items():
         if name.startswith("overwrite") and option is not False:
             unsupported(f"The option `{name}`", "leave it out.")
-    if function is np.ufunc.at or not isinstance(kwargs.get("out"), Array | None):
-        unsupported(f"`{name_of(function)}`, which writes to these arguments,")
+
+
+def _planned(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Callback, Any]:
+    """A call back that has yet to be rehearsed, and its slots."""
+    given = mapped(pick, (tuple(args), tuple(kwargs.values())), tuple)
+    slots, named = (
+        leaves_of(given, tuple),
+        _by_name(function, given[0], dict(zip(kwargs, given[1]))),
+    )
+    _refuse_unless_by_value(function, named, slots)
+    outputs = [named.get(name) for name in _OUTPUTS]
+    outputs += [slots[0]] if function in _WRITE_FIRST else slots[1:2] * (function is np.ufunc.at)
+    targets = [a for a in leaves_of(outputs) if isinstance(a, Array)]
+
+    def loan_of(array: Array) -> Loan:
+        first = next(k for k, other in enumerate(slots) if is_same_array(array, other))
+        dtype = array.dtype if is_ufunc(function) else true_dtype(array)
+        return Loan(dtype, "F" if order_of(array) == "F" else "C", array.is_writeable, first)
+
+    loans = tuple(loan_of(slot) if isinstance(slot, Array) else None for slot in slots)
+    written = frozenset(k for k, a in enumerate(slots) if any(is_same_array(t, a) for t in targets))
+    nesting = mapped(lambda _: None, given, tuple)
+    return Callback(function, user_location(), nesting, tuple(kwargs), loans, written), slots
+
+
+def _refuse_unless_apart(callback: Callback, slots: Sequence[Any]) -> None:
+    """A write to one copy does not show in another."""
+    for target in (slots[k] for k in callback.written):
+        if not isinstance(target, Array):
+            unsupported(f"`{callback.__name__}`, which writes to an array in a list,")
+        others = (other for other in slots if not is_same_array(target, other))
+        if not is_ufunc(callback.function) and any(may_overlap(a, target) for a in others):
+            what = f"`{callback.__name__}`, whose output may overlap another argument,"
+            unsupported(what, "give it a copy of that argument.")
 
 
 def call_back(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if function in _WRITE_FIRST and args and not isinstance(args[0], Array):
+        return _call_back(function, *args, **kwargs)  # for NumPy's error
     return twin_or(partial(_call_back, function), function, *args, **kwargs)
 
 
 def _call_back(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    _refuse_unless_by_value(function, args, kwargs)
-    written = args[0] if function in _WRITE_FIRST else kwargs.get("out")
+    plan, slots = _planned(function, args, kwargs)
     writer = RecipeWriter(by_value=True)
-    arguments, operands = writer.write((args, kwargs)), list(writer.operands)
-    callback = Callback(function, user_location())
-    outline = _rehearsed(callback, arguments, operands)
-    if outline is None:
+    arguments, operands = writer.write(tuple(slots)), list(writer.operands)
+    if (callback := _rehearsed(plan, arguments, operands)) is None:
         if current().turns_to_twins():
             raise Retrace
-        call_library(callback, args, kwargs)  # raises NumPy's error, or else refuses
+        call_library(plan, slots, {})  # raises NumPy's error, or else refuses
         raise Unreachable
-    is_view = any(leaf.is_view for leaf in _leaves(outline))
+    _refuse_unless_apart(callback, slots)
+    leaves = leaves_of(callback.expected)
     constants = [value.data for value in operands if isinstance(value, Constant)]
-    if len(constants) == len(operands) and written is None and not is_view:
-        if all(leaf.dtype in DTYPES or not leaf.rank for leaf in _leaves(outline)):
-            plain_args, plain_kwargs = arguments.build(constants, {})
-            return freeze(natively(function, *plain_args, **plain_kwargs))
-    if isinstance(outline, Leaf) and outline.cls is str:
+    if len(constants) == len(operands) and not callback.written:
+        if all(leaf.base is None and (leaf.dtype in DTYPES or not leaf.rank) for leaf in leaves):
+            found = natively(callback.invoke, callback.lend(arguments.build(constants, {})))
+            return _real_if_so(function, freeze(found))
+    if isinstance(callback.expected, Leaf) and callback.expected.cls is str:
         return Deferred(str, recipe.invoke, snapshot((function, args, kwargs)))
-    found = _emit(replace(callback, expected=outline), args, kwargs)
-    if written is not None:
-        written.write(found.read())
-        return None if function in _WRITE_FIRST else written
-    if function in _REAL_OR_COMPLEX:
-        return branch(truth(found[0]), lambda: _mapped(_real_part, found[1]), lambda: found[1])
-    return found
+    return _real_if_so(function, _emit(callback, slots))
 
 
-def _real_part(number: Any) -> Any:
-    return wrap(cast(number.read(), np.finfo(number.dtype).dtype))
+def _real_if_so(function: Any, found: Any) -> Any:
+    if function not in REAL_OR_COMPLEX:
+        return found
+    is_real, number = found
+    real = partial(cast, value_of(number), np.finfo(number.dtype).dtype)
+    return branch(truth(is_real), lambda: wrap(real()), lambda: number)
 
 
-def _emit(callback: Callback, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+def _emit(callback: Callback, slots: Sequence[Any]) -> Any:
     function, shape = callback.function, None
-    if isinstance(function, np.ufunc) and function.signature is None and not kwargs:
-        sizes = joint_sizes([views.shape_of(value_of(arg)) for arg in args])
+    is_plain = not callback.names and set(callback.nesting[0]) == {None}
+    if isinstance(function, np.ufunc) and function.signature is None and is_plain:
+        sizes = joint_sizes([views.shape_of(value_of(arg)) for arg in slots])
         shape = tuple(size.type.content for size in sizes)
 
     def type_of(leaf: Leaf) -> ArrayType:
-        if leaf.dtype not in DTYPES or leaf.cls not in (
-            np.ndarray,
-            leaf.dtype.type,
-            *PYTHON_DTYPES,
-        ):
-            unsupported(f"`{callback.__name__}`, which gives {leaf},", _FIX)
+        dtype = leaf.dtype.newbyteorder("=")
+        if dtype not in DTYPES or leaf.cls not in (np.ndarray, dtype.type, *PYTHON_DTYPES):
+            unsupported(f"`{callback.__name__}`, which gives {leaf},", STATE_THE_TYPE)
         sizes = shape or tuple(dims.unknown_size() for _ in range(leaf.rank))
-        return ArrayType(leaf.dtype, sizes, leaf.cls in PYTHON_DTYPES)
+        return ArrayType(dtype, sizes, leaf.cls in PYTHON_DTYPES)
 
-    values = iter(
-        call_library(callback, args, kwargs, list(map(type_of, _leaves(callback.expected))))
-    )
-    arrays = [arg for arg in _leaves([*args, *kwargs.values()]) if isinstance(arg, Array)]
+    leaves, targets = leaves_of(callback.expected), [slots[k] for k in sorted(callback.written)]
+    types = [type_of(leaf) for leaf in leaves if leaf.has_value]
+    contents = [ArrayType(target.dtype, target.window.dims) for target in targets]
+    values = call_library(callback, slots, {}, [*types, *contents])
+    for target, content in zip(targets, values[len(types) :]):
+        target.write(content)
+    handles, results = list(slots), iter(values)
+    for position, leaf in enumerate(leaves):
+        if not leaf.has_value:
+            handles.append(None if leaf.base is None else handles[leaf.base])
+        elif leaf.cls is np.ndarray:
+            handles.append(_array_for(callback, position, next(results), handles))
+        else:
+            handles.append(wrap(next(results)))
+    return _rebuilt(callback.expected, iter(handles[len(slots) :]))
 
-    def rebuilt(part: Any) -> Any:
-        if isinstance(part, list):
-            return new_list(map(rebuilt, part))
-        if isinstance(part, tuple):
-            return tuple.__new__(type(part), [*map(rebuilt, part)])
-        if part.cls is not np.ndarray:
-            return wrap(next(values))
-        return perhaps_view(next(values), *(arrays if part.is_view else ()))
 
-    return rebuilt(callback.expected)
+def _array_for(callback: Callback, position: int, value: Value, handles: Sequence[Any]) -> Array:
+    leaf, slots = leaves_of(callback.expected)[position], handles[: len(callback.loans)]
+    if leaf.base is None:
+        array = Array.standing_in(value, None)
+    elif not isinstance(base := handles[leaf.base], Array):
+        unsupported(f"`{callback.__name__}`, which gives a view of an array in a list,")
+    elif leaf.base >= len(slots):
+        unsupported(f"`{callback.__name__}`, whose results share memory,")
+    else:
+        others = snapshot((*slots[: leaf.base], *slots[leaf.base + 1 :]))
+        array = perhaps_view(value, base, Viewer(callback, leaf.base, position), *others)
+        # Where the view lies may depend on elements that the outside array has yet to be given.
+        is_stale = not base.buffer.closure().keys().isdisjoint(current().outside.written())
+        if is_stale and callback.function is not np.ndarray.view:
+            array.buffer.come_from(_STALE_VIEW)
+    array.writeable = leaf.writeable
+    if not leaf.dtype.isnative:
+        swap(array)
+    return array
+
+
+def _rebuilt(outline: Any, handles: Iterator[Any]) -> Any:
+    if isinstance(outline, Leaf):
+        return next(handles)
+    parts = [_rebuilt(part, handles) for part in outline]
+    return new_list(parts) if isinstance(outline, list) else tuple.__new__(type(outline), parts)
 
 
 def _offer(function: Any) -> Callable[..., Any] | None:

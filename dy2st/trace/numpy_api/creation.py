@@ -12,6 +12,7 @@ from dy2st.graph.ops.axes import flattened, size_product
 from dy2st.graph.ops.elementwise import cast, equal
 from dy2st.graph.types import DTYPES
 from dy2st.trace.branches import refuse_unless, require
+from dy2st.trace.byte_order import copied_from, true_dtype
 from dy2st.trace.calls import call, call_pure
 from dy2st.trace.concrete import concrete_index, index_value, thaw
 from dy2st.trace.facts import decide
@@ -23,13 +24,13 @@ from dy2st.trace.numpy_api.operands import (
     filled,
     flag,
     letter_of,
-    perhaps_view_by,
     result,
     stored_value,
     value_of,
     weak_type,
 )
 from dy2st.trace.numpy_api.registry import stands_for
+from dy2st.trace.numpy_api.sharing import perhaps_view_by
 from dy2st.trace.numpy_api.ufuncs import write_where
 from dy2st.trace.python_api.arithmetic import to_int
 from dy2st.trace.python_api.iteration import collect, for_each
@@ -78,7 +79,8 @@ def full_like(
         like.shape if shape is None else shape, fill_value, like.dtype if dtype is None else dtype
     )
     keeps_order = made.ndim == like.ndim or letter_of(order) not in ("K", None)
-    return Array.holding(made.read(), _layout(order, like) if keeps_order else "C")
+    made = Array.holding(made.read(), _layout(order, like) if keeps_order else "C")
+    return copied_from(made, like) if dtype is None else made
 
 
 def _uniform(number: int, shape: Any, dtype: Any = None, order: str = "C") -> Array:
@@ -121,11 +123,7 @@ def array(
 ) -> Array:
     source, copy, order = pick(object), copy_mode(copy), letter_of(order)
     layout = _layout(order, source)
-    may_stay = (
-        isinstance(source, Array)
-        and not copy
-        and (dtype is None or dtype_of(dtype) == source.dtype)
-    )
+    may_stay = isinstance(source, Array) and not copy and (dtype is None or _has(source, dtype))
     stays = may_stay and (order in ("K", "A", None) or has_order(source, order))
     if stays is None:
         made = perhaps_view_by("asarray", source.read(), source, None, order)
@@ -133,7 +131,12 @@ def array(
         fail(ValueError, "Unable to avoid copy while creating an array as requested.")
     else:
         made = source if stays else Array.holding(value_of(source, dtype), layout)
+    made = copied_from(made, source) if dtype is None else made
     return at_least(made, concrete_index(ndmin))
+
+
+def _has(array: Array, dtype: Any) -> bool:
+    return dtype_of(dtype) == array.dtype and true_dtype(array).isnative
 
 
 def at_least(source: Array, rank: int) -> Array:
@@ -180,7 +183,12 @@ def _copy_method(a: Variable, order: str = "C") -> Any:
 def _astype(
     a: Variable, dtype: Any, order: str = "K", casting: Any = "unsafe", *, copy: Any = True
 ) -> Any:
-    if not natively(np.can_cast, a.dtype, dtype_of(dtype), thaw(casting)):
+    if not natively(
+        np.can_cast,
+        _dtype_attribute(a) if casting == "no" else a.dtype,
+        dtype_of(dtype),
+        thaw(casting),
+    ):
         raise NotImplementedError
     if isinstance(a, Array):
         return array(a, dtype_of(dtype), copy=flag(copy) or None, order=order)
@@ -254,7 +262,7 @@ def _tolist(a: Any) -> Any:
 
 @stands_for(np.ndarray.dtype)
 def _dtype_attribute(a: Variable) -> np.dtype:
-    return a.dtype
+    return true_dtype(a) if isinstance(a, Array) else a.dtype
 
 
 @stands_for(np.ndarray.itemsize)

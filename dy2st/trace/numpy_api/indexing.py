@@ -17,6 +17,7 @@ from dy2st.graph.ops.indexing import INDEX, gather, nonzero, scatter
 from dy2st.graph.ops.reductions import everywhere
 from dy2st.graph.ops.views import Window
 from dy2st.trace.branches import refuse_unless, require
+from dy2st.trace.byte_order import copied_from
 from dy2st.trace.concrete import index_value
 from dy2st.trace.memory_order import order_for
 from dy2st.trace.numpy_api.operands import (
@@ -186,11 +187,11 @@ def get_item(owner: Variable, key: Any) -> Any:
     if chosen.indices:
         gathered = views.transpose(gather(chosen.view.read(), *chosen.indices), chosen.order())
         is_plain = not chosen.place and order_for(owner, *_parts_of(key)) == "C"
-        return result(gathered, "C" if is_plain else None)
+        return copied_from(result(gathered, "C" if is_plain else None), owner)
     if chosen.is_element:
         return result(chosen.view.read())
     if any(isinstance(pick(part), Array) for part in _parts_of(key)):  # a 0-d index array copies
-        return Array.holding(chosen.view.read(), order_for(chosen.view))
+        return copied_from(Array.holding(chosen.view.read(), order_for(chosen.view)), owner)
     return chosen.view
 
 

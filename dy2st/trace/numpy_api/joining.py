@@ -38,7 +38,6 @@ from dy2st.trace.numpy_api.operands import (
     integer_of,
     line_of,
     listed,
-    may_overlap,
     promoted,
     require_same_shape,
     stack,
@@ -48,6 +47,7 @@ from dy2st.trace.numpy_api.operands import (
 )
 from dy2st.trace.numpy_api.registry import stands_for
 from dy2st.trace.numpy_api.shapes import at_least_3d
+from dy2st.trace.numpy_api.sharing import may_overlap
 from dy2st.trace.python_api.iteration import fixed_items
 from dy2st.trace.slices import checked_position
 from dy2st.trace.values import Array, class_of, fail, message, new_list, pick, unsupported
@@ -99,14 +99,14 @@ def _join(
     arrays: Any, prepare: Callable[[Any], Value], axis: Any, dtype: Any = None, out: Any = None
 ) -> Array:
     """`axis` is a function of the first prepared part."""
-    if dtype is not None and out is not None:
-        raise NotImplementedError
+    if out is not None and (dtype is not None or may_overlap(arrays, out)):
+        raise NotImplementedError  # NumPy reads each part after it has written those before
     if (rows := growing_rows(arrays)) is not None:
         if isinstance(rows.element, Either):
             unsupported("Joining a list whose items differ in type")
         whole, order = _joined_rows(rows, prepare, axis), None
     else:
-        parts = _parts(arrays, "concatenate", out)
+        parts = _parts(arrays, "concatenate")
         values = promoted(*map(prepare, parts))
         whole = joined(values, _axis_to_join(values[0], axis(values[0])))
         order = order_of_join(*parts)
@@ -115,19 +115,17 @@ def _join(
     return deliver(value_of(whole, dtype), out, order)
 
 
-def _parts(arrays: Any, verb: str, out: Any) -> tuple[Any, ...]:
+def _parts(arrays: Any, verb: str) -> tuple[Any, ...]:
     if not hasattr(class_of(arrays), "__getitem__"):
         fail(TypeError, "arrays to stack must be passed as a sequence")
     parts = tuple(map(pick, fixed_items(arrays)))
-    if any(may_overlap(part, out) for part in parts):
-        raise NotImplementedError  # NumPy reads each part after it has written those before
     return parts or fail(ValueError, f"need at least one array to {verb}")
 
 
 @stands_for(np.concatenate)
 def concatenate(arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None) -> Array:
     if axis is None:
-        if growing_rows(arrays) is None and any(map(weak_type, _parts(arrays, "concatenate", out))):
+        if growing_rows(arrays) is None and any(map(weak_type, _parts(arrays, "concatenate"))):
             raise NotImplementedError  # here alone, a built-in number takes the dtype of the rest
         return _join(arrays, lambda part: flattened(value_of(part)), lambda _: 0, dtype, out)
     return _join(arrays, value_of, lambda _: axis, dtype, out)
@@ -162,11 +160,13 @@ def _column_stack(tup: Any) -> Array:
 
 @stands_for(np.stack)
 def _stack(arrays: Any, axis: Any = 0, out: Any = None) -> Array:
+    if may_overlap(arrays, out):
+        raise NotImplementedError
     if (rows := growing_rows(arrays)) is not None:
         require(rows.length > 0, ValueError, "need at least one array to stack")
         stacked = stacked_rows(rows)
         return deliver(moved(stacked, 0, axis_of(axis, stacked.rank)), out)
-    parts = _parts(arrays, "stack", out)
+    parts = _parts(arrays, "stack")
     values = list(map(value_of, parts))
     axis = axis_of(axis, values[0].rank + 1)
     stacked = stack(values, "all input arrays must have the same shape", axis)

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from dy2st import recipe
 from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import views
@@ -31,12 +30,10 @@ from dy2st.trace.numpy_api import mixed_numbers as mixed
 from dy2st.trace.python_api.arithmetic import to_int
 from dy2st.trace.python_api.iteration import Range, fixed_items
 from dy2st.trace.python_api.truth import truth
-from dy2st.trace.state import Spoiled
 from dy2st.trace.values import (
     IMPLEMENTATIONS,
     Array,
     Choice,
-    Deferred,
     Ref,
     Variable,
     class_of,
@@ -344,44 +341,6 @@ def deliver(value: Value, out: Any, order: str | None = "C") -> Any:
     require_same_shape(value, out.read(), "output array has the wrong shape")
     out.write(value)
     return out
-
-
-def may_overlap(left: Any, right: Any) -> bool:
-    are_arrays = isinstance(left, Array) and isinstance(right, Array)
-    return are_arrays and left.buffer in right.buffer.closure()
-
-
-def perhaps_view(value: Value, *sources: Array) -> Array:
-    """A copy where NumPy may give a view. Reading either after a write to the other is refused."""
-    copy = Array.standing_in(value, None)
-    for source in sources:
-        for other, blame in source.buffer.closure().items():
-            copy.buffer.entangle(other, blame)
-    return copy
-
-
-def _outside_array(array: Array) -> Any:
-    """As `forms.origin_of`. A merge cannot emit the nodes that follow a view, but a call can."""
-    if array.buffer.origin is None or array.is_whole or array.source is not array.buffer:
-        return forms.origin_of(array)
-
-    def followed(origin: Any) -> Any:
-        if isinstance(origin, Choice):
-            return Choice(origin.tag, tuple(map(followed, origin.options)))
-        return origin.view(array.window) if isinstance(origin, Array) else origin
-
-    return followed(array.buffer.origin.content)
-
-
-def perhaps_view_by(viewer: str, value: Value, source: Array, *args: Any) -> Array:
-    """As `perhaps_view`. If it is handed out, `recipe.VIEWERS[viewer]` decides which it is."""
-    copy, base = perhaps_view(value, source), _outside_array(source)
-    options = base.options if isinstance(base, Choice) else [base]
-    if any(isinstance(option, Deferred | Spoiled) for option in options):
-        copy.buffer.come_from(forms.lost_origin(copy.buffer))
-    elif base is not None:
-        copy.buffer.come_from(Deferred(np.ndarray, recipe.view_or, (base, viewer, *args)))
-    return copy
 
 
 def axis_of(axis: Any, rank: int) -> int:

@@ -25,13 +25,13 @@ from dy2st.trace.numpy_api.operands import (
     fitted,
     flag,
     inexact,
-    perhaps_view_by,
     promoted,
     result,
     value_of,
     weak_type,
 )
 from dy2st.trace.numpy_api.registry import stands_for
+from dy2st.trace.numpy_api.sharing import perhaps_view_by
 from dy2st.trace.numpy_api.ufuncs import apply_ufunc, compute
 from dy2st.trace.python_api.iteration import fixed_items
 from dy2st.trace.values import (

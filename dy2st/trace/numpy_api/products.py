@@ -35,7 +35,7 @@ from dy2st.trace.numpy_api.operands import (
 from dy2st.trace.numpy_api.registry import stands_for
 from dy2st.trace.numpy_api.ufuncs import compute
 from dy2st.trace.python_api.iteration import fixed_items
-from dy2st.trace.values import Array, fail, message
+from dy2st.trace.values import Array, fail, message, unsupported
 
 
 def same_batches(left: Value, right: Value) -> list[Value]:
@@ -104,7 +104,9 @@ def _contracted(left: Value, right: Value, mine: Sequence[int], theirs: Sequence
 def dot(a: Any, b: Any, out: Any = None) -> Any:
     left, right = promoted(value_of(a), value_of(b))
     if isinstance(out, Array) and not has_order(out, "C"):
-        raise NotImplementedError  # it may be an error
+        if has_order(out, "C") is None:
+            unsupported("`np.dot` into an array that may not be contiguous", "use np.matmul.")
+        fail(ValueError, "output array is not acceptable (must be a C-Array)")
     if not (left.rank and right.rank):
         return deliver(left * right, out, None)
     if max(left.rank, right.rank) > 2:

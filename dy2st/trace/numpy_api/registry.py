@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from dy2st.trace.byte_order import copied_from, may_be_swapped
 from dy2st.trace.concrete import freeze
 from dy2st.trace.libraries import NO_VALUE
 from dy2st.trace.numpy_api.callbacks import call_back
@@ -18,6 +19,15 @@ StandIn = TypeVar("StandIn", bound=Callable[..., Any])
 
 COVERED: list[Any] = []
 """Every NumPy function, method and attribute that has a stand-in."""
+
+_KEEP_BYTE_ORDER = """
+    delete diag diagflat fftshift flatten gradient ifftshift imag insert matrix_power pad ravel
+    repeat reshape roll sort take tile
+""".split()
+"""What these make has the byte order of their first argument."""
+_MAY_KEEP_BYTE_ORDER = """
+    around compress extract fix full histogram meshgrid nan_to_num round unique unwrap
+""".split()
 
 
 def stands_for(*originals: Any) -> Callable[[StandIn], StandIn]:
@@ -41,8 +51,12 @@ def _backed(stand_in: Callable[..., Any], original: Any) -> Callable[..., Any]:
         if current().twin_depth:
             args, kwargs = without_idle_options(args, kwargs)
         try:
+            given = [*args, *kwargs.values()]
+            if original.__name__ in _MAY_KEEP_BYTE_ORDER and any(map(may_be_swapped, given)):
+                raise NotImplementedError
             found = stand_in(*args, **kwargs)
-            return freeze(found) if isinstance(found, np.ndarray) else found
+            found = freeze(found) if isinstance(found, np.ndarray) else found
+            return copied_from(found, given[0]) if original.__name__ in _KEEP_BYTE_ORDER else found
         except NotImplementedError:
             pass
         except TypeError as error:

@@ -30,7 +30,6 @@ from dy2st.trace.numpy_api.operands import (
     joint_sizes,
     letter_of,
     listed,
-    perhaps_view_by,
     require_broadcasts,
     result,
     sizes_of,
@@ -38,6 +37,7 @@ from dy2st.trace.numpy_api.operands import (
     value_of,
 )
 from dy2st.trace.numpy_api.registry import stands_for
+from dy2st.trace.numpy_api.sharing import perhaps_view_by
 from dy2st.trace.state import current
 from dy2st.trace.values import (
     Array,
