@@ -371,6 +371,18 @@ def inspected(x):
         return seen, type(error.__context__), error.__cause__
 
 
+class Reporter(Run):
+    def __exit__(self, kind, error, traceback):
+        self.state = str(error)
+        return True
+
+
+def reported(x):
+    with Reporter() as run:
+        x.reshape(int(x[0]) + 1, 2)
+    return run.state
+
+
 def chained(x):
     try:
         if x[0] == 0:
@@ -420,7 +432,7 @@ def consumer_stops(x):
 @pytest.mark.parametrize(
     "function",
     [
-        *(transfer, inspected, chained, raised_again, generator_stops, consumer_stops),
+        *(transfer, inspected, reported, chained, raised_again, generator_stops, consumer_stops),
         lambda x: list(next(v for v in x if v > k) for k in range(2)),
         lambda x: [next(v for v in x if v > k) for k in range(2)],
     ],

@@ -55,6 +55,7 @@ class LowerTry(FunctionPass):
 
     def handled(self, node: Node, attempted: str) -> Statements:
         names = {"ERROR": self.context.fresh("error"), "CATCHES": self.context.fresh("catches")}
+        is_read = any(h.name or "sys" in mentioned_names(h) for h in node.handlers)  # `exc_info`
         chain = self.fill("raise ERROR", node, **names)
         for k, handler in reversed(list(enumerate(node.handlers))):
             bound = [handler.name.id] if isinstance(handler.name, gast.Name) else []
@@ -79,7 +80,7 @@ class LowerTry(FunctionPass):
             node,
             CLASSES=classes,
             BODY=attempted,
-            IS_READ=constant(any(handler.name for handler in node.handlers), node),
+            IS_READ=constant(is_read, node),
             ELSE=orelse,
             HANDLERS=chain,
             **names,

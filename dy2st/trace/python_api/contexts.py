@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dis
 import inspect
 import warnings
 from collections.abc import Callable
@@ -66,9 +67,13 @@ class Traceback(Composite):
 
 
 def _protected(
-    body: Callable[[], Any], catches: Any, leave: Callable[[], Any], swallows: Callable[[Any], Any]
+    body: Callable[[], Any],
+    catches: Any,
+    leave: Callable[[], Any],
+    swallows: Callable[[Any], Any],
+    is_read: bool = False,
 ) -> None:
-    error = attempt(body, catches)
+    error = attempt(body, catches, is_read)
 
     def failed(error: Any) -> None:
         def raise_again() -> None:
@@ -83,6 +88,15 @@ def _protected(
         leave()
 
     branch(is_option(error, None), finished, handler)
+
+
+def _reads_error(leave: Any) -> bool:
+    """Whether an `__exit__` uses its exception, as a parameter of its own or among `*args`."""
+    if (code := getattr(leave, "__code__", None)) is None:
+        return True
+    names = code.co_varnames[min(code.co_argcount, 2) :][:1]
+    used = (step.argval for step in dis.get_instructions(code))
+    return any(name in (it if isinstance(it, tuple) else (it,)) for it in used for name in names)
 
 
 def with_block(manager: Any, body: Any) -> None:
@@ -100,6 +114,7 @@ def with_block(manager: Any, body: Any) -> None:
         None,
         lambda: call(leave, None, None, None),
         lambda error: call(leave, call(type, error), error, Traceback()),
+        _reads_error(class_of(manager).__exit__),  # type: ignore[attr-defined]
     )
 
 
