@@ -71,9 +71,13 @@ def integer_overflow(location: Location | None) -> IntegerOverflow:
 
 def raise_at(error: BaseException, location: Location | None) -> NoReturn:
     """Raise from a frame that stands at the user's line, so that tracebacks show it."""
-    if location is not None:
-        exec(_code_at(location, "raise error"), {"error": error})
-    raise error
+    context = error.__context__
+    try:
+        if location is not None:
+            exec(_code_at(location, "raise error"), {"error": error})
+        raise error
+    finally:  # `raise` puts what the caller is handling in its place
+        error.__context__ = error.__context__ if context is None else context
 
 
 def call_at(

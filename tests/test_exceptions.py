@@ -165,6 +165,11 @@ def raises_inside(x):
     return y
 
 
+@np.errstate(divide="raise")
+def decorated(x):
+    return 1 / x
+
+
 def errors_inside(x):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
@@ -182,13 +187,26 @@ def recorded(x):
 
 
 @BACKENDS
-@pytest.mark.parametrize("function", [raises_inside, errors_inside, recorded])
+@pytest.mark.parametrize("function", [raises_inside, decorated, errors_inside, recorded])
 def test_the_functions_own_error_state_and_filters_are_honoured(function, backend):
     static, before = dy2st.to_static(function, backend=backend), np.geterr()
     with warnings.catch_warnings(action="ignore"):
         assert_agrees(static, TAME)
         assert_agrees(static, WILD)
     assert np.geterr() == before
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_long_protected_body_is_refused_only_if_it_fails():
+    def long(x):
+        with Run():
+            for _ in (None,) * 100:
+                x = np.sqrt(x)
+        return x
+
+    assert_agrees(static := dy2st.to_static(long, backend="numpy"), TAME)
+    with pytest.raises(dy2st.ConversionError, match="floating-point"):
+        static(WILD)
 
 
 def test_an_error_callback_is_called(capfd):

@@ -22,7 +22,7 @@ from dy2st.graph.ir import Constant, Node, Value
 from dy2st.graph.ops.control import FALSE, TRUE, host, select
 from dy2st.graph.ops.elementwise import isnan, logical_not
 from dy2st.recipe import HostCall, Literal
-from dy2st.trace.branches import branch, emit_check, is_caught
+from dy2st.trace.branches import branch, emit_check, is_caught, refuse_unless
 from dy2st.trace.concrete import is_concrete, thaw
 from dy2st.trace.exits import RecipeWriter, snapshot
 from dy2st.trace.polling import attempt_if
@@ -123,10 +123,17 @@ class FloatErrors:
 
         classes: list[type[Exception]] = [FloatingPointError] if "raise" in modes else []
         classes += [np.exceptions.ComplexWarning] if "error" in self.policy.actions else []
-        if any(is_caught(exception(cls)) for cls in classes):
-            branch(failed, raising, lambda: None)
-        else:
+        if not any(is_caught(exception(cls)) for cls in classes):
             emit_check(logical_not(failed), error, implicit=True)
+        elif current().discoveries.skips_handlers:
+            refuse_unless(
+                logical_not(failed),
+                "NumPy raised a floating-point error, whose way to its handler cannot be converted.",
+                "shorten the body of the `try` or `with`, or move it out of the static function.",
+            )
+        else:
+            current().polling.has_polled = True
+            branch(failed, raising, lambda: None)
 
     def _scope(self) -> Any:
         if (frame := user_frame()) is None:

@@ -29,6 +29,7 @@ class Polling:
     def __init__(self) -> None:
         self.supervisor = interrupts.Supervisor()
         self.has_polled = False
+        """Whether the graph has a path for a rare error, which a trace could do without."""
         self._protected_from: int | None = None
         """How many loops stand around the outermost statement that would see an interrupt."""
 

@@ -42,6 +42,7 @@ from dy2st.trace.values import (
 
 _DECORATED = contextlib.contextmanager(iter).__code__
 """The code of every function that `contextmanager` makes."""
+_IN_ERROR_STATE = np.errstate()(iter).__code__  # type: ignore[attr-defined]
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +141,16 @@ def _errstate(*, call: Any = UNDEFINED, **modes: Any) -> Manager:
 
 if hasattr(np, "_no_nep50_warning"):  # NumPy's own source used it until 2.2
     implements(np._no_nep50_warning)(_errstate)
+
+
+def _call_in_error_state(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """`function` was made by `np.errstate` as a decorator."""
+    state = inspect.getclosurevars(function).nonlocals["self"]
+    if callable(state._call) or hasattr(state._call, "write"):
+        unsupported("np.errstate(call=...) as a decorator", "use it in a `with` statement.")
+    modes = _modes(**{kind: getattr(state, f"_{kind}") for kind in ("all", *KINDS)})
+    with current().float_errors.overriding(modes):
+        return call(lifted(function.__wrapped__, function.__name__), *args, **kwargs)
 
 
 class _Caller:
@@ -276,8 +287,9 @@ def _decorated_generator(function: Any, /, *args: Any, **kwargs: Any) -> Manager
 
 
 def _stand_in(function: Any) -> Callable[..., Any] | None:
-    is_decorated = getattr(function, "__code__", None) is _DECORATED
-    return partial(_decorated_generator, function) if is_decorated else None
+    if (code := getattr(function, "__code__", None)) is _IN_ERROR_STATE:
+        return partial(_call_in_error_state, function)
+    return partial(_decorated_generator, function) if code is _DECORATED else None
 
 
 FALLBACKS.append(_stand_in)
