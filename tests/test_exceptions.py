@@ -461,6 +461,16 @@ def test_what_a_program_learns_of_an_exception(function):
     assert_agrees(static, WILD)
 
 
+@pytest.mark.parametrize("lazy", [map, filter])
+def test_stop_iteration_that_would_end_a_library_iterator_is_refused(lazy):
+    def firsts(x):
+        return list(lazy(lambda low: next(v for v in x if v > low), (0, 1)))
+
+    assert_agrees(static := dy2st.to_static(firsts, backend="numpy"), TAME)
+    with pytest.raises(dy2st.ConversionError, match="StopIteration"):
+        static(WILD)
+
+
 @BACKENDS
 def test_stacklevel_counts_the_frames_that_python_has(backend):
     def places(function):

@@ -25,6 +25,7 @@ from dy2st.trace.state import (
     UNDEFINED,
     Box,
     Checkpoint,
+    Iterating,
     Raised,
     Site,
     Unreachable,
@@ -118,21 +119,26 @@ def is_caught(error: Any, skipped: int = 0) -> bool:
     return False
 
 
-def _completed(error: Any, context: Any, generator_from: int | None) -> Any:
+def _completed(error: Any, context: Any, iterating: Iterating | None) -> Any:
     """An exception as Python leaves it, given what was being handled and where it was raised."""
     if isinstance(error, Choice):
         parts = (
-            o if o in (None, UNDEFINED) else _completed(o, context, generator_from)
+            o if o in (None, UNDEFINED) else _completed(o, context, iterating)
             for o in error.options
         )
         return replace(error, options=tuple(parts))
     if context is not None and current().tailors():
         error = Deferred(error.cls, recipe.with_context, (error, context))
-    if generator_from is not None and issubclass(error.cls, StopIteration):
-        if not is_caught(error, generator_from):
-            replacement = exception(RuntimeError, "generator raised StopIteration")
-            replacement = _completed(replacement, error, None)
-            return Deferred(RuntimeError, recipe.with_cause, (replacement, error))
+    if iterating and issubclass(error.cls, StopIteration):
+        if is_caught(error, iterating.catchers):
+            return error
+        if not iterating.is_generator:
+            reason = "StopIteration from this call would silently end the iterator around it."
+            refuse_unless(FALSE, reason, "give `next` a default, and use a `for` loop.")
+        replacement = _completed(
+            exception(RuntimeError, "generator raised StopIteration"), error, None
+        )
+        return Deferred(RuntimeError, recipe.with_cause, (replacement, error))
     return error
 
 
@@ -163,7 +169,7 @@ def run_scope(function: Thunk) -> Outcome:
     try:
         outcome = function(), None
     except Raised as raised:
-        error = _completed(raised.exception, raised.context, raised.generator_from)
+        error = _completed(raised.exception, raised.context, raised.iterating)
         if is_caught(error):
             outcome = UNDEFINED, error
         else:

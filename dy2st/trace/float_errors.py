@@ -128,7 +128,7 @@ class FloatErrors:
         elif current().discoveries.skips_handlers:
             refuse_unless(
                 logical_not(failed),
-                "NumPy raised a floating-point error, whose way to its handler cannot be converted.",
+                "A floating-point error came, whose way to its handler cannot be converted.",
                 "shorten the body of the `try` or `with`, or move it out of the static function.",
             )
         else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from types import FrameType
@@ -47,7 +47,7 @@ class Raised(Signal):
         self.exception = trace.watcher.reworded(exception) if implicit else exception
         self.implicit, self.location = implicit, user_location()
         self.context = trace.handling[-1] if trace.handling and (implicit or is_new) else None
-        self.generator_from = trace.generator_from
+        self.iterating = trace.iterating
 
 
 class Unreachable(Signal):
@@ -194,6 +194,15 @@ class Note:
 
 
 @dataclass(frozen=True)
+class Iterating:
+    """An iterator is working out its next item, so StopIteration does not simply pass."""
+
+    is_generator: bool
+    catchers: int
+    """How many are outside it."""
+
+
+@dataclass(frozen=True)
 class Checkpoint:
     time: int
     trail: int
@@ -230,8 +239,7 @@ class Trace:
         self.catchers: list[tuple[Any, ...] | None] = []
         """What each enclosing `try` catches, or None for a `finally`."""
         self.handling: list[Any] = []
-        self.generator_from: int | None = None
-        """In a generator's code: how many of the catchers are outside it."""
+        self.iterating: Iterating | None = None
         self.forks: list[Any] = []
         self.readers: list[set[Box]] = []
         self.generators: dict[Any, tuple[Box, int]] = {}
@@ -250,12 +258,15 @@ class Trace:
         return self.for_calls
 
     @contextmanager
-    def in_generator(self, catchers: int | None) -> Iterator[None]:
-        previous, self.generator_from = self.generator_from, catchers
+    def inside(self, iterating: Iterating | None) -> Iterator[None]:
+        previous, self.iterating = self.iterating, iterating
         try:
             yield
         finally:
-            self.generator_from = previous
+            self.iterating = previous
+
+    def in_iterator(self, is_generator: bool) -> AbstractContextManager[None]:
+        return self.inside(Iterating(is_generator, len(self.catchers)))
 
     def spend(self, steps: int = 1) -> None:
         self.steps += steps

@@ -19,6 +19,7 @@ from dy2st.trace.python_api.generators import iterator_of
 from dy2st.trace.python_api.iteration import Cursor, Indexed, Stream, indexed
 from dy2st.trace.python_api.library_functions import stream
 from dy2st.trace.python_api.objects import special_method
+from dy2st.trace.state import current
 from dy2st.trace.values import class_of, fail, implements, natively, wrap
 
 
@@ -116,7 +117,12 @@ def _map(function: Any, /, *iterables: Any, **options: Any) -> Cursor | Stream:
     natively(map, None, *[()] * len(iterables), **options)  # `strict` is new in Python 3.14
     if isinstance(zipped := _zip(*iterables, **options), Stream):
         return stream(models.starmap, function, zipped)
-    return _each(lambda _, *items: call(function, *items), zipped, computes=True)
+
+    def apply(_: Any, *items: Any) -> Any:
+        with current().in_iterator(is_generator=False):
+            return call(function, *items)
+
+    return _each(apply, zipped, computes=True)
 
 
 @implements(reversed)

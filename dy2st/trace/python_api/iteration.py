@@ -106,17 +106,18 @@ class Stream(Box):
 
     def run(self, emit: Callable[[Any], Any]) -> None:
         trace, name = current(), getattr(self.producer, "__name__", "")
-        consumer = trace.generator_from
+        consumer = trace.iterating
         is_generator = name.startswith(("generator_expression", "producer"))
 
         @implements(takes_choices=True)
         def emitting(item: Any) -> Any:
-            with trace.in_generator(consumer):
+            with trace.inside(consumer):
                 return emit(item)
 
         self.get()
         self.set(_USED)
-        with trace.in_generator(len(trace.catchers) if is_generator else consumer):
+        is_eager = name.startswith("comprehension")
+        with trace.inside(consumer) if is_eager else trace.in_iterator(is_generator):
             call(self.producer, emitting, self.source)
 
 
@@ -233,7 +234,7 @@ def pulled(generator: Any) -> Iterator[Any]:
             refuse("How far this generator runs depends on the data.", "make a list of it first.")
         box.set(steps + 1)
         generators[generator] = box, steps + 1
-        with current().in_generator(len(current().catchers)):
+        with current().in_iterator(is_generator=True):
             item = next(generator, end)
         if item is end:
             return
