@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 interceptors: list[Callable[[StaticFunction, tuple[Any, ...], dict[str, Any]], Any]] = []
 """While there is one, the last makes every call to a static function. The pytest plugin's hook."""
 
+_DEFINITION = ("__code__", "__closure__", "__defaults__", "__kwdefaults__")
+
 
 class CacheInfo(NamedTuple):
     hits: int
@@ -134,6 +136,20 @@ class StaticFunction:
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _DEFINITION:
+            return object.__getattribute__(self, name)
+        return getattr(python_function(self.__wrapped__), name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """A reloader edits a function in place. The guards then notice its new code."""
+        if name == "__code__" and value.co_freevars != self.__code__.co_freevars:
+            raise RuntimeError("the new code has another closure")
+        if name in _DEFINITION:
+            setattr(python_function(self.__wrapped__), name, value)
+        elif name != "__dict__":
+            super().__setattr__(name, value)
 
     def __repr__(self) -> str:
         return f"<static {self.__wrapped__!r}>"

@@ -115,7 +115,7 @@ for k in range(1, 4):
     path.write_text(f"import dy2st\n\ndef plain{body}@dy2st.to_static\ndef static{body}")
     os.utime(path, (k * 10, k * 10))
     cell("from model import plain, static" * (k == 1))
-    cell("print(dy2st.to_static(plain)(1))")
+    cell("print(dy2st.to_static(plain)(1), static(1), static(1))")
 cell("%%time\n@dy2st.to_static\ndef timed(x): return 7 * x", store_history=True)
 cell("print(timed(1))")
 """
@@ -126,7 +126,7 @@ def test_a_notebook_with_autoreload_and_cell_magics(tmp_path):
     environment = os.environ | {"IPYTHONDIR": str(tmp_path), "DY2ST_BACKEND": "numpy"}
     command = [sys.executable, "-B", "-c", NOTEBOOK]
     lines = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).splitlines()
-    assert [*lines[:3], lines[-1]] == ["2", "4", "6", "7"]
+    assert [*lines[:3], lines[-1]] == ["2 2 2", "4 4 4", "6 6 6", "7"]
 
 
 @pytest.mark.skipif(sys.version_info < (3, 12), reason="new in Python 3.12")
