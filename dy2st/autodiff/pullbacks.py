@@ -4,13 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from dy2st.autodiff.activity import active_values
 from dy2st.autodiff.copying import Copier, emit_instance
 from dy2st.autodiff.replay import record
 from dy2st.autodiff.reverse import emit_with_gradient
+from dy2st.errors import ConversionError
 from dy2st.graph.builder import Builder, current
-from dy2st.graph.ir import Block, Value
-from dy2st.graph.ops.control import watch, zeros_like
+from dy2st.graph.ir import Block, Node, Value
+from dy2st.graph.ops.control import watch
+from dy2st.graph.ops.elementwise import less, less_equal, number_like
+from dy2st.graph.ops.views import broadcast_to, shape_of
 from dy2st.graph.passes.dead_code import remove_dead_code
+
+_LINEAR = {
+    *("add", "subtract", "negative", "conjugate", "cast", "imag", "complex", "where"),
+    *("view", "update", "reshape", "resize", "copy", "gather", "scatter", "cumsum", "fourier"),
+    *("push", "pop", "watch", "sloped_like"),
+}
 
 
 class Recording:
@@ -43,8 +53,39 @@ class Recording:
 def emit_transpose(
     pullback: Block, saved: Sequence[Value], results: Sequence[Value], tangents: Sequence[Value]
 ) -> list[Value]:
-    """The tangents of the results. A pullback is linear, so this is its own gradient, anywhere."""
-    cotangents = [watch(zeros_like(result)) for result in results]
+    """The tangents of the results. A pullback is linear, so this is its own gradient, anywhere.
+
+    Anywhere but at zero, that is, where the rules would take every result to be unused.
+    """
+    cotangents = [watch(_ones_like(result)) for result in results]
     with current().inside(Block()) as linear:
         gradients = emit_instance(pullback, [*saved, *cotangents])
+    _require_linear(linear, active_values(linear, cotangents, gradients))
     return emit_with_gradient(linear, cotangents, list(zip(gradients, tangents)))
+
+
+def _ones_like(value: Value) -> Value:
+    one = number_like(1, value)
+    return broadcast_to(one, shape_of(value)) if value.shape else one
+
+
+def _require_linear(block: Block, active: set[Value]) -> None:
+    """Only a custom rule can fail this."""
+    for node in block.walk():
+        moving = [position for position, value in enumerate(node.inputs) if value in active]
+        matters = node.op in (less, less_equal) or not active.isdisjoint(node.outputs)
+        if moving and matters and not node.blocks and not _is_linear(node, moving):
+            raise ConversionError(
+                "This backward rule is not linear in its cotangent, so it gives no tangent.",
+                "use dy2st.vjp or dy2st.jacobian in place of dy2st.jvp.",
+                node.location,
+            )
+
+
+def _is_linear(node: Node, moving: list[int]) -> bool:
+    name = node.op.name
+    if name in ("multiply", "scale", "matmul"):
+        return len(moving) == 1
+    if name == "reduce":
+        return node.attrs["kind"] == "add"
+    return name in _LINEAR or (name, *moving) in (("divide", 0), ("solve", 1))

@@ -12,6 +12,8 @@ from dy2st.autodiff.calls import custom_results, is_custom, no_rule
 from dy2st.autodiff.copying import Copier
 from dy2st.autodiff.replay import record
 from dy2st.autodiff.residuals import save_residuals
+from dy2st.autodiff.roots import cancel_roots
+from dy2st.autodiff.singular_points import SingularPoints
 from dy2st.errors import ConversionError
 from dy2st.graph import dims
 from dy2st.graph.builder import Builder, current
@@ -46,6 +48,7 @@ def _emit_both_passes(
     forward: Block, inputs: Sequence[Value], seeds: Sequence[tuple[Value, Value]], totals: Totals
 ) -> Totals:
     builder = current()
+    cancel_roots(forward)
     reverse = Reverse(forward, active_values(forward, inputs, [output for output, _ in seeds]))
     with builder.inside(forward), builder.inside(Block()) as backward:
         totals = reverse.block(forward, seeds, totals)
@@ -61,6 +64,7 @@ def _emit_both_passes(
 class Reverse:
     def __init__(self, forward: Block, active: set[Value]) -> None:
         self.forward, self.active = forward, active
+        self.singular_points = SingularPoints(forward, active)
         self.homes: dict[Node | None, Block] = {n: b for b in forward.blocks() for n in b.nodes}
         self.origins: dict[Node, Node] = {}
         """The forward `if` or `while` that each backward one mirrors."""
@@ -114,7 +118,9 @@ class Reverse:
             observe(node, cotangents, [c for v, c in zip(node.inputs, changes) if v in self.active])
         if node.op is views.update and self.homes[node] is not self.forward:
             changes[1] = _detached(changes[1], node.output)
-        for operand, change in zip(node.inputs, changes):
+        for position, (operand, change) in enumerate(zip(node.inputs, changes)):
+            if operand in self.active and isinstance(change, Value):
+                change = self.singular_points.mended(change, node, position, cotangents[0])
             self.add(totals, operand, change)
 
     def holder(self, value: Value) -> Value:

@@ -252,6 +252,7 @@ CONTRACTS: dict[str, Callable[..., Iterable[bool | Value]]] = {
     **dict.fromkeys(("watch", "stop_gradient"), _anything),
     **dict.fromkeys(("slogdet", "det", "cholesky"), _square),
     **dict.fromkeys(("erf", "erfc", "gamma", "lgamma"), _special),
+    "sloped_like": _scale,
     "cast": _cast,
     "where": _where,
     "scale": _scale,

@@ -102,6 +102,7 @@ for name in ("add", "subtract", "multiply", "divide", "power", "scale"):
 for name in "maximum minimum hypot arctan2 copysign floor_divide remainder fmod".split():
     row(name, np.array([[-1.7], [0.9]]), np.array([0.5, -0.8, 1.3]))
 row("power", np.array([0.0, -1.2, 0.7]), build=lambda x: [x**1, x**2, x**3])
+row("sloped_like", real(3), build=lambda x: OPS["sloped_like"](x * x, x**2))
 row("scale", np.array([0.0, 0.5]), real(2))
 row("where", real(2, 3) > 0, real(3), real(2, 1))
 

@@ -115,7 +115,7 @@ def test_zeros_have_the_size_that_a_value_had_at_run_time():
 
 
 def two_chains(x, y, n, hide=lambda value: value):
-    """Only the slope of `tanh` needs a subtraction, and only that of `sin` a cosine."""
+    """Only the slope of `tanh` needs `cosh`, and only that of `sin` needs `cos`."""
     y = hide(y)
     for _ in range(n):
         if x.sum() > y.sum():
@@ -138,7 +138,7 @@ def test_an_input_that_wants_no_gradient_costs_no_op_and_no_saved_value():
     ]:
         assert saved_arrays(static, *args, *extra) == saved
         arrays = [n.op.name for n in static.graph(*args, *extra).walk() if n.outputs[0].is_array]
-        assert ("cos" in arrays, "subtract" in arrays) == (3 in saved, 5 in saved)
+        assert ("cos" in arrays, "cosh" in arrays) == (3 in saved, 5 in saved)
 
 
 def test_a_stack_that_wants_no_gradient_is_not_mirrored():

@@ -2,12 +2,14 @@
 
 from dy2st.graph.ops import (
     control,
+    determinant,
     elementwise,
     factorisations,
     fourier,
     indexing,
     least_squares,
     linalg,
+    models,
     reductions,
     sorting,
     special,
@@ -16,12 +18,14 @@ from dy2st.graph.ops import (
 
 __all__ = [
     "control",
+    "determinant",
     "elementwise",
     "factorisations",
     "fourier",
     "indexing",
     "least_squares",
     "linalg",
+    "models",
     "reductions",
     "sorting",
     "special",

@@ -200,7 +200,21 @@ class Scale(Elementwise):
 
     def gradient(self, node: Node, h: Value) -> Gradients:
         g, slope = node.inputs
-        return self(h, slope), self(g, h)
+        return self(h, slope), zeroed(self(g, h), logical_not(h))
+
+
+def zeroed(change: Value, mask: Value) -> Value:
+    """Mends `0 * inf` where it is known to be 0. The slopes stay, so higher orders miss no term."""
+    return _sloped_like(where(mask, 0, change), change)
+
+
+def nan_where(mask: Value, otherwise: Value) -> Value:
+    """As a factor, this reaches the tangents of `jvp` too, which a NaN put in by `where` misses."""
+    return where(mask, math.nan, otherwise)
+
+
+def _sloped_like(value: Value, model: Value) -> Value:
+    return OPS["sloped_like"](value, model)
 
 
 class Part(Elementwise):
@@ -301,12 +315,32 @@ def _hypot_rule(g: Value, y: Value, left: Value, right: Value) -> Gradients:
 
 
 def _arctan2_rule(g: Value, y: Value, rise: Value, run: Value) -> Gradients:
-    squared = rise * rise + run * run
-    return scale(g, run / squared), scale(g, -rise / squared)
+    unit = 1 / OPS["stop_gradient"](absolute(rise) + absolute(run))  # keeps the squares in range
+    rise, run = rise * unit, run * unit
+    share = unit / (rise * rise + run * run)
+    return scale(g, run * share), scale(g, -rise * share)
 
 
 def _fmod_rule(g: Value, y: Value, top: Value, bottom: Value) -> Gradients:
-    return g, -scale(g, trunc(top / bottom))
+    return g, -scale(g, rint((top - y) / bottom))  # `top / bottom` may round up to an integer
+
+
+def _squared_inverse(x: Value) -> Value:
+    inverse = 1 / x
+    return inverse * inverse
+
+
+def _one_less_square(x: Value) -> Value:
+    """The product keeps its digits near 1, and the slope of the difference near 0."""
+    return _sloped_like((1 - x) * (1 + x), 1 - x * x)
+
+
+def _one_plus_square(x: Value) -> Value:
+    return _one_less_square(x * 1j) if x.dtype.kind == "c" else 1 + x * x
+
+
+def _arcsinh_slope(x: Value, y: Value) -> Value:
+    return 1 / (sqrt(1 + x * 1j) * sqrt(1 - x * 1j) if x.dtype.kind == "c" else hypot(x, 1))
 
 
 def _divide_rule(g: Value, y: Value, top: Value, bottom: Value) -> Gradients:
@@ -333,25 +367,25 @@ trunc, rint = _ufunc(np.trunc, _flat), _ufunc(np.rint, _flat)
 
 sqrt = _sloped(np.sqrt, lambda x, y: 0.5 / y)
 cbrt = _sloped(np.cbrt, lambda x, y: 1 / (3 * y * y))
-exp = _sloped(np.exp, lambda x, y: y)
+exp: Ufunc = _sloped(np.exp, lambda x, y: y)
 exp2 = _sloped(np.exp2, lambda x, y: y * math.log(2))
-expm1 = _sloped(np.expm1, lambda x, y: y + 1)
+expm1 = _sloped(np.expm1, lambda x, y: exp(x))
 log = _sloped(np.log, lambda x, y: 1 / x)
-log2 = _sloped(np.log2, lambda x, y: 1 / (x * math.log(2)))
-log10 = _sloped(np.log10, lambda x, y: 1 / (x * math.log(10)))
+log2 = _sloped(np.log2, lambda x, y: 1 / math.log(2) / x)
+log10 = _sloped(np.log10, lambda x, y: 1 / math.log(10) / x)
 log1p = _sloped(np.log1p, lambda x, y: 1 / (1 + x))
 sin = _sloped(np.sin, lambda x, y: cos(x))
 cos: Ufunc = _sloped(np.cos, lambda x, y: -sin(x))
-tan = _sloped(np.tan, lambda x, y: 1 + y * y)
-arcsin = _sloped(np.arcsin, lambda x, y: 1 / sqrt(1 - x * x))
-arccos = _sloped(np.arccos, lambda x, y: -1 / sqrt(1 - x * x))
-arctan = _sloped(np.arctan, lambda x, y: 1 / (1 + x * x))
+tan = _sloped(np.tan, lambda x, y: _squared_inverse(cos(x)) if x.dtype.kind == "c" else 1 + y * y)
+arcsin = _sloped(np.arcsin, lambda x, y: 1 / sqrt(_one_less_square(x)))
+arccos = _sloped(np.arccos, lambda x, y: -1 / sqrt(_one_less_square(x)))
+arctan = _sloped(np.arctan, lambda x, y: 1 / _one_plus_square(x))
 sinh = _sloped(np.sinh, lambda x, y: cosh(x))
 cosh: Ufunc = _sloped(np.cosh, lambda x, y: sinh(x))
-tanh = _sloped(np.tanh, lambda x, y: 1 - y * y)
-arcsinh = _sloped(np.arcsinh, lambda x, y: 1 / sqrt(x * x + 1))
+tanh = _sloped(np.tanh, lambda x, y: _squared_inverse(cosh(x)))
+arcsinh = _sloped(np.arcsinh, _arcsinh_slope)
 arccosh = _sloped(np.arccosh, lambda x, y: 1 / (sqrt(x - 1) * sqrt(x + 1)))
-arctanh = _sloped(np.arctanh, lambda x, y: 1 / (1 - x * x))
+arctanh = _sloped(np.arctanh, lambda x, y: 1 / _one_less_square(x))
 
 equal, not_equal = _ufunc(np.equal), _ufunc(np.not_equal)
 less, less_equal = _ufunc(np.less), _ufunc(np.less_equal)

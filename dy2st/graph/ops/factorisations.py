@@ -14,7 +14,8 @@ from dy2st.graph import dims
 from dy2st.graph.builder import Gradients, Op, register
 from dy2st.graph.ir import Node, Value
 from dy2st.graph.ops.axes import expanded, length, placed, sliced, swapped
-from dy2st.graph.ops.control import Refusal, as_test, check, or_zeros, select, zeros_like
+from dy2st.graph.ops.control import Refusal, as_test, check, or_zeros, stop_gradient, zeros_like
+from dy2st.graph.ops.dependence import Dependence
 from dy2st.graph.ops.elementwise import (
     absolute,
     cast,
@@ -22,7 +23,9 @@ from dy2st.graph.ops.elementwise import (
     equal,
     imag,
     minimum,
+    nan_where,
     not_equal,
+    number_like,
     scale,
     where,
 )
@@ -32,12 +35,11 @@ from dy2st.graph.ops.linalg import (
     conjugated,
     identity_like,
     offsets,
-    slogdet,
     solve,
     unless_unused,
 )
-from dy2st.graph.ops.reductions import arg_reduce, everywhere, product_of_others, reduce
-from dy2st.graph.ops.views import iota
+from dy2st.graph.ops.reductions import arg_reduce, everywhere, reduce
+from dy2st.graph.ops.views import broadcast_to, iota, shape_of
 from dy2st.graph.types import BOOL, ArrayType
 
 
@@ -82,11 +84,62 @@ def _folded(g: Value) -> Value:
     return _lower_half(g + adjoint(g))
 
 
-def _over_gaps(g: Value, values: Value) -> Value:
-    """Each off-diagonal `g[i, j] / (values[j] - values[i])`, and zeros on the diagonal."""
-    on_diagonal = equal(offsets(g), 0)
-    gaps = where(on_diagonal, 1, expanded(values, -2) - expanded(values, -1))
-    return scale(where(on_diagonal, 0, g), cast(1 / gaps, g.dtype))
+def _size(x: Value, rank: int) -> Value:
+    """The sum of the absolute values along the last `rank` axes, which stay with length one."""
+    size = absolute(stop_gradient(x))
+    for axis in range(-rank, 0):
+        size = expanded(reduce(size, kind="add", axes=(x.rank + axis,)), axis)
+    return size
+
+
+def _resolution(x: Value) -> float:
+    """Below this relative size, a difference has lost all but a quarter of its digits."""
+    return float(np.finfo(x.dtype).eps) ** 0.75
+
+
+def _repeats(values: Value) -> Value:
+    """For each pair of values, whether only rounding tells them apart."""
+    gaps = absolute(expanded(values, -2) - expanded(values, -1))
+    return gaps <= expanded(_size(values, 1), -1) * _resolution(values)
+
+
+def _shared_by_ties(g: Value, values: Value) -> Value:
+    """As in `np.max`: which of several equal values is the first is up to the smallest change."""
+    ties = cast(_repeats(values), g.dtype)
+    total, count = (
+        reduce(x, kind="add", axes=(g.rank,)) for x in (scale(ties, expanded(g, -2)), ties)
+    )
+    return total / count
+
+
+def _used_columns(g: Value, node: Node) -> Value:
+    """A row that says which vectors the loss depends on, here or arbitrarily close by."""
+    is_used = Dependence(node.outputs, through_products=True).may_be_nonzero(g)
+    return expanded(reduce(broadcast_to(is_used, shape_of(g)), kind="add", axes=(g.rank - 2,)), -2)
+
+
+def _over_gaps(g: Value, values: Value, is_used: Value) -> Value:
+    """Each off-diagonal `g[i, j] / (values[j] - values[i])`, and zeros on the diagonal.
+
+    At a repeated value that is 0 / 0, unless the loss leaves both vectors alone.
+    """
+    gaps, repeats = expanded(values, -2) - expanded(values, -1), _repeats(values)
+    is_unknown = repeats & not_equal(offsets(g), 0) & (is_used | swapped(is_used))
+    inverse = where(repeats, 0, 1 / where(repeats, 1, gaps))
+    return g * cast(nan_where(is_unknown, inverse), g.dtype)
+
+
+def _without_phase(g: Value, *pairs: tuple[Value, Value]) -> Value:
+    """NaN if the loss depends on the phase of a vector, which LAPACK picks as it pleases.
+
+    Each pair is some vectors and their cotangent. The same columns of all share one phase.
+    """
+    if g.dtype.kind != "c":
+        return g
+    turns = (imag(conjugate(vectors) * by_vectors) for vectors, by_vectors in pairs)
+    turn: Any = sum(expanded(reduce(t, kind="add", axes=(g.rank - 2,)), -2) for t in turns)
+    noise = sum(_size(by_vectors, 2) for _, by_vectors in pairs) * np.finfo(g.dtype).eps ** 0.5
+    return g * cast(nan_where(_size(turn, 2) > noise, number_like(1, noise)), g.dtype)
 
 
 def _leading_columns(g: Value, count: Value, node: Node) -> Value:
@@ -98,6 +151,13 @@ def _leading_columns(g: Value, count: Value, node: Node) -> Value:
     if dims.is_equal(extra.shape[-1], 0) is not True:
         check(as_test(unused), error=refusal, implicit=True)
     return sliced(g, -1, 0, count)
+
+
+def _with_vectors(node: Node) -> list[Value]:
+    """A second factorisation would have phases of its own, as far as a higher order can tell."""
+    if node.attrs["vectors"]:
+        return node.outputs
+    return node.op(*node.inputs, **node.attrs | {"vectors": True})
 
 
 class Cholesky(Factorisation):
@@ -128,12 +188,14 @@ class HermitianEigen(Factorisation):
         return [np.linalg.eigvalsh(matrix, side)]
 
     def pull_back(self, node: Node, *cotangents: Value | None) -> Value:
-        values, vectors, _ = self(node.inputs[0], **node.attrs | {"vectors": True})
+        values, vectors, _ = _with_vectors(node)
         by_values, by_vectors = (*cotangents, None)[:2]
-        left = vectors * expanded(cast(or_zeros(by_values, values), vectors.dtype), -2)
+        by_values = _shared_by_ties(or_zeros(by_values, values), values)
+        left = vectors * expanded(cast(by_values, vectors.dtype), -2)
         if by_vectors is not None:
-            turn = adjoint(vectors) @ by_vectors
-            left = left + vectors @ _over_gaps((turn - adjoint(turn)) * 0.5, values)
+            turn = _skew(adjoint(vectors) @ by_vectors) * 0.5
+            left = left + vectors @ _over_gaps(turn, values, _used_columns(by_vectors, node))
+            left = _without_phase(left, (vectors, by_vectors))
         lower = _folded(left @ adjoint(vectors))
         return adjoint(lower) if node.attrs.get("upper") else lower
 
@@ -150,15 +212,18 @@ class Eigen(Factorisation):
         return [part.astype(np.result_type(matrix.dtype, 1j)) for part in found]
 
     def pull_back(self, node: Node, *cotangents: Value | None) -> Value:
-        values, vectors, _ = self(node.inputs[0], vectors=True)
+        values, vectors, _ = _with_vectors(node)
         by_values, by_vectors = or_zeros(cotangents[0], values), (*cotangents, None)[1]
         if not node.attrs["vectors"]:
             by_values = gather(by_values, *indices_along(_nearest(values, node.output), -1))
         inner = where(equal(offsets(vectors), 0), expanded(by_values, -1), 0)
         if by_vectors is not None:
             turn = adjoint(vectors) @ _within_gauge(by_vectors, vectors)
-            inner = inner + _over_gaps(turn, conjugate(values))
-        return solve(adjoint(vectors), inner @ adjoint(vectors))[0]
+            inner = inner + _over_gaps(turn, conjugate(values), _used_columns(by_vectors, node))
+        # Vectors that are all but parallel belong to a matrix that lacks a full set.
+        inverse, _ = solve(adjoint(vectors), identity_like(vectors))
+        is_defective = _size(inverse, 2) * _resolution(vectors) > 1
+        return nan_where(is_defective, number_like(1, inner)) * inverse @ inner @ adjoint(vectors)
 
 
 def _nearest(values: Value, others: Value) -> Value:
@@ -201,7 +266,15 @@ class QR(Factorisation):
         by_q, square = by_q + rest @ adjoint(by_rest), sliced(r, -1, 0, rank)
         lower = _lower_half(square @ adjoint(sliced(by_r, -1, 0, rank)) - adjoint(by_q) @ q)
         by_square, _ = solve(square, adjoint(by_q + q @ (lower + adjoint(lower))))
+        by_square = by_square * nan_where(_lacks_rank(square), number_like(1, square))
         return placed(placed(zeros_like(matrix), -1, 0, adjoint(by_square)), -1, rank, q @ by_rest)
+
+
+def _lacks_rank(triangle: Value) -> Value:
+    """Whether some column of R has nothing but rounding on the diagonal."""
+    noise = swapped(_size(swapped(triangle), 1))
+    is_lost = equal(offsets(triangle), 0) & (absolute(triangle) <= noise * _resolution(triangle))
+    return _size(cast(is_lost, noise.dtype), 2) > 0
 
 
 def _skew(matrix: Value) -> Value:
@@ -233,23 +306,30 @@ class SingularValues(Factorisation):
             (u, s, vh, _), (by_u, by_s, by_vh) = node.outputs, cotangents
         rank = length(s, -1)
         u, v = sliced(u, -1, 0, rank), sliced(adjoint(vh), -1, 0, rank)
-        total = u * expanded(cast(or_zeros(by_s, s), u.dtype), -2) @ adjoint(v)
+        by_s = _shared_by_ties(or_zeros(by_s, s), s)
+        total, pairs = u * expanded(cast(by_s, u.dtype), -2) @ adjoint(v), []
         if by_u is not None:
-            total = total + self._by_vectors(u, s, v, _leading_columns(by_u, rank, node))
+            pairs.append((u, by_u := _leading_columns(by_u, rank, node)))
+            total = total + self._by_vectors(node, u, s, v, by_u)
         if by_vh is not None:
-            by_v = _leading_columns(adjoint(by_vh), rank, node)
-            total = total + adjoint(self._by_vectors(v, s, u, by_v))
-        return total
+            pairs.append((v, by_v := _leading_columns(adjoint(by_vh), rank, node)))
+            total = total + adjoint(self._by_vectors(node, v, s, u, by_v))
+        return _without_phase(total, *pairs) if pairs else total
 
     @staticmethod
-    def _by_vectors(own: Value, values: Value, other: Value, g: Value) -> Value:
+    def _by_vectors(node: Node, own: Value, values: Value, other: Value, g: Value) -> Value:
         """What the cotangent of the left vectors adds. The right ones are its mirror image."""
-        within, columns = adjoint(own) @ g, expanded(cast(values, own.dtype), -2)
-        inner = _over_gaps(_skew(within), values * values) * columns
+        within, is_used, row = adjoint(own) @ g, _used_columns(g, node), expanded(values, -2)
+        is_null = row <= expanded(_size(values, 1), -2) * _resolution(values)
+        sums = row + swapped(row)
+        shares = cast(row / where(equal(sums, 0), 1, sums), own.dtype)
+        inner = _over_gaps(_skew(within), values, is_used) * shares
+        inverses = where(is_null, 0, 1 / where(is_null, 1, row))
+        inverses = cast(nan_where(is_null & is_used, inverses), own.dtype)
         if own.dtype.kind == "c":  # the two sides share each phase
-            inner = inner + scale(where(equal(offsets(inner), 0), _skew(within), 0), 0.25 / columns)
+            inner = inner + where(equal(offsets(inner), 0), _skew(within) * inverses * 0.25, 0)
         is_tall = length(own, -2) > length(own, -1)
-        outside = scale(where(is_tall, g - own @ within, 0), 1 / columns)
+        outside = where(is_tall, (g - own @ within) * inverses, 0)
         return (own @ inner + outside) @ adjoint(other)
 
 
@@ -269,34 +349,6 @@ class PseudoInverse(Factorisation):
         return left - matrix @ (inverse @ left) + right - right @ inverse @ matrix - within
 
 
-class Determinant(Op):
-    """Not composed from `slogdet`, since a singular matrix has a gradient too."""
-
-    def infer(self, matrix: Value) -> ArrayType:
-        return matrix.type.with_shape(matrix.shape[:-2])
-
-    def evaluate(self, matrix: np.ndarray) -> Any:
-        return np.linalg.det(matrix)
-
-    def gradient(self, node: Node, g: Value) -> Gradients:
-        (matrix,) = node.inputs
-        is_regular = as_test(everywhere(not_equal(node.output, 0)))
-
-        def by_inverse() -> list[Value]:
-            inverse, _ = solve(swapped(matrix), identity_like(matrix))
-            return [expanded(expanded(node.output, -1), -1) * inverse]
-
-        def by_singular_values() -> list[Value]:
-            u, s, vh, _ = svd(matrix, mode="reduced")
-            others = expanded(cast(product_of_others(s, s.rank - 1), u.dtype), -2)
-            phase = expanded(expanded(slogdet(u @ vh)[0], -1), -1)
-            return [phase * conjugated(u * others @ vh)]
-
-        (cofactors,) = select(is_regular, by_inverse, by_singular_values, [matrix.type])
-        return [scale(expanded(expanded(g, -1), -1), cofactors)]
-
-
 cholesky, eigh = register("cholesky", Cholesky()), register("eigh", HermitianEigen())
 qr, svd = register("qr", QR()), register("svd", SingularValues())
-det = register("det", Determinant())
 eig, pinv = register("eig", Eigen()), register("pinv", PseudoInverse())

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from dy2st.graph.builder import Gradients, register
 from dy2st.graph.ir import Node, Value
-from dy2st.graph.ops.elementwise import Elementwise, exp, log, scale, tan, where
+from dy2st.graph.ops.elementwise import Elementwise, exp, log, rint, scale, tan, where
 
 _ASYMPTOTIC_FROM = 10
 _SERIES = (1 / 12, -1 / 120, 1 / 252, -1 / 240, 1 / 132, -691 / 32760, 1 / 12)
@@ -37,7 +37,7 @@ def _bell(x: Value) -> Value:
 def _digamma(x: Value) -> Value:
     """By reflection, recurrence and the asymptotic series, all of which can be differentiated."""
     is_negative = x < 0
-    total = where(is_negative, -math.pi / tan(x * math.pi), 0)
+    total = where(is_negative, -math.pi / tan((x - rint(x)) * math.pi), 0)
     x = where(is_negative, 1 - x, x)
     for _ in range(_ASYMPTOTIC_FROM):
         total, x = total - 1 / x, x + 1

@@ -46,7 +46,7 @@ class Simplifier:
         if node.op is call:
             return self.inline(node.blocks[0], inputs)
         if isinstance(node.op, Mark):
-            return inputs
+            return inputs[:1]
         if node.op is check:
             if is_constant(inputs[0], True):
                 return []

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from dy2st.graph.ir import Constant, Value
-from dy2st.graph.ops import factorisations, linalg, views
+from dy2st.graph.ops import determinant, factorisations, linalg, views
 from dy2st.graph.ops.axes import expanded, indexed, length, sliced, swapped
 from dy2st.graph.ops.control import FALSE, as_test, select, stop_gradient
 from dy2st.graph.ops.elementwise import (
@@ -107,7 +107,7 @@ def _slogdet(a: Any) -> Any:
 
 @stands_for(np.linalg.det)
 def _det(a: Any) -> Any:
-    return result(factorisations.det(inexact(_square_matrices(a))))
+    return result(determinant.det(inexact(_square_matrices(a))))
 
 
 @stands_for(np.linalg.cholesky)

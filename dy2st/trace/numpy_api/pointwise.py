@@ -13,6 +13,7 @@ from dy2st.graph.ops import elementwise as ops
 from dy2st.graph.ops import views
 from dy2st.graph.ops.axes import indexed, length
 from dy2st.graph.ops.control import as_test, repeat
+from dy2st.graph.ops.models import sloped_like
 from dy2st.graph.ops.reductions import everywhere
 from dy2st.trace.branches import branch
 from dy2st.trace.concrete import concrete_index
@@ -167,10 +168,13 @@ def _angle(z: Any, deg: Any = False) -> Any:
 def _sinc(x: Any) -> Any:
     angle = inexact(value_of(x)) * math.pi
     is_zero = ops.equal(angle, 0)
-    series = 1 - angle * angle / 6  # only its derivatives matter
-    return result(
-        ops.where(is_zero, series, ops.sin(angle) / ops.where(is_zero, 1, angle)), order_for(x)
-    )
+    ratio = ops.where(is_zero, 1, ops.sin(angle) / ops.where(is_zero, 1, angle))
+    series: Value = ops.number_like(1, angle)
+    for k in range(20, 0, -2):
+        series = 1 - series * (angle * angle) / (k * (k + 1))
+    # Near zero, the slopes of the ratio are small differences of large terms.
+    model = ops.where(ops.absolute(angle) < 1, series, ratio)
+    return result(sloped_like(ratio, model), order_for(x))
 
 
 @stands_for(np.nan_to_num)

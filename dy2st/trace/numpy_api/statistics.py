@@ -32,6 +32,7 @@ from dy2st.graph.ops.elementwise import (
 )
 from dy2st.graph.ops.indexing import INDEX
 from dy2st.graph.ops.linalg import adjoint
+from dy2st.graph.ops.models import sloped_like
 from dy2st.graph.ops.reductions import everywhere, reduce
 from dy2st.trace.branches import branch, require
 from dy2st.trace.memory_order import order_for
@@ -66,9 +67,9 @@ def squared_size(value: Value) -> Value:
 
 
 def root_of_squares(total: Value) -> Value:
-    """A square root whose slope at zero is zero, so that a zero length gives no NaN."""
+    """A square root. In this form, JAX too finds a slope of zero for a length of zero."""
     is_zero = equal(total, 0)
-    return where(is_zero, 0, sqrt(where(is_zero, 1, total)))
+    return sloped_like(where(is_zero, 0, sqrt(where(is_zero, 1, total))), sqrt(total))
 
 
 def _averaged(value: Value, axes: tuple[int, ...], mask: Value | None, spare: Any = 0) -> Value:

@@ -13,8 +13,9 @@ from typing import Any
 
 from dy2st.errors import ConversionError
 from dy2st.graph.ir import Value
+from dy2st.graph.ops import models
 from dy2st.graph.ops.control import stop_gradient
-from dy2st.graph.ops.elementwise import cast, isfinite, where
+from dy2st.graph.ops.elementwise import cast
 from dy2st.trace.calls import call
 from dy2st.trace.concrete import freeze, is_concrete
 from dy2st.trace.libraries import NO_VALUE
@@ -99,6 +100,5 @@ def _held(number: Variable) -> Any:
 def _with_slopes(exact: Variable, model: Any) -> Any:
     if not isinstance(model, Variable) or exact.dtype.kind not in "fc":
         return exact
-    value, moving = broadcast([exact.read(), cast(model.read(), exact.dtype)])
-    nothing = where(isfinite(moving), stop_gradient(moving) - moving, 0)
-    return _like(exact, value - nothing)  # unlike adding zero, this keeps the sign of -0.0
+    pair = broadcast([exact.read(), cast(model.read(), exact.dtype)])
+    return _like(exact, models.sloped_like(*pair))

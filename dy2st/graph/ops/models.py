@@ -1,0 +1,21 @@
+"""A value with the slopes of another expression, whose own value would be less exact."""
+
+from __future__ import annotations
+
+from dy2st.graph.builder import Gradients, register
+from dy2st.graph.ir import Node, Value
+from dy2st.graph.ops.control import Mark
+from dy2st.graph.types import Type
+
+
+class SlopedLike(Mark):
+    """`sloped_like(x, model)`. The model is dead code unless a gradient comes this way."""
+
+    def infer(self, x: Value, *model: Value) -> Type:
+        return x.type
+
+    def gradient(self, node: Node, g: Value) -> Gradients:
+        return None, g
+
+
+sloped_like = register("sloped_like", SlopedLike(passes_gradient=True))
