@@ -106,7 +106,13 @@ def handled(x):
         x[0] += 1
 
 
+def filled(x):
+    with contextlib.suppress(MemoryError):
+        return np.full(int(x[0]) + 1, (x[1] - 2) * 1e300, np.float32)
+
+
 FOR_ANY_CALLER = [
+    filled,
     *(
         unused,
         folded,
@@ -179,6 +185,14 @@ def errors_inside(x):
             return np.zeros_like(x)
 
 
+def set_and_restored(x):
+    old = np.seterr(invalid="raise" if x[0] == 0 else "ignore")
+    try:
+        return np.sqrt(x - 2), np.geterr()
+    finally:
+        np.seterr(**old)
+
+
 def recorded(x):
     with warnings.catch_warnings(record=True) as log:
         warnings.simplefilter("always")
@@ -187,7 +201,9 @@ def recorded(x):
 
 
 @BACKENDS
-@pytest.mark.parametrize("function", [raises_inside, decorated, errors_inside, recorded])
+@pytest.mark.parametrize(
+    "function", [raises_inside, decorated, errors_inside, set_and_restored, recorded]
+)
 def test_the_functions_own_error_state_and_filters_are_honoured(function, backend):
     static, before = dy2st.to_static(function, backend=backend), np.geterr()
     with warnings.catch_warnings(action="ignore"):
@@ -207,6 +223,12 @@ def test_a_long_protected_body_is_refused_only_if_it_fails():
     assert_agrees(static := dy2st.to_static(long, backend="numpy"), TAME)
     with pytest.raises(dy2st.ConversionError, match="floating-point"):
         static(WILD)
+
+
+def test_seterr_outlives_the_call():
+    with np.errstate():
+        dy2st.to_static(lambda: np.seterr(over="raise"), backend="numpy")()
+        assert np.geterr()["over"] == "raise"
 
 
 def test_an_error_callback_is_called(capfd):
@@ -356,6 +378,17 @@ def test_a_handler_that_cannot_be_converted_is_refused_only_if_it_is_needed():
     assert (static := dy2st.to_static(train, backend="numpy"))(0.0, 1) == 1
     with pytest.raises(dy2st.ConversionError, match="handlers"), ctrl_c_after(0.05):
         static(0.0, 10**12)
+
+
+@BACKENDS
+def test_a_handler_for_memory_error_runs(backend):
+    def last(n):
+        try:
+            return np.ones(n).cumsum()[-1]
+        except MemoryError:
+            return -1.0
+
+    assert [dy2st.to_static(last, backend=backend)(n) for n in (3, 10**16)] == [3, -1]
 
 
 def test_a_memory_error_that_misses_its_handler_is_refused():

@@ -23,6 +23,7 @@ from dy2st.trace.state import Checkpoint, Raised, current, user_location
 from dy2st.trace.values import Buffer, Opaque, exception
 
 QUICK_TRIPS, SMALL_ARRAY, SAFE_BYTES = 10**6, 4096, 2.0**28
+POLL = "a poll"
 
 
 class Polling:
@@ -91,7 +92,7 @@ class Polling:
 
     def _attempt(self, test: Value, *call: Any) -> None:
         self.has_polled = True
-        failed, error = attempt_if(test, "a poll", *call)
+        failed, error = attempt_if(test, POLL, *call)
 
         def raising() -> None:
             raise Raised(error)

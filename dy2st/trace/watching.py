@@ -18,12 +18,12 @@ from dy2st import recipe
 from dy2st.error_state import LENIENT, Policy
 from dy2st.graph.builder import Op
 from dy2st.graph.ir import Value
-from dy2st.graph.ops.control import check, host
+from dy2st.graph.ops.control import check, host, poll
 from dy2st.graph.types import OBJECT
 from dy2st.trace.exits import RecipeWriter
 from dy2st.trace.float_errors import FloatErrors
 from dy2st.trace.libraries import is_library
-from dy2st.trace.polling import Polling
+from dy2st.trace.polling import POLL, Polling
 from dy2st.trace.python_api.containers import unpack
 from dy2st.trace.state import Box, Trace, current, user_frame
 from dy2st.trace.suspects import Step
@@ -80,7 +80,7 @@ class Watcher:
         if self._open is None:
             return
         if op.effect:  # a call back makes its own report
-            self._open.can_repeat &= op is check
+            self._open.can_repeat &= op in (check, poll) or repr(attrs.get("function")) == POLL
         elif (step := Step(op, inputs, attrs, outputs)).may_fail():
             self._open.steps.append(step)
 

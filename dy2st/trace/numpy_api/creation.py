@@ -35,6 +35,7 @@ from dy2st.trace.numpy_api.ufuncs import write_where
 from dy2st.trace.python_api.arithmetic import to_int
 from dy2st.trace.python_api.iteration import collect, for_each
 from dy2st.trace.python_api.truth import only_element
+from dy2st.trace.state import current
 from dy2st.trace.values import (
     Array,
     Variable,
@@ -62,7 +63,8 @@ def full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C") -> Ar
     value = value if dtype is None else cast(value, dtype_of(dtype))
     if letter_of(order) in ("A", "K"):
         raise NotImplementedError
-    return Array.holding(filled(value, checked_sizes(shape)), _layout(order))
+    current().polling.before_allocating(sizes := checked_sizes(shape), value.dtype)
+    return Array.holding(filled(value, sizes), _layout(order))
 
 
 @stands_for(np.full_like)

@@ -172,6 +172,7 @@ def _geterr() -> Any:
     )
 
 
+@implements(np.seterr)
 def _seterr(all: Any = None, *others: Any, **modes: Any) -> Any:
     errors, before = current().float_errors, _geterr()
     if errors.overrides:
