@@ -17,6 +17,8 @@ import numpy as np
 
 from dy2st import recipe
 from dy2st.errors import ConversionError, Location, integer_overflow
+from dy2st.guards import overlaps
+from dy2st.sharing import NOT_SHARED, Given, Ledger, Need, held_elsewhere
 from dy2st.spec import InputSpec
 
 Returns: TypeAlias = "InputSpec | type | tuple[Returns, ...] | None"
@@ -37,7 +39,7 @@ def check_declaration(returns: Any) -> None:
 def conformed(
     result: Any, returns: Returns, function: Any, location: Location | None = None
 ) -> Any:
-    """The result as its declared type, with arrays copied."""
+    """The result as its declared type."""
     try:
         return _converted(result, returns, {})
     except OverflowError:
@@ -59,7 +61,7 @@ def _converted(result: Any, returns: Returns, sizes: dict[str, int]) -> Any:
             return tuple(_converted(item, part, sizes) for item, part in zip(result, returns))
     elif isinstance(returns, InputSpec):
         if _fits(result, returns, sizes):
-            return np.array(result, returns.dtype, order="C")[()]
+            return result if returns.shape else np.array(result, returns.dtype)[()]
     elif returns in _NUMBER_KINDS:
         if _fits(result, InputSpec((), returns), sizes) or _kind(result) in _NUMBER_KINDS[returns]:
             return np.array(returns(result), returns).item()
@@ -106,6 +108,8 @@ def _flattened(result: Any, returns: Returns) -> Iterator[Any]:
     if isinstance(returns, tuple):
         for item, part in zip(result, returns):
             yield from _flattened(item, part)
+    elif isinstance(returns, InputSpec) and returns.shape:
+        yield np.array(result, order="C")
     elif returns is not None:
         yield result
 
@@ -149,7 +153,8 @@ def _reversal(store: Callable[..., None], target: Any, *change: Any) -> Callable
         before, (deleted, changed) = _attributes(target), change
         kept = {name: before[name] for name in (*deleted, *changed) if name in before}
         return partial(store, target, tuple(name for name in changed if name not in before), kept)
-    return partial(store, target, copy.copy(target))
+    whole = recipe.store_items if store is recipe.store_entries else store
+    return partial(whole, target, copy.copy(target))
 
 
 def call_opaque(
@@ -157,12 +162,18 @@ def call_opaque(
     call: tuple[Any, tuple[Any, ...], dict[str, Any]],
     returns: Returns,
     stores: Sequence[tuple[Any, ...]],
-    watches: Sequence[Watch],
+    sharing: tuple[Ledger, Sequence[Watch], Sequence[Need]],
+    state: tuple[Sequence[Watch], Sequence[np.ndarray]],
 ) -> list[Any]:
     """The graph's pending writes are in place during the call, and only then.
 
     So the graph finds its inputs as it left them, and stores its writes at its exit as usual.
+    After the results comes a number in the ledger for each object given, and each array returned.
     """
+    (ledger, made, needs), (watches, written) = sharing, state
+    if ledger is not None:
+        label = "an object that an earlier call kept or returned"
+        watches = [*watches, *((label, ledger.objects[k], p) for k, p in ledger.watched.items())]
     with ExitStack() as cleanup:
         for store, *arguments in stores:
             if store is not list.extend:  # the tracer counts appended items as delivered
@@ -170,8 +181,36 @@ def call_opaque(
             store(*arguments)
         states = [_state(thing, part) for _, thing, part in watches]
         cleanup.callback(_check_unchanged, watches, states, location)
-        result = conformed(recipe.invoke(*call), returns, call[0], location)
-    return list(_flattened(result, returns))
+        given = Given([thing for _, thing, _ in made], call[1], call[2])
+        result = recipe.invoke(*call)
+        results = list(_flattened(conformed(result, returns, call[0], location), returns))
+        arrays = list(_arrays(result, returns))
+        del result
+        are_shared = given.kept() + held_elsewhere(arrays)
+    crossed = [*made, *(("", array, None) for array in arrays)]
+    for (_, thing, part), is_shared, need in zip(crossed, are_shared, needs):
+        if not (is_shared or id(thing) in ledger.numbers):
+            results.append(NOT_SHARED)
+            continue
+        is_array = isinstance(thing, np.ndarray)
+        if need.is_written or (is_array and any(overlaps(thing, other) for other in written)):
+            raise ConversionError(
+                "Plain Python keeps an object from this call, which the static function writes.",
+                "pass a copy to the call, or copy its result.",
+                location,
+            )
+        results.append(number := ledger.enter(thing))
+        if need.outlives_a_call:
+            ledger.watched[number] = part
+    return results
+
+
+def _arrays(result: Any, returns: Returns) -> Iterator[np.ndarray]:
+    if isinstance(returns, tuple):
+        for item, part in zip(result, returns):
+            yield from _arrays(item, part)
+    elif isinstance(returns, InputSpec) and returns.shape:
+        yield result
 
 
 def _check_unchanged(

@@ -21,6 +21,14 @@ Built: TypeAlias = dict[int, Any]
 """The objects made so far that more than one place refers to."""
 
 
+IDENTITIES = 0
+"""The number of the dict that `identified` fills."""
+
+
+class Kept:
+    """Stands for the value that a place has, where a store leaves it alone."""
+
+
 class Missing:
     """Marks a name, key or attribute that is not there."""
 
@@ -86,6 +94,7 @@ class Table:
         columns = [column.build(values, built) for column in self.columns]
         row: Any = dict(values if isinstance(values, dict) else enumerate(values))
         items = []
+        built.setdefault(IDENTITIES, {})  # the one thing that the rows share
         for index in range(self.length.build(values, built)):
             row.update(zip(self.positions, (column[index] for column in columns)))
             items.append(self.item.build(row, dict(built)))
@@ -203,6 +212,18 @@ def detached(array: np.ndarray, *donated: np.ndarray) -> np.ndarray:
     return array.copy() if any(np.may_share_memory(array, other) for other in donated) else array
 
 
+def identified(made: Any, identity: Any, found: dict[Any, Any], location: Location | None) -> Any:
+    """One object for the copies that stand for one."""
+    if identity is None:
+        return made
+    is_whole, *birth = identity
+    if (not is_whole, *birth) in found:
+        reason = "An array and a view of it both leave the function, by way of a loop or a list."
+        raise ConversionError(reason, "copy the view where it is made.", location)
+    first = found.setdefault(identity, made)
+    return first if is_whole else made
+
+
 def invoke(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     return function(*args, **kwargs)
 
@@ -257,9 +278,30 @@ def with_context(error: BaseException, context: BaseException | None) -> BaseExc
     return error
 
 
-def store_array(target: np.ndarray, content: Any) -> None:
+def if_changed(new: Any, old: Any) -> Any:
+    """A place that only some paths write must be left alone on the others."""
+    is_same = type(new) is type(old) and new == old and (new != 0 or repr(new) == repr(old))
+    return Kept if is_same else new
+
+
+def store_array(target: np.ndarray, content: Any, before: np.ndarray | None = None) -> None:
+    """With `before`, the graph worked on a copy, and another thread may own the rest."""
     if content is not target:
-        target[...] = content
+        np.copyto(target, content, where=True if before is None else _differs(content, before))
+
+
+def _differs(new: np.ndarray, old: np.ndarray) -> np.ndarray:
+    if new.dtype.kind == "c":
+        return _differs(new.real, old.real) | _differs(new.imag, old.imag)
+    return new.view(bits := f"u{new.itemsize}") != old.view(bits)
+
+
+def store_entries(target: Any, deleted: tuple[Any, ...], content: dict[Any, Any]) -> None:
+    for key in deleted:
+        del target[key]
+    for key, value in content.items():
+        if value is not Kept:
+            target[key] = value
 
 
 def store_items(target: Any, content: Any) -> None:
@@ -272,11 +314,14 @@ def store_attributes(target: Any, deleted: tuple[str, ...], content: dict[str, A
     for name in deleted:
         object.__delattr__(target, name)
     for name, value in content.items():
-        object.__setattr__(target, name, value)
+        if value is not Kept:
+            object.__setattr__(target, name, value)
 
 
 def store_name(owner: Any, name: str, value: Any) -> None:
     """Set or delete a global, a class attribute or the contents of a cell."""
+    if value is Kept:
+        return
     if isinstance(owner, dict):
         owner[name] = value
         if value is Missing:

@@ -2,6 +2,7 @@
 
 import argparse
 import copy
+import enum
 import functools
 import math
 import random
@@ -281,3 +282,55 @@ def test_objects_that_share_their_attributes_are_refused_if_one_is_written():
     for other in (second, vars(first)):
         with pytest.raises(dy2st.ConversionError, match="in one dict"):
             static(first, other)
+
+
+class Material(enum.Enum):
+    STEEL = 1
+    TABLE = ([1.0],)
+
+    def __init__(self, _):
+        self.coefficients = np.ones(2)
+
+
+CONFIG = types.ModuleType("config")
+
+
+@pytest.mark.parametrize(
+    "owner", [Material.STEEL, Material, CONFIG, grid], ids=["member", "enum", "module", "function"]
+)
+@pytest.mark.parametrize("name", ["gain", "max"])
+def test_an_attribute_that_appears_and_changes_later(owner, name, monkeypatch):
+    static = dy2st.to_static(lambda x: x * getattr(owner, name, 1.0), backend="numpy")
+    assert static(1.0) == 1
+    for gain in (5.0, 7.0):
+        monkeypatch.setattr(owner, name, gain, raising=False)
+        assert static(1.0) == gain
+
+
+def test_an_enum_members_state_is_read_and_written():
+    def update(p):
+        Material.STEEL.coefficients[0] = p
+        Material.STEEL.last = p
+        Material.TABLE.value[0][0] += 1
+        return Material.STEEL.coefficients.sum() * Material.STEEL.value
+
+    static = dy2st.to_static(update)
+    assert (static(3.0), static(4.0), Material.STEEL.last) == (4, 5, 4)
+    assert Material.TABLE.value == ([3.0],)
+
+
+def test_a_key_that_is_an_object_is_not_frozen():
+    class Particle:
+        mass = 1.0
+
+    weights = {(particle := Particle()): 2.0}
+    static = dy2st.to_static(lambda: sum(p.mass * w for p, w in weights.items()))
+    assert static() == 2
+    particle.mass = 4.0
+    assert static() == 8
+
+
+def test_a_ufunc_made_from_python_is_refused():
+    amplify = np.frompyfunc(lambda v: v * 2, 1, 1)
+    with pytest.raises(dy2st.ConversionError, match="ufunc"):
+        dy2st.to_static(lambda x: float(amplify(1.0)) * x)(1.0)

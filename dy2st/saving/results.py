@@ -79,6 +79,7 @@ FUNCTIONS: dict[str, Any] = {
 STORES: dict[Any, str] = {
     recipe.store_array: "set",
     recipe.store_items: "set",
+    recipe.store_entries: "update",
     list.extend: "extend",
 }
 
@@ -96,10 +97,12 @@ class Results:
             self.build(part)
         result = self.build(data["result"])
         stores = [(kind, *map(self.build, parts)) for kind, *parts in data["stores"]]
-        for kind, target, content in stores:
+        for kind, target, *deleted, content in stores:
             expect(kind in STORES.values(), f"{kind!r:.60} is not a kind of write")
             if kind == "extend":
                 call(call(getattr, target, "extend"), content)
+            elif kind == "update":
+                call(_update, target, *deleted, content)
             elif isinstance(target, Ref):
                 target.mutate(Box.get(call(target.cls, content)))
             elif isinstance(target, Array) and not target.is_writeable:
@@ -171,6 +174,16 @@ class _Row:
 
 
 implements(_Row.append)(_Row.append)
+
+
+def _update(target: Any, deleted: tuple[Any, ...], changed: Ref) -> None:
+    for key in deleted:
+        call(operator.delitem, target, key)
+    for key, value in changed.get().items():
+        call(operator.setitem, target, key, value)
+
+
+implements(_update)(_update)
 
 
 def _holds_array(value: Any) -> bool:

@@ -154,7 +154,7 @@ class Writer:
         return self.call(part.function, part.arguments, leaves)
 
     def call(self, function: Any, parts: Sequence[recipe.Recipe], leaves: dict[int, Any]) -> Any:
-        if function is recipe.detached:
+        if function in (recipe.detached, recipe.if_changed):
             return self.part(parts[0], leaves)
         if function is recipe.invoke and isinstance(parts[0], recipe.Literal):
             name = self.function_name(parts[0].value)

@@ -15,7 +15,7 @@ from dy2st.errors import ConversionError
 from dy2st.escapes import NotToStatic, host_call
 from dy2st.graph import dims
 from dy2st.graph.ir import Value
-from dy2st.graph.types import DTYPES, OBJECT, PYTHON_DTYPES, ArrayType, Type
+from dy2st.graph.types import DTYPES, INT, OBJECT, PYTHON_DTYPES, ArrayType, Type
 from dy2st.opaque import Returns, call_opaque, check_declaration
 from dy2st.recipe import Apply, Literal
 from dy2st.spec import InputSpec
@@ -24,13 +24,25 @@ from dy2st.trace.calls import FALLBACKS, call
 from dy2st.trace.concrete import NotConcrete, concrete_index, thaw
 from dy2st.trace.effects import emit_attempt
 from dy2st.trace.exits import RecipeWriter
+from dy2st.trace.exposure import Exposure
 from dy2st.trace.outside import Outside, lifted
 from dy2st.trace.python_api.iteration import fixed_items
 from dy2st.trace.sizes import Sizes
-from dy2st.trace.state import Discoveries, Retrace, Trace, active, current, refuse, user_location
+from dy2st.trace.state import (
+    Discoveries,
+    Retrace,
+    Trace,
+    active,
+    current,
+    current_site,
+    refuse,
+    user_location,
+)
 from dy2st.trace.values import (
     Array,
+    Buffer,
     Opaque,
+    Ref,
     Scalar,
     class_of,
     implements,
@@ -99,7 +111,9 @@ def _result(returns: Returns, values: Iterator[Value]) -> Any:
 
 
 def _call_opaque(function: Any, args: Any, kwargs: dict[str, Any], returns: Returns) -> Any:
-    outside, writer = current().outside, RecipeWriter(for_host=True)
+    trace, site, writer = current(), current_site(), RecipeWriter(for_host=True)
+    outside, time = trace.outside, trace.checkpoint().time
+    exposure = trace.exposure = trace.exposure or Exposure()
     stores = [writer.store(box) for box in outside.written()]
     parts = (
         Literal(user_location()),
@@ -107,27 +121,44 @@ def _call_opaque(function: Any, args: Any, kwargs: dict[str, Any], returns: Retu
         Literal(returns),
         writer.write(tuple((store.function, *store.arguments) for store in stores)),
     )
-    made = writer.watches()
+    writer.settle_identities()
+    made = writer.watches(time)
     name = getattr(getattr(function, "original", function), "__name__", "a function")
     types = list(_types(returns, {}))
-    so_far = Apply(call_opaque, (*parts, writer.write(tuple(made))))
-    outputs, propagate = emit_attempt(writer, so_far, types, name)
+    given = [box for box in made if isinstance(box, Ref | Buffer)]
+    count = len(given) + sum(isinstance(kind, ArrayType) and kind.rank > 0 for kind in types)
+    ledger = exposure.ledger if count or exposure.aliases else None
+    needs = Literal(tuple(exposure.need((site, k)) for k in range(count)))
+    sharing = writer.write((ledger, tuple(map(made.get, given)), needs))
+    so_far = Apply(call_opaque, (*parts, sharing, writer.write((tuple(made.values()), ()))))
+    outputs, propagate = emit_attempt(writer, so_far, [*types, *[INT] * count], name)
     emitted: Any = outputs[0].node
-    action, count = emitted.attrs["function"], len(writer.operands)
+    action, known = emitted.attrs["function"], len(writer.operands)
 
     def watch_what_was_read() -> None:
-        watches = writer.write((*made, *outside.watches()))
+        written = (writer.original(box) for box in outside.ever_written if isinstance(box, Buffer))
+        watches = writer.write(((*made.values(), *outside.watches()), tuple(written)))
         arguments = (*action.result.arguments[:-1], watches)
         for node in current().body.walk():  # autodiff may have made copies of the node
             if node.attrs.get("function") is action:
                 complete = recipe.HostCall(Apply(recipe.attempt, arguments), name=name)
                 node.attrs = node.attrs | {"function": complete}
-                node.inputs = [*node.inputs, *list(writer.operands)[count:]]
+                node.inputs = [*node.inputs, *list(writer.operands)[known:]]
 
     outside.opaque_calls.append(watch_what_was_read)
     outside.forget_appended()
+    exposure.note_call()
     propagate()
-    return _result(returns, iter(outputs[2:]))
+    result = _result(returns, values := iter(outputs[2:]))
+    for k, (box, number) in enumerate(zip([*given, *_buffers(result)], values)):
+        exposure.expose(box, (site, k), number)
+    return result
+
+
+def _buffers(result: Any) -> Iterator[Buffer]:
+    for part in result if isinstance(result, tuple) else ():
+        yield from _buffers(part)
+    yield from [result.buffer] if isinstance(result, Array) else ()
 
 
 @implements(host_call, takes_choices=True)

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import takewhile
 from types import FunctionType, GeneratorType
 from typing import Any
 
@@ -14,15 +15,26 @@ import numpy as np
 from dy2st import recipe
 from dy2st.graph.builder import Builder
 from dy2st.graph.ir import Block, Constant, Value
+from dy2st.graph.ops import views
 from dy2st.graph.ops.control import host
 from dy2st.graph.types import Type
 from dy2st.recipe import Apply, Exit, Literal, Recipe
 from dy2st.trace.concrete import CONTAINERS
 from dy2st.trace.functions import original_of
-from dy2st.trace.merging.forms import Fresh, Unpacking
+from dy2st.trace.merging.forms import Fresh, Unpacking, identity_of
 from dy2st.trace.merging.lifting import is_exact, shares_storage
 from dy2st.trace.merging.rows import Rows
-from dy2st.trace.state import SCOPE, UNBOUND, UNDEFINED, Box, Spoiled, current, note, user_location
+from dy2st.trace.state import (
+    SCOPE,
+    UNBOUND,
+    UNDEFINED,
+    Box,
+    Retrace,
+    Spoiled,
+    current,
+    note,
+    user_location,
+)
 from dy2st.trace.structure import is_traced_function, structure_of
 from dy2st.trace.values import (
     Array,
@@ -40,7 +52,9 @@ from dy2st.trace.values import (
     Scalar,
     alternatives,
     class_of,
+    is_number,
     narrow,
+    possibilities,
     resolve,
     unsupported,
 )
@@ -61,6 +75,7 @@ class RecipeWriter:
         self.leaves: dict[Value, Recipe] = {}
         self.row_values: dict[Value, Recipe] = {}
         self.shared: dict[Any, Recipe | None] = {}
+        self.tables: list[Rows] = []
         self.depth = 0
         self.promotes = False
         """Whether a lifted number may leave in its promoted type, as one that is returned does."""
@@ -192,6 +207,10 @@ class RecipeWriter:
         if box not in self.shared:
             self.shared[box] = None
             number, made = len(self.shared), self.made(box)
+            if isinstance(box, Ref | Buffer) and not self.by_value and (it := identity_of(box)):
+                found = recipe.Shared(recipe.IDENTITIES, Apply(dict, ()))
+                where = Literal(box.label[0] if isinstance(box.label, tuple) else None)
+                made = self.apply(recipe.identified, made, it, found, where)
             if box.origin is not None and not self.by_value:
                 origin = box.origin.content
                 options = origin.options if isinstance(origin, Choice) else [origin]
@@ -218,19 +237,20 @@ class RecipeWriter:
                 return self.apply(box.cls, content)
             return self.apply(recipe.as_instance, box.cls, content)
 
-    def watches(self) -> list[tuple[str, Any, Any]]:
-        """The objects made so far, as `dy2st.opaque` watches them."""
-        found: list[tuple[str, Any, Any]] = []
+    def watches(self, time: int) -> dict[Box, tuple[str, Any, Any]]:
+        """The objects made so far for boxes older than a time, as `dy2st.opaque` watches them."""
+        found: dict[Box, tuple[str, Any, Any]] = {}
         for box, made in self.shared.items():
-            if isinstance(box, Ref | Buffer):
+            if not isinstance(box, Ref | Buffer):
+                found[box] = f"`{box.label}`", made, "cell_contents"
+            elif box.born < time:
                 is_instance = isinstance(box, Ref) and box.cls not in CONTAINERS
-                found.append(("an object that it was given", made, () if is_instance else None))
-            else:
-                found.append((f"`{box.label}`", made, "cell_contents"))
+                found[box] = "an object that it was given", made, () if is_instance else None
         return found
 
     def rows(self, rows: Rows) -> Recipe:
         rows.token.get()
+        self.tables.append(rows)
         first = -len(self.row_values) * 64 - len(rows.columns) - 1
         positions = tuple(range(first, first + len(rows.columns)))
         cells = iter(map(recipe.Leaf, positions))
@@ -246,31 +266,80 @@ class RecipeWriter:
         return recipe.Table(self.leaf(rows.length), columns, positions, item)
 
     def store(self, box: Box) -> Apply:
-        target, content = self.original(box), Box.get(box)
+        target, content, before = self.original(box), Box.get(box), self.outside.initial[box]
         if isinstance(box, Buffer):
-            return self.apply(recipe.store_array, target, self.content(content, box))
+            content = self.content(content, box)
+            return self.apply(recipe.store_array, target, content, *_as_it_came(box))
         if not isinstance(box, Ref):
+            content = _if_changed(content, before)
             return self.apply(recipe.store_name, target, self.outside.keys[box], content)
         if box in self.outside.tails:
             return self.apply(list.extend, target, content)
-        if box.cls in CONTAINERS:
-            return self.apply(recipe.store_items, target, content)
-        return self.attribute_store(target, self.outside.initial[box], content)
+        if box.cls is dict or box.cls not in CONTAINERS:
+            function = recipe.store_entries if box.cls is dict else recipe.store_attributes
+            return self.apply(function, target, *self.changes(before, resolve(content)))
+        if box.cls is list and isinstance(content, Items) and content.size == before.size:
+            entries = (dict(enumerate(part.items)) for part in (before, content))
+            return self.apply(recipe.store_entries, target, *self.changes(*entries))
+        return self.apply(recipe.store_items, target, content)
 
-    def attribute_store(self, target: Recipe, before: dict[str, Any], after: Any) -> Any:
-        def changes(content: dict[str, Any]) -> tuple[Any, Any]:
-            changed = {k: v for k, v in content.items() if k not in before or before[k] is not v}
-            deleted = tuple(name for name in before if name not in content)
-            self.outside.replaced.update(before.get(name) for name in (*deleted, *changed))
-            return deleted, changed
-
-        after = resolve(after)
+    def changes(self, before: dict[Any, Any], after: Any) -> tuple[Any, Any]:
+        """The keys to delete and then the entries to set, which leave the keys in their order."""
         if isinstance(after, Choice):
-            deleted, changed = (
-                Choice(after.tag, parts) for parts in zip(*map(changes, after.options))
-            )
-            return self.apply(recipe.store_attributes, target, deleted, changed)
-        return self.apply(recipe.store_attributes, target, *changes(after))
+            deleted, changed = zip(*(self.changes(before, option) for option in after.options))
+            return Choice(after.tag, deleted), Choice(after.tag, changed)
+        remaining = iter(before)
+        staying = set(takewhile(lambda key: key in remaining, after))
+        entries = {
+            key: _if_changed(value, before[key]) if key in staying else value
+            for key, value in after.items()
+            if key not in staying or value is not before[key]
+        }
+        keys = tuple(key for key in before if key not in staying)
+        self.outside.replaced.update(before.get(key) for key in (*keys, *entries))
+        return Literal(keys), entries
+
+    def settle_identities(self) -> None:
+        """Trace again if two of the objects written so far may be one, and nothing would say so."""
+        trace, leaving = current(), {*self.shared, *(rows.token for rows in self.tables)}
+        pairs = [(box, other) for box in leaving for other in box.aliases.keys() & leaving]
+        repeats = any(rows.element.has_objects and not rows.distinct for rows in self.tables)
+        if not ((pairs or repeats) and trace.tailors()):
+            return
+        if not trace.discoveries.needs_identities:
+            trace.discoveries.needs_identities = True
+            raise Retrace
+        blame = [box.aliases[other] for box, other in pairs if _may_be_view(box)]
+        if merges := frozenset().union(*blame) - trace.discoveries.by_handle:
+            trace.discoveries.by_handle |= merges  # a view keeps its base only by handle
+            raise Retrace
+
+
+def _may_be_view(box: Box) -> bool:
+    identities = possibilities(box.identity.content) if box.identity else []
+    return any(isinstance(identity, tuple) and identity[0] is not True for identity in identities)
+
+
+def _as_it_came(buffer: Buffer) -> list[Value]:
+    """Nothing, if the graph writes straight into the caller's memory."""
+    trace = current()
+    initial = trace.outside.initial[buffer]
+    is_copied = buffer.order != "C" or buffer in trace.outside.swapped
+    if not (initial.shape and is_copied and trace.tailors()):
+        return []
+    with trace.builder.inside(trace.prologue):
+        if buffer.as_it_came is None:
+            buffer.as_it_came = views.copy(initial)
+    return [buffer.as_it_came]
+
+
+def _if_changed(new: Any, old: Any) -> Any:
+    node = new.value.node if isinstance(new, Scalar) else None
+    is_merged = isinstance(new, Choice) or (node is not None and node.blocks)
+    if not (is_merged and isinstance(old, Lazy) and old.lifted):
+        return new
+    is_plain = is_number(first := resolve(old)) or isinstance(first, str | None)
+    return Deferred(object, recipe.if_changed, (new, first)) if is_plain else new
 
 
 def exit_with(value: Any, is_result: bool = False) -> tuple[Exit, list[Value]]:
@@ -281,6 +350,7 @@ def exit_with(value: Any, is_result: bool = False) -> tuple[Exit, list[Value]]:
     if isinstance(result, recipe.Shared) and len(writer.shared) == 1:
         result = result.recipe if not writer.outside.written() else result
     stores = tuple(map(writer.store, writer.outside.written()))
+    writer.settle_identities()
     return Exit(result, stores), list(writer.operands)
 
 

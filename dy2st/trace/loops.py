@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -10,9 +11,18 @@ from typing import Any
 from dy2st.errors import ConversionError
 from dy2st.graph import dims
 from dy2st.graph.ir import Block, Constant, Value
-from dy2st.graph.ops.control import FALSE, TRUE, UNLIMITED, emit_loop, loop_block
+from dy2st.graph.ops.control import FALSE, TRUE, UNLIMITED, check, emit_loop, loop_block
 from dy2st.graph.ops.elementwise import logical_not
-from dy2st.trace.branches import Local, Thunk, branch, inside, is_option, proceed, run_arm
+from dy2st.trace.branches import (
+    Local,
+    Thunk,
+    branch,
+    inside,
+    is_option,
+    proceed,
+    refuse_unless,
+    run_arm,
+)
 from dy2st.trace.facts import known
 from dy2st.trace.merging import forms
 from dy2st.trace.merging.hints import Hints, shared_hints
@@ -29,7 +39,7 @@ from dy2st.trace.state import (
     note,
     refuse,
 )
-from dy2st.trace.values import describe, number_value, wrap
+from dy2st.trace.values import Lazy, describe, is_number, number_value, wrap
 
 MAX_ROUNDS, MAX_HEIGHTS, MAX_LOOP_DEPTH = 24, 5, 16
 MAX_UNROLLED_TRIPS = 2000
@@ -43,6 +53,7 @@ def graph_loop(limit: Value, go: Value, step: Callable[[Value], Value]) -> None:
         return
     trace, error = current(), Local("", None)
     entry = Arm(trace.builder.block, facts=trace.facts)
+    time = trace.checkpoint().time
     with _nested(), shared_hints() as hints:
         layout, last = _settle(entry, limit, step, error, hints)
     with inside(last):
@@ -50,6 +61,8 @@ def graph_loop(limit: Value, go: Value, step: Callable[[Value], Value]) -> None:
         going = FALSE if going is UNDEFINED else number_value(going) & is_option(failed, None)
         carried = layout.pack(lambda box: box.content if last.outcome else UNDEFINED)
         last.block.results = [going, *carried]
+    if limit == UNLIMITED and going.born < time:
+        _refuse_to_wait(go & going, last.block)
     _, *finals = emit_loop(limit, go, layout.pack(entry.content), last.block, layout.types())
     if go == TRUE and dims.least(limit.type.content) > 0:  # so no tag is still the first one
         finals = [new if _is_fixed_int(new) else final for new, final in zip(carried, finals)]
@@ -57,6 +70,26 @@ def graph_loop(limit: Value, go: Value, step: Callable[[Value], Value]) -> None:
     if isinstance(limit, Constant) and any(isinstance(b.content, Rows) for b in layout.forms):
         trace.could_unroll.add(current_site())
     proceed((None, error.content))
+
+
+def _refuse_to_wait(is_endless: Value, body: Block) -> None:
+    """Outside state is read once for each call, so a loop cannot see another thread change it."""
+    trace = current()
+    may_raise = any(node.op is check and not node.attrs["implicit"] for node in body.walk())
+    if may_raise or trace.catchers or not any(map(_is_data, trace.outside.initial.values())):
+        return
+    refuse_unless(
+        logical_not(is_endless),
+        "Only another thread or a signal handler could end this loop.",
+        "read the flag with dy2st.host_call(getattr, ..., returns=bool), or loop in plain Python.",
+    )
+
+
+def _is_data(content: Any) -> bool:
+    """Whether an outside box has been read, and holds more than a module or a function."""
+    if not isinstance(content, Lazy):
+        return not callable(content)
+    return any(is_number(it) or isinstance(it, str | enum.Enum | None) for it in content.lifted)
 
 
 def _is_fixed_int(value: Value) -> bool:
@@ -124,10 +157,14 @@ def _trip(
     step: Callable[[Value], Value],
     entered: dict[Box, Any],
 ) -> Any:
+    trace = current()
     entered |= _enter(layout, body.params[1:])
-    start = current().checkpoint()
-    going = known(step(body.params[0]))
-    current().polling.end_trip(start, limit, going)
+    start, outer, trace.trips = trace.checkpoint(), trace.trips, (*trace.trips, body.params[0])
+    try:
+        going = known(step(body.params[0]))
+    finally:
+        trace.trips = outer
+    trace.polling.end_trip(start, limit, going)
     return wrap(going)
 
 

@@ -162,7 +162,7 @@ class Outside:
         return Lazy(lambda: self.lift(thing, path), path)
 
     def attribute(self, parent: Path, owner: Any, name: str, label: str = "") -> Any:
-        return self.child("attribute", parent, name, getattr(owner, name), label).lift()
+        return self.child("attribute", parent, name, getattr(owner, name, Missing), label).lift()
 
     def lift(self, thing: Any, path: Path) -> Any:
         cls = type(thing)
@@ -175,6 +175,9 @@ class Outside:
             return self.number(thing, path)
         if cls is types.FunctionType and is_traceable(thing):
             return self.once(thing, path, self.function)
+        if cls is np.ufunc and all("O" in loop for loop in thing.types):  # from `np.frompyfunc`
+            path.require("type", cls)
+            return Opaque(self.object_input(path), cls)
         if isinstance(thing, _BY_IDENTITY) or cls is object or is_library_function(thing):
             path.require("is", thing)
             return thing

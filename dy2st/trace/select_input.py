@@ -217,16 +217,18 @@ class Merge:
         origin = self.form(origins, replace(place, is_origin=True))
         if isinstance(origin, Same) and isinstance(lost := origin.value, Spoiled):
             origin = Same(replace(lost, blame=lost.blame | {(self.site, place.label)}))
+        identities = [Sample(arm, forms.identity_of(value, arm.content)) for arm, value in samples]
+        lineage = forms.Lineage(origin, self.form(identities, replace(place, is_origin=True)))
         first = samples[0].value
         form: Form
         if isinstance(first, Ref):
-            form = forms.Contents(slot, origin, first.cls, self.form(contents, place))
+            form = forms.Contents(slot, lineage, first.cls, self.form(contents, place))
         else:
             typed = [Sample(arm, array_type(v, arm.content(v.buffer))) for arm, v in samples]
             order, *other_orders = {order_of(value) for _, value in samples}
             shape = self.types.shape(typed, place.in_list)
             form = forms.ByValue(
-                slot, origin, shape, None if other_orders else order, first.is_writeable
+                slot, lineage, shape, None if other_orders else order, first.is_writeable
             )
         if is_unconditional:
             self.slots[identity] = slot

@@ -114,6 +114,9 @@ class Box:
         """The boxes that, on some path, are this very object."""
         self.origin: Box | None = None
         """For a merged object that may be an outside one: holds which, as a trace-time value."""
+        self.trips = current().trips
+        self.identity: Box | None = None
+        """For a merged object: holds where and on which trips the true one was made."""
         self.write_back: Callable[[], None] | None = None
         """For an item of a growing list: stores it there again, after a write."""
         self.companions: list[Box] = []
@@ -136,10 +139,22 @@ class Box:
         if self.write_back is not None:
             self.write_back()
 
-    def come_from(self, origin: Any) -> None:
+    def come_from(self, origin: Any, identity: Any = None) -> None:
         if origin is not None:
-            self.origin = Box(origin)
-            self.companions.append(self.origin)
+            self.origin = self._companion(origin)
+        if identity is not None:
+            self.identity = self._companion(identity)
+
+    def change_origin(self, change: Callable[[Any], Any]) -> None:
+        """On this path only."""
+        if self.origin is None:
+            self.origin = self._companion(None)
+            self.origin.born = self.born
+        self.origin.set(change(self.origin.content))
+
+    def _companion(self, content: Any) -> Box:
+        self.companions.append(Box(content))
+        return self.companions[-1]
 
     def entangle(self, other: Box, blame: Blame) -> None:
         if other is not self:
@@ -173,6 +188,8 @@ class Discoveries:
     """The labels of the outside numbers and sizes that must be constants, and why."""
     uses_twins: bool = False
     catches_calls: bool = False
+    needs_identities: bool = False
+    """Two objects that leave the graph may be one, so merges must carry which each is."""
     skips_handlers: bool = False
     """The paths of Ctrl-C and MemoryError cannot be converted, so either is refused if it comes."""
     warning_actions: frozenset[str] = frozenset()
@@ -226,6 +243,10 @@ class Trace:
         self.prologue, self.body = Block(), Block()
         self.builder = Builder(self.prologue, self._locate_node)
         self.builder.open_blocks.append(self.body)
+        self.began = next(clock)
+        self.trips: tuple[Value, ...] = ()
+        """The indices of the enclosing graph loops."""
+        self.exposure: Any = None
         self.trail: list[tuple[Box, Any]] = []
         self.facts: Facts = {}
         self.notes: list[Note] = []

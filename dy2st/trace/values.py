@@ -111,6 +111,8 @@ class Buffer(Box):
         self.type, self.order = value.type, order
         """How NumPy would have laid it out: "C", "F", or None for anything else."""
         self.writeable = writeable
+        self.as_it_came: Value | None = None
+        """For an outside array that is stored back: a copy, to tell which elements changed."""
 
     read = Box.get
 

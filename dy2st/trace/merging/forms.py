@@ -49,9 +49,9 @@ class Unpacking:
             current().contents[value] = elements
         return value
 
-    def made(self, slot: int, value: Any, origin: Any) -> Any:
+    def made(self, slot: int, value: Any, lineage: Lineage) -> Any:
         self.objects[slot] = value
-        box_of(value).come_from(origin)
+        box_of(value).come_from(*lineage.unpack(self))
         self.boxes.append((slot, box_of(value)))
         return value
 
@@ -220,25 +220,43 @@ class Parts(Form):
 
 
 @dataclass(frozen=True)
+class Lineage(Form):
+    """Which object a copy stands for: one from outside, or one that the program made."""
+
+    origin: Form
+    identity: Form
+
+    def shapes(self) -> Iterator[Any]:
+        yield from self.origin.shapes()
+        yield from self.identity.shapes()
+
+    def pack_one(self, value: Any) -> Iterable[Value]:
+        return [*self.origin.pack(origin_of(value)), *self.identity.pack(identity_of(value))]
+
+    def unpack(self, flat: Unpacking) -> Any:
+        return self.origin.unpack(flat), self.identity.unpack(flat)
+
+
+@dataclass(frozen=True)
 class ByValue(Form):
     """A new array with the elements of whichever array the path had."""
 
     slot: int
-    origin: Form
+    lineage: Lineage
     shape: Shape
     order: str | None
     writeable: bool
 
     def shapes(self) -> Iterator[Any]:
         yield self.shape
-        yield from self.origin.shapes()
+        yield from self.lineage.shapes()
 
     def pack_one(self, value: Any) -> Iterable[Value]:
-        return [value.read(), *self.origin.pack(origin_of(value))]
+        return [value.read(), *self.lineage.pack(value)]
 
     def unpack(self, flat: Unpacking) -> Any:
         array = Array.standing_in(flat.take(), self.order, self.writeable)
-        return flat.made(self.slot, array, self.origin.unpack(flat))
+        return flat.made(self.slot, array, self.lineage)
 
 
 @dataclass(frozen=True)
@@ -246,20 +264,20 @@ class Contents(Form):
     """A new container or instance with the contents of whichever one the path had."""
 
     slot: int
-    origin: Form
+    lineage: Lineage
     cls: type
     content: Form
 
     def shapes(self) -> Iterator[Any]:
         yield from self.content.shapes()
-        yield from self.origin.shapes()
+        yield from self.lineage.shapes()
 
     def pack_one(self, value: Any) -> Iterable[Value]:
-        return [*self.content.pack(value.content), *self.origin.pack(origin_of(value))]
+        return [*self.content.pack(value.content), *self.lineage.pack(value)]
 
     def unpack(self, flat: Unpacking) -> Any:
         merged = Ref(self.cls, self.content.unpack(flat))
-        return flat.made(self.slot, merged, self.origin.unpack(flat))
+        return flat.made(self.slot, merged, self.lineage)
 
 
 @dataclass(frozen=True)
@@ -379,6 +397,24 @@ def origin_of(value: Array | Ref, content: Callable[[Box], Any] = lambda box: bo
     if box.origin is None or isinstance(value, Ref) or value.is_whole:
         return box.origin and content(box.origin)
     return lost_origin(box)
+
+
+def identity_of(value: Any, content: Callable[[Box], Any] = lambda box: box.content) -> Any:
+    """Whether this is all of an object that the program made, then where and when it made it."""
+    trace, box = current(), box_of(value)
+    if not trace.discoveries.needs_identities or box.born == 0:
+        return None
+    if box.identity is not None:
+        identity = content(box.identity)
+    else:
+        identity = (True, box.born - trace.began, *map(wrap, box.trips))
+    return _of_a_view(identity) if isinstance(value, Array) and not value.is_whole else identity
+
+
+def _of_a_view(identity: Any) -> Any:
+    if isinstance(identity, Choice):
+        return replace(identity, options=tuple(map(_of_a_view, identity.options)))
+    return (False, *identity[1:]) if isinstance(identity, tuple) else identity
 
 
 def lost_origin(box: Box) -> Spoiled:

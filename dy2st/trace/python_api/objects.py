@@ -16,6 +16,7 @@ import numpy as np
 from dy2st import recipe
 from dy2st.escapes import NotToStatic
 from dy2st.graph.types import BOOL, OBJECT
+from dy2st.trace import constants
 from dy2st.trace.branches import AnyError
 from dy2st.trace.calls import call
 from dy2st.trace.concrete import CONTAINERS, NotConcrete, freeze, thaw
@@ -173,7 +174,7 @@ def _look_up(owner: Any, name: str) -> Any:
         if isinstance(getattr(cls, name), _TUPLE_FIELD):
             return stored_items(owner)[fields.index(name)]
     if isinstance(owner, Unconverted):
-        return owner.lift_attribute(name) if hasattr(owner.original, name) else UNBOUND
+        return owner.lift_attribute(name)
     if isinstance(owner, Deferred) and issubclass(cls, BaseException):
         is_linked = owner.function in (recipe.with_cause, recipe.with_context)
         if is_linked and name not in ("__cause__", "__context__", "__traceback__"):
@@ -187,18 +188,21 @@ def _look_up(owner: Any, name: str) -> Any:
 
 def _attribute_of_class(cls: type, name: str) -> Any:
     found, holder = _find(cls, name)
-    if is_users(holder) and not issubclass(cls, enum.Enum):
-        return _bind(found, UNBOUND, cls)
-    if is_users(holder) and isinstance(found, Unconverted | staticmethod | classmethod):
+    if is_users(holder) and name not in getattr(cls, "_member_map_", ()):
         return _bind(found, UNBOUND, cls)
     if is_users(type(cls)) and is_users(_find(type(cls), name)[1]):
         unsupported("An attribute of a metaclass")
-    return getattr(cls, name, UNBOUND)
+    found = getattr(cls, name, UNBOUND)
+    is_data = isinstance(found, (np.ndarray, *CONTAINERS))
+    return constants.attribute_of(cls, name) if is_data else found
 
 
 def _module_attribute(module: types.ModuleType, name: str) -> Any:
-    if not is_library(module.__name__) and name in vars(module):
-        return current().outside.name(vars(module), name).value
+    if not is_library(module.__name__):
+        if (found := constants.own_attribute(module, name)) is not UNBOUND:
+            return found
+        hook = constants.own_attribute(module, "__getattr__")
+        return getattr(types.ModuleType, name, UNBOUND) if hook is UNBOUND else call(hook, name)
     found = getattr(module, name, UNBOUND)
     if found is UNBOUND or isinstance(found, types.ModuleType):
         return found
@@ -237,7 +241,10 @@ def _library_attribute(owner: Any, cls: type, name: str) -> Any:
         owner = current().outside.end_of(owner)
     found, holder = _find(cls, name)
     if is_users(holder) and not isinstance(owner, Opaque):
-        if not isinstance(owner, enum.Enum) or isinstance(found, Unconverted | property):
+        if constants.has_own_attributes(owner) and not _is_data_descriptor(found):
+            if (own := constants.own_attribute(owner, name)) is not UNBOUND:
+                return own
+        if name not in getattr(cls, "_member_map_", ()):
             return _bind(found, owner, cls)
     if isinstance(found, (*_METHODS, classmethod, staticmethod)):
         return _bind(found, owner, cls)
@@ -251,9 +258,12 @@ def _library_attribute(owner: Any, cls: type, name: str) -> Any:
     if found is UNBOUND and isinstance(owner, Variable | Box | tuple):
         return UNBOUND
     try:
-        return freeze(getattr(thaw(owner), name, UNBOUND))
+        plain = thaw(owner)
     except NotConcrete:
         unsupported(f"The attribute `{name}` of a {cls.__name__}")
+    if plain is owner:
+        return constants.attribute_of(owner, name)
+    return freeze(getattr(plain, name, UNBOUND))
 
 
 def _runs_a_getter(owner: Any, name: str) -> bool:
@@ -331,7 +341,8 @@ def _set_attribute(owner: Any, name: Any, value: Any) -> None:
     owner, name, outside = pick(owner), thaw(name, force=True), current().outside
     if isinstance(owner, type) and is_users(owner) and not is_users(type(owner)):
         return outside.name(owner, name).set(value)
-    if isinstance(owner, types.ModuleType) and not is_library(owner.__name__):
+    is_member = isinstance(owner, enum.Enum) and class_attribute(type(owner), name) is UNBOUND
+    if is_member or (isinstance(owner, types.ModuleType) and not is_library(owner.__name__)):
         return outside.name(vars(owner), name).set(value)
     if not is_instance(owner):
         if (setter := IMPLEMENTATIONS.get((cls := class_of(owner), name))) is not None:
