@@ -127,6 +127,15 @@ def test_cube_roots_are_numpys(dtype):
     assert roots.tolist() == np.cbrt(cubes).tolist() and last == roots[-1]
 
 
+@np.errstate(all="ignore")
+def test_the_powers_that_numpy_takes_for_a_root_and_a_quotient():
+    def powers(x):
+        return np.stack([x**0.5, x**-1.0])
+
+    x = np.array([-0.0, -np.inf, 1 - 2.0**-53, 2 - 2.0**-52, 3, 1e-300] * 3)
+    assert repr(dy2st.to_static(powers, backend="native")(x).tolist()) == repr(powers(x).tolist())
+
+
 def test_the_coefficients_are_those_that_the_script_derives():
     with mpmath.workprec(53):  # which the script raises
         script = runpy.run_path(Path(__file__).parents[1] / "tools" / "derive_coefficients.py")

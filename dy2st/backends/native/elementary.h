@@ -288,7 +288,8 @@ INLINE double vector_pow(double x, double y) {
     total = with_factor(with_factor(total, square, ABS(y), 2), product(square, square), ABS(y), 4);
     total = with_factor(total, root(pair_of(x)), ABS(y), 0.5);
     total = either(y < 0, quotient(pair_of(1), total), total);
-    return SIGNED_LIKE(rounded(total), y == __builtin_rint(y) ? total.high : 1);
+    bool is_one_rounding = (y == 0.5) | (y == -1);
+    return SIGNED_LIKE(is_one_rounding ? total.high : rounded(total), y == __builtin_rint(y) ? total.high : 1);
 }
 #else
 INLINE float vector_powf(float x, float y) { return vector_pow(x, y); }

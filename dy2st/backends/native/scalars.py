@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dy2st.graph.ir import Node
+from dy2st.graph.ir import Node, is_constant
 from dy2st.graph.ops.elementwise import cast
 
 _NAMES = {"b1": "bool", "f4": "float", "f8": "double", "c8": "complex64", "c16": "complex128"}
@@ -144,6 +144,12 @@ def template(name: str, dtype: np.dtype, arity: int = 2, vector: bool = False) -
     return f"__builtin_c{function}({holes})" if dtype.kind == "c" and name in _COMPLEX_TOO else None
 
 
+def _is_square_root(node: Node) -> bool:
+    """NumPy takes `array ** 0.5` for one, which differs at -0 and at minus infinity."""
+    is_power = node.op.name == "power" and node.output.dtype.kind == "f"
+    return is_power and bool(node.output.shape) and is_constant(node.inputs[1], 0.5)
+
+
 def node_template(node: Node, vector: bool = False) -> str | None:
     if node.op is cast:
         if node.inputs[0].dtype == bool:  # as a selection, which vectorises at the result's width
@@ -151,6 +157,8 @@ def node_template(node: Node, vector: bool = False) -> str | None:
         if node.inputs[0].dtype.kind in "fc" and node.output.dtype.kind in "iu":
             return f"TO_INTEGER({c_type(node.output.dtype)}, __real__ {{0}})"
         return "{0} != 0" if node.output.dtype == bool else "{0}"
+    if _is_square_root(node):
+        return template("sqrt", node.output.dtype)
     first, last = node.inputs[0].dtype, node.inputs[-1].dtype
     text = template(node.op.name, last, len(node.inputs), vector)
     if text is not None and {first.kind, last.kind} == {"i", "u"}:  # a comparison
@@ -160,7 +168,7 @@ def node_template(node: Node, vector: bool = False) -> str | None:
 
 def doubt_template(node: Node) -> str | None:
     """The test for the operands that an op's vector form cannot take, if there are any."""
-    if node.op.name not in _DOUBTS or node.output.dtype.kind != "f":
+    if node.op.name not in _DOUBTS or node.output.dtype.kind != "f" or _is_square_root(node):
         return None
     return f"DOUBT({_DOUBTS[node.op.name]})".replace("{f}", "f" * (node.output.dtype.char == "f"))
 
