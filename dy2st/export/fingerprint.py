@@ -12,9 +12,12 @@ from typing import Any
 import numpy as np
 
 from dy2st import recipe
+from dy2st.autodiff.copying import Copier
 from dy2st.export.capture import Capture, uses_of_shared
+from dy2st.graph.builder import Builder
 from dy2st.graph.ir import Block, Constant, Node, Value
-from dy2st.graph.ops import control
+from dy2st.graph.ops import control, views
+from dy2st.graph.ops.reductions import reduce
 from dy2st.graph.passes.dead_code import remove_dead_code
 from dy2st.graph.types import ArrayType, StackType
 
@@ -22,13 +25,29 @@ _UNORDERED = ("add", "multiply", "maximum", "minimum", "bitwise_and", "bitwise_o
 
 
 def fingerprint(capture: Capture) -> int:
-    remove_dead_code(body := capture.graph.body)
+    with Builder(body := Block(capture.graph.body.params)).active():
+        body.results = _SumsInOneOrder().inline(capture.graph.body)
+    remove_dead_code(body)
     places, marks = capture.places, _Marks()
     inputs = [
         _mark(repr(places[v])) if v in places else _data(capture.weights[v]) for v in body.params
     ]
     effects = marks.block(body, inputs)
     return _mark(effects, marks.exit(capture.exit, body.results))
+
+
+class _SumsInOneOrder(Copier):
+    """Reduces a transposed array as the array itself, which changes only the rounding."""
+
+    def node(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
+        if node.op is not reduce or inputs[0].op is not views.view or not inputs[0].node:
+            return super().node(node, inputs)
+        (x,), followed = inputs, views.window_of(inputs[0].node).axes
+        order = [axis for axis in dict.fromkeys([*followed, *range(x.rank)]) if axis is not None]
+        axes = tuple(k for k, axis in enumerate(order) if axis in node.attrs["axes"])
+        total = reduce(views.transpose(x, order), **node.attrs | {"axes": axes})
+        kept = [axis for axis in order if axis not in node.attrs["axes"]]
+        return [views.transpose(total, np.argsort(kept).tolist())]
 
 
 def _mark(*parts: Any) -> int:

@@ -25,6 +25,11 @@ def doubled_sum(m):
     return work.sum()
 
 
+def doubled_as_floats(m):
+    work = np.asarray(m, float)
+    work *= 2
+
+
 def cleared_if_large(m):
     if m.sum() > 100:
         m[...] = 0
@@ -34,6 +39,10 @@ def flat_sines(m):
     return np.sin(m).ravel(), (m * 2).reshape(3, 2)[1:], m.reshape(-1) + 1
 
 
+def totals(m):
+    return m.sum(axis=0)[::-1], m[:, 1:].T.sum(axis=1), (m * m).mean(axis=1, keepdims=True)
+
+
 @pytest.mark.parametrize(
     ("function", "example", "refused"),
     [
@@ -41,6 +50,8 @@ def flat_sines(m):
         (doubled_sum, "F", {"C", "strided", "read-only", "swapped"}),
         (cleared_if_large, "C", {"read-only"}),
         (cleared_if_large, "read-only", {"read-only"}),
+        (doubled_as_floats, "C", {"read-only", "swapped"}),
+        (totals, "C", set()),
         (flat_sines, "C", set()),
         (flat_sines, "read-only", set()),
     ],
