@@ -196,11 +196,11 @@ VIEWERS: dict[str, Callable[..., np.ndarray]] = {
 
 
 def view_or(copy: np.ndarray, base: np.ndarray | None, viewer: str, *args: Any) -> np.ndarray:
-    """The view that a NumPy function gives of an outside array, if it gives one."""
+    """The view that a NumPy function gives of an array, if it gives one."""
     if base is None:
         return copy
     made = VIEWERS[viewer](base, *args)
-    return made if np.may_share_memory(made, base) else copy
+    return made if np.may_share_memory(made, base) else copy.astype(made.dtype, copy=False)
 
 
 def cropped(array: np.ndarray, *shape: int) -> np.ndarray:

@@ -10,8 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from dy2st.trace.state import current, refuse
+from dy2st.trace.state import Spoiled, current
 from dy2st.trace.values import Array, Deferred
+
+_UNKNOWN = Spoiled(
+    "This depends on the byte order of an array, which is not known here.",
+    'convert the byte-swapped one first, as in `x.astype(x.dtype.newbyteorder("="))`.',
+)
 
 
 def swap(copy: Array) -> None:
@@ -20,30 +25,34 @@ def swap(copy: Array) -> None:
         copy.buffer.come_from(Deferred(np.ndarray, np.ndarray.astype, (dtype,)))
 
 
-def may_be_swapped(array: Any) -> bool:
-    if not (swapped := current().outside.swapped) or not isinstance(array, Array):
-        return False
+def _known_dtype(array: Array) -> np.dtype | None:
+    swapped, origin = current().outside.swapped, array.buffer.origin
+    if not swapped or origin is None or array.buffer in swapped:
+        return swapped.get(array.buffer, array.dtype)
+    if isinstance(origin.content, Array):
+        return _known_dtype(origin.content)
     parts = {np.empty(0, dtype).real.dtype for dtype in swapped.values()}
-    has_such_dtype = array.dtype.newbyteorder() in {*swapped.values(), *parts}
-    return array.buffer in swapped or (array.buffer.origin is not None and has_such_dtype)
+    return None if array.dtype.newbyteorder() in {*swapped.values(), *parts} else array.dtype
+
+
+def may_be_swapped(array: Any) -> bool:
+    return isinstance(array, Array) and (
+        (dtype := _known_dtype(array)) is None or not dtype.isnative
+    )
 
 
 def true_dtype(array: Array) -> np.dtype:
-    swapped = current().outside.swapped
-    if array.buffer not in swapped and may_be_swapped(array):
-        refuse(
-            "This depends on the byte order of an array, which is not known here.",
-            'convert the byte-swapped one first, as in `x.astype(x.dtype.newbyteorder("="))`.',
-        )
-    return swapped.get(array.buffer, array.dtype)
+    return _UNKNOWN.read() if (dtype := _known_dtype(array)) is None else dtype
 
 
 def copied_from(made: Any, source: Any) -> Any:
     """Give each new array in a result the byte order of the source."""
     if may_be_swapped(source):
         for array in made if isinstance(made, tuple) else (made,):
-            if isinstance(array, Array) and array.dtype == source.dtype:
-                is_new = array.buffer is not source.buffer and array.buffer.origin is None
-                if is_new and not true_dtype(source).isnative:
+            is_alike = isinstance(array, Array) and array.dtype == source.dtype
+            if is_alike and array.buffer is not source.buffer and array.buffer.origin is None:
+                if _known_dtype(source) is None:
+                    array.buffer.come_from(_UNKNOWN)
+                else:
                     swap(array)
     return made

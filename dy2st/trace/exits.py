@@ -19,6 +19,7 @@ from dy2st.graph.ops import views
 from dy2st.graph.ops.control import host
 from dy2st.graph.types import Type
 from dy2st.recipe import Apply, Exit, Literal, Recipe
+from dy2st.trace.byte_order import copied_from, may_be_swapped, true_dtype
 from dy2st.trace.concrete import CONTAINERS
 from dy2st.trace.functions import original_of
 from dy2st.trace.merging.forms import Fresh, Unpacking, identity_of
@@ -76,6 +77,8 @@ class RecipeWriter:
         self.row_values: dict[Value, Recipe] = {}
         self.shared: dict[Any, Recipe | None] = {}
         self.tables: list[Rows] = []
+        self.remade: dict[Box, Box] = {}
+        """The copies that must leave as the views that they stand for, and how to make those."""
         self.depth = 0
         self.promotes = False
         """Whether a lifted number may leave in its promoted type, as one that is returned does."""
@@ -179,7 +182,10 @@ class RecipeWriter:
     def array(self, array: Array) -> Recipe:
         source, window = array.source, array.window
         if self.by_value:
-            return self.content(array.read())
+            content = self.content(array.read())
+            if may_be_swapped(array):
+                return self.apply(np.asarray, content, true_dtype(array))
+            return content
         if self.outside.path_of(array) is not None:
             return self.original(array)
         if isinstance(source, Reshaped):
@@ -216,8 +222,18 @@ class RecipeWriter:
                 options = origin.options if isinstance(origin, Choice) else [origin]
                 either = tuple(self.outside_or(made, option) for option in options)
                 made = recipe.Switch(self.leaf(origin.tag), either) if either[1:] else either[0]
+            if box in self.remade:
+                made = self.outside_or(made, self.remade[box].get())
             self.shared[box] = recipe.Shared(number, made)
         return self.shared[box] or unsupported("Returning a container that holds itself")
+
+    def views_beside_their_bases(self) -> dict[Box, Box]:
+        """A copy passes for a view unless something else that shares its memory leaves too."""
+        return {
+            box: box.viewed
+            for box in self.shared
+            if isinstance(box, Buffer) and box.viewed and box.aliases.keys() & self.shared.keys()
+        }
 
     def outside_or(self, made: Recipe, origin: Any) -> Recipe:
         if isinstance(origin, Deferred):
@@ -344,14 +360,22 @@ def _if_changed(new: Any, old: Any) -> Any:
 
 def exit_with(value: Any, is_result: bool = False) -> tuple[Exit, list[Value]]:
     """What to do on leaving with a result or an exception, and the graph values that it needs."""
-    writer = RecipeWriter()
+    leaving = _exit_by(writer := RecipeWriter(), value, is_result)
+    if remade := writer.views_beside_their_bases():
+        writer = RecipeWriter()
+        writer.remade = remade
+        leaving = _exit_by(writer, value, is_result)
+    return leaving, list(writer.operands)
+
+
+def _exit_by(writer: RecipeWriter, value: Any, is_result: bool) -> Exit:
     with writer.promoting(is_result):
         result = writer.write(value)
     if isinstance(result, recipe.Shared) and len(writer.shared) == 1:
         result = result.recipe if not writer.outside.written() else result
     stores = tuple(map(writer.store, writer.outside.written()))
     writer.settle_identities()
-    return Exit(result, stores), list(writer.operands)
+    return Exit(result, stores)
 
 
 def call_host(
@@ -377,7 +401,7 @@ def snapshot(value: Any) -> Any:
     """A copy that later writes do not reach."""
     value = narrow(value)
     if isinstance(value, Array):
-        return Array.holding(value.read())
+        return copied_from(Array.holding(value.read()), value)
     if isinstance(value, Ref):
         return Ref(value.cls, snapshot(Box.get(value)))
     if isinstance(value, Choice):

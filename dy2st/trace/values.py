@@ -113,6 +113,8 @@ class Buffer(Box):
         self.writeable = writeable
         self.as_it_came: Value | None = None
         """For an outside array that is stored back: a copy, to tell which elements changed."""
+        self.viewed: Box | None = None
+        """For a copy in place of a view of an array made inside: holds how to make that view."""
 
     read = Box.get
 

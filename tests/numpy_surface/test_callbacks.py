@@ -166,9 +166,24 @@ def test_a_view_that_is_returned_is_that_view(code):
     [
         "x.view(np.int64)[0] = 1; x[0]",
         "bits = x.view(np.int64); x[0] = 1; bits[0]",
+        "z = np.einsum('i,j', x, x); z, z.ravel()",
         "linalg.solve(np.diag(x), x, False, True, True)",
     ],
 )
 def test_what_could_tell_a_copy_from_the_array_is_refused(code):
     with pytest.raises(dy2st.ConversionError):
         dy2st.to_static(function_of(code))(X.copy())
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "z = x * 2; z, z.view(np.int64)",
+        "z = x * 1j; z.imag[1:], z",
+        "z = x * 2; z.view(np.uint8), z.view(np.int64)",
+        "z = x * 2; z, np.lib.stride_tricks.sliding_window_view(z, 2)",
+    ],
+)
+def test_results_that_share_memory_still_do(code, dy2st_check):
+    dy2st_check(function := function_of(code), X)
+    assert np.shares_memory(*dy2st.to_static(function)(X))

@@ -85,6 +85,9 @@ class PythonWriter:
         body = graph.body
         with self.suite(f"def run(call, {self.listed(body.params)}):"):
             self.adopt(body.params)
+            for array in (value for value in body.params if value.is_array):
+                name, dtype = self.name(array), self.refer(array.dtype)
+                self.line(f"if not {name}.dtype.isnative: {name} = {name}.astype({dtype})")
             self.block(body)
             self.line(f"return ({''.join(f'{self.boxed(v)}, ' for v in body.results)})")
         self.source = "\n".join(self.lines)

@@ -25,7 +25,7 @@ from dy2st.graph.ops.elementwise import cast
 from dy2st.graph.types import DTYPES, PYTHON_DTYPES, ArrayType
 from dy2st.settings import no_warnings
 from dy2st.trace.branches import branch
-from dy2st.trace.byte_order import swap, true_dtype
+from dy2st.trace.byte_order import swap
 from dy2st.trace.calls import FALLBACKS
 from dy2st.trace.concrete import freeze
 from dy2st.trace.effects import call_library
@@ -158,8 +158,7 @@ def _planned(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> tupl
 
     def loan_of(array: Array) -> Loan:
         first = next(k for k, other in enumerate(slots) if is_same_array(array, other))
-        dtype = array.dtype if is_ufunc(function) else true_dtype(array)
-        return Loan(dtype, "F" if order_of(array) == "F" else "C", array.is_writeable, first)
+        return Loan("F" if order_of(array) == "F" else "C", array.is_writeable, first)
 
     loans = tuple(loan_of(slot) if isinstance(slot, Array) else None for slot in slots)
     written = frozenset(k for k, a in enumerate(slots) if any(is_same_array(t, a) for t in targets))

@@ -38,6 +38,8 @@ from dy2st.trace.python_api.truth import only_element
 from dy2st.trace.state import current
 from dy2st.trace.values import (
     Array,
+    Items,
+    Ref,
     Variable,
     class_of,
     fail,
@@ -45,6 +47,7 @@ from dy2st.trace.values import (
     is_number,
     natively,
     pick,
+    resolve,
     wrap,
 )
 
@@ -133,8 +136,15 @@ def array(
         fail(ValueError, "Unable to avoid copy while creating an array as requested.")
     else:
         made = source if stays else Array.holding(value_of(source, dtype), layout)
-    made = copied_from(made, source) if dtype is None else made
+    made = copied_from(made, _lone_item(source)) if dtype is None else made
     return at_least(made, concrete_index(ndmin))
+
+
+def _lone_item(thing: Any) -> Any:
+    """With a second item, NumPy promotes, and that gives the machine's byte order."""
+    items = thing.get() if isinstance(thing, Ref) else None
+    items = items.items if isinstance(items, Items) else thing
+    return _lone_item(items[0]) if isinstance(items, tuple) and len(items) == 1 else resolve(thing)
 
 
 def _has(array: Array, dtype: Any) -> bool:

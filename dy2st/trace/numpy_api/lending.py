@@ -47,14 +47,13 @@ def _arrays_in(slot: Any) -> list[np.ndarray]:
 class Loan:
     """What an array argument would have been like in plain Python, so that its copy is too."""
 
-    dtype: np.dtype
     order: Literal["C", "F"]
     writeable: bool
     first: int
     """The first slot that holds this very array."""
 
     def copy_of(self, array: np.ndarray) -> np.ndarray:
-        copy = np.array(array, self.dtype, order=self.order)
+        copy = array.copy(self.order)
         copy.flags.writeable = self.writeable
         return copy
 
@@ -144,7 +143,7 @@ class Callback:
             for k, (slot, copy) in enumerate(zip(slots, copies))
             if slot is not copy
             for old, new in zip(_arrays_in(slot), _arrays_in(copy))
-            if old.astype(new.dtype, copy=False).tobytes() != new.tobytes()
+            if old.tobytes() != new.tobytes()
         }
 
     def __call__(self, *slots: Any) -> Any:

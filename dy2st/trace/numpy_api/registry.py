@@ -21,12 +21,13 @@ COVERED: list[Any] = []
 """Every NumPy function, method and attribute that has a stand-in."""
 
 _KEEP_BYTE_ORDER = """
-    delete diag diagflat fftshift flatten gradient ifftshift imag insert matrix_power pad ravel
+    delete diag diagflat fftshift flatten gradient ifftshift imag insert pad ravel
     repeat reshape roll sort take tile
 """.split()
 """What these make has the byte order of their first argument."""
 _MAY_KEEP_BYTE_ORDER = """
-    around compress extract fix full histogram meshgrid nan_to_num round unique unwrap
+    around block compress extract fix full histogram matrix_power meshgrid nan_to_num round unique
+    unwrap
 """.split()
 
 

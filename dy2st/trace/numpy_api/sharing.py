@@ -11,8 +11,10 @@ from dy2st import recipe
 from dy2st.graph.ir import Value
 from dy2st.trace.merging import forms
 from dy2st.trace.merging.rows import Rows
-from dy2st.trace.state import Spoiled
+from dy2st.trace.state import Box, Spoiled
 from dy2st.trace.values import Array, Choice, Deferred, Items, Ref, resolve
+
+_ALWAYS_VIEWS = ("real", "imag", "windows", "broadcast")
 
 
 def may_overlap(thing: Any, array: Any) -> bool:
@@ -44,6 +46,14 @@ def _outside_array(array: Array) -> Any:
     return followed(array.buffer.origin.content)
 
 
+def _view_of(source: Array, viewer: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+    """Arrays leave in C order, so the viewer may not see the layout that it would have."""
+    is_always_view = viewer is recipe.view_or and args[0] in _ALWAYS_VIEWS
+    if is_always_view or source.buffer.order == "C" or len(source.buffer.type.shape) < 2:
+        return Deferred(np.ndarray, viewer, (source, *args))
+    return Spoiled("This hands out an array together with what may be a view of it.", "copy one.")
+
+
 def perhaps_view(value: Value, source: Array, viewer: Callable[..., Any], *args: Any) -> Array:
     """A copy where NumPy may give a view. Reading either after a write to the other is refused.
 
@@ -57,6 +67,9 @@ def perhaps_view(value: Value, source: Array, viewer: Callable[..., Any], *args:
         copy.buffer.come_from(forms.lost_origin(copy.buffer))
     elif base is not None:
         copy.buffer.come_from(Deferred(np.ndarray, viewer, (base, *args)))
+    else:
+        copy.buffer.viewed = Box(_view_of(source, viewer, args))
+        copy.buffer.companions.append(copy.buffer.viewed)
     return copy
 
 

@@ -16,6 +16,7 @@ from dy2st.graph.ops.control import TRUE
 from dy2st.graph.ops.elementwise import maximum
 from dy2st.graph.ops.views import Window
 from dy2st.trace.branches import require
+from dy2st.trace.byte_order import copied_from, may_be_swapped
 from dy2st.trace.calls import call
 from dy2st.trace.loops import graph_loop
 from dy2st.trace.numpy_api.indexing import get_item, set_item, write_cyclically
@@ -23,7 +24,7 @@ from dy2st.trace.numpy_api.operands import as_array, axis_of, checked_sizes, res
 from dy2st.trace.numpy_api.registry import stands_for
 from dy2st.trace.numpy_api.shapes import moveaxis, ravel
 from dy2st.trace.python_api.iteration import Cursor, Indexed, cursor_over
-from dy2st.trace.values import Array, Composite, Reshaped, implements, wrap
+from dy2st.trace.values import Array, Composite, Reshaped, implements, unsupported, wrap
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,7 @@ def _flat(a: Any) -> Flat:
 @implements(np.flatiter.__getitem__)
 def _get_flat(flat: Flat, key: Any) -> Any:
     flat.cursor.set(0)  # as NumPy does
-    return result(value_of(get_item(flat.line, key)))
+    return copied_from(result(value_of(get_item(flat.line, key))), flat.line)
 
 
 @implements(np.flatiter.__setitem__)
@@ -61,6 +62,8 @@ implements(np.flatiter.__iter__)(lambda flat: flat.cursor)
 
 @implements(np.flatiter.__array__)
 def _flat_items(flat: Flat) -> Array:
+    if may_be_swapped(flat.line):
+        unsupported("An array of `flat` of a byte-swapped array", "use `flatten`.")
     return flat.line
 
 
