@@ -2,12 +2,13 @@
 
 Each array and container is replaced by a stand-in, so a derivative is a partial one even if the
 argument is passed twice or is also a global. That is exact only while neither is written. One that
-is written goes in as itself on a second attempt, and is then differentiated under all its names.
+is written goes in as itself on a second attempt, so it must have no other name in the function.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -32,6 +33,8 @@ class Run:
     inputs: list[Value]
     """The value that stood for each inexact leaf of the watched arguments."""
     outcome: Outcome
+    mixes_names: bool
+    """Whether a watched argument was both written and used under another name."""
 
     @property
     def result(self) -> Any:
@@ -44,25 +47,30 @@ def run_watching(
     args: Sequence[Any],
     positions: Sequence[int],
     number: Callable[[Any, Value], Any] = like,
+    prepare: Callable[[list[Value]], list[Value]] = list,
 ) -> Run:
     """Where the result holds an argument it holds the original, which is not what is watched.
 
     So whoever needs the result's derivative must have the function return a copy of it too.
-    `number(leaf, value)` makes what stands for a scalar.
+    `number(leaf, value)` makes what stands for a scalar, and `prepare` may give the inputs slopes.
     """
     trace = current()
     inputs = [watch(read(leaf)) for k in positions for leaf in inexact_leaves(args[k])]
     written: set[Box] = set()
+    aliased: set[Box] = set()
     while True:
         start, arguments = trace.checkpoint(), list(args)
-        stand_ins = _StandIns(inputs, written, start.time, number)
+        stand_ins = _StandIns(written, start.time, number)
         try:
             with trace.builder.inside(Block()) as block:
+                stand_ins.inputs = iter(prepare(inputs))
                 for k in positions:
                     arguments[k] = map_leaves(stand_ins.leaf, args[k], "", stand_ins.container)
-                outcome = run_scope(lambda: function(*arguments))  # noqa: B023
+                with trace.noting_reads() as reads:
+                    outcome = run_scope(lambda: function(*arguments))  # noqa: B023
         finally:
             tripped = stand_ins.disarm()
+        aliased |= stand_ins.with_other_names(reads)
         if not tripped:
             break
         written |= tripped
@@ -71,7 +79,7 @@ def run_watching(
         box.set(stand_ins.restored(box.content))
     outcome = stand_ins.restored(outcome)
     stand_ins.retire()
-    return Run(block, inputs, outcome)
+    return Run(block, inputs, outcome, bool(written & aliased))
 
 
 def share(copy: Box, original: Box) -> None:
@@ -96,11 +104,9 @@ class _Tripwire(Box):
 
 
 class _StandIns:
-    def __init__(
-        self, inputs: list[Value], written: set[Box], time: int, number: Callable[[Any, Value], Any]
-    ) -> None:
-        self.number = number
-        self.inputs, self.written, self.time = iter(inputs), written, time
+    def __init__(self, written: set[Box], time: int, number: Callable[[Any, Value], Any]) -> None:
+        self.written, self.time, self.number = written, time, number
+        self.inputs: Iterator[Value] = iter(())
         self.originals: dict[Any, Any] = {}
         self.tripwires: list[_Tripwire] = []
         self.visited: set[Ref] = set()
@@ -131,6 +137,11 @@ class _StandIns:
         tokens = [rows.token for rows in contents if isinstance(rows, Rows)]
         self.tripwires.append(_Tripwire(theirs, theirs, mine, *tokens))
         return stand_in
+
+    def with_other_names(self, reads: set[Box]) -> set[Box]:
+        """The objects that have several stand-ins, or were read past their one."""
+        counts = Counter(tripwire.original for tripwire in self.tripwires)
+        return {box for box, count in counts.items() if count > 1 or box in reads}
 
     def disarm(self) -> set[Box]:
         """Returns the objects that were written."""

@@ -34,6 +34,7 @@ from dy2st.trace.values import (
 )
 from dy2st.transforms import trees
 from dy2st.transforms.arguments import Run, run_watching
+from dy2st.transforms.caches import with_linked_caches
 from dy2st.transforms.marks import orders, with_orders
 from dy2st.transforms.pullback import new_pullback
 from dy2st.transforms.wrappers import Definition, traced
@@ -90,8 +91,16 @@ class Differentiated:
             value, aux = call(_pair, self, result) if self.wanted.has_aux else (result, None)
             return value, aux, finish(value)
 
+        prepare = functools.partial(with_linked_caches, self.models)
         with with_orders(orders.get() + order):
-            return run_watching(traced_call, self.args, self.positions)
+            run = run_watching(traced_call, self.args, self.positions, prepare=prepare)
+        if run.mixes_names:
+            raise self.definition.refusal(
+                f"`{self.definition.name}` writes to a differentiated argument that it also has "
+                "under another name, so their partial derivatives cannot be told apart.",
+                "pass a copy, or write to a copy.",
+            )
+        return run
 
     def recorded(self, kwargs: dict[str, Any], order: int = 1) -> tuple[Any, Any, Any, Recording]:
         """Emit the call. Returns its value, its aux, a copy of the value, and a recording."""

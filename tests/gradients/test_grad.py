@@ -4,6 +4,7 @@ import inspect
 import pickle
 from collections import OrderedDict
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -163,15 +164,61 @@ def test_writes_to_an_argument_survive_an_error():
     same(x, vec(2, 6, 24))
 
 
-def test_a_written_array_is_one_array_under_all_its_names():
-    def f(a, b):
-        a *= 2
-        return (a * b).sum()
+def doubles_first(a, b):
+    a *= 2
+    return (a * b).sum()
 
+
+@pytest.mark.parametrize("argnums", [0, 1, (0, 1)])
+def test_a_written_argument_with_a_second_name_is_refused(argnums):
     x = vec(1, 2)
-    same(value_and_grad(f)(x, x), (np.float64(20), vec(8, 16)))
-    same(x, vec(2, 4))
-    same(grad(f, (0, 1))(x, x), (vec(0, 0), vec(16, 32)))
+    with pytest.raises(ConversionError, match="under another name"):
+        grad(doubles_first, argnums)(x, x)
+    same(x, vec(1, 2))
+
+
+def test_a_copy_or_a_print_is_no_second_name(capsys):
+    def loud(a, b):
+        print(a[0])
+        total = doubles_first(a, b)
+        print(a[0])
+        return total
+
+    same(to_static(lambda x: grad(loud, (0, 1))(x, x.copy()))(vec(1, 2)), (vec(2, 4), vec(2, 4)))
+    same(grad(loud)(vec(1, 2), vec(1, 2)), vec(2, 4))
+    assert capsys.readouterr().out == "1.0\n2.0\n" * 2
+
+
+class Spring:
+    def __init__(self, k):
+        self.k = k
+
+    @cached_property
+    def stiffness(self):
+        return self.k**2
+
+    @cached_property
+    def forces(self):
+        return self.stiffness * self.grid
+
+    @cached_property
+    def grid(self):
+        return vec(1, 2)
+
+
+def test_a_cached_property_keeps_its_slopes_until_it_is_out_of_date(backend):
+    spring, slope = Spring(2.0), grad(lambda s: s.forces.sum() + s.stiffness)
+    assert [slope(spring).k, slope(spring).k] == [16, 16]
+    assert grad(lambda s: slope(s).k)(spring).k == 8
+    spring.k = 3.0
+    with pytest.raises(ConversionError, match="`stiffness` is out of date"):
+        slope(spring)
+
+
+@pytest.mark.parametrize("container", [list, tuple])
+def test_arithmetic_on_a_container_is_pythons_type_error(container):
+    with pytest.raises(TypeError, match="unsupported operand"):
+        grad(lambda x: np.sum((x - 1) ** 2))(container([0.0, 1.0]))
 
 
 def test_a_written_view_inside_a_static_function():

@@ -171,3 +171,10 @@ def test_errors():
         jacobian(lambda x: x * 1j)(V)
     with pytest.raises(ConversionError, match="length depends on the data"):
         jacobian(lambda x, n: [x * k for k in range(n)])(V, 3)
+
+
+@pytest.mark.parametrize("clipped", [lambda g: np.clip(g, -1, 1), lambda g: np.where(g > 0, g, 0)])
+def test_jvp_refuses_a_rule_that_is_not_linear(clipped):
+    function = dy2st.custom_vjp(np.sin, backward=lambda g, y, x: clipped(g))
+    with pytest.raises(dy2st.ConversionError, match="not linear"):
+        jvp(function, (vec(1, 2),), (vec(3, 4),))

@@ -189,6 +189,8 @@ def _other_binary(name: str, function: Callable[[Any, Any], Any], left: Any, rig
         return same if name == "eq" else _negated(same)
     if name == "or" and classes == (dict, dict):
         return _dict_of((left,), (right,))
+    if set(classes) <= {list, tuple, dict, *PYTHON_DTYPES}:
+        natively(function, *(cls() for cls in classes))  # a TypeError depends on the classes alone
     is_traced = any(isinstance(side, Variable | Box) for side in (left, right))
     if is_traced and any(map(_has_no_operators, (left, right))):
         if name not in ("eq", "ne"):
