@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, overload
 
-from dy2st.opaque import Returns, check_declaration, conformed
+from dy2st.program.host_calls import Returns, check_declaration, conformed
 
 
 def host_call(fn: Callable[..., Any], /, *args: Any, returns: Returns = None, **kwargs: Any) -> Any:

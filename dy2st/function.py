@@ -10,17 +10,19 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
-from dy2st import backends, error_state, pickling
+from dy2st import backends, pickling
+from dy2st.caching.graphs import GraphCache, Match
 from dy2st.errors import ConversionError
-from dy2st.graph.ir import Graph
-from dy2st.graph_cache import GraphCache, Match
+from dy2st.graph import Graph
+from dy2st.program import error_state
 from dy2st.rewrite import rewritten
 from dy2st.rewrite.source import definition_of
-from dy2st.signatures import python_function
 from dy2st.spec import InputSpec
+from dy2st.support.liftable import Liftable
+from dy2st.support.signatures import python_function
 
 if TYPE_CHECKING:
-    from dy2st.trace import Program
+    from dy2st.program import Program
 
 interceptors: list[Callable[[StaticFunction, tuple[Any, ...], dict[str, Any]], Any]] = []
 """While there is one, the last makes every call to a static function. The pytest plugin's hook."""
@@ -35,7 +37,7 @@ class CacheInfo(NamedTuple):
     currsize: int
 
 
-class StaticFunction:
+class StaticFunction(Liftable):
     """Called as the function that it wraps is."""
 
     # Each instance has its own `__call__`, so that a warm native one runs no Python at all.
@@ -157,7 +159,7 @@ class StaticFunction:
     @property
     def code(self) -> str:
         """The function's source, with its control flow as calls."""
-        from dy2st.display import Code
+        from dy2st.reports.display import Code
         from dy2st.rewrite.printer import to_source
 
         if (function := python_function(self.__wrapped__)) is None:
@@ -172,7 +174,7 @@ class StaticFunction:
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
         """By line: what was lifted, made a Choice, specialised, unrolled or left to Python."""
-        from dy2st.explain import report
+        from dy2st.reports.explain import report
 
         return report(self._program(*args, **kwargs)[0])
 

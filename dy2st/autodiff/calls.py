@@ -10,9 +10,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from dy2st.autodiff.copying import Copier
 from dy2st.errors import ConversionError
 from dy2st.graph.builder import current
+from dy2st.graph.copying import Copier
 from dy2st.graph.ir import Block, Node, Value
 from dy2st.graph.ops.control import call
 from dy2st.graph.types import StackType

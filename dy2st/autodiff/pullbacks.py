@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from dy2st.autodiff.activity import active_values
-from dy2st.autodiff.copying import Copier, emit_instance
-from dy2st.autodiff.replay import record
+from dy2st.autodiff.rerun import record
 from dy2st.autodiff.reverse import emit_with_gradient
 from dy2st.errors import ConversionError
 from dy2st.graph.builder import Builder, current
+from dy2st.graph.copying import Copier, emit_instance
 from dy2st.graph.ir import Block, Node, Value
+from dy2st.graph.ops.conditions import shape_of
 from dy2st.graph.ops.control import watch
 from dy2st.graph.ops.elementwise import less, less_equal, number_like
-from dy2st.graph.ops.views import broadcast_to, shape_of
+from dy2st.graph.ops.views import broadcast_to
 from dy2st.graph.passes.dead_code import remove_dead_code
 
 _LINEAR = {

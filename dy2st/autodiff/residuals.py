@@ -9,18 +9,14 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from dy2st.graph.builder import Builder, Op
-from dy2st.graph.ir import Block, Constant, Node, Value
+from dy2st.graph.builder import Builder
+from dy2st.graph.ir import Block, Constant, Node, Op, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.control import new_stack, pop, push, undefined, while_
 from dy2st.graph.ops.elementwise import Elementwise, Ufunc, equal
 from dy2st.graph.types import StackType
 
 LARGE_BYTES = 32 * 1024
-CHEAP_UFUNCS = {
-    *("add", "subtract", "multiply", "negative", "absolute", "maximum", "minimum", "conjugate"),
-    *("equal", "not_equal", "less", "less_equal", "logical_not", "bitwise_and", "bitwise_or"),
-}
 
 
 @dataclass
@@ -101,7 +97,7 @@ class Supply:
         if node is None or not (isinstance(node.op, Elementwise) or node.op in _FREE):
             return math.inf
         cost = sum(map(self.cost, set(node.inputs)))
-        if not isinstance(node.op, Ufunc) or node.op.name in CHEAP_UFUNCS:
+        if not isinstance(node.op, Ufunc) or node.op.is_cheap:
             return cost
         if value in self.compared and node.op.name != "divide":
             return math.inf  # a second evaluation of, say, `exp` may round differently

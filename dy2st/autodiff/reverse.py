@@ -9,17 +9,27 @@ from typing import Any, TypeAlias
 
 from dy2st.autodiff.activity import active_values
 from dy2st.autodiff.calls import custom_results, is_custom, no_rule
-from dy2st.autodiff.copying import Copier
-from dy2st.autodiff.replay import record
+from dy2st.autodiff.rerun import record
 from dy2st.autodiff.residuals import save_residuals
 from dy2st.autodiff.roots import cancel_roots
 from dy2st.autodiff.singular_points import SingularPoints
 from dy2st.errors import ConversionError
 from dy2st.graph import dims
 from dy2st.graph.builder import Builder, current
+from dy2st.graph.copying import Copier
 from dy2st.graph.ir import Block, Node, Value
 from dy2st.graph.ops import views
-from dy2st.graph.ops.control import TRUE, call, emit_loop, if_, loop_block, or_zeros, pop, while_
+from dy2st.graph.ops.control import (
+    TRUE,
+    Loop,
+    call,
+    emit_loop,
+    if_,
+    loop_block,
+    or_zeros,
+    pop,
+    while_,
+)
 from dy2st.graph.ops.elementwise import cast
 from dy2st.graph.ops.reductions import reduce
 from dy2st.graph.passes.dead_code import remove_dead_code
@@ -150,9 +160,9 @@ class Reverse:
         totals.update(zip(changed, mirrored.outputs))
 
     def loop(self, node: Node, cotangents: Cotangents, totals: Totals) -> None:
-        (body,), (trips, *finals), captured = node.blocks, node.outputs, self.captured(node)
-        carried = [k for k, param in enumerate(body.params[1:]) if param in self.active]
-        params, results = body.params[1:], body.results[1:]
+        loop, captured = Loop.of(node), self.captured(node)
+        params, results, finals, trips = loop.carried, loop.nexts, loop.finals, loop.trips
+        carried = [k for k, param in enumerate(params) if param in self.active]
         initials = [or_zeros(cotangents[k], finals[k]) for k in carried]
         initials += [_total(totals, value) for value in captured]
 
@@ -162,14 +172,15 @@ class Reverse:
 
         with current().inside(loop_block(trips, types())) as mirror:
             seeds = zip((results[k] for k in carried), mirror.params[1:])
-            end = self.block(body, seeds, dict(zip(captured, mirror.params[1 + len(carried) :])))
+            running = dict(zip(captured, mirror.params[1 + len(carried) :]))
+            end = self.block(loop.body, seeds, running)
             differentiated = [*(params[k] for k in carried), *captured]
             mirror.results = [TRUE, *(_total(end, value) for value in differentiated)]
         _, *outputs = emit_loop(trips, TRUE, initials, mirror, types())
         self.origins[current().block.nodes[-1]] = node
         totals.update(zip(captured, outputs[len(carried) :]))
         for k, output in zip(carried, outputs):
-            self.add(totals, node.inputs[2 + k], output)
+            self.add(totals, loop.initials[k], output)
 
     def recompute(self, node: Node, cotangents: Cotangents, totals: Totals) -> None:
         """Run a checkpoint's block again, and differentiate that run: only its inputs are saved."""

@@ -13,8 +13,7 @@ from collections.abc import Callable
 from typing import Any
 
 from dy2st.autodiff.activity import flows
-from dy2st.graph.builder import Op
-from dy2st.graph.ir import Block, Constant, Node, Value
+from dy2st.graph.ir import Block, Constant, Node, Op, Value
 from dy2st.graph.ops import elementwise as ops
 from dy2st.graph.ops import views
 from dy2st.graph.ops.axes import swapped

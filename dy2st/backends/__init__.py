@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, TypeAlias
 
-from dy2st.graph.ir import Graph
-from dy2st.settings import deep_recursion
+from dy2st.graph import Graph
+from dy2st.support.settings import deep_recursion
 
 Executable: TypeAlias = Callable[..., tuple[Any, ...]]
 BACKENDS = ("auto", "native", "numpy")

@@ -6,7 +6,7 @@ from argparse import Namespace
 
 from dy2st.backends.native import cache
 from dy2st.cli.console import emit
-from dy2st.explain import counted
+from dy2st.reports.explain import counted
 
 
 def run(options: Namespace) -> None:

@@ -7,7 +7,7 @@ from argparse import Namespace
 from dy2st.cli.console import Failure, emit
 from dy2st.cli.targets import find_target
 from dy2st.cli.tracing import traced
-from dy2st.explain import report, surely_fails
+from dy2st.reports.explain import report, surely_fails
 
 
 def run(options: Namespace) -> None:

@@ -6,7 +6,7 @@ import os
 import sys
 from pathlib import Path
 
-from dy2st.files import write_file
+from dy2st.support.files import write_file
 
 
 class Failure(Exception):
@@ -23,7 +23,7 @@ def emit(text: str, language: str = "", output: Path | None = None) -> None:
     if output is not None:
         write_file(output, text.encode())
     elif language and _wants_colour():
-        from dy2st.display import coloured
+        from dy2st.reports.display import coloured
 
         sys.stdout.write(coloured(text, language))
     else:

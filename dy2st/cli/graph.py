@@ -11,9 +11,9 @@ from dy2st.backends import native
 from dy2st.cli.console import Failure, UsageError, emit, protect_input
 from dy2st.cli.targets import find_target
 from dy2st.cli.tracing import traced
-from dy2st.files import write_file
-from dy2st.graph.ir import Graph
+from dy2st.graph import Graph
 from dy2st.graph.picture import drawing, to_dot
+from dy2st.support.files import write_file
 
 _SUFFIXES = {".dot": "dot", ".gv": "dot", ".svg": "svg", ".png": "png", ".c": "c"}
 
@@ -28,7 +28,7 @@ def run(options: Namespace) -> None:
     if form == "text":
         emit(f"{graph}\n", "python", output)
     elif form == "dot":
-        emit(to_dot(graph), "", output)
+        emit(to_dot(graph.name, graph.body), "", output)
     elif form == "c":
         emit(native.c_source(graph), "c", output)
     elif output:
@@ -39,7 +39,7 @@ def run(options: Namespace) -> None:
 
 def _rendered(graph: Graph, form: str) -> bytes:
     try:
-        return drawing(graph).pipe(form, quiet=True)
+        return drawing(graph.name, graph.body).pipe(form, quiet=True)
     except graphviz.ExecutableNotFound:
         advice = "install Graphviz, or use --format dot"
         raise Failure(f"a picture needs the program `dot`: {advice}") from None

@@ -14,7 +14,7 @@ from dy2st.cli.console import UsageError, emit, protect_input
 from dy2st.cli.targets import Target, find_target
 from dy2st.rewrite import rewritten, stages
 from dy2st.rewrite.printer import to_source
-from dy2st.settings import deep_recursion
+from dy2st.support.settings import deep_recursion
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 

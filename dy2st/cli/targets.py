@@ -15,7 +15,7 @@ from pathlib import Path
 from types import ModuleType
 
 from dy2st.cli.console import Failure, UsageError
-from dy2st.settings import deep_recursion
+from dy2st.support.settings import deep_recursion
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from dy2st.cli.console import Failure, UsageError
 from dy2st.cli.inputs import Member, parse_input, stand_in
 from dy2st.cli.targets import Target
 from dy2st.function import StaticFunction
+from dy2st.program import Program
 from dy2st.spec import InputSpec
-from dy2st.trace import Program
 
 
 def traced(target: Target, options: Namespace) -> Program:

@@ -5,26 +5,22 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
 import numpy as np
 
-from dy2st import recipe
 from dy2st.errors import ConversionError, Location
-from dy2st.export.lowering import map_leaves
 from dy2st.function import StaticFunction
 from dy2st.graph.ir import Value
-from dy2st.guards import Guard, Path
-from dy2st.signatures import location_of, positional_names
+from dy2st.program import recipe
+from dy2st.program.guard import Guard, Path
+from dy2st.support.signatures import location_of, positional_names
+from dy2st.support.trees import Place, map_places
 
 
 @dataclass(frozen=True)
 class Attribute:
     name: str
-
-
-Place: TypeAlias = tuple[Any, ...]
-"""The way to a part of the arguments: an argument's name, then keys and `Attribute`s."""
 
 
 def follow(arguments: Any, place: Place) -> Any:
@@ -49,7 +45,7 @@ class Capture:
         program, inputs = StaticFunction(function, spec)._program(*args, **kwargs)
         if any(map(any, self._repeats(program.guard))) and not program.exit.stores:
             # That the example holds one array twice says nothing about later calls.
-            args, kwargs = map_leaves(_distinct, (args, kwargs))
+            args, kwargs = map_places(_distinct, (args, kwargs))
             program, inputs = StaticFunction(function, spec)._program(*args, **kwargs)
         for first, second in self._repeats(program.guard):
             if (first is None) != (second is None):

@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dy2st.autodiff.copying import Copier
 from dy2st.errors import IntegerOverflow, Location
-from dy2st.graph.builder import Builder, Op, current
-from dy2st.graph.ir import Block, Constant, Graph, Node, Value
+from dy2st.graph import Graph
+from dy2st.graph.builder import Builder, current
+from dy2st.graph.copying import Copier
+from dy2st.graph.ir import Block, Constant, Node, Op, Value
 from dy2st.graph.ops import control
 from dy2st.graph.ops import elementwise as ops
 from dy2st.graph.passes.dataflow import handovers, reachable

@@ -11,17 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from dy2st import recipe
-from dy2st.autodiff.copying import Copier
 from dy2st.export.capture import Capture, uses_of_shared
 from dy2st.graph.builder import Builder
+from dy2st.graph.copying import Copier
 from dy2st.graph.ir import Block, Constant, Node, Value
 from dy2st.graph.ops import control, views
 from dy2st.graph.ops.reductions import reduce
 from dy2st.graph.passes.dead_code import remove_dead_code
 from dy2st.graph.types import ArrayType, StackType
-
-_UNORDERED = ("add", "multiply", "maximum", "minimum", "bitwise_and", "bitwise_or")
+from dy2st.program import recipe
 
 
 def fingerprint(capture: Capture) -> int:
@@ -104,7 +102,7 @@ class _Marks:
             return _mark(inputs[0], self.exit(node.attrs["error"], node.inputs[1:])), ()
         if node.op is control.while_:
             return self.loop(node.blocks[0], *inputs)
-        if node.op.name in _UNORDERED:
+        if node.op.commutes:
             terms = self.terms[node.output] = Counter()
             for value, mark in zip(node.inputs, inputs):
                 terms.update(self.terms[value] if value.op is node.op else [mark])

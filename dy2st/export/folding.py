@@ -12,17 +12,19 @@ from typing import Any
 
 import numpy as np
 
-from dy2st import backends, recipe
-from dy2st.autodiff.copying import Copier
+from dy2st import backends
 from dy2st.export.capture import Capture, uses_of_shared
 from dy2st.export.reach import Facts, reach
+from dy2st.graph import Graph
 from dy2st.graph.builder import Builder, current
-from dy2st.graph.ir import Block, Constant, Graph, Node, Value, is_constant
+from dy2st.graph.copying import Copier
+from dy2st.graph.ir import Block, Constant, Node, Value, is_constant
 from dy2st.graph.ops import control, views
 from dy2st.graph.ops.views import Window
 from dy2st.graph.passes import optimised
 from dy2st.graph.passes.dead_code import remove_dead_code
 from dy2st.graph.types import OBJECT, ArrayType
+from dy2st.program import recipe
 
 SMALL_BYTES = 512
 """A result of this size is stored even if it comes from less."""

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
-from dy2st import recipe
 from dy2st.errors import ConversionError, Location
+from dy2st.export.capture import Capture
 from dy2st.export.failures import with_failures_reported
-from dy2st.graph import dims
-from dy2st.graph.builder import Builder, as_value, current
-from dy2st.graph.ir import Block, Constant, Graph, Node, Value
+from dy2st.graph import Graph, dims
+from dy2st.graph.builder import Builder, current
+from dy2st.graph.ir import Block, Constant, Node, Value, as_value
 from dy2st.graph.ops import control, views
 from dy2st.graph.ops.axes import indexed
 from dy2st.graph.ops.elementwise import cast, equal, isfinite, isnan, not_equal, where
@@ -21,56 +21,45 @@ from dy2st.graph.ops.reductions import anywhere
 from dy2st.graph.passes.dead_code import remove_dead_code
 from dy2st.graph.passes.simplify import Simplifier
 from dy2st.graph.types import OBJECT, PYTHON_DTYPES, ArrayType, StackType, type_of
-
-if TYPE_CHECKING:
-    from dy2st.export.capture import Capture, Place
+from dy2st.program import recipe
+from dy2st.support.trees import Place, map_places
 
 
 def cannot_export(target: str, what: str, fix: str, location: Location | None) -> NoReturn:
     raise ConversionError(f"{target} cannot express {what}.", fix, location)
 
 
-def map_leaves(function: Callable[[Any, tuple[Any, ...]], Any], tree: Any, at: Place = ()) -> Any:
-    """Call `function(leaf, keys)` throughout nested tuples, lists and dicts."""
-    if isinstance(tree, dict):
-        return {key: map_leaves(function, item, (*at, key)) for key, item in tree.items()}
-    if isinstance(tree, tuple | list):
-        items = [map_leaves(function, item, (*at, k)) for k, item in enumerate(tree)]
-        return tuple.__new__(type(tree), items) if isinstance(tree, tuple) else items
-    return function(tree, at)
-
-
 def values_in(tree: Any) -> dict[Place, Value]:
     leaves: dict[Place, Any] = {}
-    map_leaves(lambda leaf, at: leaves.update({at: leaf}), tree)
+    map_places(lambda leaf, at: leaves.update({at: leaf}), tree)
     return {at: leaf for at, leaf in leaves.items() if isinstance(leaf, Value)}
 
 
 def with_values(tree: Any, values: Sequence[Any]) -> Any:
     rest = iter(values)
-    return map_leaves(lambda leaf, _: next(rest) if isinstance(leaf, Value) else leaf, tree)
+    return map_places(lambda leaf, _: next(rest) if isinstance(leaf, Value) else leaf, tree)
 
 
 class Lowering(Simplifier):
     """Keeps the implicit checks, and refuses the other effects."""
 
-    def __init__(self, target: str) -> None:
-        super().__init__()
+    def __init__(self, target: str, can_spell: Callable[[Node], bool] = lambda _: True) -> None:
+        super().__init__(can_spell)
         self.target = target
 
-    def copy(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
+    def node(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
         if node.op is control.host:
             what = f"`{node.attrs['function']}`, which runs in Python"
             cannot_export(self.target, what, "move it out of the function.", node.location)
         if "cotangent" in node.attrs:
             return [_cotangent_product(inputs, node.attrs["cotangent"])]
         if node.op is not control.check:
-            return super().copy(node, inputs)
+            return super().node(node, inputs)
         always = inputs[0] == control.FALSE and len(current().open_blocks) == 1
         if always or not (node.attrs["implicit"] or inputs[0] == control.TRUE):
             what = f"`raise {node.attrs['error']}`" + always * ", which every such call reaches"
             cannot_export(self.target, what, "return a flag instead.", node.location)
-        return super().copy(node, inputs[:1])
+        return super().node(node, inputs[:1])
 
 
 def _cotangent_product(operands: list[Value], side: int) -> Value:
@@ -133,8 +122,8 @@ class Lowered:
             return self.inputs.setdefault(first, Value(control.generalise(type_of(data))))
 
         if place is None:
-            return map_leaves(leaf, self.capture.weights[param])
-        return map_leaves(leaf, self.capture.argument_at(place), place)
+            return map_places(leaf, self.capture.weights[param])
+        return map_places(leaf, self.capture.argument_at(place), place)
 
     def literal(self, data: Any) -> Any:
         if _is_numeric(data):
@@ -147,7 +136,7 @@ class Lowered:
         """What a recipe would build, as a tree of graph values."""
         match part:
             case recipe.Literal(data):
-                return map_leaves(lambda leaf, _: self.literal(leaf), data)
+                return map_places(lambda leaf, _: self.literal(leaf), data)
             case recipe.Leaf(position):
                 value = leaves[position]
                 return self._passed_through(value) if value.type == OBJECT else value
@@ -240,7 +229,7 @@ def _outline(tree: Any) -> str:
         array = f"{kind.dtype}[{', '.join('?' * kind.rank)}]"
         return array if kind is leaf.type else f"list of {array}"
 
-    return str(map_leaves(describe, tree))
+    return str(map_places(describe, tree))
 
 
 def _either_type(left: Value, right: Value) -> Any:

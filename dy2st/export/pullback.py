@@ -7,28 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from dy2st.support.trees import leaves_of, with_leaves
 from dy2st.transforms import grad
-
-
-def leaves(tree: Any) -> list[Any]:
-    """What nested tuples, lists and dicts hold."""
-    if isinstance(tree, dict):
-        return leaves(list(tree.values()))
-    if isinstance(tree, (tuple, list)):
-        return [leaf for item in tree for leaf in leaves(item)]
-    return [tree]
-
-
-def with_leaves(tree: Any, new: list[Any]) -> Any:
-    """A tree of the same structure, which takes its leaves off the front of a list."""
-    if isinstance(tree, dict):
-        return {key: with_leaves(item, new) for key, item in tree.items()}
-    if not isinstance(tree, (tuple, list)):
-        return new.pop(0)
-    items = [with_leaves(item, new) for item in tree]
-    if hasattr(tree, "_fields"):
-        return type(tree)(*items)
-    return tuple(items) if isinstance(tree, tuple) else items
 
 
 def pullback(
@@ -42,13 +22,13 @@ def pullback(
 
     def weighted_sum(chosen: list[Any]) -> Any:
         rest = list(chosen)
-        mixed = [rest.pop(0) if flag else leaf for leaf, flag in zip(leaves(call), wanted)]
+        mixed = [rest.pop(0) if flag else leaf for leaf, flag in zip(leaves_of(call), wanted)]
         args, kwargs = with_leaves(call, mixed)
         total = 0.0
-        for result, cotangent in zip(leaves(function(*args, **kwargs)), cotangents):
+        for result, cotangent in zip(leaves_of(function(*args, **kwargs)), cotangents):
             if cotangent is not None:
                 total = total + np.sum(np.real(result * np.conj(cotangent)))
         return total
 
-    chosen = [leaf for leaf, flag in zip(leaves(call), wanted) if flag]
+    chosen = [leaf for leaf, flag in zip(leaves_of(call), wanted) if flag]
     return [np.conj(part) for part in grad(weighted_sum)(chosen)]

@@ -13,11 +13,12 @@ import numpy as np
 import torch
 
 from dy2st.errors import ConversionError
-from dy2st.export.pullback import leaves, pullback, with_leaves
+from dy2st.export.pullback import pullback
 from dy2st.function import StaticFunction
-from dy2st.graph.ir import Graph
+from dy2st.graph import Graph
 from dy2st.graph.ops.control import host
-from dy2st.signatures import location_of
+from dy2st.support.signatures import location_of
+from dy2st.support.trees import leaves_of, with_leaves
 
 _NUMERIC = (np.ndarray, np.generic, int, float, complex)
 _INERT = (types.NoneType, str, bytes, range, type, np.dtype, enum.Enum)
@@ -49,7 +50,7 @@ class _Call:
 
     def __init__(self, function: StaticFunction, backward: StaticFunction, call: Any) -> None:
         self.function, self.backward = function, backward
-        self.given, self.outline = list(map(self.prepared, leaves(call))), _outline(call)
+        self.given, self.outline = list(map(self.prepared, leaves_of(call))), _outline(call)
         self.result_outline: Any = None
         self.is_recorded = torch.is_grad_enabled() and any(
             isinstance(leaf, torch.Tensor) and leaf.requires_grad for leaf in self.given
@@ -83,7 +84,7 @@ class _Call:
                 self.reading = _Reading(self.function, self.outline, given)
         args, kwargs = with_leaves(self.outline, list(map(_as_array, given)))
         result = self.function(*args, **kwargs)
-        self.result_outline, outputs = _outline(result), leaves(result)
+        self.result_outline, outputs = _outline(result), leaves_of(result)
         for leaf in outputs:
             if not isinstance(leaf, _NUMERIC + _INERT):
                 reason = (
@@ -163,7 +164,7 @@ def _require_repeatable(graph: Graph, writes: bool) -> None:
 
 def _outline(tree: Any) -> Any:
     """The structure alone, so that no tensor is kept alive behind autograd's back."""
-    return with_leaves(tree, [None] * len(leaves(tree)))
+    return with_leaves(tree, [None] * len(leaves_of(tree)))
 
 
 def _copied(leaf: Any) -> Any:

@@ -1,81 +1,18 @@
-"""What a primitive is, and the builder that appends it to a block, simplifying as it goes."""
+"""Appends primitives to a block, simplifying as it goes."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, cast
 
 import numpy as np
 
 from dy2st.errors import Location
-from dy2st.graph.ir import OPS, Block, Constant, Node, Value
+from dy2st.graph.ir import Block, Constant, Node, Op, Value, emitter
 from dy2st.graph.types import ArrayType, Type
 
 MAX_FOLDED_SIZE = 64
-
-Gradients: TypeAlias = Sequence[Value | Callable[[Value], Value] | None]
-"""For each leading input: its cotangent, a function that adds it into a running total, or None."""
-
-
-class Op:
-    """A primitive: its type rule, NumPy implementation and gradient. Calling it emits a node.
-
-    Operands are taken on trust. Whoever builds a graph has cast them and emitted a `check` for
-    whatever could be wrong, so only the ops with an `effect` raise the program's errors.
-    """
-
-    name = ""
-    effect = False
-    """Never removed, merged or reordered."""
-    shareable = True
-    """Equal nodes may be merged, and constant ones folded."""
-    borrows = False
-    """The result can be a view of the first operand's memory."""
-    consumes: tuple[int, ...] = ()
-    """The operands whose memory the result takes over."""
-
-    infer: Callable[..., Any]
-    """(*operands, **attrs) -> the result's type, or a list of types."""
-    evaluate: Callable[..., Any]
-    """(*arrays, **attrs) -> the result in fresh memory, unless it borrows or consumes."""
-    gradient: Callable[..., Gradients] | None = None
-    """(node, *cotangents) -> Gradients. Any of the cotangents, but not all, may be None."""
-
-    def simplify(self, *operands: Value, **attrs: Any) -> Value | None:
-        """A cheaper value that equals the result, if there is one."""
-        return None
-
-    def size_of(self, node: Node, axis: int) -> Value | None:
-        """One dimension of the result, if it can be had without computing the result."""
-        return None
-
-    def __call__(self, *operands: Any, **attrs: Any) -> Any:
-        outputs = current().emit(self, list(map(as_value, operands)), attrs)
-        return outputs[0] if len(outputs) == 1 else outputs
-
-    def __repr__(self) -> str:
-        return self.name
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return op_named, (self.name,)
-
-
-AnyOp = TypeVar("AnyOp", bound=Op)
-
-
-def register(name: str, op: AnyOp) -> AnyOp:
-    op.name, OPS[name] = name, op
-    return op
-
-
-def op_named(name: str) -> Op:
-    return OPS[name]
-
-
-def as_value(operand: Any) -> Value:
-    return operand if isinstance(operand, Value) else Constant(operand)
 
 
 class Builder:
@@ -90,11 +27,11 @@ class Builder:
 
     @contextmanager
     def active(self) -> Iterator[Builder]:
-        token = _current.set(self)
+        token = emitter.set(self)
         try:
             yield self
         finally:
-            _current.reset(token)
+            emitter.reset(token)
 
     @contextmanager
     def inside(self, block: Block) -> Iterator[Block]:
@@ -197,5 +134,4 @@ def _fold(op: Op, inputs: list[Value], attrs: dict[str, Any], types: list[Type])
     return Constant(data if kind.shape else kind.scalar_class(data))
 
 
-_current: ContextVar[Builder] = ContextVar("builder")
-current = _current.get
+current = cast(Callable[[], Builder], emitter.get)

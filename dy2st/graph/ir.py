@@ -1,19 +1,17 @@
-"""Values, nodes, blocks and graphs."""
+"""Values, nodes, blocks, and what a primitive is."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
 from dy2st.errors import Location
 from dy2st.graph import dims
 from dy2st.graph.types import ArrayType, Type, type_of
-
-if TYPE_CHECKING:
-    from dy2st.graph.builder import Op
 
 OPS: dict[str, Op] = {}
 """Every primitive, by name."""
@@ -159,24 +157,88 @@ class Block:
         return [v for v in dict.fromkeys(used) if v not in own and not isinstance(v, Constant)]
 
 
-@dataclass(eq=False)
-class Graph:
-    name: str
-    body: Block
-    donated: frozenset[int] = frozenset()
-    """The positions of the inputs whose memory the graph may overwrite."""
+class Emitter(Protocol):
+    def emit(self, op: Op, inputs: list[Value], attrs: dict[str, Any]) -> list[Value]: ...
 
-    def walk(self) -> Iterator[Node]:
-        return self.body.walk()
 
-    def __str__(self) -> str:
-        from dy2st.graph.text import format_graph
+emitter: ContextVar[Emitter] = ContextVar("emitter")
+"""Where a primitive that is called puts its node."""
 
-        return format_graph(self)
+Gradients: TypeAlias = Sequence[Value | Callable[[Value], Value] | None]
+"""For each leading input: its cotangent, a function that adds it into a running total, or None."""
 
-    __repr__ = __str__
 
-    def _repr_svg_(self) -> str | None:
-        from dy2st.graph.picture import to_svg
+Conditions: TypeAlias = Iterator[bool | Value]
 
-        return to_svg(self)
+
+class Op:
+    """A primitive: its type rule, NumPy implementation and gradient. Calling it emits a node.
+
+    Operands are taken on trust. Whoever builds a graph has cast them and emitted a `check` for
+    whatever could be wrong, so only the ops with an `effect` raise the program's errors.
+    """
+
+    name = ""
+    effect = False
+    """Never removed, merged or reordered."""
+    shareable = True
+    """Equal nodes may be merged, and constant ones folded."""
+    borrows = False
+    """The result can be a view of the first operand's memory."""
+    consumes: tuple[int, ...] = ()
+    """The operands whose memory the result takes over."""
+
+    is_exact = False
+    """It only moves or picks numbers, so NumPy has no floating-point error to report."""
+    is_cheap = False
+    """Computing it again costs less than saving it for the backward pass."""
+    commutes = False
+
+    infer: Callable[..., Any]
+    """(*operands, **attrs) -> the result's type, or a list of types."""
+    evaluate: Callable[..., Any]
+    """(*arrays, **attrs) -> the result in fresh memory, unless it borrows or consumes."""
+    gradient: Callable[..., Gradients] | None = None
+    """(node, *cotangents) -> Gradients. Any of the cotangents, but not all, may be None."""
+    expand: Callable[..., Value] | None = None
+    """(*operands, **attrs) -> the result in other ops, for a target that has no spelling of it."""
+    requires: Callable[..., Conditions] | None = None
+    """(*operands, **attrs) -> what a saved file must prove. Without it, no file may hold the op.
+
+    A plain condition is about types and attributes, and a file that breaks it is invalid. A graph
+    value is about sizes and indices, and becomes a check unless it is proved.
+    """
+
+    def simplify(self, *operands: Value, **attrs: Any) -> Value | None:
+        """A cheaper value that equals the result, if there is one."""
+        return None
+
+    def size_of(self, node: Node, axis: int) -> Value | None:
+        """One dimension of the result, if it can be had without computing the result."""
+        return None
+
+    def __call__(self, *operands: Any, **attrs: Any) -> Any:
+        outputs = emitter.get().emit(self, list(map(as_value, operands)), attrs)
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return op_named, (self.name,)
+
+
+AnyOp = TypeVar("AnyOp", bound=Op)
+
+
+def register(name: str, op: AnyOp) -> AnyOp:
+    op.name, OPS[name] = name, op
+    return op
+
+
+def op_named(name: str) -> Op:
+    return OPS[name]
+
+
+def as_value(operand: Any) -> Value:
+    return operand if isinstance(operand, Value) else Constant(operand)

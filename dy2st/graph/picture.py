@@ -13,8 +13,8 @@ from collections.abc import Iterable
 
 import graphviz
 
-from dy2st.graph.ir import Block, Graph, Node, Value
-from dy2st.graph.ops.control import if_, new_stack, pop, push, while_
+from dy2st.graph.ir import Block, Node, Value
+from dy2st.graph.ops.control import Loop, if_, new_stack, pop, push, while_
 from dy2st.graph.text import Printer
 from dy2st.graph.types import StackType
 
@@ -28,28 +28,28 @@ BRANCH = {"color": "#9a6700", "fillcolor": "#d4a72c1c"}
 END = {"style": "rounded,filled", "fillcolor": "#dafbe1"}
 
 
-def to_dot(graph: Graph) -> str:
-    return drawing(graph).source
+def to_dot(name: str, body: Block) -> str:
+    return drawing(name, body).source
 
 
-def to_svg(graph: Graph) -> str | None:
+def to_svg(name: str, body: Block) -> str | None:
     """For a notebook, which shows the text instead if there is no picture."""
-    if len(list(graph.walk())) > MAX_NOTEBOOK_OPS:
+    if len(list(body.walk())) > MAX_NOTEBOOK_OPS:
         return None
     try:
-        return drawing(graph).pipe("svg", encoding="utf-8")
+        return drawing(name, body).pipe("svg", encoding="utf-8")
     except graphviz.ExecutableNotFound:
         return None
 
 
-def drawing(graph: Graph) -> graphviz.Digraph:
+def drawing(name: str, body: Block) -> graphviz.Digraph:
     canvas = graphviz.Digraph("dy2st", strict=True)
     canvas.attr(fontname=FONT, fontsize="12", nodesep="0.25", ranksep="0.25", labelloc="t")
-    canvas.attr(label=f"<<b>{_escaped(graph.name)}</b>>")
+    canvas.attr(label=f"<<b>{_escaped(name)}</b>>")
     canvas.attr("node", fontname=FONT, fontsize="11", shape="box", height="0", margin="0.08,0.04")
     canvas.attr("node", style="filled", fillcolor="white", color=GREY)
     canvas.attr("edge", color=GREY, arrowsize="0.6")
-    _Painter(canvas).graph(graph)
+    _Painter(canvas).graph(name, body)
     return canvas
 
 
@@ -75,9 +75,9 @@ class _Painter:
         self.canvas, self.printer = canvas, Printer()
         self.ids = map("n{}".format, itertools.count())
 
-    def graph(self, graph: Graph) -> None:
-        body, text = graph.body, self.printer
-        text.graph(graph)  # so that values have the numbers of the text form
+    def graph(self, name: str, body: Block) -> None:
+        text = self.printer
+        text.graph(name, body)  # so that values have the numbers of the text form
         sources = {
             param: self.box(self.canvas, _label(text.typed([param])), **END)
             for param in body.params
@@ -141,8 +141,7 @@ class _Painter:
         with outer.subgraph(name=f"cluster_{next(self.ids)}") as frame:
             frame.attr(label="", style="rounded,filled", **colours)
             if node.op is while_:
-                (body,) = node.blocks
-                starts = [text.name(value) for value in node.inputs[2:]]
+                body, starts = Loop.of(node).body, map(text.name, Loop.of(node).initials)
                 carried = [
                     f"{text.typed([param])} from {start}"
                     for param, start in zip(body.params, ["0", *starts])

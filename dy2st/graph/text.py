@@ -5,18 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from dy2st.graph.dims import SymbolNames
-from dy2st.graph.ir import Block, Constant, Graph, Node, Value, is_constant
-from dy2st.graph.ops.control import UNLIMITED, if_, new_stack, undefined, while_
+from dy2st.graph.ir import Block, Constant, Node, Value, is_constant
+from dy2st.graph.ops.control import UNLIMITED, Loop, if_, new_stack, undefined, while_
 from dy2st.graph.ops.elementwise import cast
 from dy2st.graph.ops.views import Window, update, view, window_of
 
 _TYPED_BY_RESULT = (cast, new_stack, undefined)
 """Their attributes only repeat the type of the result."""
 _HIDDEN_ATTRS = {"types", "implicit"}
-
-
-def format_graph(graph: Graph) -> str:
-    return Printer().graph(graph)
 
 
 class Printer:
@@ -26,9 +22,9 @@ class Printer:
         self.names: dict[Value, str] = {}
         self.symbols = SymbolNames()
 
-    def graph(self, graph: Graph) -> str:
-        header = f"graph {graph.name}({self.typed(graph.body.params)}):"
-        return "\n".join([header, *self.block(graph.body, "  ", "return")])
+    def graph(self, name: str, body: Block) -> str:
+        header = f"graph {name}({self.typed(body.params)}):"
+        return "\n".join([header, *self.block(body, "  ", "return")])
 
     def name(self, value: Value) -> str:
         if isinstance(value, Constant):
@@ -61,7 +57,7 @@ class Printer:
         if node.op is if_:
             return f"if {self.name(inputs[0])}"
         if node.op is while_:
-            return f"{self.loop(node)} from ({self.listed(inputs[2:])})"
+            return f"{self.loop(node)} from ({self.listed(Loop.of(node).initials)})"
         if node.op is view:
             return f"view {self.name(inputs[0])}{self.window(window_of(node))}"
         if node.op is update:
@@ -73,9 +69,9 @@ class Printer:
         return f"{node.op.name}({', '.join([*map(self.name, inputs), *attrs])})"
 
     def loop(self, node: Node) -> str:
-        limit, go = node.inputs[:2]
-        bound = "" if limit == UNLIMITED else f" at most {self.name(limit)} times"
-        return f"while {self.name(go)}{bound}"
+        loop = Loop.of(node)
+        bound = "" if loop.limit == UNLIMITED else f" at most {self.name(loop.limit)} times"
+        return f"while {self.name(loop.go)}{bound}"
 
     def window(self, window: Window) -> str:
         """Each source index, in terms of the result's indices i0, i1, ..."""

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from dy2st.graph import Graph
 from dy2st.graph.builder import Builder
-from dy2st.graph.ir import Block, Constant, Graph, Node, Value
+from dy2st.graph.ir import Block, Constant, Node, Value
 from dy2st.graph.ops.control import call, check, if_, while_
 from dy2st.graph.types import BOOL, INT, Type, compatible
 

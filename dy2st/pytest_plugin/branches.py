@@ -18,7 +18,7 @@ from dy2st.graph.ops.control import host
 from dy2st.pytest_plugin.summary import Branch, Tally
 from dy2st.rewrite.base import FunctionPass, Node, constant
 from dy2st.trace import functions
-from dy2st.trace.python_api.operators import OPERATIONS
+from dy2st.trace.python.operators import OPERATIONS
 from dy2st.trace.state import current, user_location
 from dy2st.transforms.wrappers import traced
 

@@ -21,7 +21,7 @@ from dy2st.function import StaticFunction, interceptors
 from dy2st.pytest_plugin import branches
 from dy2st.pytest_plugin.snapshot import GLOBAL_GENERATORS, Snapshot, frozen
 from dy2st.pytest_plugin.summary import Function, Tallies, Tally, tally_of
-from dy2st.signatures import location_of
+from dy2st.support.signatures import location_of
 from dy2st.testing import failure_report, was_lifted
 from dy2st.testing.observing import Observation, disagreements
 from dy2st.transforms.wrappers import Transformed

@@ -19,7 +19,7 @@ from dy2st.rewrite.patterns import LowerMatch
 from dy2st.rewrite.route import route
 from dy2st.rewrite.scopes import has_control_flow, inspects_its_frame
 from dy2st.rewrite.statements import LowerStatements
-from dy2st.settings import deep_recursion
+from dy2st.support.settings import deep_recursion
 
 PASSES: Sequence[type[FunctionPass]] = (
     FlattenElifChains,

@@ -7,7 +7,7 @@ from typing import Any
 
 import astor
 
-from dy2st.settings import deep_recursion
+from dy2st.support.settings import deep_recursion
 
 
 class _Generator(astor.SourceGenerator):

@@ -16,7 +16,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from dy2st.errors import ConversionError, Location
-from dy2st.settings import deep_recursion, no_warnings
+from dy2st.support.settings import deep_recursion, no_warnings
 
 _PADDING = ("PUSH_NULL", "EXTENDED_ARG", "NOP")
 

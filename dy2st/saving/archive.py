@@ -13,8 +13,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from dy2st.files import write_file
 from dy2st.graph.types import DTYPES
+from dy2st.support.files import write_file
 
 VERSION = 1
 MANIFEST, DOCUMENT = "manifest.json", "function.json"

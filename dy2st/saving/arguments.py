@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from typing import Any
 
-from dy2st.export.capture import Place
 from dy2st.graph.ir import Constant, Value
+from dy2st.graph.ops.conditions import shape_of
 from dy2st.graph.ops.control import undefined
 from dy2st.graph.ops.elementwise import equal
-from dy2st.graph.ops.views import shape_of
 from dy2st.saving.constants import decode_type
 from dy2st.saving.layouts import Layout
-from dy2st.saving.replay import Data, Replay
-from dy2st.trace.branches import refuse_unless
-from dy2st.trace.memory_order import order_of
-from dy2st.trace.merging.forms import box_of
+from dy2st.saving.reader import Data, Replay
+from dy2st.support.trees import Place
+from dy2st.trace.control.branches import refuse_unless
+from dy2st.trace.merge.forms import box_of
 from dy2st.trace.state import Box, current, refuse
-from dy2st.trace.structure import constant_key
-from dy2st.trace.values import (
+from dy2st.trace.values.kinds import (
     Array,
     Items,
     Ref,
@@ -30,6 +28,8 @@ from dy2st.trace.values import (
     number_value,
     pick,
 )
+from dy2st.trace.values.memory_order import order_of
+from dy2st.trace.values.structure import constant_key
 
 _FIX = "pass what it was saved for, or save it again; `input_spec` leaves a size open."
 _LAYOUTS = {

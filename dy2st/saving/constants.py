@@ -12,9 +12,8 @@ import numpy as np
 
 from dy2st.errors import ConversionError, IntegerOverflow, Location
 from dy2st.graph import dims
+from dy2st.graph.ops.conditions import MAX_RANK
 from dy2st.graph.types import DTYPES, DTYPES_BY_NAME, PYTHON_KINDS, ArrayType
-
-MAX_RANK = 32
 
 EXCEPTIONS: dict[str, type[BaseException]] = {
     cls.__qualname__: cls

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dy2st.errors import ConversionError
-from dy2st.export.capture import Capture, Place
+from dy2st.export.capture import Capture
 from dy2st.export.fingerprint import fingerprint
-from dy2st.export.lowering import map_leaves
 from dy2st.graph.types import ArrayType
-from dy2st.guards import order_of
+from dy2st.program.guard import order_of
+from dy2st.support.trees import Place, map_places
 
 
 class Layout(NamedTuple):
@@ -44,7 +44,7 @@ def made_writeable(call: Any) -> Any:
         copy[...] = leaf
         return copy
 
-    changed = map_leaves(writeable, call)
+    changed = map_places(writeable, call)
     return changed if copies else call
 
 
@@ -70,7 +70,7 @@ def required_layouts(function: Callable[..., Any], capture: Capture) -> dict[Pla
             key: changed[place].zeros(shapes[place], capture.argument_at(place).dtype)
             for key, place in places.items()
         }
-        args, kwargs = map_leaves(lambda leaf, _: made.get(id(leaf), leaf), capture.call)
+        args, kwargs = map_places(lambda leaf, _: made.get(id(leaf), leaf), capture.call)
         try:
             return fingerprint(Capture(function, args, kwargs))
         except (ConversionError, TypeError):  # the second is for a dtype that input_spec rejects

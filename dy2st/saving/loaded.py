@@ -15,15 +15,16 @@ from dy2st.function import StaticFunction
 from dy2st.graph.ir import Value
 from dy2st.saving.arguments import Arguments
 from dy2st.saving.constants import Constants, expect
-from dy2st.saving.replay import Data, DeadEnd, Replay
+from dy2st.saving.reader import Data, DeadEnd, Replay
 from dy2st.saving.results import Results
 from dy2st.spec import InputSpec
-from dy2st.trace.branches import branch, is_caught, proceed, run_scope
+from dy2st.support.liftable import Liftable
+from dy2st.trace.control.branches import branch, is_caught, proceed, run_scope
 from dy2st.trace.state import Raised, Unreachable, current, refuse
-from dy2st.trace.values import Bound, class_of, implements, natively
+from dy2st.trace.values.kinds import Bound, class_of, implements, run_at_trace_time
 
 
-class Loaded:
+class Loaded(Liftable):
     def __init__(self, document: Data, arrays: Sequence[np.ndarray]) -> None:
         self.document, self.constants = document, Constants(arrays)
         self.__name__ = self.__qualname__ = name = document["name"]
@@ -67,7 +68,7 @@ class Loaded:
                 "A loaded function cannot report floating-point errors.",
                 'call it under np.errstate(all="ignore"), and test the result with np.isfinite.',
             )
-        return self.replay(natively(self.__signature__.bind, *args, **kwargs).arguments)
+        return self.replay(run_at_trace_time(self.__signature__.bind, *args, **kwargs).arguments)
 
     def replay(self, given: dict[str, Any], is_rehearsal: bool = False) -> Any:
         trace = current()
@@ -107,7 +108,7 @@ class Loaded:
             trace.catchers = catchers
 
 
-class _Rehearsal:
+class _Rehearsal(Liftable):
     """A function of no arguments that traces a loaded one on stand-ins for its own."""
 
     def __init__(self, loaded: Loaded) -> None:

@@ -11,17 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from dy2st import flow, recipe
-from dy2st.export.capture import Place
+from dy2st import flow
+from dy2st.graph.ops import views
 from dy2st.graph.ops.elementwise import equal
 from dy2st.graph.ops.views import Window
+from dy2st.program import recipe
 from dy2st.saving.constants import EXCEPTIONS, SCALARS, expect
-from dy2st.saving.contracts import CONTRACTS
-from dy2st.saving.replay import Data, DeadEnd, Replay, enforce
-from dy2st.trace.branches import branch
+from dy2st.saving.reader import Data, DeadEnd, Replay, enforce
+from dy2st.support.trees import Place
 from dy2st.trace.calls import call
+from dy2st.trace.control.branches import branch
 from dy2st.trace.state import Box, Unreachable, refuse
-from dy2st.trace.values import (
+from dy2st.trace.values.kinds import (
     Array,
     Bound,
     Deferred,
@@ -217,7 +218,7 @@ def _apply(name: str, parts: list[Any]) -> Any:
         case "view", [Array() as array, axes, *numbers]:
             numbers = list(map(number_value, numbers))
             try:
-                enforce(CONTRACTS["view"](array.read(), *numbers, axes=axes), "view")
+                enforce(views.view.requires(array.read(), *numbers, axes=axes), "view")
             except DeadEnd:
                 raise Unreachable from None
             return array.view(Window.unflatten(axes, numbers))

@@ -7,17 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from dy2st import recipe
 from dy2st.errors import Location
-from dy2st.export.capture import Attribute, Capture, Place
+from dy2st.export.capture import Attribute, Capture
 from dy2st.export.folding import fold_captured
 from dy2st.graph.dims import SymbolNames
 from dy2st.graph.ir import Block, Constant, Node, Value
 from dy2st.graph.ops import control
 from dy2st.graph.types import OBJECT
+from dy2st.program import recipe
 from dy2st.saving.constants import Constants, Unsavable, encode_location, encode_type
-from dy2st.saving.replay import SAVED_OPS, Data
+from dy2st.saving.reader import Data, can_be_saved
 from dy2st.saving.results import FUNCTIONS, STORES, plain_format
+from dy2st.support.trees import Place
 
 _PLAIN_DATA = "use arrays, numbers, strings, tuples, lists, dicts and built-in exceptions."
 
@@ -92,7 +93,7 @@ class Writer:
 
     def node(self, node: Node) -> Data:
         self.location = node.location
-        if node.op.name not in SAVED_OPS or any(value.type == OBJECT for value in node.outputs):
+        if not can_be_saved(node.op) or any(value.type == OBJECT for value in node.outputs):
             name = f"`{node.attrs.get('function', node.op.name)}`"
             reason = f"A saved file cannot hold {name}, which needs Python at run time."
             self.capture.refuse(reason, "move it out of the function.", node.location)

@@ -10,22 +10,22 @@ import numpy as np
 
 import dy2st
 from dy2st.function import StaticFunction
+from dy2st.support.trees import mapped
 from dy2st.testing.observing import as_graph, differences, observe, state_of
 
 
-def _mapped(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
-    """A function of each leaf, in the same containers."""
-    if isinstance(tree, list | tuple):
-        items = [_mapped(function, *parts) for parts in zip(tree, *others)]
-        return tuple.__new__(type(tree), items) if isinstance(tree, tuple) else items
-    if isinstance(tree, dict):
-        return {key: _mapped(function, tree[key], *(it[key] for it in others)) for key in tree}
-    if isinstance(tree, np.ndarray) or state_of(tree) is None:
-        return function(tree, *others)
-    made = copy.copy(tree)
-    for name, value in _mapped(function, *map(state_of, (tree, *others))).items():
-        object.__setattr__(made, name, value)
-    return made
+def _mapped(function: Callable[[Any], Any], tree: Any) -> Any:
+    """A function of each leaf, through the attributes of instances too."""
+
+    def leaf_or_instance(thing: Any) -> Any:
+        if isinstance(thing, np.ndarray) or state_of(thing) is None:
+            return function(thing)
+        made = copy.copy(thing)
+        for name, value in _mapped(function, state_of(thing)).items():
+            object.__setattr__(made, name, value)
+        return made
+
+    return mapped(leaf_or_instance, tree)
 
 
 def _inner(gradient: Any, direction: Any) -> Any:
@@ -66,10 +66,14 @@ def check_derivatives(
         return signed.astype(dtype) if shape else np.asarray(signed).item()
 
     def at(function: Callable[..., Any], direction: Any, distance: float) -> Any:
-        def shifted(leaf: Any, heading: Any) -> Any:
+        headings: list[Any] = []
+        _mapped(headings.append, direction)
+
+        def shifted(leaf: Any) -> Any:
+            heading = headings.pop(0)
             return leaf if heading is None else leaf + distance * heading
 
-        moved = _mapped(shifted, point, direction) if distance else point
+        moved = _mapped(shifted, point) if distance else point
         seen = observe(function, (*args[:position], moved, *args[position + 1 :]))
         if seen.error is not None:
             raise seen.error

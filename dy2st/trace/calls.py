@@ -8,14 +8,14 @@ from functools import partial
 from typing import Any
 
 from dy2st.errors import ConversionError
-from dy2st.trace.branches import split
-from dy2st.trace.concrete import NotConcrete, freeze, thaw
+from dy2st.trace.concrete import NotConcrete, from_plain, to_plain
+from dy2st.trace.control.branches import split
 from dy2st.trace.functions import Unconverted
 from dy2st.trace.purity import is_pure, name_of
 from dy2st.trace.state import Box, NeedsSplit, current, refuse, user_location
-from dy2st.trace.structure import is_traced_function, parts_of
-from dy2st.trace.values import (
+from dy2st.trace.values.kinds import (
     IMPLEMENTATIONS,
+    TAKE_CHOICES,
     Bound,
     Choice,
     Lifted,
@@ -24,13 +24,16 @@ from dy2st.trace.values import (
     class_of,
     fail,
     narrow,
-    natively,
     pick,
     resolve,
+    run_at_trace_time,
+    table_of,
     unsupported,
 )
+from dy2st.trace.values.structure import is_traced_function, parts_of
 
 MAX_CALL_DEPTH = 120
+_OURS = ("dy2st.trace.", "dy2st.library.")
 
 FALLBACKS: list[Callable[[Any], Callable[..., Any] | None]] = []
 """Each may offer a stand-in for a callable that has no implementation of its own."""
@@ -75,7 +78,7 @@ def keywords(*groups: Any) -> dict[str, Any]:
     """The keyword arguments of a call that has a `**`."""
     merged: dict[str, Any] = {}
     for group in map(pick, groups):
-        if isinstance(table := getattr(group, "table", group), Ref) and table.cls is dict:
+        if isinstance(table := table_of(group), Ref) and table.cls is dict:
             table = table.get()
         if not isinstance(table, dict):
             unsupported("`**` on anything but a dict")
@@ -101,7 +104,7 @@ def _dispatch(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> A
             args = tuple(narrow(a) if isinstance(a, Choice) else a for a in args)
             if _has_lifted(args) and (found := SHORTCUTS[stand_in](*args)) is not NotImplemented:
                 return found
-        if not hasattr(stand_in, "takes_choices"):
+        if stand_in not in TAKE_CHOICES:
             args, kwargs = tuple(map(pick, args)), {k: pick(v) for k, v in kwargs.items()}
         return current().watcher.call(function, stand_in, args, kwargs)
     except (ConversionError, MemoryError):
@@ -123,7 +126,7 @@ def _has_lifted(value: Any) -> bool:
 
 
 def _stand_in(function: Any) -> Callable[..., Any]:
-    if isinstance(function, types.FunctionType) and function.__module__.startswith("dy2st.trace"):
+    if isinstance(function, types.FunctionType) and function.__module__.startswith(_OURS):
         return function
     if type(function).__hash__ is not None and function in IMPLEMENTATIONS:
         return IMPLEMENTATIONS[function]
@@ -168,7 +171,7 @@ def call_pure(function: Any, /, *args: Any, **kwargs: Any) -> Any:
             f"call it as dy2st.host_call({name}, ..., returns=...), or pass its result in.",
         )
     try:
-        plain_args, plain_values = thaw((args, tuple(kwargs.values())), force=True)
+        plain_args, plain_values = to_plain((args, tuple(kwargs.values())), force=True)
     except NotConcrete:
         unsupported(f"`{name}` on these arguments")
-    return freeze(natively(function, *plain_args, **dict(zip(kwargs, plain_values))))
+    return from_plain(run_at_trace_time(function, *plain_args, **dict(zip(kwargs, plain_values))))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections import deque
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,21 +13,21 @@ from dy2st.errors import IntegerOverflow
 from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops.control import Refusal, as_test, check
-from dy2st.guards import order_of
-from dy2st.trace.facts import options_of
-from dy2st.trace.merging.contents import as_int
-from dy2st.trace.merging.rows import Rows
+from dy2st.program.guard import order_of
+from dy2st.trace.discoveries import Specialise
+from dy2st.trace.functions import Unconverted
+from dy2st.trace.merge.contents import as_int
+from dy2st.trace.merge.rows import Rows
 from dy2st.trace.state import (
     Box,
     NeedsSplit,
     NeedsUnrolling,
-    Retrace,
     current,
     refuse,
     user_location,
 )
-from dy2st.trace.structure import is_traced_function, stored_items
-from dy2st.trace.values import (
+from dy2st.trace.values.facts import options_of
+from dy2st.trace.values.kinds import (
     IMPLEMENTATIONS,
     Array,
     Composite,
@@ -39,12 +40,13 @@ from dy2st.trace.values import (
     class_of,
     fail,
     items_of,
-    natively,
     number_value,
     pick,
+    run_at_trace_time,
     unsupported,
     wrap,
 )
+from dy2st.trace.values.structure import is_traced_function, stored_items
 
 CONTAINERS = (list, set, deque, dict)
 
@@ -72,8 +74,7 @@ def concrete(value: Any, purpose: str = "here") -> Any:
         raise NeedsSplit(lambda: graph_value)
     labels = [_label(source) for source in sources]
     if labels and all(labels) and not graph_value.shape:
-        trace.discoveries.specialise(filter(None, labels), user_location(), purpose)
-        raise Retrace
+        trace.discover(*(Specialise(it, user_location(), purpose) for it in filter(None, labels)))
     refuse(
         f"A value that depends on the data is needed as a constant {purpose}.",
         "branch on it with `if`, use an array in place of a container, or use dy2st.host_call.",
@@ -122,7 +123,7 @@ def index_value(value: Any) -> Value:
                 TypeError,
                 f"'{class_of(value).__name__}' object cannot be interpreted as an integer",
             )
-        return number_value(natively(range, value).stop)
+        return number_value(run_at_trace_time(range, value).stop)
     is_index = value.dtype.kind in "iu" or class_of(value) is bool
     if not is_index or value.read().shape:
         fail(TypeError, f"'{class_of(value).__name__}' object cannot be interpreted as an integer")
@@ -137,7 +138,7 @@ def concrete_index(value: Any, purpose: str = "here") -> int:
     return concrete(wrap(index_value(value)), purpose)
 
 
-def thaw(value: Any, force: bool = False) -> Any:
+def to_plain(value: Any, force: bool = False) -> Any:
     """A plain copy. What depends on the data raises `NotConcrete`, unless it is forced."""
     value = pick(value)
     if isinstance(value, Variable):
@@ -148,54 +149,48 @@ def thaw(value: Any, force: bool = False) -> Any:
             raise NotConcrete
         return concrete(value)
     if isinstance(value, tuple):
-        return tuple.__new__(type(value), [thaw(item, force) for item in stored_items(value)])
+        return tuple.__new__(type(value), [to_plain(item, force) for item in stored_items(value)])
     if isinstance(value, slice):
-        return slice(*thaw((value.start, value.stop, value.step), force))
+        return slice(*to_plain((value.start, value.stop, value.step), force))
     if (
         isinstance(value, Ref)
         and value.cls in CONTAINERS
         and not isinstance(content := value.get(), Rows)
     ):
         if isinstance(content, Items):
-            return value.cls(thaw(content.items, force))
-        return {key: thaw(item, force) for key, item in content.items()}
+            return value.cls(to_plain(content.items, force))
+        return {key: to_plain(item, force) for key, item in content.items()}
     if isinstance(value, Deferred):
         if not force and any(isinstance(arg, Array) for arg in value.args):
             raise NotConcrete  # how it prints depends on the options in force at run time
-        return natively(value.function, *thaw(value.args, force))
-    if (
-        isinstance(value, Box | Composite | Opaque)
-        or is_traced_function(value)
-        or hasattr(value, "converted")
-    ):
+        return run_at_trace_time(value.function, *to_plain(value.args, force))
+    if isinstance(value, Box | Composite | Opaque | Unconverted) or is_traced_function(value):
         raise NotConcrete
     return value
 
 
 def is_concrete(value: Any) -> bool:
     try:
-        thaw(value)
+        to_plain(value)
     except NotConcrete:
         return False
     return True
 
 
-def freeze(thing: Any) -> Any:
+def from_plain(thing: Any) -> Any:
     """The trace-time value for a plain object that a pure function has just made."""
     if isinstance(thing, np.ndarray):
         return Array.standing_in(
             Constant(np.array(thing, order="C")), order_of(thing), thing.flags.writeable
         )
     if isinstance(thing, tuple):
-        return tuple.__new__(type(thing), map(freeze, stored_items(thing)))
+        return tuple.__new__(type(thing), map(from_plain, stored_items(thing)))
     if type(thing) is dict:
-        return Ref(dict, {key: freeze(item) for key, item in thing.items()})
+        return Ref(dict, {key: from_plain(item) for key, item in thing.items()})
     if type(thing) in CONTAINERS:
-        return Ref(type(thing), items_of(type(thing), map(freeze, thing)))
-    if hasattr(thing, "__next__"):
-        from dy2st.trace.python_api.iteration import cursor_over
-
-        return cursor_over(freeze(tuple(natively(list, thing))))
+        return Ref(type(thing), items_of(type(thing), map(from_plain, thing)))
+    if isinstance(thing, Iterator):
+        return IMPLEMENTATIONS[iter](from_plain(tuple(run_at_trace_time(list, thing))))
     return thing
 
 
@@ -207,7 +202,7 @@ def key_of(value: Any) -> Any:
     if isinstance(value, Scalar):
         return concrete(value, "to serve as a key")
     try:
-        return thaw(value, force=True)
+        return to_plain(value, force=True)
     except NotConcrete:
         refuse(
             f"A {class_of(value).__name__} cannot serve as a key here.", "use a string or a number."

@@ -12,38 +12,38 @@ from typing import Any
 
 import numpy as np
 
-from dy2st import recipe
 from dy2st.graph.builder import Builder
 from dy2st.graph.ir import Block, Constant, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.control import host
 from dy2st.graph.types import Type
-from dy2st.recipe import Apply, Exit, Literal, Recipe
-from dy2st.trace.byte_order import copied_from, may_be_swapped, true_dtype
+from dy2st.program import recipe
+from dy2st.program.recipe import Apply, Exit, Literal, Recipe
 from dy2st.trace.concrete import CONTAINERS
+from dy2st.trace.discoveries import CarryIdentities
 from dy2st.trace.functions import original_of
-from dy2st.trace.merging.forms import Fresh, Unpacking, identity_of
-from dy2st.trace.merging.lifting import is_exact, shares_storage
-from dy2st.trace.merging.rows import Rows
+from dy2st.trace.merge.forms import Fresh, Unpacking, identity_of
+from dy2st.trace.merge.lifting import is_exact, shares_storage
+from dy2st.trace.merge.rows import Rows
 from dy2st.trace.state import (
     SCOPE,
     UNBOUND,
     UNDEFINED,
     Box,
-    Retrace,
-    Spoiled,
+    Untracked,
     current,
     note,
     user_location,
 )
-from dy2st.trace.structure import is_traced_function, structure_of
-from dy2st.trace.values import (
+from dy2st.trace.values.byte_order import copied_from, may_be_swapped, true_dtype
+from dy2st.trace.values.kinds import (
     Array,
     Bound,
     Buffer,
     Choice,
     Composite,
     Deferred,
+    DictBacked,
     Items,
     Lazy,
     Lifted,
@@ -59,9 +59,17 @@ from dy2st.trace.values import (
     resolve,
     unsupported,
 )
+from dy2st.trace.values.structure import is_traced_function, structure_of
 
 MAX_RECIPE_DEPTH = 200
 """A recipe is followed recursively on every call, within the caller's recursion limit."""
+
+
+class Rebuildable(Composite):
+    """A value that says itself how it leaves the graph."""
+
+    def as_recipe(self, writer: RecipeWriter) -> Recipe:
+        raise NotImplementedError
 
 
 class RecipeWriter:
@@ -154,12 +162,12 @@ class RecipeWriter:
         return recipe.Switch(self.leaf(number.tag), tuple(map(written, number.options)))
 
     def other(self, value: Any) -> Recipe:
-        if isinstance(value, Spoiled):
+        if isinstance(value, Untracked):
             value.read()
         if isinstance(value, slice):
             return self.apply(slice, value.start, value.stop, value.step)
         is_outside = self.outside.path_of(value) is not None
-        if hasattr(value, "as_recipe") and (self.by_value or not is_outside):
+        if isinstance(value, Rebuildable) and (self.by_value or not is_outside):
             return value.as_recipe(self)
         if is_outside:
             return self.original(value)
@@ -254,7 +262,7 @@ class RecipeWriter:
             return self.apply(recipe.as_instance, box.cls, content)
 
     def watches(self, time: int) -> dict[Box, tuple[str, Any, Any]]:
-        """The objects made so far for boxes older than a time, as `dy2st.opaque` watches them."""
+        """The objects made so far for boxes older than a time, as a host call watches them."""
         found: dict[Box, tuple[str, Any, Any]] = {}
         for box, made in self.shared.items():
             if not isinstance(box, Ref | Buffer):
@@ -322,13 +330,9 @@ class RecipeWriter:
         repeats = any(rows.element.has_objects and not rows.distinct for rows in self.tables)
         if not ((pairs or repeats) and trace.tailors()):
             return
-        if not trace.discoveries.needs_identities:
-            trace.discoveries.needs_identities = True
-            raise Retrace
+        trace.discover(CarryIdentities())
         blame = [box.aliases[other] for box, other in pairs if _may_be_view(box)]
-        if merges := frozenset().union(*blame) - trace.discoveries.by_handle:
-            trace.discoveries.by_handle |= merges  # a view keeps its base only by handle
-            raise Retrace
+        trace.discover(*frozenset().union(*blame))  # a view keeps its base only by handle
 
 
 def _may_be_view(box: Box) -> bool:
@@ -408,6 +412,6 @@ def snapshot(value: Any) -> Any:
         return replace(value, options=tuple(map(snapshot, value.options)))
     if isinstance(value, Items | tuple | dict) and (structure := structure_of(value)):
         return structure.rebuild(list(map(snapshot, structure.parts)))
-    return (
-        value.snapshot() if isinstance(value, Composite) and hasattr(value, "snapshot") else value
-    )
+    if isinstance(value, DictBacked):
+        return replace(value, table=snapshot(value.table))  # type: ignore[type-var]
+    return value

@@ -7,7 +7,6 @@ import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from importlib import import_module
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
@@ -17,12 +16,13 @@ from dy2st.rewrite import stages
 from dy2st.rewrite.base import FunctionPass
 from dy2st.rewrite.source import class_name_of, definition_of
 from dy2st.rewrite.yields import PushYields, yields_as_calls
-from dy2st.settings import deep_recursion
+from dy2st.support.settings import deep_recursion
+from dy2st.trace.discoveries import PushItems
 from dy2st.trace.libraries import MODELS
-from dy2st.trace.state import SCOPE, Box, Retrace, current
-from dy2st.trace.values import Bound, unsupported
+from dy2st.trace.state import SCOPE, Box, current
+from dy2st.trace.values.kinds import Bound, unsupported
 
-_ORIGINAL, _PUSHES = "__original__", "its generators push"
+_ORIGINAL = "__original__"
 _first_passes: list[type[FunctionPass]] = []
 _compiled: dict[tuple[CodeType, str, bool, bool], tuple[CodeType, str, str]] = {}
 
@@ -51,14 +51,14 @@ class Unconverted:
 
     def _convert(self, inline_yield: bool) -> FunctionType:
         original = self.original
-        pushes = (_PUSHES, original.__code__) in current().discoveries.by_handle
+        pushes = current().knows(PushItems(original.__code__))
         code, runtime, maker = _compile(original, inline_yield, pushes)
         is_model = original.__globals__.get("__name__", "").startswith((MODELS, "numpy."))
         namespace: dict[str, Any] = {
             SCOPE: original.__globals__,
             _ORIGINAL: original.__code__,
             "__function__": "" if is_model else original.__code__.co_name,
-            runtime: import_module("dy2st.trace.runtime"),
+            runtime: current().runtime,
         }
         exec(code, namespace)
         function = namespace[maker](*self.closure)
@@ -107,10 +107,7 @@ def is_own_frame(frame: FrameType) -> bool:
 
 def push_instead() -> None:
     """Trace again with this function's generators as streams, unless that has been tried."""
-    discovery, found = (_PUSHES, _namespace()[_ORIGINAL]), current().discoveries.by_handle
-    if discovery not in found:
-        found.add(discovery)
-        raise Retrace
+    current().discover(PushItems(_namespace()[_ORIGINAL]))
 
 
 def original_of(function: FunctionType) -> tuple[CodeType, list[Box]]:

@@ -10,12 +10,17 @@ from typing import Any
 
 import numpy as np
 
-MODELS = "dy2st.trace.python_api.models"
+MODELS = "dy2st.trace.python.models"
 NO_VALUE = vars(np)["_NoValue"]
 """The default of those options that NumPy must tell from None."""
 
 _LIBRARIES = {"numpy", "scipy", "dy2st"}
-_TRACED_MODULES = {"dy2st.testing.derivatives", "dy2st.export.pullback", MODELS}
+_TRACED_MODULES = {
+    "dy2st.testing.derivatives",
+    "dy2st.export.pullback",
+    "dy2st.support.trees",
+    MODELS,
+}
 _TRACED_FUNCTIONS: dict[Any, tuple[str, ...]] = {
     "functools": ("_lt_from", "_le_from", "_gt_from", "_ge_from"),  # what `total_ordering` adds
     "heapq": ("_siftup", "_siftdown"),

@@ -6,26 +6,16 @@ from builtins import BaseException, slice  # noqa: UP029 - the user's names must
 from collections.abc import Callable
 from typing import Any
 
-from dy2st.trace import control, effects, escapes, numpy_api
-from dy2st.trace.branches import Local, attempt, handle
 from dy2st.trace.calls import Star, call, keywords
-from dy2st.trace.concrete import NotConcrete, thaw
-from dy2st.trace.control import cond, while_loop
-from dy2st.trace.python_api import (
-    builtin_functions,
-    combinators,
-    draws,
-    instances,
-    library_functions,
-    lifted,
-    mappings,
-    math_functions,
-)
-from dy2st.trace.python_api.generators import plain_items, plain_truth
-from dy2st.trace.python_api.iteration import Stream
-from dy2st.trace.python_api.operators import OPERATIONS
+from dy2st.trace.concrete import NotConcrete, to_plain
+from dy2st.trace.control.branches import Local, attempt, handle
+from dy2st.trace.python import flow
+from dy2st.trace.python.flow import cond, while_loop
+from dy2st.trace.python.generators import plain_items, plain_truth
+from dy2st.trace.python.iteration import Stream
+from dy2st.trace.python.operators import OPERATIONS
 from dy2st.trace.state import UNBOUND, UNDEFINED, Box, Raised, current
-from dy2st.trace.values import fail, natively, new_dict, unsupported
+from dy2st.trace.values.kinds import fail, new_dict, run_at_trace_time, unsupported
 
 __all__ = [
     "BaseException",
@@ -52,21 +42,6 @@ __all__ = [
     "unsupported",
     "while_loop",
 ]
-_REGISTERED = (
-    builtin_functions,
-    combinators,
-    draws,
-    effects,
-    escapes,
-    instances,
-    library_functions,
-    lifted,
-    mappings,
-    math_functions,
-    numpy_api,
-)
-
-flow = control
 
 
 def op(name: str, *operands: Any) -> Any:
@@ -81,7 +56,7 @@ def store(value: Any, name: str, owner: Any, key: Any) -> None:
 def catches(classes: Callable[[], tuple[Any, ...]]) -> tuple[Any, ...]:
     """Python looks these up only once there is an exception, but the tracer needs them first."""
     try:
-        return thaw(classes())
+        return to_plain(classes())
     except (Raised, NotConcrete):
         unsupported("An `except` clause that names no class", "check the name.")
 
@@ -92,7 +67,9 @@ def global_box(scope: dict[str, Any], name: str) -> Box:
 
 def imported(scope: dict[str, Any], name: str, level: int, attribute: str | None) -> Any:
     """A module, or one name from it. The import itself happens once, while tracing."""
-    module = natively(__import__, name, scope, None, [attribute] if attribute else [], level)
+    module = run_at_trace_time(
+        __import__, name, scope, None, [attribute] if attribute else [], level
+    )
     if attribute is None:
         return module
     if not hasattr(module, attribute):

@@ -6,26 +6,26 @@ import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
-from types import FrameType
+from dataclasses import dataclass
+from types import FrameType, ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 from dy2st.errors import ConversionError, Location
 from dy2st.graph.builder import Builder
 from dy2st.graph.dims import Dim, Symbol, clock
 from dy2st.graph.ir import Block, Value
+from dy2st.program import Note
+from dy2st.trace.discoveries import Discovery, Site, TraceTwins
 
 if TYPE_CHECKING:
-    from dy2st.trace.float_errors import FloatErrors
-    from dy2st.trace.merging.hints import Hints
-    from dy2st.trace.outside import Outside
-    from dy2st.trace.polling import Polling
-    from dy2st.trace.watching import Watcher
+    from dy2st.trace.boundary.float_errors import FloatErrors
+    from dy2st.trace.boundary.outside import Outside
+    from dy2st.trace.boundary.polling import Polling
+    from dy2st.trace.boundary.watching import Watcher
+    from dy2st.trace.merge.hints import Hints
 
-Site: TypeAlias = tuple[Hashable, ...]
-"""A place in the program, by its call path, which is the same on every trace."""
-Blame: TypeAlias = frozenset[Hashable]
-"""The merges that took an object by value, and that could keep its identity instead."""
+Blame: TypeAlias = frozenset[Discovery]
+"""What another attempt could do to keep track of an object."""
 Facts: TypeAlias = dict[Value, frozenset[Any]]
 """The values that a tag or a test can still have on this path."""
 
@@ -87,7 +87,7 @@ UNBOUND = Marker("unbound")
 
 
 @dataclass(frozen=True)
-class Spoiled:
+class Untracked:
     """Content that the tracer has lost track of. That is harmless unless something reads it."""
 
     reason: str
@@ -95,10 +95,7 @@ class Spoiled:
     blame: Blame = frozenset()
 
     def read(self) -> NoReturn:
-        discoveries = current().discoveries
-        if self.blame - discoveries.by_handle:
-            discoveries.by_handle |= self.blame
-            raise Retrace
+        current().discover(*self.blame)
         refuse(self.reason, self.fix)
 
 
@@ -107,6 +104,8 @@ class Box:
 
     cls: Any
     """For a box that is an object of the program: the class that the program sees."""
+    stands_for: Any = None
+    """For the copy of an argument that autodiff watches: the argument."""
 
     def __init__(self, content: Any, label: Hashable = None) -> None:
         self.content, self.born, self.label = content, next(clock), label
@@ -126,7 +125,7 @@ class Box:
     def get(self) -> Any:
         for reads in current().readers:
             reads.add(self)
-        return self.content.read() if isinstance(self.content, Spoiled) else self.content
+        return self.content.read() if isinstance(self.content, Untracked) else self.content
 
     def set(self, content: Any) -> None:
         current().trail.append((self, self.content))
@@ -135,7 +134,7 @@ class Box:
     def mutate(self, content: Any) -> None:
         self.set(content)
         for alias, blame in self.aliases.items():
-            alias.set(Spoiled(_ALIASED, "copy it where the second reference is made.", blame))
+            alias.set(Untracked(_ALIASED, "copy it where the second reference is made.", blame))
         if self.write_back is not None:
             self.write_back()
 
@@ -156,11 +155,11 @@ class Box:
         self.companions.append(Box(content))
         return self.companions[-1]
 
-    def entangle(self, other: Box, blame: Blame) -> None:
+    def add_alias(self, other: Box, blame: Blame) -> None:
         if other is not self:
             self.aliases[other] = other.aliases[self] = blame | self.aliases.get(other, blame)
 
-    def disentangle(self, other: Box) -> None:
+    def remove_alias(self, other: Box) -> None:
         del self.aliases[other], other.aliases[self]
 
     def share_with(self, boxes: Iterable[Box]) -> None:
@@ -168,46 +167,13 @@ class Box:
         candidates = self.closure()
         for box in boxes:
             for other, blame in candidates.items():
-                box.entangle(other, blame)
+                box.add_alias(other, blame)
 
     def closure(self) -> dict[Box, Blame]:
         return {self: frozenset(), **self.aliases}
 
 
 _ALIASED = "This reads an object that may have been changed through another name or a list."
-
-
-@dataclass
-class Discoveries:
-    """What earlier attempts at this trace have learnt."""
-
-    by_handle: set[Hashable] = field(default_factory=set)
-    graph_loops: set[Site] = field(default_factory=set)
-    unrolled: set[Site] = field(default_factory=set)
-    specialised: dict[str, Note] = field(default_factory=dict)
-    """The labels of the outside numbers and sizes that must be constants, and why."""
-    uses_twins: bool = False
-    catches_calls: bool = False
-    needs_identities: bool = False
-    """Two objects that leave the graph may be one, so merges must carry which each is."""
-    skips_handlers: bool = False
-    """The paths of Ctrl-C and MemoryError cannot be converted, so either is refused if it comes."""
-    warning_actions: frozenset[str] = frozenset()
-    """What the program's own filters may do with a RuntimeWarning, as in a `Policy`."""
-
-    def specialise(self, labels: Iterable[str], location: Location | None, purpose: str) -> None:
-        for label in labels:
-            text = f"`{label}` is needed as a constant {purpose}, so each value has its own graph"
-            self.specialised[label] = Note(location, "specialised", text)
-
-
-@dataclass(frozen=True)
-class Note:
-    """Something that the tracer decided and a user may want to know."""
-
-    location: Location | None
-    kind: str
-    text: str
 
 
 @dataclass(frozen=True)
@@ -237,8 +203,9 @@ class Trace:
     polling: Polling
     watcher: Watcher
 
-    def __init__(self, discoveries: Discoveries) -> None:
-        self.discoveries = discoveries
+    def __init__(self, discoveries: dict[Discovery, None], runtime: ModuleType) -> None:
+        self.discoveries, self.runtime = discoveries, runtime
+        """What rewritten code calls."""
         self.for_calls = self.would_tailor = False
         self.prologue, self.body = Block(), Block()
         self.builder = Builder(self.prologue, self._locate_node)
@@ -272,6 +239,20 @@ class Trace:
         self.could_use_twins = False
         self.unroll_factor = 1
         self.call_depth = self.loop_depth = self.twin_depth = self.steps = 0
+
+    def knows(self, discovery: Discovery) -> bool:
+        return discovery in self.discoveries
+
+    def remember(self, *found: Discovery) -> bool:
+        """Returns whether any is new."""
+        count = len(self.discoveries)
+        self.discoveries.update(dict.fromkeys(found))
+        return len(self.discoveries) > count
+
+    def discover(self, *found: Discovery) -> None:
+        """Start again, unless earlier attempts have taught all this."""
+        if self.remember(*found):
+            raise Retrace
 
     def tailors(self) -> bool:
         """Whether to emit what only a call from Python needs, and what no file could hold."""
@@ -307,9 +288,7 @@ class Trace:
 
     def turns_to_twins(self) -> bool:
         """Have the next attempt trace the twins of the calls back, if there is hope in that."""
-        is_new = self.could_use_twins and not self.discoveries.uses_twins
-        self.discoveries.uses_twins |= is_new
-        return is_new
+        return self.could_use_twins and self.remember(TraceTwins())
 
     def _locate_node(self) -> Location | None:
         self.spend(STEPS_PER_NODE)

@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 
 from dy2st.function import StaticFunction
 from dy2st.spec import InputSpec
-from dy2st.trace.concrete import thaw
-from dy2st.trace.python_api.iteration import fixed_items
-from dy2st.trace.values import Bound, Ref, implements, natively
+from dy2st.trace.concrete import to_plain
+from dy2st.trace.python.iteration import fixed_items
+from dy2st.trace.values.kinds import Bound, Ref, implements, run_at_trace_time
 from dy2st.transforms import batching, derivatives, marks
 from dy2st.transforms.derivatives import Wanted
 from dy2st.transforms.wrappers import Annotated, Transformed, applied, run_now, settings_of, static
@@ -128,7 +128,7 @@ def _batched(spec: InputSpec | None, axis: Any) -> InputSpec | None:
 
 
 def _traced_derivative(rule: Function, f: Any, argnums: Any = 0, has_aux: Any = False) -> Any:
-    return applied(rule, natively(_wanted, *thaw((argnums, has_aux), force=True)), f)
+    return applied(rule, run_at_trace_time(_wanted, *to_plain((argnums, has_aux), force=True)), f)
 
 
 implements(grad)(functools.partial(_traced_derivative, derivatives.grad))
@@ -145,13 +145,13 @@ def _traced_hessian(f: Any, argnums: Any = 0, has_aux: Any = False) -> Any:
 
 @implements(vjp)
 def _traced_vjp(f: Any, *primals: Any, has_aux: Any = False) -> Any:
-    return derivatives.vjp((thaw(has_aux, force=True), None), f, *primals)
+    return derivatives.vjp((to_plain(has_aux, force=True), None), f, *primals)
 
 
 @implements(jvp)
 def _traced_jvp(f: Any, primals: Any, tangents: Any, has_aux: Any = False) -> Any:
     listed = (fixed_items(it) if isinstance(it, Ref) else it for it in (primals, tangents))
-    return derivatives.jvp(thaw(has_aux, force=True), f, *natively(_joined, *listed))
+    return derivatives.jvp(to_plain(has_aux, force=True), f, *run_at_trace_time(_joined, *listed))
 
 
 @implements(vmap)

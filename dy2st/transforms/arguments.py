@@ -15,14 +15,14 @@ from typing import Any
 from dy2st.graph.ir import Block, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.control import watch
-from dy2st.trace.branches import Outcome, run_scope
-from dy2st.trace.memory_order import order_of
-from dy2st.trace.merging import forms
-from dy2st.trace.merging.rows import Rows
-from dy2st.trace.python_api.mappings import Mapping
+from dy2st.trace.control.branches import Outcome, run_scope
+from dy2st.trace.merge import forms
+from dy2st.trace.merge.rows import Rows
+from dy2st.trace.python.mappings import Mapping
 from dy2st.trace.state import UNDEFINED, Box, current
-from dy2st.trace.structure import structure_of
-from dy2st.trace.values import Array, Choice, Items, Ref
+from dy2st.trace.values.kinds import Array, Choice, Items, Ref
+from dy2st.trace.values.memory_order import order_of
+from dy2st.trace.values.structure import structure_of
 from dy2st.transforms.trees import inexact_leaves, is_inexact, like, map_leaves, read
 
 
@@ -87,7 +87,7 @@ def share(copy: Box, original: Box) -> None:
     for mine, my_blame in copy.closure().items():
         for theirs, their_blame in original.closure().items():
             if theirs not in mine.aliases:
-                mine.entangle(theirs, my_blame | their_blame)
+                mine.add_alias(theirs, my_blame | their_blame)
 
 
 class _Tripwire(Box):
@@ -97,7 +97,7 @@ class _Tripwire(Box):
         super().__init__(None)
         self.original, self.tripped = original, False
         for alias in set().union(*(box.closure() for box in watched)):
-            self.entangle(alias, frozenset())
+            self.add_alias(alias, frozenset())
 
     def set(self, content: Any) -> None:
         self.tripped = True

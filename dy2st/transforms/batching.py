@@ -13,13 +13,13 @@ from dy2st.graph.ops import views
 from dy2st.graph.ops.control import TRUE
 from dy2st.graph.ops.elementwise import cast, equal, logical_not, not_equal
 from dy2st.graph.ops.reductions import anywhere
-from dy2st.trace.branches import branch, proceed, require, run_scope
 from dy2st.trace.calls import call
 from dy2st.trace.concrete import concrete_index
-from dy2st.trace.loops import graph_loop
+from dy2st.trace.control.branches import branch, proceed, require, run_scope
+from dy2st.trace.control.loops import graph_loop
 from dy2st.trace.state import Box, current, user_location
-from dy2st.trace.structure import constant_key
-from dy2st.trace.values import Array, Ref, describe, fail, message, natively, wrap
+from dy2st.trace.values.kinds import Array, Ref, describe, fail, message, run_at_trace_time, wrap
+from dy2st.trace.values.structure import constant_key
 from dy2st.transforms import trees
 from dy2st.transforms.wrappers import Definition, traced
 
@@ -60,7 +60,9 @@ def _each(in_axes: Any, args: tuple[Any, ...], definition: Definition) -> list[A
 
 
 def _axis(axis: Any, rank: int, label: str) -> int:
-    return natively(normalize_axis_index, concrete_index(axis), rank, f"vmap over `{label}`")
+    return run_at_trace_time(
+        normalize_axis_index, concrete_index(axis), rank, f"vmap over `{label}`"
+    )
 
 
 class Batch:

@@ -11,16 +11,16 @@ import numpy as np
 from dy2st.autodiff.activity import active_values
 from dy2st.errors import ConversionError
 from dy2st.graph.ir import Block, Value
+from dy2st.graph.ops.conditions import shape_of
 from dy2st.graph.ops.control import Refusal, as_test, check, host
 from dy2st.graph.ops.elementwise import absolute, cast, equal, isfinite, where
 from dy2st.graph.ops.models import sloped_like
 from dy2st.graph.ops.reductions import everywhere, reduce
-from dy2st.graph.ops.views import shape_of
-from dy2st.trace.branches import run_arm
 from dy2st.trace.calls import call
-from dy2st.trace.python_api.objects import class_attribute, is_instance
+from dy2st.trace.control.branches import run_arm
+from dy2st.trace.python.objects import class_attribute, is_instance
 from dy2st.trace.state import UNDEFINED, current, user_location
-from dy2st.trace.values import Ref
+from dy2st.trace.values.kinds import Ref
 from dy2st.transforms import trees
 
 

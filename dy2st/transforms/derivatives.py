@@ -9,19 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dy2st.autodiff import Recording, emit_transpose, emit_with_gradient
-from dy2st.autodiff.copying import emit_instance
 from dy2st.errors import ConversionError
 from dy2st.graph.builder import Builder
+from dy2st.graph.copying import emit_instance
 from dy2st.graph.ir import Block, Constant, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.axes import size_product
 from dy2st.graph.ops.control import repeat
 from dy2st.graph.ops.elementwise import cast, number_like
-from dy2st.trace.branches import proceed
 from dy2st.trace.calls import call
+from dy2st.trace.control.branches import proceed
 from dy2st.trace.exits import snapshot
 from dy2st.trace.state import UNDEFINED, current, user_location
-from dy2st.trace.values import (
+from dy2st.trace.values.kinds import (
     Opaque,
     Ref,
     class_of,

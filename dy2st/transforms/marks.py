@@ -12,12 +12,12 @@ from dy2st.autodiff import calls
 from dy2st.errors import ConversionError
 from dy2st.graph.ir import Block, Node, Value
 from dy2st.graph.ops import control
-from dy2st.trace.branches import proceed, run_arm, run_scope
 from dy2st.trace.calls import call
+from dy2st.trace.control.branches import proceed, run_arm, run_scope
 from dy2st.trace.exits import snapshot
-from dy2st.trace.merging import forms
+from dy2st.trace.merge import forms
 from dy2st.trace.state import UNDEFINED, NeedsSplit, current
-from dy2st.trace.values import Array, Ref, pick
+from dy2st.trace.values.kinds import Array, Ref, pick
 from dy2st.transforms import trees
 from dy2st.transforms.arguments import run_watching, share
 from dy2st.transforms.wrappers import Definition, traced

@@ -7,13 +7,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from dy2st.autodiff.copying import emit_instance
 from dy2st.function import StaticFunction
+from dy2st.graph.copying import emit_instance
 from dy2st.graph.ir import Block, Value
 from dy2st.graph.ops.control import host
 from dy2st.graph.types import OBJECT
+from dy2st.support.liftable import Liftable
+from dy2st.trace.exits import Rebuildable
 from dy2st.trace.state import current, refuse
-from dy2st.trace.values import Choice, Opaque, pick, wrap
+from dy2st.trace.values.kinds import Choice, Opaque, pick, wrap
 from dy2st.transforms import trees
 from dy2st.transforms.wrappers import Applied, Transformed, traced
 
@@ -60,7 +62,7 @@ def _call_traced(state: State, cotangent: Any) -> Any:
 
 
 @dataclass(frozen=True, eq=False)
-class _Traced(Applied):
+class _Traced(Applied, Rebuildable):
     def as_recipe(self, writer: Any) -> Any:
         (state,) = self.args
         options = state.options if isinstance(state, Choice) else [state]
@@ -80,7 +82,7 @@ def _as_python(state: State) -> Callable[[Any], Any]:
 
 
 @dataclass
-class _Held:
+class _Held(Liftable):
     """A saved object, which comes back into a trace as the opaque value that it was."""
 
     thing: Any

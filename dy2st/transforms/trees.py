@@ -12,14 +12,14 @@ from dy2st.graph.ops import views
 from dy2st.graph.ops.control import zeros_like
 from dy2st.graph.ops.elementwise import cast, equal
 from dy2st.graph.types import is_differentiable
-from dy2st.trace.branches import require
+from dy2st.library.numpy.operands import value_of
+from dy2st.trace.control.branches import require
 from dy2st.trace.exits import snapshot
-from dy2st.trace.merging.lifting import with_value
-from dy2st.trace.merging.rows import Rows
-from dy2st.trace.numpy_api.operands import value_of
-from dy2st.trace.python_api.mappings import Mapping
+from dy2st.trace.merge.lifting import with_value
+from dy2st.trace.merge.rows import Rows
+from dy2st.trace.python.mappings import Mapping
 from dy2st.trace.state import refuse
-from dy2st.trace.values import (
+from dy2st.trace.values.kinds import (
     Array,
     Items,
     Lifted,

@@ -14,9 +14,10 @@ from typing import Any, TypeVar
 from dy2st.errors import ConversionError, Location
 from dy2st.function import StaticFunction
 from dy2st.spec import InputSpec
+from dy2st.support.liftable import Liftable
 from dy2st.trace.functions import Unconverted
 from dy2st.trace.state import SCOPE, user_location
-from dy2st.trace.values import Bound, implements, narrow
+from dy2st.trace.values.kinds import Bound, FunctionLike, implements, narrow
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
 Specs = tuple[InputSpec | None, ...]
@@ -28,17 +29,15 @@ def traced(rule: Rule) -> Rule:
 
 
 @dataclass(frozen=True, eq=False)
-class Applied(Bound):
+class Applied(FunctionLike):
     """The tracer's form: `rule(options, function, ...)`, waiting for the arguments."""
-
-    binds = True
 
 
 def applied(rule: Callable[..., Any], options: Any, *functions: Any) -> Applied:
     return Applied(rule, (options, *functions))
 
 
-class Transformed:
+class Transformed(Liftable):
     """Python's form. The rule exists only as a trace, so a call makes one."""
 
     def __init__(self, rule: Callable[..., Any], options: Any, *functions: Any) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks import workloads
 from dy2st.errors import IntegerOverflow
-from dy2st.export.lowering import map_leaves
+from dy2st.support.trees import map_leaves
 
 WORKLOADS = {
     module.name: import_module(f"{workloads.__name__}.{module.name}")

@@ -23,7 +23,7 @@ def _static(function, program, backend):
 
 
 def _unoptimised():
-    return mock.patch("dy2st.trace.optimised", lambda graph: graph)
+    return mock.patch("dy2st.trace.driver.optimised", lambda graph: graph)
 
 
 def _sharing(seen):

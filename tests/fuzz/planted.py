@@ -9,8 +9,8 @@ from unittest import mock
 
 from dy2st.backends.native import elements
 from dy2st.graph.ops import control
-from dy2st.trace import select_input, state
-from dy2st.trace.merging import joint_types
+from dy2st.trace import state
+from dy2st.trace.merge import joint_types, select_input
 from tests.fuzz.search import is_refusal, problem_with, search
 
 MAX_PROGRAMS = 1500

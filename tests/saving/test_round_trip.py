@@ -10,7 +10,7 @@ import pytest
 
 import dy2st
 from dy2st.graph.ir import OPS
-from dy2st.saving.replay import SAVED_OPS
+from dy2st.saving.reader import SAVED_OPS
 from dy2st.testing.observing import disagreements, observe
 from tests.cases import all_cases
 from tests.saving.models import VERSION_1, arguments, decay, settle, steered

@@ -7,7 +7,7 @@ import pytest
 
 import dy2st
 from dy2st.cli import main
-from dy2st.files import write_file
+from dy2st.support.files import write_file
 
 
 def double(x):

@@ -7,7 +7,7 @@ from dy2st.backends.native import toolchain
 from dy2st.backends.native.coverage import has_c_form
 from dy2st.backends.native.program import ProgramWriter
 from dy2st.backends.native.toolchain import CompilerError
-from dy2st.graph.ir import Graph
+from dy2st.graph import Graph
 
 __all__ = ["CompilerError", "build", "c_source", "has_c_form"]
 

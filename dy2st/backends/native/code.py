@@ -151,10 +151,10 @@ class Code:
             text = f"times({text}, {size})"
         return text
 
-    def burn(self, array: Value) -> None:
+    def count_work(self, array: Value) -> None:
         """Count a pass over an array towards the next look for signals."""
         if array.shape and not is_small(array.type):
-            self.line(f"burn(ctx, {product(self.sizes(array))});")
+            self.line(f"count_work(ctx, {product(self.sizes(array))});")
 
     def allocate(self, value: Value) -> None:
         """Give memory to an array whose sizes are set."""

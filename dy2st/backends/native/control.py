@@ -8,7 +8,7 @@ from dy2st.backends.native.code import Code, held_as, is_small
 from dy2st.backends.native.parallel import work_of
 from dy2st.graph import dims
 from dy2st.graph.ir import Node, Value, is_constant
-from dy2st.graph.ops.control import while_
+from dy2st.graph.ops.control import Loop, while_
 
 if TYPE_CHECKING:
     from dy2st.backends.native.program import ProgramWriter
@@ -28,21 +28,21 @@ def write_if(writer: ProgramWriter, node: Node) -> None:
 
 
 def write_while(writer: ProgramWriter, node: Node) -> None:
-    code, (body,), (limit, go, *initials) = writer.code, node.blocks, node.inputs
-    index, *carried = body.params
-    for param, initial, final in zip(carried, initials, node.outputs[1:]):
+    code, loop = writer.code, Loop.of(node)
+    index, limit = loop.index, loop.limit
+    for param, initial, final in zip(loop.carried, loop.initials, loop.finals):
         code.places[param] = code.places[final] = code.place(code.moved(initial, param.type))
     if node in writer.independent and not writer.in_parallel:
         return _write_shared_loop(writer, node)
     code.hold(index, "0")
     code.places[node.output] = code.place(index)
-    going, counter = code.variable("bool", code.name(go)).name, code.name(index)
+    going, counter = code.variable("bool", code.name(loop.go)).name, code.name(index)
     bounded = "" if is_constant(limit, dims.INT_MAX) else f" && {counter} < {code.name(limit)}"
     with code.braces(f"for (; {going}{bounded}; {counter}++)"):
         _write_trip(writer, node)
-        code.line(f"{going} = {code.name(body.results[0])};")
+        code.line(f"{going} = {code.name(loop.again)};")
         # By way of new variables, since one carried value may become another.
-        pairs = zip(carried, body.results[1:])
+        pairs = zip(loop.carried, loop.nexts)
         nexts = [(p, code.moved(r, p.type)) for p, r in pairs if code.place(p) is not code.place(r)]
         for param, result in nexts:
             code.move(param, result)
@@ -59,7 +59,7 @@ def _write_shared_loop(writer: ProgramWriter, node: Node) -> None:
             _write_trip(writer, node)
     writer.in_parallel, trips = False, code.name(node.output)
     chunks = f"chunks_for({trips}, times({trips}, {work_of(body)}))"
-    code.line(f"burn(ctx, {trips});")
+    code.line(f"count_work(ctx, {trips});")
     code.line(f"launch(ctx, {kernel['name']}, {kernel['arguments']}, {trips}, {chunks});")
 
 
@@ -68,7 +68,7 @@ def _write_trip(writer: ProgramWriter, loop: Node) -> None:
     (body,), limit = loop.blocks, loop.inputs[0].type.content
     is_quick = dims.greatest(limit) <= (QUICK_TRIPS if isinstance(limit, int) else dims.MAX_SIZE)
     if not is_quick or any(node.op is while_ for node in body.walk()):
-        writer.code.line(f"burn(ctx, {len(body.nodes) + 1});")
+        writer.code.line(f"count_work(ctx, {len(body.nodes) + 1});")
     writer.block(body)
 
 

@@ -6,9 +6,9 @@ from array import array
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from dy2st import error_state, recipe
 from dy2st.backends.native.toolchain import runtime
-from dy2st.guards import Guard, Path, access_function, check_function
+from dy2st.program import error_state, recipe
+from dy2st.program.guard import Guard, Path, access_function, check_function
 
 _KINDS = (
     *("root", "item", "attribute", "lookup", "derive", "is", "type", "equal", "length", "int64"),

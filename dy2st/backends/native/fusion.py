@@ -8,7 +8,8 @@ from typing import Any
 from dy2st.backends.native.coverage import has_c_form, is_tiled, keeps_rows
 from dy2st.backends.native.scalars import ELEMENTARY
 from dy2st.backends.native.selection import is_selection
-from dy2st.graph.ir import Block, Constant, Graph, Node, Value
+from dy2st.graph import Graph
+from dy2st.graph.ir import Block, Constant, Node, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.elementwise import Elementwise, cast
 from dy2st.graph.ops.indexing import gather

@@ -94,7 +94,7 @@ class LoopNest:
             with code.outlined() as kernel:
                 self.nest("0", rows)
             if size > MAX_SMALL_SIZE:
-                code.line(f"burn(ctx, {size * self.cost});")
+                code.line(f"count_work(ctx, {size * self.cost});")
             code.line(f"{kernel['name']}(ctx, {kernel['arguments']}, 0, 0, 0);")
         else:
             self.launch(rows, product([*sizes, str(self.cost)]))
@@ -114,7 +114,7 @@ class LoopNest:
         self.initialise(chunks)
         with code.outlined() as kernel:
             self.nest("low", "high")
-        code.line(f"burn(ctx, {work});")
+        code.line(f"count_work(ctx, {work});")
         code.line(
             f"if ({work}) launch(ctx, {kernel['name']}, {kernel['arguments']}, {rows}, {chunks});"
         )

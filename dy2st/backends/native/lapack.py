@@ -84,14 +84,14 @@ def _run(
         )
 
     if not is_small_system(node):
-        code.line(f"burn(ctx, {product([count, *extents[0], sizes['m']])} + 1000);")
+        code.line(f"count_work(ctx, {product([count, *extents[0], sizes['m']])} + 1000);")
         code.line(f"if ({count}) {by_numpy(pointers, count)}")
         return succeeded
     names = [f"p{k}" for k in range(len(operands))]
     call = f"small_{node.op.name}({', '.join([*names, *sizes.values()])})"
     parameters = ", ".join(f"double *{name}" for name in names)
     attempt = code.define("small", f"static bool NAME({parameters}) {{ return {call}; }}")
-    code.burn(operands[0])
+    code.count_work(operands[0])
     with code.loops([count]) as (i,):
         pointers = [f"{start} + {product([i, *own])}" for start, own in zip(pointers, extents)]
         code.line(f"if (UNLIKELY(!{attempt}({', '.join(pointers)}))) {by_numpy(pointers, '1')}")

@@ -8,7 +8,7 @@ from dy2st.backends.native.fusion import cost_of, size_of
 from dy2st.backends.native.kernels import PARALLEL_WORK
 from dy2st.graph.ir import Block, Node, Value, is_constant
 from dy2st.graph.ops import views
-from dy2st.graph.ops.control import if_, while_
+from dy2st.graph.ops.control import Loop, if_, while_
 
 GUESSED_TRIPS = 16
 SCALAR_SLOWDOWN = 4
@@ -16,17 +16,16 @@ SCALAR_SLOWDOWN = 4
 
 
 def is_worth_sharing(node: Node) -> bool:
-    if node.op is not while_ or not has_independent_trips(node):
+    if node.op is not while_ or not has_independent_trips(Loop.of(node)):
         return False
     limit = node.inputs[0].type.content
     return not isinstance(limit, int) or limit * work_of(node.blocks[0]) >= PARALLEL_WORK
 
 
-def has_independent_trips(loop: Node) -> bool:
+def has_independent_trips(loop: Loop) -> bool:
     """Whether all that a loop carries is arrays, of which each trip sets its own part."""
-    (body,) = loop.blocks
-    index, *carried = body.params
-    if not (carried and is_constant(loop.inputs[1], True) and is_constant(body.results[0], True)):
+    body, index, carried = loop.body, loop.index, loop.carried
+    if not (carried and loop.is_counted):
         return False
     if not all(map(has_c_form, body.walk())) or not all(
         v.is_array and not is_small(v.type) for v in carried
@@ -39,7 +38,7 @@ def has_independent_trips(loop: Node) -> bool:
         return False
     return all(
         _only_sets_own_part(body, param, result, index)
-        for param, result in zip(carried, body.results[1:])
+        for param, result in zip(carried, loop.nexts)
     )
 
 
@@ -49,9 +48,8 @@ def _only_sets_own_part(body: Block, param: Value, result: Value, index: Value) 
     def follow(block: Block) -> bool:
         for node in block.nodes:
             if node.op is while_:
-                for initial, inner, final in zip(
-                    node.inputs[2:], node.blocks[0].params[1:], node.outputs[1:]
-                ):
+                loop = Loop.of(node)
+                for initial, inner, final in zip(loop.initials, loop.carried, loop.finals):
                     versions.update([inner, final] if initial in versions else [])
             elif (
                 node.op is views.update
@@ -93,7 +91,7 @@ def work_of(block: Block) -> int:
     for node in block.nodes:
         if node.op is while_:
             limit = node.inputs[0].type.content
-            is_counted = isinstance(limit, int) and is_constant(node.blocks[0].results[0], True)
+            is_counted = isinstance(limit, int) and is_constant(Loop.of(node).again, True)
             total += (max(limit, 0) if is_counted else GUESSED_TRIPS) * work_of(node.blocks[0])
         elif node.blocks:
             total += max(map(work_of, node.blocks))

@@ -57,7 +57,7 @@ def matmul(writer: ProgramWriter, node: Node) -> None:
     shape = (*left.shape[-2:], right.shape[-1])
     count, extents = multiplications(node), [*code.sizes(left)[-2:], code.sizes(right)[-1]]
     operands = [_strided(writer, value) for value in (left, right, output)]
-    code.burn(output)
+    code.count_work(output)
     with code.loops(code.sizes(output)[:-2]) as index:
         pointers = [
             " + ".join(
@@ -121,7 +121,7 @@ def _tiled_product(
     height, vectors = min((tile for tile in fitting if math.prod(tile) <= TILE_VECTORS), key=time)
     tile = code.define("tile", f"DEFINE_TILE(NAME, {c_type(dtype)}, {height}, {vectors})")
     (a, b, c), (a_row, a_step, b_row, *_) = pointers, strides
-    code.line(f"burn(ctx, {math.prod(shape) // 8});")
+    code.line(f"count_work(ctx, {math.prod(shape) // 8});")
     with code.loops(
         [str(math.ceil(columns / (vectors * width))), str(math.ceil(rows / height))]
     ) as (j, i):
@@ -143,7 +143,7 @@ def _blas_product(
     loop = writer.numpy_loop(np.matmul, f"{dtype.char * 2}->{dtype.char}")
     arguments = ", ".join(f"(char *)({pointer})" for pointer in pointers)
     steps = ", ".join(f"{stride} * {dtype.itemsize}" for stride in strides)
-    writer.code.line(f"burn(ctx, {product(extents)} / 8);")
+    writer.code.line(f"count_work(ctx, {product(extents)} / 8);")
     writer.code.line(
         f"{loop}.function((char *[]){{{arguments}}}, (intptr_t[]){{1, {', '.join(extents)}}}, "
         f"(intptr_t[]){{0, 0, 0, {steps}}}, {loop}.data);"

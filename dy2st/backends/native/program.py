@@ -20,7 +20,8 @@ from dy2st.backends.native.routines import ROUTINES
 from dy2st.backends.native.scalars import FIRST_LOOPS, OVERFLOW_TESTS, node_template, word_field
 from dy2st.backends.native.selection import select_by_pointer
 from dy2st.errors import Location, integer_overflow, raise_at
-from dy2st.graph.ir import Block, Graph, Node, Value
+from dy2st.graph import Graph
+from dy2st.graph.ir import Block, Node, Value
 from dy2st.graph.ops import control, views
 from dy2st.graph.ops.elementwise import Elementwise, may_overflow
 from dy2st.graph.ops.indexing import gather
@@ -61,7 +62,7 @@ def _evaluating(node: Node, *values: Any) -> Any:
 
 class ProgramWriter:
     def __init__(self, graph: Graph) -> None:
-        graph = simplified(graph)
+        graph = simplified(graph, has_c_form)
         select_by_pointer(graph.body)
         self.graph = graph = optimised(graph, rounds=1)
         self.plan = MemoryPlan(graph, fusion.lazy_nodes(graph))
@@ -88,7 +89,7 @@ class ProgramWriter:
         body = self.graph.body
         signatures = _signature(body.params, self.graph.donated), _signature(body.results)
         tables = tuple(self.callbacks), tuple(self.code.constants), tuple(self.loops)
-        may_take_long = "burn(" in self.source
+        may_take_long = "count_work(" in self.source
         return *signatures, *tables, may_take_long, self.uses_threads
 
     def find_readers(self) -> dict[Value, set[Node | None]]:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def scatter(writer: ProgramWriter, node: Node) -> None:
     code, (target, values, *indices) = writer.code, node.inputs
-    code.burn(values)
+    code.count_work(values)
     with code.loops(code.sizes(values)) as index:
         rank = indices[0].rank
         position = (*(writer.element(v, index[:rank]) for v in indices), *index[rank:])
@@ -30,7 +30,7 @@ def scatter(writer: ProgramWriter, node: Node) -> None:
 def nonzero(writer: ProgramWriter, node: Node) -> None:
     """Counts first, so that few positions take little memory."""
     code, (mask,) = writer.code, node.inputs
-    code.burn(mask)
+    code.count_work(mask)
     count, found = code.variable("int64_t", "0"), code.variable("int64_t", "0").name
     with code.loops(code.sizes(mask), f"#pragma omp simd reduction(+: {count.name})") as (i,):
         code.line(f"{count.name} += {writer.element(mask, [i])};")
@@ -45,7 +45,7 @@ def cumsum(writer: ProgramWriter, node: Node) -> None:
     code, (source,), axis = writer.code, node.inputs, node.attrs["axis"]
     code.set_sizes(node.output, code.place(source).sizes)
     code.allocate(node.output)
-    code.burn(source)
+    code.count_work(source)
     with code.loops(code.sizes(source)) as index:
         term = writer.element(source, index)
         before = address(
@@ -60,7 +60,7 @@ def arg_reduce(writer: ProgramWriter, node: Node) -> None:
     terms, sizes = list(code.place(source).sizes), code.sizes(source)
     del terms[axis]
     writer.make_room(node.output, terms)
-    code.burn(source)
+    code.count_work(source)
     with code.loops(sizes[:axis] + sizes[axis + 1 :]) as outer:
         best, found = (
             code.variable(c_type(source.dtype), "0").name,
@@ -78,7 +78,7 @@ def arg_reduce(writer: ProgramWriter, node: Node) -> None:
 def searchsorted(writer: ProgramWriter, node: Node) -> None:
     code, (ordered, keys) = writer.code, node.inputs
     writer.make_room(node.output, code.place(keys).sizes)
-    code.burn(keys)
+    code.count_work(keys)
     with code.loops(code.sizes(keys)) as index:
         key = writer.element(keys, index)
         low, high = (code.variable("int64_t", end).name for end in ("0", code.sizes(ordered)[0]))
@@ -99,7 +99,7 @@ def resize(writer: ProgramWriter, node: Node) -> None:
     old, total = code.name(source), code.bytes_of(output)
 
     def copied() -> None:
-        code.burn(output)
+        code.count_work(output)
         code.line(f"__builtin_memset({code.name(output)}, 0, {total});")
         with code.loops(
             [f"({a} < {b} ? {a} : {b})" for a, b in zip(new_sizes, old_sizes)]

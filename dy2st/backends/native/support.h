@@ -63,7 +63,7 @@ INLINE int64_t times(int64_t a, int64_t b) {
     return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;
 }
 
-INLINE void burn(dy_context *ctx, int64_t work) {
+INLINE void count_work(dy_context *ctx, int64_t work) {
     if (UNLIKELY((ctx->fuel -= work) < 0)) ctx->refuel(ctx);
 }
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from dy2st.backends import Executable
 from dy2st.backends.numpy.source import PythonWriter
-from dy2st.error_state import Silence
-from dy2st.graph.ir import Graph
+from dy2st.graph import Graph
+from dy2st.program.error_state import Silence
 
 
 def build(graph: Graph) -> Executable:

@@ -15,9 +15,11 @@ from typing import Any
 import numpy as np
 
 from dy2st.errors import Location, integer_overflow, raise_at
+from dy2st.graph import Graph
 from dy2st.graph.dims import INT_MAX, INT_MIN
-from dy2st.graph.ir import Block, Constant, Graph, Node, Value, is_constant
+from dy2st.graph.ir import Block, Constant, Node, Value, is_constant
 from dy2st.graph.ops import control, elementwise, views
+from dy2st.graph.ops.control import Loop
 from dy2st.graph.ops.reductions import reduce
 from dy2st.graph.passes import optimised
 from dy2st.graph.passes.memory import MemoryPlan
@@ -277,16 +279,16 @@ class PythonWriter:
                 self.assign(node.outputs, block.results)
 
     def while_(self, node: Node) -> None:
-        (body,), (limit, go, *initials) = node.blocks, node.inputs
-        index, trips = self.name(body.params[0]), self.name(node.output)
-        self.names.update(zip(node.outputs[1:], map(self.name, body.params[1:])))
-        self.assign(body.params[1:], initials)
+        loop = Loop.of(node)
+        index, trips, limit, go = map(self.name, (loop.index, loop.trips, loop.limit, loop.go))
+        self.names.update(zip(loop.finals, map(self.name, loop.carried)))
+        self.assign(loop.carried, loop.initials)
         self.line(f"{index} = -1")
-        with self.suite(f"for {index} in range({self.name(limit)} if {self.name(go)} else 0):"):
-            self.block(body)
-            self.line(f"{trips} = {self.name(body.results[0])}")
-            self.assign(body.params[1:], body.results[1:])
-            if not is_constant(body.results[0], True):
+        with self.suite(f"for {index} in range({limit} if {go} else 0):"):
+            self.block(loop.body)
+            self.line(f"{trips} = {self.name(loop.again)}")
+            self.assign(loop.carried, loop.nexts)
+            if not is_constant(loop.again, True):
                 self.line(f"if not {trips}: break")
         self.line(f"{trips} = {index} + 1")
 

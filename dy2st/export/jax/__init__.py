@@ -16,6 +16,7 @@ from dy2st.errors import ConversionError
 from dy2st.export.capture import Capture, follow
 from dy2st.export.fingerprint import fingerprint
 from dy2st.export.jax.interpreter import FIXED_SHAPES, Interpreter, stack_capacities
+from dy2st.export.jax.primitives import TRANSLATIONS
 from dy2st.export.lowering import Lowered, Lowering, with_values
 from dy2st.graph.builder import current
 from dy2st.graph.ir import Block, Node, Value
@@ -36,7 +37,9 @@ def export(function: Callable[..., Any]) -> Callable[..., Any]:
         _refuse_lost_order(function, capture, (args, kwargs))
         arguments = capture.named(args, kwargs)
         _fix_known_numbers(capture, arguments)
-        lowered = Lowered(capture, KeepingGradients("JAX"))
+        lowered = Lowered(
+            capture, KeepingGradients("JAX", lambda node: node.op.name in TRANSLATIONS)
+        )
         body = lowered.graph.body
         if any(isinstance(value.type, StackType) for value in body.results):
             lowered.refuse("a list whose length depends on the data", FIXED_SHAPES)
@@ -111,11 +114,11 @@ def _fix_known_numbers(capture: Capture, arguments: dict[str, Any]) -> None:
 class KeepingGradients(Lowering):
     """Keeps what `jax.grad` has to know."""
 
-    def copy(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
+    def node(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
         if node.op is control.stop_gradient:
             return current().emit(node.op, inputs, {})
         if node.op is not control.call:
-            return super().copy(node, inputs)
+            return super().node(node, inputs)
         attrs, blocks = dict(node.attrs), [self.whole(node.blocks[0])]
         try:
             blocks += map(self.whole, node.blocks[1:])

@@ -19,8 +19,9 @@ from dy2st.export.jax.primitives import FIRST_SIZE, TRANSLATIONS, DynamicShape, 
 from dy2st.export.jax.raising import unless_failed
 from dy2st.export.lowering import cannot_export
 from dy2st.graph import dims
-from dy2st.graph.ir import Block, Constant, Node, Value, is_constant
+from dy2st.graph.ir import Block, Constant, Node, Value
 from dy2st.graph.ops import control
+from dy2st.graph.ops.control import Loop
 from dy2st.graph.passes.dataflow import handovers, reachable
 from dy2st.graph.types import BOOL, StackType
 
@@ -194,12 +195,12 @@ class Interpreter:
         return custom(*operands)
 
     def while_(self, node: Node) -> list[Any]:
-        (body,), limit = node.blocks, self.get(node.inputs[0])
+        parts = Loop.of(node)
+        body, limit = parts.body, self.get(parts.limit)
         is_counted = not isinstance(limit, jax.Array) and limit <= MAX_TRIPS
-        goes = node.inputs[1], body.results[0]
-        never_stops = is_counted and all(is_constant(go, True) for go in goes)
+        never_stops = is_counted and parts.is_counted
         outer = self.traced_captures(node)
-        start = [jnp.int64(0), *map(self.array, node.inputs[1:])]
+        start = [jnp.int64(0), *map(self.array, [parts.go, *parts.initials])]
 
         start[1] &= self.get(REACHED)
 

@@ -32,9 +32,6 @@ for _name in ("isnan", "isinf"):
 EXPANSIONS |= {
     "conjugate": lambda x: x,
     "imag": lambda x: _filled(x, 0),
-    "not_equal": lambda a, b: ops.logical_not(equal(a, b)),
-    "isfinite": lambda x: ops.logical_not(isnan(x) | isinf(x)),
-    "broadcast_size": lambda a, b: where(equal(a, 1), b, a),
 }
 
 
@@ -94,11 +91,6 @@ def _sign(x: Value) -> Value:
 @expands
 def _absolute(x: Value) -> Value | None:
     return x if x.dtype.kind == "u" else None
-
-
-@expands
-def _scale(g: Value, slope: Value) -> Value:
-    return where(equal(g, 0), g, g * slope)
 
 
 @expands

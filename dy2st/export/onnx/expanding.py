@@ -9,8 +9,9 @@ import numpy as np
 
 from dy2st.export.lowering import cannot_export
 from dy2st.export.onnx.integers import in_int64
-from dy2st.graph.builder import Builder, Op
-from dy2st.graph.ir import Block, Graph, Node, Value
+from dy2st.graph import Graph
+from dy2st.graph.builder import Builder
+from dy2st.graph.ir import Block, Node, Op, Value
 from dy2st.graph.ops import elementwise as ops
 from dy2st.graph.ops.elementwise import cast
 from dy2st.graph.passes.dead_code import remove_dead_code
@@ -40,16 +41,16 @@ class Expanding(Simplifier):
         super().__init__()
         self.changed = False
 
-    def copy(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
+    def node(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
         arrays = (v for v in (*inputs, *node.outputs) if isinstance(v.type, ArrayType))
         if any(value.dtype.kind == "c" for value in arrays):
             what, fix = f"`{node.op.name}` on complex numbers", "keep the two parts in real arrays."
             cannot_export("ONNX", what, fix, node.location)
         found = in_int64(node, inputs)
-        if found is None and node.op.name in EXPANSIONS:
-            found = EXPANSIONS[node.op.name](*inputs, **node.attrs)
+        if found is None and (expand := EXPANSIONS.get(node.op.name, node.op.expand)):
+            found = expand(*inputs, **node.attrs)
         if found is None:
-            return super().copy(node, inputs)
+            return super().node(node, inputs)
         self.changed = True
         pairs = zip(found if isinstance(found, list) else [found], node.outputs)
         return [cast(new, old.dtype, old.type.python) for new, old in pairs]

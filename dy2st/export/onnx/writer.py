@@ -11,15 +11,17 @@ import onnx
 from onnx import helper, numpy_helper
 
 import dy2st
-from dy2st.export.capture import Capture, Place
+from dy2st.export.capture import Capture
 from dy2st.export.folding import fold_captured
 from dy2st.export.lowering import Lowered, Lowering, cannot_export, values_in
 from dy2st.export.onnx.expanding import expanded_graph
 from dy2st.graph import dims
 from dy2st.graph.ir import Block, Constant, Node, Value, is_constant
+from dy2st.graph.ops.control import Loop
 from dy2st.graph.ops.elementwise import add
 from dy2st.graph.ops.views import window_of
 from dy2st.graph.types import BOOL, INT, StackType
+from dy2st.support.trees import Place
 
 OPSET, IR_VERSION = 21, 10
 
@@ -272,12 +274,12 @@ class Writer:
 
     def while_(self, node: Node) -> list[str]:
         """Loop does not say how many trips it made, so the count is carried first."""
-        (body,), (limit, go, *initials) = node.blocks, node.inputs
-        (index, *carried), (again, *results) = body.params, body.results
+        loop = Loop.of(node)
         counting = Node(add, [count := Value(INT), Constant(1)])
-        params = [index, Value(BOOL), count, *carried]
-        block = Block(params, [*body.nodes, counting], [again, counting.add_output(INT), *results])
-        operands = limit, go, Constant(0), *initials
+        params = [loop.index, Value(BOOL), count, *loop.carried]
+        results = [loop.again, counting.add_output(INT), *loop.nexts]
+        block = Block(params, [*loop.body.nodes, counting], results)
+        operands = loop.limit, loop.go, Constant(0), *loop.initials
         return self.ops("Loop", len(node.outputs), *operands, body=self.graph("trip", block))
 
 

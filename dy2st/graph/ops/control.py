@@ -10,10 +10,23 @@ import numpy as np
 
 from dy2st.errors import ConversionError, Location
 from dy2st.graph import dims
-from dy2st.graph.builder import Gradients, Op, as_value, current, register
-from dy2st.graph.ir import Block, Constant, Node, Value
+from dy2st.graph.builder import current
+from dy2st.graph.ir import (
+    Block,
+    Conditions,
+    Constant,
+    Gradients,
+    Node,
+    Op,
+    Value,
+    as_value,
+    register,
+)
+from dy2st.graph.ops.conditions import (
+    shape_of,
+)
 from dy2st.graph.ops.elementwise import cast
-from dy2st.graph.ops.views import shape_of, zeros
+from dy2st.graph.ops.views import zeros
 from dy2st.graph.types import BOOL, INT, ArrayType, StackType, Type
 
 TRUE, FALSE = Constant(True), Constant(False)
@@ -31,6 +44,34 @@ class While(Op):
     """
 
 
+@dataclass(frozen=True)
+class Loop:
+    """The parts of a `while` node, by name."""
+
+    body: Block
+    limit: Value
+    go: Value
+    initials: list[Value]
+    index: Value
+    carried: list[Value]
+    again: Value
+    """Whether to go on, after a trip."""
+    nexts: list[Value]
+    trips: Value
+    finals: list[Value]
+
+    @staticmethod
+    def of(node: Node) -> Loop:
+        (body,), (limit, go, *initials), (trips, *finals) = node.blocks, node.inputs, node.outputs
+        (index, *carried), (again, *nexts) = body.params, body.results
+        return Loop(body, limit, go, initials, index, carried, again, nexts, trips, finals)
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether only the limit ends it."""
+        return self.go == TRUE and self.again == TRUE
+
+
 class Call(Op):
     """`results = call(*inputs)`: a block that autodiff treats as a whole. Passes inline it."""
 
@@ -39,6 +80,7 @@ class Undefined(Op):
     """Stands where a path has no value to give. Nothing depends on its content."""
 
     shareable = False
+    is_exact = True
 
     def infer(self, *, kind: Type) -> Type:
         return kind
@@ -108,6 +150,11 @@ class Mark(Op):
     def __init__(self, passes_gradient: bool) -> None:
         self.passes_gradient = passes_gradient
 
+    is_exact = True
+
+    def requires(self, x: Value) -> Conditions:
+        yield from ()
+
     def infer(self, x: Value) -> Type:
         return x.type
 
@@ -144,6 +191,7 @@ class Push(Op):
 
 class Pop(Op):
     shareable, consumes = False, (0,)
+    is_exact = True
 
     def infer(self, stack: Value) -> list[Type]:
         return [stack.type, stack.type.element]

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from dy2st.graph.builder import Gradients, Op, register
-from dy2st.graph.ir import Node, Value
+from dy2st.graph.ir import Conditions, Gradients, Node, Op, Value, register
 from dy2st.graph.ops.axes import expanded, length, sliced, swapped
+from dy2st.graph.ops.conditions import (
+    is_square,
+)
 from dy2st.graph.ops.control import as_test, repeat, select, stop_gradient, zeros_like
 from dy2st.graph.ops.elementwise import (
     absolute,
@@ -30,6 +32,9 @@ from dy2st.graph.types import ArrayType
 
 
 class Determinant(Op):
+    def requires(self, matrix: Value) -> Conditions:
+        return is_square(matrix)
+
     def infer(self, matrix: Value) -> ArrayType:
         return matrix.type.with_shape(matrix.shape[:-2])
 

@@ -11,10 +11,24 @@ from typing import Any
 import numpy as np
 
 from dy2st.graph import dims
-from dy2st.graph.builder import Gradients, Op, register
 from dy2st.graph.dims import Dim
-from dy2st.graph.ir import OPS, Constant, Node, Value, is_constant
-from dy2st.graph.types import PYTHON_KINDS, ArrayType
+from dy2st.graph.ir import (
+    OPS,
+    Conditions,
+    Constant,
+    Gradients,
+    Node,
+    Op,
+    Value,
+    is_constant,
+    register,
+)
+from dy2st.graph.ops.conditions import (
+    broadcast_together,
+    either,
+    shape_of,
+)
+from dy2st.graph.types import DTYPES, PYTHON_KINDS, ArrayType
 
 
 def joint_shape(shapes: Sequence[tuple[Dim, ...]]) -> tuple[Dim, ...]:
@@ -74,6 +88,16 @@ class Ufunc(Elementwise):
         self.ufunc, self.evaluate = ufunc, ufunc
         if rule is not None:
             self.gradient = lambda node, g: rule(g, node.output, *node.inputs)
+
+    def requires(self, *operands: Value) -> Conditions:
+        dtypes = tuple(value.dtype for value in operands)
+        yield self.ufunc.resolve_dtypes((*dtypes, None))[:-1] == dtypes
+        yield from broadcast_together(*map(shape_of, operands))
+        if all(value.type.is_int for value in operands):
+            if self.name in ("floor_divide", "remainder", "fmod"):
+                yield not_equal(operands[1], 0)
+            elif self.name in ("power", "left_shift", "right_shift"):
+                yield operands[1] >= 0
 
     def result_dtype(self, *operands: Value, **attrs: Any) -> np.dtype:
         return _loop_result(self.ufunc, tuple(value.dtype for value in operands))
@@ -136,6 +160,10 @@ _NEUTRAL = {
 class Cast(Elementwise):
     """Converts as `astype` does, and between NumPy scalars and built-ins."""
 
+    def requires(self, x: Value, *, dtype: Any, python: Any) -> Conditions:
+        yield isinstance(dtype, np.dtype) and dtype in DTYPES
+        yield python is False or (python is True and dtype in PYTHON_KINDS and not x.shape)
+
     def infer(self, x: Value, *, dtype: np.dtype, python: bool) -> ArrayType:  # type: ignore[override]
         kind = ArrayType(dtype, x.shape, python)
         if kind.is_int and x.dtype.kind in "biu" and x.dtype.itemsize < 8:
@@ -161,6 +189,12 @@ class Cast(Elementwise):
 
 
 class Where(Elementwise):
+    is_exact = True
+
+    def requires(self, test: Value, yes: Value, no: Value) -> Conditions:
+        yield test.dtype == bool and yes.dtype == no.dtype
+        yield from broadcast_together(*map(shape_of, (test, yes, no)))
+
     def content(self, *operands: Value) -> Dim | None:
         low, high = dims.hull(value.type.content for value in operands[1:])
         return dims.unknown([low], [high])
@@ -187,6 +221,13 @@ class Where(Elementwise):
 
 class Scale(Elementwise):
     """`g * slope`, but 0 wherever `g` is, so that an unused infinite slope leaves no NaN."""
+
+    def expand(self, g: Value, slope: Value) -> Value:
+        return where(equal(g, 0), g, g * slope)
+
+    def requires(self, g: Value, slope: Value) -> Conditions:
+        yield g.dtype == slope.dtype and g.dtype.kind in "fc"
+        yield from broadcast_together(shape_of(g), shape_of(slope))
 
     def evaluate(self, g: Any, slope: Any) -> Any:
         product = np.multiply(g, slope)
@@ -220,6 +261,11 @@ def _sloped_like(value: Value, model: Value) -> Value:
 class Part(Elementwise):
     """The imaginary part of a complex number. A cast gives the real one."""
 
+    is_exact = True
+
+    def requires(self, x: Value) -> Conditions:
+        yield x.dtype.kind in "fc"
+
     def result_dtype(self, *operands: Value, **attrs: Any) -> np.dtype:
         return np.finfo(operands[0].dtype).dtype
 
@@ -232,6 +278,12 @@ class Part(Elementwise):
 
 class Complex(Elementwise):
     """From its two parts. Unlike `x + 1j * y`, it lets neither spoil the other."""
+
+    is_exact = True
+
+    def requires(self, real: Value, imaginary: Value) -> Conditions:
+        yield real.dtype == imaginary.dtype and real.dtype.kind == "f"
+        yield from broadcast_together(shape_of(real), shape_of(imaginary))
 
     def result_dtype(self, *operands: Value, **attrs: Any) -> np.dtype:
         return np.result_type(operands[0].dtype, 1j)
@@ -247,6 +299,13 @@ class Complex(Elementwise):
 
 class BroadcastSize(Elementwise):
     """The size that two compatible sizes broadcast to."""
+
+    def expand(self, left: Value, right: Value) -> Value:
+        return where(equal(left, 1), right, left)
+
+    def requires(self, left: Value, right: Value) -> Conditions:
+        yield left.type.is_int and right.type.is_int
+        yield either(equal(left, right), equal(left, 1), equal(right, 1))
 
     def content(self, *operands: Value) -> Dim | None:
         return dims.broadcast(*(value.type.content for value in operands))
@@ -265,8 +324,11 @@ complex_ = register("complex", Complex())
 broadcast_size = register("broadcast_size", BroadcastSize())
 
 
-def _ufunc(ufunc: np.ufunc, rule: Callable[..., Gradients] | None = None) -> Ufunc:
-    return register(ufunc.__name__, Ufunc(ufunc, rule))
+def _ufunc(ufunc: np.ufunc, rule: Callable[..., Gradients] | None = None, **facts: Any) -> Ufunc:
+    """`facts` are attributes of `Op`."""
+    op = register(ufunc.__name__, Ufunc(ufunc, rule))
+    vars(op).update(facts)
+    return op
 
 
 def _sloped(ufunc: np.ufunc, slope: Callable[[Value, Value], Any]) -> Ufunc:
@@ -348,22 +410,31 @@ def _divide_rule(g: Value, y: Value, top: Value, bottom: Value) -> Gradients:
     return by_top, -scale(by_top, y)
 
 
-add = _ufunc(np.add, lambda g, y, a, b: (g, g))
-subtract = _ufunc(np.subtract, lambda g, y, a, b: (g, -g))
-multiply = _ufunc(np.multiply, lambda g, y, a, b: (scale(g, b), scale(g, a)))
+add = _ufunc(np.add, lambda g, y, a, b: (g, g), is_cheap=True, commutes=True)
+subtract = _ufunc(np.subtract, lambda g, y, a, b: (g, -g), is_cheap=True)
+multiply = _ufunc(
+    np.multiply, lambda g, y, a, b: (scale(g, b), scale(g, a)), is_cheap=True, commutes=True
+)
 divide = _ufunc(np.divide, _divide_rule)
 floor_divide = _ufunc(np.floor_divide, _flat)
 remainder = _ufunc(np.remainder, lambda g, y, a, b: (g, -scale(g, a // b)))
 fmod = _ufunc(np.fmod, _fmod_rule)
 power = _ufunc(np.power, _power_rule)
-negative = _ufunc(np.negative, lambda g, y, x: [-g])
-conjugate: Ufunc = _ufunc(np.conjugate, lambda g, y, x: [conjugate(g)])
-absolute, sign = _ufunc(np.absolute, _absolute_rule), _ufunc(np.sign, _sign_rule)
-maximum, minimum = _ufunc(np.maximum, _maximum_rule), _ufunc(np.minimum, _minimum_rule)
-hypot, arctan2 = _ufunc(np.hypot, _hypot_rule), _ufunc(np.arctan2, _arctan2_rule)
-copysign = _ufunc(np.copysign, lambda g, y, a, b: [scale(g, sign(a) * sign(y))])
-floor, ceil = _ufunc(np.floor, _flat), _ufunc(np.ceil, _flat)
-trunc, rint = _ufunc(np.trunc, _flat), _ufunc(np.rint, _flat)
+negative = _ufunc(np.negative, lambda g, y, x: [-g], is_exact=True, is_cheap=True)
+conjugate: Ufunc = _ufunc(
+    np.conjugate, lambda g, y, x: [conjugate(g)], is_exact=True, is_cheap=True
+)
+absolute = _ufunc(np.absolute, _absolute_rule, is_exact=True, is_cheap=True)
+sign = _ufunc(np.sign, _sign_rule, is_exact=True)
+maximum = _ufunc(np.maximum, _maximum_rule, is_exact=True, is_cheap=True, commutes=True)
+minimum = _ufunc(np.minimum, _minimum_rule, is_exact=True, is_cheap=True, commutes=True)
+hypot = _ufunc(np.hypot, _hypot_rule)
+arctan2 = _ufunc(np.arctan2, _arctan2_rule)
+copysign = _ufunc(np.copysign, lambda g, y, a, b: [scale(g, sign(a) * sign(y))], is_exact=True)
+floor = _ufunc(np.floor, _flat, is_exact=True)
+ceil = _ufunc(np.ceil, _flat, is_exact=True)
+trunc = _ufunc(np.trunc, _flat, is_exact=True)
+rint = _ufunc(np.rint, _flat, is_exact=True)
 
 sqrt = _sloped(np.sqrt, lambda x, y: 0.5 / y)
 cbrt = _sloped(np.cbrt, lambda x, y: 1 / (3 * y * y))
@@ -387,13 +458,21 @@ arcsinh = _sloped(np.arcsinh, _arcsinh_slope)
 arccosh = _sloped(np.arccosh, lambda x, y: 1 / (sqrt(x - 1) * sqrt(x + 1)))
 arctanh = _sloped(np.arctanh, lambda x, y: 1 / _one_less_square(x))
 
-equal, not_equal = _ufunc(np.equal), _ufunc(np.not_equal)
-less, less_equal = _ufunc(np.less), _ufunc(np.less_equal)
-isnan, isinf, isfinite = _ufunc(np.isnan), _ufunc(np.isinf), _ufunc(np.isfinite)
-signbit, logical_not, invert = _ufunc(np.signbit), _ufunc(np.logical_not), _ufunc(np.invert)
-bitwise_and, bitwise_or = _ufunc(np.bitwise_and), _ufunc(np.bitwise_or)
+equal = _ufunc(np.equal, is_cheap=True)
+not_equal = _ufunc(np.not_equal, is_cheap=True, expand=lambda a, b: logical_not(equal(a, b)))
+less = _ufunc(np.less, is_cheap=True)
+less_equal = _ufunc(np.less_equal, is_cheap=True)
+isnan = _ufunc(np.isnan)
+isinf = _ufunc(np.isinf)
+isfinite = _ufunc(np.isfinite, expand=lambda x: logical_not(isnan(x) | isinf(x)))
+signbit = _ufunc(np.signbit)
+logical_not: Ufunc = _ufunc(np.logical_not, is_cheap=True)
+invert = _ufunc(np.invert)
+bitwise_and = _ufunc(np.bitwise_and, is_cheap=True, commutes=True)
+bitwise_or = _ufunc(np.bitwise_or, is_cheap=True, commutes=True)
 bitwise_xor = _ufunc(np.bitwise_xor)
-left_shift, right_shift = _ufunc(np.left_shift), _ufunc(np.right_shift)
+left_shift = _ufunc(np.left_shift)
+right_shift = _ufunc(np.right_shift)
 
 CHECKED = {add, subtract, multiply, negative, absolute, floor_divide, power, left_shift}
 

@@ -11,9 +11,13 @@ from typing import Any
 import numpy as np
 
 from dy2st.graph import dims
-from dy2st.graph.builder import Gradients, Op, register
-from dy2st.graph.ir import Node, Value
+from dy2st.graph.ir import Conditions, Gradients, Node, Op, Value, register
 from dy2st.graph.ops.axes import expanded, length, placed, sliced, swapped
+from dy2st.graph.ops.conditions import (
+    is_matrix,
+    is_square,
+    shape_of,
+)
 from dy2st.graph.ops.control import Refusal, as_test, check, or_zeros, stop_gradient, zeros_like
 from dy2st.graph.ops.dependence import Dependence
 from dy2st.graph.ops.elementwise import (
@@ -39,7 +43,7 @@ from dy2st.graph.ops.linalg import (
     unless_unused,
 )
 from dy2st.graph.ops.reductions import arg_reduce, everywhere, reduce
-from dy2st.graph.ops.views import broadcast_to, iota, shape_of
+from dy2st.graph.ops.views import broadcast_to, iota
 from dy2st.graph.types import BOOL, ArrayType
 
 
@@ -163,6 +167,9 @@ def _with_vectors(node: Node) -> list[Value]:
 class Cholesky(Factorisation):
     """The lower factor, from the lower triangle."""
 
+    def requires(self, matrix: Value) -> Conditions:
+        return is_square(matrix)
+
     def infer(self, matrix: Value) -> list[ArrayType]:
         return [matrix.type, BOOL]
 
@@ -177,6 +184,10 @@ class Cholesky(Factorisation):
 
 class HermitianEigen(Factorisation):
     """The eigenvalues and, with `vectors`, the eigenvectors, from one triangle."""
+
+    def requires(self, matrix: Value, *, vectors: Any, upper: Any = False) -> Conditions:
+        yield type(upper) is bool
+        yield from eig.requires(matrix, vectors=vectors)
 
     def infer(self, matrix: Value, *, vectors: bool, upper: bool = False) -> list[ArrayType]:
         return [_real_vectors(matrix, matrix.shape[-1]), *[matrix.type] * vectors, BOOL]
@@ -202,6 +213,10 @@ class HermitianEigen(Factorisation):
 
 class Eigen(Factorisation):
     """The eigenvalues and, with `vectors`, the right eigenvectors. Both are complex."""
+
+    def requires(self, matrix: Value, *, vectors: Any) -> Conditions:
+        yield type(vectors) is bool
+        yield from is_square(matrix)
 
     def infer(self, matrix: Value, *, vectors: bool) -> list[ArrayType]:
         kind = ArrayType(np.result_type(matrix.dtype, 1j), matrix.shape)
@@ -246,6 +261,10 @@ def _within_gauge(g: Value, vectors: Value) -> Value:
 
 
 class QR(Factorisation):
+    def requires(self, matrix: Value, *, complete: Any) -> Conditions:
+        yield type(complete) is bool
+        yield from is_matrix(matrix)
+
     def infer(self, matrix: Value, *, complete: bool) -> list[ArrayType]:
         rows, columns = matrix.shape[-2:]
         inner = rows if complete else dims.minimum(rows, columns)
@@ -283,6 +302,10 @@ def _skew(matrix: Value) -> Value:
 
 class SingularValues(Factorisation):
     """`u, s, vh` for the `mode` "full" or "reduced", and `s` alone for "values"."""
+
+    def requires(self, matrix: Value, *, mode: Any) -> Conditions:
+        yield mode in ("full", "reduced", "values")
+        yield from is_matrix(matrix)
 
     def infer(self, matrix: Value, *, mode: str) -> list[ArrayType]:
         rows, columns = matrix.shape[-2:]
@@ -335,6 +358,10 @@ class SingularValues(Factorisation):
 
 class PseudoInverse(Factorisation):
     """The rule holds at repeated singular values, but takes those that are cut off to be zero."""
+
+    def requires(self, matrix: Value, tolerance: Value) -> Conditions:
+        yield tolerance.dtype.kind == "f" and not tolerance.shape
+        yield from is_matrix(matrix)
 
     def infer(self, matrix: Value, tolerance: Value) -> list[ArrayType]:
         return [_matrices(matrix, matrix.shape[-1], matrix.shape[-2]), BOOL]

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
-from dy2st.graph.builder import Gradients, Op, register
-from dy2st.graph.ir import Node, Value
+from dy2st.graph.ir import Conditions, Gradients, Node, Op, Value, register
 from dy2st.graph.ops import views
 from dy2st.graph.ops.axes import length, placed, with_length
+from dy2st.graph.ops.conditions import (
+    shape_of,
+)
 from dy2st.graph.ops.elementwise import cast, conjugate, equal, where
 from dy2st.graph.types import ArrayType
 
@@ -17,6 +21,12 @@ class Fourier(Op):
 
     The operand has `size` elements, or `size // 2 + 1` for "irfft". It is real only for "rfft".
     """
+
+    def requires(self, x: Value, size: Value, *, kind: Any) -> Conditions:
+        yield kind in ("fft", "ifft", "rfft", "irfft") and size.type.is_int and x.rank > 0
+        yield x.dtype.kind == ("f" if kind == "rfft" else "c")
+        yield size > 0
+        yield equal(shape_of(x)[-1], size // 2 + 1 if kind == "irfft" else size)
 
     def infer(self, x: Value, size: Value, *, kind: str) -> ArrayType:
         count = size // 2 + 1 if kind == "rfft" else size

@@ -8,17 +8,36 @@ from typing import Any
 import numpy as np
 
 from dy2st.graph import dims
-from dy2st.graph.builder import Gradients, Op, register
-from dy2st.graph.ir import Node, Value
+from dy2st.graph.ir import OPS, Conditions, Gradients, Node, Op, Value, register
 from dy2st.graph.ops.axes import coordinate, size_product
+from dy2st.graph.ops.conditions import (
+    same_sizes,
+    shape_of,
+)
 from dy2st.graph.ops.elementwise import cast, equal, where
-from dy2st.graph.ops.views import dim, iota, reshape, shape_of, spread, transpose, zeros
+from dy2st.graph.ops.views import dim, iota, reshape, spread, transpose, zeros
 from dy2st.graph.types import ArrayType
 
 INDEX = np.dtype(np.int64)
 
 
 class Gather(Op):
+    is_exact = True
+
+    def requires(self, x: Value, *indices: Value) -> Conditions:
+        yield 0 < len(indices) <= x.rank and all(index.dtype == INDEX for index in indices)
+        for index, size in zip(indices, shape_of(x)):
+            yield from same_sizes(shape_of(index), shape_of(indices[0]))
+            yield cast(
+                OPS["reduce"](
+                    (index >= 0) & (index < cast(size, INDEX)),
+                    kind="multiply",
+                    axes=tuple(range(index.rank)),
+                ),
+                bool,
+                python=True,
+            )
+
     def infer(self, x: Value, *indices: Value) -> ArrayType:
         return x.type.with_shape(indices[0].shape + x.shape[len(indices) :])
 
@@ -38,6 +57,14 @@ class Scatter(Op):
     """Set or add at the indices, in order. The values have the shape that `gather` would give."""
 
     consumes = (0,)
+    is_exact = True
+
+    def requires(self, x: Value, values: Value, *indices: Value, mode: Any) -> Conditions:
+        yield mode in ("set", "add") and values.dtype == x.dtype
+        yield from gather.requires(x, *indices)
+        yield from same_sizes(
+            shape_of(values), [*shape_of(indices[0]), *shape_of(x)[len(indices) :]]
+        )
 
     def infer(self, x: Value, values: Value, *indices: Value, mode: str) -> ArrayType:
         return x.type
@@ -75,6 +102,9 @@ class Scatter(Op):
 
 class Nonzero(Op):
     """The positions of the true entries of a vector."""
+
+    def requires(self, mask: Value) -> Conditions:
+        yield mask.rank == 1 and mask.dtype == bool
 
     def infer(self, mask: Value) -> ArrayType:
         return ArrayType(INDEX, (dims.unknown([0], mask.shape),))

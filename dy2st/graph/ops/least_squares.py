@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from dy2st.graph import dims
-from dy2st.graph.builder import Gradients, Op, register
-from dy2st.graph.ir import Node, Value
+from dy2st.graph.ir import Conditions, Gradients, Node, Op, Value, register
 from dy2st.graph.ops.axes import expanded
+from dy2st.graph.ops.conditions import (
+    shape_of,
+)
 from dy2st.graph.ops.control import or_zeros
-from dy2st.graph.ops.elementwise import cast
+from dy2st.graph.ops.elementwise import cast, equal
 from dy2st.graph.ops.factorisations import pinv, svd
 from dy2st.graph.ops.linalg import adjoint, conjugated, unless_unused
 from dy2st.graph.types import BOOL, ArrayType
@@ -23,6 +25,11 @@ class LeastSquares(Op):
     The residuals are zeros where NumPy gives none. As for `pinv`, the rule takes the singular
     values that are cut off to be zero.
     """
+
+    def requires(self, matrix: Value, right: Value, tolerance: Value) -> Conditions:
+        yield matrix.rank == right.rank == 2 and matrix.dtype == right.dtype
+        yield from pinv.requires(matrix, tolerance)
+        yield equal(shape_of(matrix)[0], shape_of(right)[0])
 
     def infer(self, matrix: Value, right: Value, tolerance: Value) -> list[ArrayType]:
         (rows, columns), count = matrix.shape, right.shape[1]

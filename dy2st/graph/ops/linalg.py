@@ -6,12 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from dy2st.graph.builder import Gradients, Op, register
-from dy2st.graph.ir import Node, Value
+from dy2st.graph.ir import Conditions, Gradients, Node, Op, Value, register
 from dy2st.graph.ops.axes import expanded, length, swapped
+from dy2st.graph.ops.conditions import (
+    broadcast_together,
+    is_axis,
+    is_square,
+    same_sizes,
+    shape_of,
+)
 from dy2st.graph.ops.elementwise import cast, conjugate, equal, isnan, joint_shape, scale, where
 from dy2st.graph.ops.reductions import reduce
-from dy2st.graph.ops.views import broadcast_to, dim, iota, shape_of, spread
+from dy2st.graph.ops.views import broadcast_to, dim, iota, spread
 from dy2st.graph.types import BOOL, ArrayType
 
 
@@ -48,6 +54,12 @@ class Matmul(Op):
     The operand at position `cotangent` is what the first is to `scale`: its zeros leave no NaN.
     """
 
+    def requires(self, left: Value, right: Value, *, cotangent: Any = None) -> Conditions:
+        yield cotangent is None or (is_axis(cotangent, 2) and left.dtype.kind in "fc")
+        yield left.rank == right.rank >= 2 and left.dtype == right.dtype
+        yield equal(shape_of(left)[-1], shape_of(right)[-2])
+        yield from broadcast_together(shape_of(left)[:-2], shape_of(right)[:-2])
+
     def infer(self, left: Value, right: Value, *, cotangent: int | None = None) -> ArrayType:
         batch = joint_shape([left.shape[:-2], right.shape[:-2]])
         return left.type.with_shape((*batch, left.shape[-2], right.shape[-1]))
@@ -83,6 +95,11 @@ class Matmul(Op):
 class Solve(Op):
     """The solutions, and whether every matrix was regular. The leading axes are equal."""
 
+    def requires(self, matrix: Value, right: Value) -> Conditions:
+        yield matrix.dtype == right.dtype
+        yield from is_square(matrix)
+        yield from same_sizes(shape_of(matrix)[:-1], shape_of(right)[:-1])
+
     def infer(self, matrix: Value, right: Value) -> list[ArrayType]:
         return [right.type, BOOL]
 
@@ -101,6 +118,9 @@ class Solve(Op):
 
 
 class SignAndLogDeterminant(Op):
+    def requires(self, matrix: Value) -> Conditions:
+        return is_square(matrix)
+
     def infer(self, matrix: Value) -> list[ArrayType]:
         batch = matrix.shape[:-2]
         return [ArrayType(matrix.dtype, batch), ArrayType(np.finfo(matrix.dtype).dtype, batch)]

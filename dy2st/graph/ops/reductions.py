@@ -6,22 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from dy2st.graph.builder import Gradients, Op, register
-from dy2st.graph.ir import Constant, Node, Value
+from dy2st.graph.ir import Conditions, Constant, Gradients, Node, Op, Value, register
+from dy2st.graph.ops.conditions import (
+    is_axis,
+    shape_of,
+)
 from dy2st.graph.ops.control import repeat
 from dy2st.graph.ops.elementwise import cast, equal, scale, where
 from dy2st.graph.ops.indexing import INDEX
-from dy2st.graph.ops.views import (
-    broadcast_to,
-    dim,
-    flip,
-    read,
-    shape_of,
-    spread,
-    whole,
-    write,
-    zeros,
-)
+from dy2st.graph.ops.views import broadcast_to, dim, flip, read, spread, whole, write, zeros
 from dy2st.graph.types import ArrayType
 
 
@@ -31,6 +24,13 @@ def _kept(x: Value, axes: tuple[int, ...]) -> list[int]:
 
 class Reduce(Op):
     """`kind` is "add", "multiply", "maximum" or "minimum". The last two need an element."""
+
+    def requires(self, x: Value, *, kind: Any, axes: Any) -> Conditions:
+        yield kind in ("add", "multiply", "maximum", "minimum")
+        yield type(axes) is tuple and all(is_axis(axis, x.rank) for axis in axes)
+        yield len(set(axes)) == len(axes)
+        if kind in ("maximum", "minimum"):
+            yield from (shape_of(x)[axis] > 0 for axis in axes)
 
     def infer(self, x: Value, *, kind: str, axes: tuple[int, ...]) -> ArrayType:
         return x.type.with_shape([x.shape[axis] for axis in _kept(x, axes)])
@@ -77,6 +77,10 @@ def _product_before(x: Value, axis: int) -> Value:
 class ArgReduce(Op):
     """`kind` is "argmax" or "argmin", along an axis that is not empty."""
 
+    def requires(self, x: Value, *, kind: Any, axis: Any) -> Conditions:
+        yield kind in ("argmax", "argmin") and is_axis(axis, x.rank)
+        yield shape_of(x)[axis] > 0
+
     def infer(self, x: Value, *, kind: str, axis: int) -> ArrayType:
         return ArrayType(INDEX, x.shape[:axis] + x.shape[axis + 1 :])
 
@@ -85,6 +89,9 @@ class ArgReduce(Op):
 
 
 class CumulativeSum(Op):
+    def requires(self, x: Value, *, axis: Any) -> Conditions:
+        yield is_axis(axis, x.rank)
+
     def infer(self, x: Value, *, axis: int) -> ArrayType:
         return x.type
 

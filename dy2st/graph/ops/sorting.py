@@ -6,14 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from dy2st.graph.builder import Gradients, Op, register
-from dy2st.graph.ir import Node, Value
+from dy2st.graph.ir import Conditions, Gradients, Node, Op, Value, register
 from dy2st.graph.ops.indexing import INDEX, indices_along, scatter
 from dy2st.graph.ops.views import dim
 from dy2st.graph.types import ArrayType
 
 
 class Sort(Op):
+    is_exact = True
+
+    def requires(self, x: Value) -> Conditions:
+        yield x.rank > 0
+
     def infer(self, x: Value) -> ArrayType:
         return x.type
 
@@ -31,6 +35,9 @@ class Sort(Op):
 class ArgSort(Op):
     """Unless it is `stable`, ties fall as NumPy's default sort leaves them on this processor."""
 
+    def requires(self, x: Value, *, stable: Any) -> Conditions:
+        yield x.rank > 0 and type(stable) is bool
+
     def infer(self, x: Value, *, stable: bool) -> ArrayType:
         return ArrayType(INDEX, x.shape)
 
@@ -43,6 +50,9 @@ class ArgSort(Op):
 
 class SearchSorted(Op):
     """Where each key belongs in a sorted vector of its dtype. `side` is "left" or "right"."""
+
+    def requires(self, vector: Value, keys: Value, *, side: Any) -> Conditions:
+        yield vector.rank == 1 and vector.dtype == keys.dtype and side in ("left", "right")
 
     def infer(self, vector: Value, keys: Value, *, side: str) -> ArrayType:
         return ArrayType(INDEX, keys.shape)

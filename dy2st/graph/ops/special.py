@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from dy2st.graph.builder import Gradients, register
-from dy2st.graph.ir import Node, Value
+from dy2st.graph.ir import Conditions, Gradients, Node, Value, register
 from dy2st.graph.ops.elementwise import Elementwise, exp, log, rint, scale, tan, where
+from dy2st.graph.types import FLOAT
 
 _ASYMPTOTIC_FROM = 10
 _SERIES = (1 / 12, -1 / 120, 1 / 252, -1 / 240, 1 / 132, -691 / 32760, 1 / 12)
@@ -19,6 +19,9 @@ class Special(Elementwise):
         self, function: Callable[[float], float], slope: Callable[[Value, Value], Value]
     ) -> None:
         self.function, self.slope = function, slope
+
+    def requires(self, x: Value) -> Conditions:
+        yield x.type == FLOAT
 
     def evaluate(self, x: float) -> float:
         try:

@@ -9,9 +9,25 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from dy2st.graph.builder import Gradients, Op, as_value, register
-from dy2st.graph.ir import OPS, Constant, Node, Value, is_constant
-from dy2st.graph.ops.elementwise import add, subtract
+from dy2st.graph.ir import (
+    OPS,
+    Conditions,
+    Constant,
+    Gradients,
+    Node,
+    Op,
+    Value,
+    as_value,
+    is_constant,
+    register,
+)
+from dy2st.graph.ops.conditions import (
+    are_sizes,
+    either,
+    is_axis,
+    shape_of,
+)
+from dy2st.graph.ops.elementwise import add, equal, subtract
 from dy2st.graph.types import INT, ArrayType
 
 Axes: TypeAlias = tuple[int | None, ...]
@@ -109,6 +125,9 @@ def window_of(node: Node) -> Window:
 
 
 class Size(Op):
+    def requires(self, x: Value, *, axis: Any) -> Conditions:
+        yield is_axis(axis, x.rank)
+
     def infer(self, x: Value, *, axis: int) -> ArrayType:
         return INT.with_content(x.shape[axis])
 
@@ -124,6 +143,21 @@ class Size(Op):
 
 class View(Op):
     borrows = True
+    is_exact = True
+
+    def requires(self, x: Value, *numbers: Value, axes: Any) -> Conditions:
+        yield type(axes) is tuple and len(axes) == x.rank and len(numbers) >= 2 * x.rank
+        window = Window.unflatten(axes, numbers)
+        yield all(number.type.is_int for number in numbers)
+        yield all(axis is None or is_axis(axis, len(window.shape)) for axis in axes)
+        yield from are_sizes(*window.shape)
+        is_empty = either(*(equal(size, 0) for size in window.shape))
+        for axis, start, step, size in zip(axes, window.starts, window.steps, shape_of(x)):
+            for end in (
+                [start] if axis is None else [start, start + step * (window.shape[axis] - 1)]
+            ):
+                yield either(is_empty, end >= 0)
+                yield either(is_empty, end < size)
 
     def infer(self, x: Value, *numbers: Value, axes: Axes) -> ArrayType:
         return x.type.with_shape(Window.unflatten(axes, numbers).dims)
@@ -157,6 +191,14 @@ class Update(Op):
     """The array with a window of it set to a value, or increased by one. The value broadcasts."""
 
     consumes = (0,)
+    is_exact = True
+
+    def requires(self, x: Value, value: Value, *numbers: Value, axes: Any, mode: Any) -> Conditions:
+        yield mode in ("set", "add") and value.dtype == x.dtype
+        yield from view.requires(x, *numbers, axes=axes)
+        shape = Window.unflatten(axes, numbers).shape
+        yield value.rank <= len(shape)
+        yield from (equal(a, b) for a, b in zip(shape_of(value)[::-1], shape[::-1]) if a != ONE)
 
     def infer(self, x: Value, value: Value, *numbers: Value, axes: Axes, mode: str) -> ArrayType:
         return x.type
@@ -208,6 +250,15 @@ class Update(Op):
 
 class Reshape(Op):
     borrows = True
+    is_exact = True
+
+    def requires(self, x: Value, *shape: Value) -> Conditions:
+        yield from are_sizes(*shape)
+        counts: list[Value] = [ONE, ONE]
+        for side, sizes in enumerate((shape_of(x), shape)):
+            for size in sizes:
+                counts[side] *= size
+        yield equal(*counts)
 
     def infer(self, x: Value, *shape: Value) -> ArrayType:
         return x.type.with_shape([size.type.content for size in shape])
@@ -234,6 +285,11 @@ class Resize(Op):
 
     consumes = (0,)
     infer, size_of = Reshape.infer, Reshape.size_of  # type: ignore[assignment]
+    is_exact = True
+
+    def requires(self, x: Value, *shape: Value) -> Conditions:
+        yield 0 < x.rank == len(shape)
+        yield from are_sizes(*shape)
 
     def evaluate(self, x: np.ndarray, *shape: int) -> np.ndarray:
         room = x.base
@@ -257,6 +313,9 @@ class _Room(np.ndarray):
 
 
 class Iota(Op):
+    def requires(self, length: Value) -> Conditions:
+        yield from are_sizes(length)
+
     def infer(self, length: Value) -> ArrayType:
         return ArrayType(np.dtype(np.int64), (length.type.content,))
 
@@ -271,6 +330,10 @@ class Copy(Op):
     """The same value in memory of its own. Only the memory plan inserts it."""
 
     shareable = False
+    is_exact = True
+
+    def requires(self, x: Value) -> Conditions:
+        yield x.rank > 0
 
     def infer(self, x: Value) -> ArrayType:
         return x.type
@@ -285,10 +348,6 @@ class Copy(Op):
 dim, view, update = register("dim", Size()), register("view", View()), register("update", Update())
 reshape, resize = register("reshape", Reshape()), register("resize", Resize())
 iota, copy = register("iota", Iota()), register("copy", Copy())
-
-
-def shape_of(x: Value) -> list[Value]:
-    return [dim(x, axis=axis) for axis in range(x.rank)]
 
 
 def whole(x: Value) -> Window:

@@ -1,6 +1,6 @@
 """Graph-to-graph passes."""
 
-from dy2st.graph.ir import Graph
+from dy2st.graph import Graph
 from dy2st.graph.passes.dead_code import remove_dead_code
 from dy2st.graph.passes.hoist import hoist_invariants
 from dy2st.graph.passes.simplify import simplified

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import TypeVar
 
 from dy2st.graph.ir import Node, Value
-from dy2st.graph.ops.control import if_, while_
+from dy2st.graph.ops.control import Loop, if_, while_
 
 Item = TypeVar("Item", bound=Hashable)
 
@@ -18,9 +18,10 @@ def handovers(node: Node) -> Iterator[tuple[Value, Value]]:
         for block in node.blocks:
             yield from zip(block.results, node.outputs)
     elif node.op is while_:
-        yield from zip(node.inputs[2:], body.params[1:])
-        yield from zip(body.results[1:], body.params[1:])
-        yield from zip(body.params[1:], node.outputs[1:])
+        loop = Loop.of(node)
+        yield from zip(loop.initials, loop.carried)
+        yield from zip(loop.nexts, loop.carried)
+        yield from zip(loop.carried, loop.finals)
     else:
         yield from zip(node.inputs, body.params)
         yield from zip(body.results, node.outputs)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from dy2st.graph.ir import Block, Node, Value, is_constant
-from dy2st.graph.ops.control import UNLIMITED, if_, while_
+from dy2st.graph.ops.control import UNLIMITED, Loop, if_, while_
 from dy2st.graph.passes.dataflow import handovers, reachable
 
 
@@ -39,7 +39,8 @@ def _add_needs(node: Node, needs: dict[Node | Value, list[Node | Value]]) -> Non
     if node.op is if_:
         needs[node] += node.inputs
     elif node.op is while_:
-        needs[node] += [*node.inputs[:2], node.blocks[0].results[0]]
+        loop = Loop.of(node)
+        needs[node] += [loop.limit, loop.go, loop.again]
     else:
         needs[node] += [*node.inputs, *(v for block in node.blocks for v in block.results)]
     if node.blocks:
@@ -58,6 +59,6 @@ def _drop_dead_results(node: Node, live: set[Node | Value]) -> None:
             block.results = kept(block.results, flags)
     elif node.op is while_:
         (body,) = node.blocks
-        flags = [True, *(param in live for param in body.params[1:])]
+        flags = [True, *(param in live for param in Loop.of(node).carried)]
         node.inputs, node.outputs = kept(node.inputs, [True, *flags]), kept(node.outputs, flags)
         body.params, body.results = kept(body.params, flags), kept(body.results, flags)

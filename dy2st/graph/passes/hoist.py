@@ -5,7 +5,7 @@ from __future__ import annotations
 from dy2st.graph import dims
 from dy2st.graph.ir import Block, Constant, Node, Value, is_constant
 from dy2st.graph.ops import views
-from dy2st.graph.ops.control import while_
+from dy2st.graph.ops.control import Loop, while_
 from dy2st.graph.ops.elementwise import Elementwise, may_overflow
 from dy2st.graph.ops.linalg import matmul
 from dy2st.graph.ops.reductions import reduce
@@ -22,11 +22,10 @@ def hoist_invariants(block: Block) -> None:
         for inner in node.blocks:
             hoist_invariants(inner)
         if node.op is while_:
-            (body,) = node.blocks
+            body = (loop := Loop.of(node)).body
             varying, kept = set(body.params), []
             stored = {value for user in body.nodes if user.op is matmul for value in user.inputs}
-            limit, go = node.inputs[:2]
-            has_trips = is_constant(go, True) and dims.least(limit.type.content) > 0
+            has_trips = is_constant(loop.go, True) and dims.least(loop.limit.type.content) > 0
             for inner_node in body.nodes:
                 is_invariant = varying.isdisjoint(inner_node.inputs)
                 if (

@@ -12,7 +12,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
 
-from dy2st.graph.ir import Block, Graph, Node, Value
+from dy2st.graph import Graph
+from dy2st.graph.ir import Block, Node, Value
 from dy2st.graph.ops.control import if_, while_
 from dy2st.graph.ops.views import copy, reshape
 from dy2st.graph.types import StackType

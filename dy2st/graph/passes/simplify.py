@@ -2,43 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from dy2st.graph import Graph
 from dy2st.graph.builder import Builder, current
-from dy2st.graph.ir import Block, Constant, Graph, Node, Value, is_constant
-from dy2st.graph.ops.control import FALSE, TRUE, Mark, call, check, if_, undefined, while_
-from dy2st.graph.ops.elementwise import logical_not
+from dy2st.graph.copying import Copier
+from dy2st.graph.ir import Block, Constant, Node, Value, is_constant
+from dy2st.graph.ops.control import FALSE, TRUE, Loop, Mark, call, check, if_, undefined, while_
+from dy2st.graph.ops.elementwise import cast, logical_not
 
 
-def simplified(graph: Graph) -> Graph:
+def simplified(graph: Graph, can_spell: Callable[[Node], bool] = lambda _: True) -> Graph:
+    """What a target cannot spell is expanded into other ops, where the op says how."""
     body = Block([Value(param.type, name=param.name) for param in graph.body.params])
     for param in body.params:
         param.born = 0
     with Builder(body).active():
-        body.results = Simplifier().inline(graph.body, body.params)
+        body.results = Simplifier(can_spell).inline(graph.body, body.params)
     return replace(graph, body=body)
 
 
-class Simplifier:
-    def __init__(self) -> None:
-        self.copies: dict[Value, Value] = {}
+class Simplifier(Copier):
+    def __init__(self, can_spell: Callable[[Node], bool] = lambda _: True) -> None:
+        super().__init__()
+        self.can_spell = can_spell
         self.decided: dict[Value, Constant] = {}
         """The tests whose outcome is known at the point being copied."""
 
     def lookup(self, values: Sequence[Value]) -> list[Value]:
-        copies = (self.copies.get(value, value) for value in values)
-        return [self.decided.get(copy, copy) for copy in copies]
+        return [self.decided.get(copy, copy) for copy in super().lookup(values)]
 
-    def inline(self, block: Block, arguments: Sequence[Value] = ()) -> list[Value]:
-        """Emit a copy of a block's nodes where the builder stands."""
-        self.copies.update(zip(block.params, arguments))
-        for node in block.nodes:
-            with current().at(node.location):
-                self.copies.update(zip(node.outputs, self.copy(node, self.lookup(node.inputs))))
-        return self.lookup(block.results)
-
-    def copy(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
+    def node(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
         if node.op is if_:
             return self.copy_if(node, inputs[0])
         if node.op is while_:
@@ -47,11 +42,14 @@ class Simplifier:
             return self.inline(node.blocks[0], inputs)
         if isinstance(node.op, Mark):
             return inputs[:1]
+        if node.op.expand and not self.can_spell(node):
+            kind = node.output.type
+            return [cast(node.op.expand(*inputs, **node.attrs), kind.dtype, kind.python)]
         if node.op is check:
             if is_constant(inputs[0], True):
                 return []
             self.decide(inputs[0], True)
-        return current().emit(node.op, inputs, node.attrs, [v.type for v in node.outputs])
+        return super().node(node, inputs)
 
     def decide(self, test: Value, outcome: bool) -> None:
         if not isinstance(test, Constant):
@@ -88,16 +86,16 @@ class Simplifier:
         return outputs
 
     def copy_while(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
-        (body,), (limit, go, *initials) = node.blocks, inputs
+        loop, (limit, go, *initials) = Loop.of(node), inputs
         if is_constant(go, False) or (isinstance(limit, Constant) and limit.data <= 0):
             return [Constant(0), *initials]
-        params = [Value(param.type) for param in body.params]
+        params = [Value(param.type) for param in loop.body.params]
         invariant = [
             result in (param, initial)
-            for param, result, initial in zip(body.params[1:], body.results[1:], node.inputs[2:])
+            for param, result, initial in zip(loop.carried, loop.nexts, loop.initials)
         ]
         arguments = [i if fixed else p for i, p, fixed in zip(initials, params[1:], invariant)]
-        copy = self.nested(body, params, [params[0], *arguments])
+        copy = self.nested(loop.body, params, [params[0], *arguments])
         types = [value.type for value in node.outputs]
         trips, *finals = current().append(while_, inputs, types, blocks=[copy]).outputs
         if is_constant(go, True) and is_constant(copy.results[0], True):

@@ -1,0 +1,95 @@
+"""The graphs of one function: finds the one that serves a call, or traces another."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from dy2st.backends import Executable
+from dy2st.caching.build_lock import BuildLock
+from dy2st.program.error_state import LENIENT, Policy
+from dy2st.program.guard import Fetch
+from dy2st.spec import InputSpec
+from dy2st.support.signatures import location_of, positional_names
+
+if TYPE_CHECKING:
+    from dy2st.program import Program
+    from dy2st.trace.boundary.sizes import History
+
+log = logging.getLogger("dy2st")
+
+MANY_TRACES = 8
+
+
+@dataclass
+class Entry:
+    program: Program
+    fetch: Fetch
+    policies: tuple[Policy | None, ...]
+    """Of the callers whom it serves. None stands for the tools that read, save and export it."""
+    runs: dict[str | None, Executable] = field(default_factory=dict)
+
+
+Match: TypeAlias = tuple[Entry, tuple[Any, ...]]
+"""The entry that serves a call, and the graph's inputs for that call."""
+
+
+class GraphCache:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        input_spec: Sequence[InputSpec | None],
+        on_many_traces: Callable[[int, str], None],
+    ) -> None:
+        self.function, self.input_spec, self.on_many_traces = function, input_spec, on_many_traces
+        self.entries: list[Entry] = []
+        """The newest first."""
+        self.history: History = {}
+        self.hits, self.lock = 0, BuildLock()
+
+    def find(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], policy: Policy | None
+    ) -> Match | None:
+        for entry in self.entries:
+            if policy in entry.policies and (inputs := entry.fetch(args, kwargs)) is not None:
+                self.hits += 1
+                return entry, inputs
+        return None
+
+    def find_or_trace(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], policy: Policy | None = None
+    ) -> Match:
+        with self.lock:
+            return self.find(args, kwargs, policy) or self._trace(args, kwargs, policy)
+
+    def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any], policy: Policy | None) -> Match:
+        # Late, so that the native runtime compiles meanwhile.
+        import dy2st.library  # noqa: F401
+        from dy2st.trace.driver import Request, trace_call
+
+        log.info("tracing %r", self.function)
+        alike = [entry for entry in self.entries if policy in entry.policies]
+        if (count := len(alike)) >= MANY_TRACES:
+            changed = alike[0].program.guard.compile(blame=True)(args, kwargs)
+            self.on_many_traces(count, changed)
+        names = positional_names(self.function)
+        names += [f"args[{k}]" for k in range(len(names), len(args))]
+        specs, location = self._specs(names), location_of(self.function)
+        program = trace_call(
+            Request(self.function, args, kwargs, names, specs, self.history, location, policy)
+        )
+        is_shared = policy in (None, LENIENT) and not program.depends_on_use
+        entry = Entry(program, program.guard.compile(), (None, LENIENT) if is_shared else (policy,))
+        inputs = entry.fetch(args, kwargs)
+        assert inputs is not None, program.guard.compile(blame=True)(args, kwargs)
+        self.entries = [entry, *self.entries]
+        return entry, inputs
+
+    def _specs(self, names: list[str]) -> dict[str, InputSpec]:
+        declared = [name for name in names if name != "self"]
+        if len(self.input_spec) > len(declared):
+            counts = f"{len(self.input_spec)} entries for {len(declared)} positional parameters"
+            raise TypeError(f"input_spec has {counts}")
+        return {name: spec for name, spec in zip(declared, self.input_spec) if spec}

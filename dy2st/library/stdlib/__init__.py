@@ -1,0 +1,11 @@
+"""Stand-ins for the built-ins and the standard library."""
+
+from dy2st.library.stdlib import (
+    builtin_functions,
+    combinators,
+    effects,
+    library_functions,
+    math_functions,
+)
+
+__all__ = ["builtin_functions", "combinators", "effects", "library_functions", "math_functions"]

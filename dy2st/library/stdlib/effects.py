@@ -1,0 +1,109 @@
+"""Printing, logging, warnings and clocks, which must happen at run time and in order."""
+
+from __future__ import annotations
+
+import io
+import logging
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+from types import FrameType
+from typing import Any
+
+from dy2st.errors import Location
+from dy2st.graph.types import BOOL, FLOAT, INT, OBJECT, Type
+from dy2st.program.host_calls import log_at, warn_at, warn_beyond
+from dy2st.program.recipe import Literal
+from dy2st.trace.boundary.effects import call_library
+from dy2st.trace.calls import FALLBACKS
+from dy2st.trace.concrete import concrete_index
+from dy2st.trace.exits import call_host
+from dy2st.trace.functions import is_own_frame
+from dy2st.trace.libraries import is_library
+from dy2st.trace.python.strings import printable
+from dy2st.trace.state import SCOPE, current, user_frames, user_location
+from dy2st.trace.values.kinds import Opaque, implements, unsupported, wrap
+
+
+@implements(print, takes_choices=True)
+def _print(*args: Any, **options: Any) -> None:
+    call_host(print, tuple(map(printable, args)), options)
+
+
+def _at_run_time(function: Any, *types: Type) -> Callable[..., Any]:
+    def stand_in(*args: Any, **kwargs: Any) -> Any:
+        results = call_library(function, args, kwargs, types)
+        return wrap(results[0]) if results else None
+
+    return implements(takes_choices=True)(stand_in)
+
+
+_CLOCKS = ("time", "perf_counter", "monotonic", "process_time", "thread_time")
+_EFFECTS: dict[Any, tuple[Type, ...]] = {
+    **{getattr(time, clock): (FLOAT,) for clock in _CLOCKS},
+    **{getattr(time, f"{clock}_ns"): (INT,) for clock in _CLOCKS},
+    logging.Logger.isEnabledFor: (BOOL,),
+    time.sleep: (),
+    sys.exit: (),
+}
+for _function, _types in _EFFECTS.items():
+    implements(_function)(_at_run_time(_function, *_types))
+
+
+@implements(warnings.warn)
+def _warn(message: Any, category: Any = None, stacklevel: Any = 1) -> None:
+    level = max(concrete_index(stacklevel), 1)
+    if level > len(callers := list(islice(_callers(), level))):
+        call_library(warn_beyond, (level - len(callers), message, category), {})
+        return
+    frame = callers[level - 1]
+    location = Location(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
+    scope = Opaque(current().outside.module_input(frame.f_globals[SCOPE]), dict)
+    call_library(warn_at, (Literal(location), scope, message, category), {})
+
+
+def _callers() -> Iterator[FrameType]:
+    """For each frame that Python would have, the innermost of the blocks that it has become."""
+    innermost = None
+    for frame in user_frames():
+        if innermost is None:
+            yield (innermost := frame)
+        if is_own_frame(frame):
+            innermost = None
+        elif frame.f_code.co_name.startswith(("comprehension", "generator_expression", "producer")):
+            unsupported("A stacklevel that reaches past a comprehension", "use a `for` loop.")
+
+
+@implements(logging.Logger.log, takes_choices=True)
+def _log(logger: Any, level: Any, msg: Any, *args: Any, extra: Any = None) -> None:
+    call_library(log_at, (Literal(user_location()), logger, level, msg, args, extra), {})
+
+
+def _log_at_level(level: int, logger: Any, /, *args: Any, **kwargs: Any) -> None:
+    _log(logger, level, *args, **kwargs)
+
+
+implements(logging.log)(partial(_log, None))
+for _name in ("debug", "info", "warning", "error", "critical"):
+    _level = getattr(logging, _name.upper())
+    implements(getattr(logging, _name))(partial(_log_at_level, _level, None))
+    implements(getattr(logging.Logger, _name))(partial(_log_at_level, _level))
+
+
+@implements(logging.getLogger)
+def _get_logger(*name: Any) -> Opaque:
+    return Opaque(call_library(logging.getLogger, name, {}, [OBJECT])[0], logging.Logger)
+
+
+def _stream_method(method: Any) -> Callable[..., Any] | None:
+    owner = getattr(method, "__objclass__", object)
+    if not (issubclass(owner, io.IOBase) and is_library(owner.__module__)):
+        return None
+    types = {"write": (INT,), "flush": ()}.get(method.__name__)
+    return None if types is None else _at_run_time(method, *types)
+
+
+FALLBACKS.append(_stream_method)

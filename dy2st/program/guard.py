@@ -1,0 +1,142 @@
+"""The guard of a graph: how to reach each outside object that it read, and what must hold of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from dy2st.program.recipe import Missing
+
+Fetch: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], tuple[Any, ...] | None]
+"""From a call's arguments to the graph's inputs, or to None if the graph does not serve it."""
+
+_ACCESSES = {
+    "args": "args",
+    "kwargs": "kwargs",
+    "root": "{key}",
+    "item": "{parent}[{key}]",
+    "attribute": "getattr({parent}, {key}, Missing)",
+    "slot": "slot({parent}, {key})",
+    "lookup": "{parent}.get({key}, Missing)",
+    "listed": "list({parent})",
+}
+_CHECKS = {
+    "is": "{it} is {wanted}",
+    "type": "type({it}) is {wanted}",
+    "equal": "{it} == {wanted}",
+    "repr": "repr({it}) == {wanted}",
+    "length": "len({it}) == {wanted}",
+    "keys": "same_keys({it}, {wanted})",
+    "int64": "-2**63 <= {it} < 2**63",
+    "dtype": "{it}.dtype == {wanted}",
+    "rank": "{it}.ndim == {wanted}",
+    "shape": "{it}.shape == {wanted}",
+    "order": "order_of({it}) == {wanted}",
+    "writeable": "{it}.flags.writeable is {wanted}",
+    "at least": "{it} >= {wanted}",
+    # These compare with the object at another path.
+    "same": "{it} is {wanted}",
+    "equals": "{it} == {wanted}",
+    "distinct": "{it} is not {wanted}",
+    "disjoint": "not overlaps({it}, {wanted})",
+}
+
+
+def order_of(array: np.ndarray) -> str | None:
+    return "C" if array.flags.c_contiguous else "F" if array.flags.f_contiguous else None
+
+
+def overlaps(left: np.ndarray, right: np.ndarray) -> bool:
+    return np.may_share_memory(left, right) and np.shares_memory(left, right)
+
+
+def same_keys(mapping: Any, keys: tuple[Any, ...]) -> bool:
+    return tuple(mapping) == keys and all(map(_is_spelled_alike, mapping, keys))
+
+
+def _is_spelled_alike(left: Any, right: Any) -> bool:
+    """For equal keys: 1 is not 1.0, nor is 0.0 -0.0, even in a tuple."""
+    if left is right or type(left) is not type(right):
+        return left is right
+    return not isinstance(left, float | complex | tuple | frozenset) or repr(left) == repr(right)
+
+
+def slot(instance: Any, descriptor: Any) -> Any:
+    try:
+        return descriptor.__get__(instance)
+    except (AttributeError, ValueError):  # an empty slot or cell
+        return Missing
+
+
+_HELPERS = {f.__name__: f for f in (Missing, order_of, overlaps, same_keys, slot)}
+
+
+@dataclass(eq=False)
+class Path:
+    access: str
+    parent: Path | None
+    key: Any
+    label: str
+    """How the user would write it."""
+    checks: list[tuple[str, Any]] = field(default_factory=list)
+
+    def require(self, check: str, wanted: Any = None) -> None:
+        if not any(check == c and wanted is w for c, w in self.checks):
+            self.checks.append((check, wanted))
+
+
+def access_function(path: Path) -> Callable[[Any], Any]:
+    """From the object at a path's parent to the one at the path."""
+    text = _ACCESSES[path.access].format(parent="parent", key="key")
+    return eval(f"lambda parent: {text}", {**_HELPERS, "key": path.key})
+
+
+def check_function(check: str, wanted: Any = None) -> Callable[..., Any]:
+    text = _CHECKS[check].format(it="it", wanted="wanted")
+    return eval(f"lambda it, wanted=fixed: {text}", {**_HELPERS, "fixed": wanted})
+
+
+@dataclass
+class Guard:
+    paths: list[Path] = field(default_factory=list)
+    """Each comes after its parent."""
+    inputs: list[Path] = field(default_factory=list)
+
+    def path(self, access: str, parent: Path | None, key: Any, label: str) -> Path:
+        self.paths.append(Path(access, parent, key, label))
+        return self.paths[-1]
+
+    def compile(self, blame: bool = False) -> Any:
+        """A flat `Fetch` function. With `blame`, it returns the label that fails instead."""
+        namespace: dict[str, Any] = dict(_HELPERS)
+        lines = "".join(f"\n {line}" for line in self._lines(namespace, blame))
+        exec(compile(f"def fetch(args, kwargs):{lines}", "<dy2st guard>", "exec"), namespace)
+        return namespace["fetch"]
+
+    def _lines(self, namespace: dict[str, Any], blame: bool) -> Iterator[str]:
+        names: dict[Path | None, str] = {path: f"p{k}" for k, path in enumerate(self.paths)}
+
+        def refer(thing: Any) -> str:
+            if isinstance(thing, Path):
+                return names[thing]
+            namespace[name := f"k{len(namespace)}"] = thing
+            return name
+
+        relations: list[str] = []
+        for path in self.paths:
+            access = _ACCESSES[path.access].format(
+                parent=names.get(path.parent), key=refer(path.key)
+            )
+            yield f"{names[path]} = {access}"
+            for check, wanted in path.checks:
+                test = _CHECKS[check].format(it=names[path], wanted=refer(wanted))
+                line = f"if not {test}: return {refer(path.label) if blame else None}"
+                if isinstance(wanted, Path):
+                    relations.append(line)
+                else:
+                    yield line
+        yield from relations
+        yield "return" if blame else f"return ({''.join(f'{names[p]}, ' for p in self.inputs)})"

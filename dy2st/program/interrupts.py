@@ -1,0 +1,133 @@
+"""Ctrl-C and lack of memory at run time, for a graph whose program has handlers or writes at stake.
+
+While such a graph runs, what a signal's handler raises is held. The graph polls for it between the
+trips of its loops, where the program's state is whole, and raises it there as any other exception.
+"""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]
+import _thread
+import threading
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from dy2st.errors import ConversionError, Location, raise_at
+from dy2st.program import recipe
+
+FLAG = np.zeros(1, bool)
+"""Set while an exception is held. Compiled code reads it too."""
+PATIENCE = 0.5
+_SIGNALS = [
+    getattr(_signal, name) for name in ("SIGINT", "SIGTERM", "SIGALRM") if hasattr(_signal, name)
+]
+_held: list[BaseException] = []
+
+
+class UnhandledInterrupt(ConversionError, KeyboardInterrupt):
+    """Ctrl-C stopped a graph where it could not run the function's handlers."""
+
+
+class UnhandledMemoryError(ConversionError, MemoryError):
+    """A graph ran out of memory where it could not run the function's handlers."""
+
+
+_REFUSALS = {KeyboardInterrupt: UnhandledInterrupt, MemoryError: UnhandledMemoryError}
+
+
+def _is_main_thread() -> bool:
+    return _thread.get_ident() == threading.main_thread().ident
+
+
+def raise_held() -> tuple[()]:
+    if _held and _is_main_thread():
+        FLAG[0] = False
+        raise _held.pop()
+    return ()
+
+
+@dataclass
+class Supervisor:
+    handlers: dict[type[BaseException], Location | None] = field(default_factory=dict)
+    """Where the program would catch each of the two exceptions, or clean up after it."""
+    holds_signals: bool = False
+    has_blind_loop: bool = False
+    """Whether a long loop does not poll, so that an exception may be held only for a while."""
+
+    def run(self, call: Callable[[], Any]) -> Any:
+        holds = self.holds_signals and _is_main_thread()
+        holder = _Holder(self.has_blind_loop) if holds else None
+        try:
+            return call()
+        except tuple(self.handlers) as error:
+            frames = traceback.walk_tb(error.__traceback__)
+            if any(frame.f_code is raise_at.__code__ for frame, _ in frames):
+                raise  # by the graph, so the handlers have had their turn
+            cls = next(cls for cls in self.handlers if isinstance(error, cls))
+            raise _REFUSALS[cls](
+                f"{cls.__name__} came where the graph could not run this statement's handlers.",
+                "move the `try` or `with` out of the static function.",
+                self.handlers[cls],
+            ) from error
+        finally:
+            if holder:
+                holder.release()
+
+
+class _Holder:
+    """Stands in for the signals' handlers until it is released."""
+
+    def __init__(self, is_impatient: bool) -> None:
+        self.is_impatient, self.is_overdue = is_impatient, False
+        self.timer: threading.Timer | None = None
+        found = ((number, _signal.getsignal(number)) for number in _SIGNALS)
+        self.handlers = {number: handler for number, handler in found if callable(handler)}
+        for number in self.handlers:
+            _signal.signal(number, self)
+
+    def __call__(self, number: int, frame: FrameType | None) -> None:
+        if self.is_overdue:
+            self.is_overdue = False
+            raise_held()
+            return
+        try:
+            self.handlers[number](number, frame)
+        except BaseException as error:
+            if _held or _is_in_plain_python(frame):  # a second Ctrl-C does not wait
+                _held.clear()
+                FLAG[0] = False
+                raise
+            _held.append(error.with_traceback(None))
+            FLAG[0] = True
+            if self.is_impatient and not self.timer:
+                self.timer = threading.Timer(PATIENCE, partial(self._insist, number))
+                self.timer.start()
+
+    def _insist(self, number: Any) -> None:
+        self.timer, self.is_overdue = None, True
+        _thread.interrupt_main(number)
+
+    def release(self) -> None:
+        """What no poll has taken is raised now, as if the signal had come a little later."""
+        try:
+            if timer := self.timer:
+                timer.cancel()
+                timer.join()
+        finally:
+            for number, handler in self.handlers.items():
+                if _signal.getsignal(number) is self:
+                    _signal.signal(number, handler)
+        raise_held()
+
+
+def _is_in_plain_python(frame: FrameType | None) -> bool:
+    """A call whose exception goes to the graph may take long, and can be stopped anywhere."""
+    while frame and frame.f_code not in (recipe.attempt.__code__, Supervisor.run.__code__):
+        frame = frame.f_back
+    return frame is not None and frame.f_code is recipe.attempt.__code__

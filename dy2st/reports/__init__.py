@@ -1,0 +1,1 @@
+"""What dy2st shows to a reader."""

@@ -1,0 +1,135 @@
+"""Where a graph looks for Ctrl-C and for lack of memory, so that handlers run and writes last."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from dy2st.graph import dims
+from dy2st.graph.ir import Block, Constant, Node, Value
+from dy2st.graph.ops import views
+from dy2st.graph.ops.control import FALSE, host, poll, select, undefined, while_
+from dy2st.graph.ops.elementwise import cast
+from dy2st.graph.types import BOOL, OBJECT
+from dy2st.program import interrupts, recipe
+from dy2st.program.recipe import HostCall
+from dy2st.trace.control.branches import AnyError, branch, is_caught
+from dy2st.trace.discoveries import SkipHandlers
+from dy2st.trace.exits import RecipeWriter
+from dy2st.trace.state import Checkpoint, Raised, current, user_location
+from dy2st.trace.values.kinds import Buffer, Opaque, exception
+
+QUICK_TRIPS, SMALL_ARRAY, SAFE_BYTES = 10**6, 4096, 2.0**28
+POLL = "a poll"
+
+
+class Polling:
+    def __init__(self) -> None:
+        self.supervisor = interrupts.Supervisor()
+        self.has_polled = False
+        """Whether the graph has a path for a rare error, which a trace could do without."""
+        self._protected_from: int | None = None
+        """How many loops stand around the outermost statement that would see an interrupt."""
+
+    def result(self) -> interrupts.Supervisor | None:
+        is_needed = self.supervisor.handlers or self.supervisor.holds_signals
+        return self.supervisor if is_needed and current().tailors() else None
+
+    @contextmanager
+    def protecting(self, classes: tuple[Any, ...] | None) -> Iterator[None]:
+        """Around the body of a `try` or `with`, which leaves no fork open."""
+        trace, outer = current(), self._protected_from
+
+        def catches(cls: type) -> bool:
+            return not trace.readers and (classes is None or issubclass(cls, classes))
+
+        sees_signals = catches(KeyboardInterrupt) or TimeoutError in (classes or ())
+        if sees_signals and outer is None:
+            self._protected_from = trace.loop_depth
+        start, location = trace.checkpoint(), user_location()
+        try:
+            yield
+        finally:
+            self._protected_from = outer
+        nodes = _nodes_since(start)
+        if sees_signals and any(map(_is_slow, nodes)):
+            self.supervisor.holds_signals |= not trace.knows(SkipHandlers())
+            if catches(KeyboardInterrupt):
+                self.supervisor.handlers.setdefault(KeyboardInterrupt, location)
+        if catches(MemoryError) and any(map(_is_large, nodes)):
+            self.supervisor.handlers.setdefault(MemoryError, location)
+
+    def end_trip(self, start: Checkpoint, limit: Value, going: Value) -> None:
+        trace, nodes = current(), _nodes_since(start)
+        is_slow, trips = any(map(_is_slow, nodes)), dims.greatest(limit.type.content)
+        if not is_slow and trips <= (QUICK_TRIPS if isinstance(limit, Constant) else dims.MAX_SIZE):
+            return
+        if self._protected_from is not None:
+            is_inner = trace.loop_depth > self._protected_from + 1
+            if is_inner and not is_slow and not isinstance(limit, Constant):
+                return  # the loop around it polls, so this one may stay vectorised
+        elif not (any(v.is_array for node in nodes for v in node.outputs) and _stores(start)):
+            self.supervisor.has_blind_loop = True
+            return
+        if self._may_poll():
+            self.supervisor.holds_signals = True
+            self._attempt(going & poll(flag=interrupts.FLAG), interrupts.raise_held)
+
+    def before_allocating(self, shape: Sequence[Value], dtype: np.dtype) -> None:
+        """Where a handler waits, NumPy is asked first for an array that may be too large."""
+        if is_caught(exception(MemoryError)):
+            sizes = (cast(size, float, python=True) for size in shape)
+            is_large = math.prod(sizes, start=Constant(float(dtype.itemsize))) > SAFE_BYTES
+            if is_large != FALSE and self._may_poll():
+                self._attempt(is_large, recipe.results_of, 0, np.empty, (tuple(shape), dtype), {})
+
+    def _may_poll(self) -> bool:
+        trace = current()  # a generator with readers runs ahead of the program
+        return not (trace.readers or trace.knows(SkipHandlers())) and trace.tailors()
+
+    def _attempt(self, test: Value, *call: Any) -> None:
+        self.has_polled = True
+        failed, error = attempt_if(test, POLL, *call)
+
+        def raising() -> None:
+            raise Raised(error)
+
+        branch(failed, raising, lambda: None)
+
+
+def attempt_if(test: Value, name: str, *call: Any) -> tuple[Value, Opaque]:
+    """Emit a call for the rare case, which returns nothing. Gives whether it raised, and what."""
+
+    def attempt() -> list[Value]:
+        writer = RecipeWriter(by_value=True)
+        action = HostCall(writer.apply(recipe.attempt, (), *call), name=name)
+        return host(*writer.operands, function=action, types=(BOOL, OBJECT))
+
+    failed, error = select(test, attempt, lambda: [FALSE, undefined(kind=OBJECT)], [BOOL, OBJECT])
+    return failed, Opaque(error, AnyError)
+
+
+def _nodes_since(start: Checkpoint) -> list[Node]:
+    first, *forks = current().builder.open_blocks[start.depth - 1 :]
+    blocks = Block(nodes=first.nodes[start.nodes :]), *forks
+    return [node for block in blocks for node in block.walk()]
+
+
+def _is_large(node: Node) -> bool:
+    made = node.inputs[1:2] if node.op is views.update else () if node.blocks else node.outputs
+    return any(v.is_array and (v.type.static_size or math.inf) > SMALL_ARRAY for v in made)
+
+
+def _is_slow(node: Node) -> bool:
+    return node.op in (while_, host) or _is_large(node)
+
+
+def _stores(start: Checkpoint) -> bool:
+    """Whether a write since then waits for the graph's exit. One to an array does not."""
+    trace = current()
+    boxes = (box for box, _ in trace.trail[start.trail :])
+    return any(box in trace.outside.initial and not isinstance(box, Buffer) for box in boxes)

@@ -1,0 +1,1 @@
+"""Branches, exceptions and loops, as blocks of the graph."""

@@ -1,0 +1,103 @@
+"""Traces one call: again and again, until an attempt discovers nothing new."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from dy2st.errors import ConversionError, Location
+from dy2st.graph import Graph
+from dy2st.graph.passes import optimised
+from dy2st.graph.verify import verify
+from dy2st.program import Program
+from dy2st.program.error_state import Policy
+from dy2st.program.recipe import Exit, Literal
+from dy2st.spec import InputSpec, check_arguments
+from dy2st.support.settings import deep_recursion
+from dy2st.trace import runtime
+from dy2st.trace.boundary.outside import Outside
+from dy2st.trace.boundary.sizes import History, Sizes
+from dy2st.trace.boundary.watching import watch
+from dy2st.trace.boundary.writes import secure_writes
+from dy2st.trace.control.branches import run_scope
+from dy2st.trace.discoveries import Discovery, SkipHandlers, Specialise, Unroll
+from dy2st.trace.exits import exit_with
+from dy2st.trace.state import MAX_STEPS, Retrace, Trace, active
+
+
+@dataclass
+class Request:
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    names: list[str]
+    """What to call each positional argument."""
+    specs: dict[str, InputSpec]
+    history: History
+    location: Location | None
+    policy: Policy | None
+    """The caller's, or None if the graph is for a tool."""
+
+
+def trace_call(request: Request) -> Program:
+    check_arguments(request.specs, dict(zip(request.names, request.args)) | request.kwargs)
+    discoveries: dict[Discovery, None] = {}
+    refusal = None
+    while True:
+        trace = Trace(discoveries, runtime)
+        token = active.set(trace)
+        try:
+            with deep_recursion(), trace.builder.active():
+                return _attempt(trace, request)
+        except Retrace:
+            continue
+        except ConversionError as error:
+            if trace.steps <= MAX_STEPS and trace.turns_to_twins():
+                continue
+            refusal = refusal or error
+            refusal.location = refusal.location or request.location
+            if trace.steps <= MAX_STEPS and _specialise_further(trace, error):
+                continue
+            if not trace.polling.has_polled:
+                raise refusal.with_traceback(None) from refusal.__cause__
+            discoveries, refusal = {SkipHandlers(): None}, None
+        finally:
+            active.reset(token)
+
+
+def _specialise_further(trace: Trace, refusal: ConversionError) -> bool:
+    """The last resorts before a refusal: unroll the loops that build lists, then fix the sizes."""
+    sizes = (Specialise(label, refusal.location) for label in sorted(trace.outside.sizes.guessed))
+    return trace.remember(*map(Unroll, trace.could_unroll)) or trace.remember(*sizes)
+
+
+def _attempt(trace: Trace, request: Request) -> Program:
+    watch(trace, request.policy)
+    outside = trace.outside = Outside(trace, Sizes(request.specs, request.history))
+    positional, named = (
+        outside.guard.path(kind, None, None, "the arguments") for kind in ("args", "kwargs")
+    )
+    positional.require("length", len(request.args))
+    named.require("keys", tuple(request.kwargs))
+    args = [
+        outside.child("item", positional, k, a, request.names[k]).lift()
+        for k, a in enumerate(request.args)
+    ]
+    kwargs = {k: outside.child("item", named, k, a, k).lift() for k, a in request.kwargs.items()}
+    name = getattr(request.function, "__name__", type(request.function).__name__)
+    function = outside.lift(request.function, outside.root(request.function, name))
+
+    outcome = run_scope(lambda: runtime.call(function, *args, **kwargs))
+    leaving, trace.body.results = (
+        exit_with(outcome[0], is_result=True) if outcome else (Exit(Literal(None)), [])
+    )
+    donated = secure_writes(outside)
+    trace.body.params = outside.inputs
+    trace.body.nodes[:0] = trace.prologue.nodes
+    graph = Graph(name, trace.body, donated)
+    verify(graph)
+    outside.sizes.remember()
+    notes = dict.fromkeys([*filter(None, (it.note() for it in trace.discoveries)), *trace.notes])
+    use = trace.polling.result(), trace.would_tailor
+    return Program(optimised(graph), outside.guard, leaving, list(notes), graph, *use)

@@ -1,1 +1,0 @@
-"""The parts of select-input: the forms in which values cross the border of a block."""

@@ -1,0 +1,1 @@
+"""Python's syntax and data model, on trace-time values."""

@@ -1,1 +1,0 @@
-"""Python's operators, built-ins and standard library, on trace-time values."""

@@ -1,0 +1,1 @@
+"""Trace-time values, and what is known of them."""
