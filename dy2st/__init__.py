@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from dy2st import export
     from dy2st.escapes import host_call, not_to_static
     from dy2st.function import to_static
+    from dy2st.library.registry import register
     from dy2st.saving import load, save
     from dy2st.spec import InputSpec
     from dy2st.transforms import (
@@ -44,6 +45,7 @@ __all__ = [
     "jvp",
     "load",
     "not_to_static",
+    "register",
     "save",
     "stop_gradient",
     "to_static",
@@ -65,6 +67,7 @@ _HOMES = {
     "jvp": "transforms",
     "load": "saving",
     "not_to_static": "escapes",
+    "register": "library.registry",
     "save": "saving",
     "stop_gradient": "transforms",
     "to_static": "function",

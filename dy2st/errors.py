@@ -57,6 +57,21 @@ class ConversionError(Exception):
         return f"{type(self).__name__}({str(self)!r})"
 
 
+class Obstacle(ConversionError):
+    """What one way of tracing cannot get past. It is a refusal only if no other way is left."""
+
+    def refusal(self) -> ConversionError:
+        return ConversionError(self.reason, self.fix, self.location, self.details)
+
+
+class NeedsConstants(Obstacle):
+    """A structure varies at run time, which it may not do once a loop is unrolled."""
+
+
+class NoGradient(Obstacle):
+    """An op has no gradient rule, which the twin of a function that is called back has."""
+
+
 class IntegerOverflow(ConversionError, OverflowError):
     """A Python `int` left the 64 bits that a graph gives it."""
 

@@ -31,11 +31,12 @@ def test_values(case, backend):
         (want, want_globals), (got, got_globals) = (
             run(case, k, f) for f in (case.function, static)
         )
-        if isinstance(got.error, dy2st.ConversionError):
-            if not case.may_refuse:
-                raise got.error
+        if k in case.refused:
+            assert isinstance(got.error, dy2st.ConversionError)
             assert got.error.location.file == sys.modules[case.function.__module__].__file__
-            return
+            continue
+        if isinstance(got.error, dy2st.ConversionError):
+            raise got.error
         assert not [*disagreements(want, got, case.lifted)]
         assert not [*differences(want_globals, got_globals, "globals")]
     assert static.cache_info().misses <= (1 if case.one_graph else len(case.calls))

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from dy2st.errors import ConversionError
+from dy2st.errors import ConversionError, NoGradient
 from dy2st.graph.builder import current
 from dy2st.graph.copying import Copier
 from dy2st.graph.ir import Block, Node, Value
@@ -56,4 +56,4 @@ def custom_results(node: Node) -> Sequence[Value]:
 def no_rule(node: Node) -> ConversionError:
     name = node.attrs.get("function", node.op.name)
     fix = "give it one with dy2st.custom_vjp, or pass its input through dy2st.stop_gradient."
-    return ConversionError(f"`{name}` has no gradient rule.", fix, node.location)
+    return NoGradient(f"`{name}` has no gradient rule.", fix, node.location)

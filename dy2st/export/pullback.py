@@ -10,6 +10,8 @@ import numpy as np
 from dy2st.support.trees import leaves_of, with_leaves
 from dy2st.transforms import grad
 
+TRACED = True
+
 
 def pullback(
     function: Callable[..., Any], call: Any, wanted: list[bool], cotangents: list[Any]

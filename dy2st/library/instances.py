@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from dy2st.errors import NeedsConstants
 from dy2st.program import recipe
 from dy2st.trace.boundary.outside import from_outside
 from dy2st.trace.calls import FALLBACKS, call
@@ -201,7 +202,7 @@ def _copied(value: Any, memo: dict[int, Any] | None) -> Any:
     memo[id(value)] = made
     content = made.get() if isinstance(made, Ref) else made
     if isinstance(content, Rows):
-        unsupported("A deep copy of a list whose length depends on the data")
+        unsupported("A deep copy of a list whose length depends on the data", cls=NeedsConstants)
     if isinstance(made, Ref | tuple) and (structure := structure_of(content)):
         content = structure.rebuild([_copied(part, memo) for part in structure.parts])
         if isinstance(made, tuple):

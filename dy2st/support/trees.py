@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+TRACED = True
+
 Place: TypeAlias = tuple[Any, ...]
 """The keys that lead from a tree's root to a leaf."""
 

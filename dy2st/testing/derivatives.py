@@ -13,6 +13,8 @@ from dy2st.function import StaticFunction
 from dy2st.support.trees import mapped
 from dy2st.testing.observing import as_graph, differences, observe, state_of
 
+TRACED = True
+
 
 def _mapped(function: Callable[[Any], Any], tree: Any) -> Any:
     """A function of each leaf, through the attributes of instances too."""

@@ -7,11 +7,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from dy2st.errors import ConversionError
+from dy2st.errors import ConversionError, NeedsConstants
 from dy2st.trace.concrete import NotConcrete, from_plain, to_plain
 from dy2st.trace.control.branches import split
 from dy2st.trace.functions import Unconverted
 from dy2st.trace.purity import is_pure, name_of
+from dy2st.trace.stand_ins import STAND_INS, stand_in_for
 from dy2st.trace.state import Box, NeedsSplit, current, refuse, user_location
 from dy2st.trace.values.kinds import (
     IMPLEMENTATIONS,
@@ -63,7 +64,11 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
             start.time < value.born < again
             for value in [tag, *(tag.node.inputs if tag.node else ())]
         ):
-            unsupported("This use of a value whose type depends on the data", "test it with `if`.")
+            unsupported(
+                "This use of a value whose type depends on the data",
+                "test it with `if`.",
+                cls=NeedsConstants,
+            )
     return split(tag, lambda: call(function, *args, **kwargs), options)
 
 
@@ -94,6 +99,11 @@ def _dispatch(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> A
         return _dispatch(
             pick(function.function), (*function.args, *args), dict(function.keywords) | kwargs
         )
+    original = function.original if isinstance(function, Unconverted) else function
+    if (registered := stand_in_for(original)) is not None:
+        outside = current().outside
+        table = outside.root(STAND_INS, "the stand-ins")
+        function = outside.child("lookup", table, original, registered, registered.__name__).lift()
     if isinstance(function, Unconverted):
         function = function.converted
     if is_traced_function(function):
@@ -116,7 +126,7 @@ def _dispatch(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> A
         reason = f"{what} cannot be converted with these arguments."
         details = (f"{type(error).__name__}: {error}".splitlines()[0][:200],)
         fix = "call it through dy2st.host_call."
-        raise ConversionError(reason, fix, user_location(), details) from error
+        raise NeedsConstants(reason, fix, user_location(), details) from error
 
 
 def _has_lifted(value: Any) -> bool:
@@ -147,6 +157,7 @@ def _call_traced(
         refuse(
             f"Calls nest more than {MAX_CALL_DEPTH} deep, as recursion on the data does.",
             "write it as a `while` loop.",
+            cls=NeedsConstants,
         )
     trace.call_depth += 1
     try:
@@ -173,5 +184,5 @@ def call_pure(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     try:
         plain_args, plain_values = to_plain((args, tuple(kwargs.values())), force=True)
     except NotConcrete:
-        unsupported(f"`{name}` on these arguments")
+        unsupported(f"`{name}` on these arguments", cls=NeedsConstants)
     return from_plain(run_at_trace_time(function, *plain_args, **dict(zip(kwargs, plain_values))))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from dy2st.errors import IntegerOverflow
+from dy2st.errors import IntegerOverflow, NeedsConstants
 from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops.control import Refusal, as_test, check
@@ -78,6 +78,7 @@ def concrete(value: Any, purpose: str = "here") -> Any:
     refuse(
         f"A value that depends on the data is needed as a constant {purpose}.",
         "branch on it with `if`, use an array in place of a container, or use dy2st.host_call.",
+        cls=NeedsConstants,
     )
 
 
@@ -205,5 +206,7 @@ def key_of(value: Any) -> Any:
         return to_plain(value, force=True)
     except NotConcrete:
         refuse(
-            f"A {class_of(value).__name__} cannot serve as a key here.", "use a string or a number."
+            f"A {class_of(value).__name__} cannot serve as a key here.",
+            "use a string or a number.",
+            cls=NeedsConstants,
         )

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from dy2st.errors import ConversionError, Location
+from dy2st.errors import ConversionError, Location, NeedsConstants, Obstacle
 from dy2st.graph import Graph
 from dy2st.graph.passes import optimised
 from dy2st.graph.verify import verify
@@ -43,7 +43,7 @@ class Request:
 def trace_call(request: Request) -> Program:
     check_arguments(request.specs, dict(zip(request.names, request.args)) | request.kwargs)
     discoveries: dict[Discovery, None] = {}
-    refusal = None
+    first: ConversionError | None = None
     while True:
         trace = Trace(discoveries, runtime)
         token = active.set(trace)
@@ -53,23 +53,33 @@ def trace_call(request: Request) -> Program:
         except Retrace:
             continue
         except ConversionError as error:
-            if trace.steps <= MAX_STEPS and trace.turns_to_twins():
+            if isinstance(error, Obstacle) and _turns_to_twins(trace):
                 continue
-            refusal = refusal or error
-            refusal.location = refusal.location or request.location
-            if trace.steps <= MAX_STEPS and _specialise_further(trace, error):
+            first = first or error
+            first.location = first.location or request.location
+            if trace.steps <= MAX_STEPS and (_unrolls(trace, error) or _fixes_sizes(trace, error)):
                 continue
             if not trace.polling.has_polled:
-                raise refusal.with_traceback(None) from refusal.__cause__
-            discoveries, refusal = {SkipHandlers(): None}, None
+                refusal = first.refusal() if isinstance(first, Obstacle) else first
+                raise refusal.with_traceback(None) from first.__cause__
+            discoveries, first = {SkipHandlers(): None}, None
         finally:
             active.reset(token)
 
 
-def _specialise_further(trace: Trace, refusal: ConversionError) -> bool:
-    """The last resorts before a refusal: unroll the loops that build lists, then fix the sizes."""
-    sizes = (Specialise(label, refusal.location) for label in sorted(trace.outside.sizes.guessed))
-    return trace.remember(*map(Unroll, trace.could_unroll)) or trace.remember(*sizes)
+def _turns_to_twins(trace: Trace) -> bool:
+    return trace.steps <= MAX_STEPS and trace.turns_to_twins()
+
+
+def _unrolls(trace: Trace, error: ConversionError) -> bool:
+    """The lists that these loops build then have a constant length."""
+    return isinstance(error, NeedsConstants) and trace.remember(*map(Unroll, trace.could_unroll))
+
+
+def _fixes_sizes(trace: Trace, error: ConversionError) -> bool:
+    """That a size will vary was only our guess, which must not cost the user a refusal."""
+    labels = sorted(trace.outside.sizes.guessed)
+    return trace.remember(*(Specialise(label, error.location) for label in labels))
 
 
 def _attempt(trace: Trace, request: Request) -> Program:

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from dy2st.errors import NeedsConstants
 from dy2st.graph.builder import Builder
 from dy2st.graph.ir import Block, Constant, Value
 from dy2st.graph.ops import views
@@ -177,7 +178,9 @@ class RecipeWriter:
             call = (value.function, *value.args), dict(value.keywords)
             return self.apply(recipe.invoke, functools.partial, *call)
         if isinstance(value, Box | Composite | GeneratorType):
-            unsupported("Handing a method or an iterator out of a static function")
+            unsupported(
+                "Handing a method or an iterator out of a static function", cls=NeedsConstants
+            )
         return Literal(recipe.Missing if value is UNBOUND or value is UNDEFINED else value)
 
     def closure(self, function: FunctionType) -> Recipe:

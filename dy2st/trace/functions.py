@@ -18,10 +18,11 @@ from dy2st.rewrite.source import class_name_of, definition_of
 from dy2st.rewrite.yields import PushYields, yields_as_calls
 from dy2st.support.settings import deep_recursion
 from dy2st.trace.discoveries import PushItems
-from dy2st.trace.libraries import MODELS
 from dy2st.trace.state import SCOPE, Box, current
 from dy2st.trace.values.kinds import Bound, unsupported
 
+_HIDDEN = ("dy2st.trace.", "dy2st.library.", "dy2st.support.", "numpy.")
+"""The modules whose frames no message shows."""
 _ORIGINAL = "__original__"
 _first_passes: list[type[FunctionPass]] = []
 _compiled: dict[tuple[CodeType, str, bool, bool], tuple[CodeType, str, str]] = {}
@@ -53,7 +54,7 @@ class Unconverted:
         original = self.original
         pushes = current().knows(PushItems(original.__code__))
         code, runtime, maker = _compile(original, inline_yield, pushes)
-        is_model = original.__globals__.get("__name__", "").startswith((MODELS, "numpy."))
+        is_model = original.__globals__.get("__name__", "").startswith(_HIDDEN)
         namespace: dict[str, Any] = {
             SCOPE: original.__globals__,
             _ORIGINAL: original.__code__,

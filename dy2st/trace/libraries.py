@@ -10,17 +10,10 @@ from typing import Any
 
 import numpy as np
 
-MODELS = "dy2st.trace.python.models"
 NO_VALUE = vars(np)["_NoValue"]
 """The default of those options that NumPy must tell from None."""
 
 _LIBRARIES = {"numpy", "scipy", "dy2st"}
-_TRACED_MODULES = {
-    "dy2st.testing.derivatives",
-    "dy2st.export.pullback",
-    "dy2st.support.trees",
-    MODELS,
-}
 _TRACED_FUNCTIONS: dict[Any, tuple[str, ...]] = {
     "functools": ("_lt_from", "_le_from", "_gt_from", "_ge_from"),  # what `total_ordering` adds
     "heapq": ("_siftup", "_siftdown"),
@@ -31,9 +24,15 @@ _STATELESS_BASES = ("object", "ABC", "Generic", "Protocol", "SimpleNamespace", "
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 
 
+def is_plain_module(module: str | None) -> bool:
+    """Whether one of our modules says, by `TRACED = True`, that it knows nothing of the tracer."""
+    is_ours = (module or "").startswith("dy2st.")
+    return is_ours and "TRACED" in vars(sys.modules[module or ""])
+
+
 @functools.cache
 def is_library(module: str | None) -> bool:
-    if module in _TRACED_MODULES:
+    if is_plain_module(module):
         return False
     top = (module or "").partition(".")[0]
     if top in _LIBRARIES:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from types import FrameType, ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
-from dy2st.errors import ConversionError, Location
+from dy2st.errors import ConversionError, Location, NeedsConstants
 from dy2st.graph.builder import Builder
 from dy2st.graph.dims import Dim, Symbol, clock
 from dy2st.graph.ir import Block, Value
@@ -96,7 +96,7 @@ class Untracked:
 
     def read(self) -> NoReturn:
         current().discover(*self.blame)
-        refuse(self.reason, self.fix)
+        refuse(self.reason, self.fix, cls=NeedsConstants)
 
 
 class Box:
@@ -301,6 +301,7 @@ class Trace:
             refuse(
                 f"Branches and loops that depend on the data nest more than {MAX_NESTING} deep.",
                 "write recursion as a `while` loop, and keep the body of a `try` short.",
+                cls=NeedsConstants,
             )
         counts = len(self.trail), depth, nodes, len(self.forks), len(self.notes), len(self.boxes)
         return Checkpoint(next(clock), *counts, self.facts)
@@ -311,6 +312,7 @@ class Trace:
             refuse(
                 "`.shape` is assigned in a branch or loop, to an array from before it.",
                 "write `a = a.reshape(...)`.",
+                cls=NeedsConstants,
             )
         writes = {box: box.content for box, _ in self.trail[checkpoint.trail :]}
         while len(self.trail) > checkpoint.trail:
@@ -363,5 +365,7 @@ def note(kind: str, text: str) -> None:
     current().notes.append(Note(user_location(), kind, text))
 
 
-def refuse(reason: str, fix: str = "", *details: str) -> NoReturn:
-    raise ConversionError(reason, fix, user_location(), details)
+def refuse(
+    reason: str, fix: str = "", *details: str, cls: type[ConversionError] = ConversionError
+) -> NoReturn:
+    raise cls(reason, fix, user_location(), details)

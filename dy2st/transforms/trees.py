@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from dy2st.errors import NeedsConstants
 from dy2st.graph.ir import Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.control import zeros_like
@@ -208,7 +209,11 @@ def filled(model: Any, values: Iterable[Value]) -> Any:
 
 def require_fixed_length(tree: Any, what: str) -> None:
     if any(isinstance(leaf, Value) for leaf in inexact_leaves(tree)):
-        refuse(f"{what} holds a list whose length depends on the data.", "np.stack it.")
+        refuse(
+            f"{what} holds a list whose length depends on the data.",
+            "np.stack it.",
+            cls=NeedsConstants,
+        )
 
 
 def with_shape(value: Value, model: Value) -> Value:

@@ -18,7 +18,8 @@ class Case:
     """One trace must serve all the calls."""
     lifted: bool = False
     """A scalar result may come back in a promoted type."""
-    may_refuse: bool = False
+    refused: tuple = ()
+    """The positions of the calls that are refused."""
     between: object = None
     """Called with k before call k, to set outside state."""
 

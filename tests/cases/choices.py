@@ -138,7 +138,7 @@ def dict_key_added_in_one_branch(x):
     return report, "worst" in report
 
 
-@case((vec(1, 2), 0), (vec(1, 2), 1), (vec(1, 2), 3), one_graph=True, may_refuse=True)
+@case((vec(1, 2), 0), (vec(1, 2), 1), (vec(1, 2), 3), one_graph=True, refused=(0, 1, 2))
 def tuple_nests_deeper_with_every_trip(x, n):
     chain = None
     for i in range(n):

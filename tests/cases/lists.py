@@ -130,7 +130,7 @@ def a_popped_array_is_changed_and_pushed_again(x, n):
     return total
 
 
-@case(*CALLS[1:], may_refuse=True)
+@case(*CALLS[1:], refused=(0, 1, 2))
 def one_array_in_every_row(x, n):
     rows = []
     for i in range(n):
@@ -141,7 +141,7 @@ def one_array_in_every_row(x, n):
     return rows
 
 
-@case(*CALLS[1:], may_refuse=True)
+@case(*CALLS[1:], refused=(0, 1, 2))
 def a_copy_of_a_list_shares_its_arrays(x, n):
     rows = [x * i for i in range(n)]
     others = rows[:]
@@ -150,7 +150,7 @@ def a_copy_of_a_list_shares_its_arrays(x, n):
     return rows
 
 
-@case(*CALLS[1:], may_refuse=True)
+@case(*CALLS[1:], refused=(0, 1, 2))
 def a_popped_array_is_still_in_a_copy(x, n):
     rows = [x * i for i in range(n)]
     others = rows.copy()
@@ -158,7 +158,7 @@ def a_popped_array_is_still_in_a_copy(x, n):
     return others
 
 
-@case(*CALLS[1:], may_refuse=True)
+@case(*CALLS[1:], refused=(0, 1, 2))
 def two_reads_of_one_row(x, n):
     rows = [x * i for i in range(n)]
     first, last = rows[0], rows[-1]
@@ -229,7 +229,7 @@ def an_item_is_in_a_list_even_if_it_is_unequal_to_itself(v):
     return v in [v], [v] == [v]
 
 
-@case((float("nan"),), (1.0,), may_refuse=True)
+@case((float("nan"),), (1.0,), refused=(0,))
 def another_nan_is_not_in_a_list(v):
     return v + 0 in [v]
 
@@ -246,7 +246,7 @@ def a_row_is_filled_in_an_inner_loop(x, n):
     return table
 
 
-@case(*CALLS[1:], may_refuse=True)
+@case(*CALLS[1:], refused=(0, 1, 2))
 def a_row_moves_before_it_is_written(x, n):
     rows = [x * i for i in range(n)]
     row = rows[0]

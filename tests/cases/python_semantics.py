@@ -159,7 +159,6 @@ def explicit_raise_caught_in_the_same_function(x):
     (np.array([[2.0, 0.0], [0.0, 4.0]]),),
     (np.array([[1.0, 2.0], [2.0, 4.0]]),),
     one_graph=True,
-    may_refuse=True,
 )
 def library_error_caught_at_run_time(m):
     try:
@@ -243,7 +242,7 @@ def unused_read_still_checks_its_index(x, i):
     return x.sum()
 
 
-@case((3,), (0,), (50,), one_graph=True, may_refuse=True)
+@case((3,), (0,), (50,), one_graph=True, refused=(2,))
 def builtin_int_outgrows_64_bits(n):
     value = 1
     for _ in range(n):
@@ -368,7 +367,7 @@ def recursion_bounded_by_a_shape(x):
     return pairwise_total(x)
 
 
-@case((12, 18), (7, 0), (34, 21), one_graph=True, may_refuse=True)
+@case((12, 18), (7, 0), (34, 21), one_graph=True, refused=(0, 1, 2))
 def recursion_bounded_by_the_data(a, b):
     if b == 0:
         return a
@@ -381,7 +380,7 @@ def halvings(level):
         level = level / 2
 
 
-@case((0.5,), (1.5,), (20.0,), one_graph=True, may_refuse=True)
+@case((0.5,), (1.5,), (20.0,), one_graph=True)
 def generator_function_with_a_data_dependent_end(level):
     total = 0.0
     for value in halvings(level):
@@ -389,7 +388,7 @@ def generator_function_with_a_data_dependent_end(level):
     return total
 
 
-@case((np.array([1, 2, 1]),), (np.array([5, 5, 5]),), one_graph=True, may_refuse=True)
+@case((np.array([1, 2, 1]),), (np.array([5, 5, 5]),), one_graph=True, refused=(0, 1))
 def dict_keyed_by_array_values(labels):
     counts = {}
     for label in labels:
@@ -397,7 +396,7 @@ def dict_keyed_by_array_values(labels):
     return counts
 
 
-@case((vec(1, 2),), (vec(-1, 2),), one_graph=True, may_refuse=True)
+@case((vec(1, 2),), (vec(-1, 2),), one_graph=True, refused=(0, 1))
 def eval_reads_a_local_set_in_a_branch(x):
     scale = 2.0
     if x[0] < 0:
@@ -414,19 +413,19 @@ def set_default_log(k):
     append_to_default.__defaults__[0][:] = [0.0] * k
 
 
-@case((vec(1, 2),), (vec(1, 2),), (vec(-1, 2),), between=set_default_log, may_refuse=True)
+@case((vec(1, 2),), (vec(1, 2),), (vec(-1, 2),), between=set_default_log)
 def mutable_default_grows_in_a_branch(x):
     if x[0] > 0:
         append_to_default(x[0])
     return append_to_default(x[1])
 
 
-@case((4.0,), (-4.0,), one_graph=True, may_refuse=True)
+@case((4.0,), (-4.0,), one_graph=True, refused=(1,))
 def builtin_power_turns_complex(t):
     return t**0.5
 
 
-@case((vec(3, 1, 2),), (vec(1, 2, 3),), one_graph=True, may_refuse=True)
+@case((vec(3, 1, 2),), (vec(1, 2, 3),), one_graph=True)
 def names_sorted_by_array_values(scores):
     names = ["red", "green", "blue"]
     return sorted(names, key=lambda name: scores[names.index(name)])
@@ -470,13 +469,13 @@ def enumerate_over_an_endless_generator(limit):
             return k
 
 
-@case((np.arange(1.0, 4),), may_refuse=True)
+@case((np.arange(1.0, 4),), refused=(0,))
 def two_generators_zipped_while_their_array_changes(a):
     for first, second in zip((item + 1 for item in a), (item * 2 for item in a)):
         a[-1] += first + second
 
 
-@case((np.arange(1.0, 4),), may_refuse=True)
+@case((np.arange(1.0, 4),), refused=(0,))
 def a_generator_that_would_raise_past_the_end_of_a_zip(a):
     return [p * q for p, q in zip((item for item in a[:1]), (1 / float(3 - item) for item in a))]
 
@@ -486,7 +485,7 @@ def two_generators_zipped(a):
     return sum(p * q for p, q in zip((item + 1 for item in a), (item * 2 for item in a)))
 
 
-@case((1.0,), may_refuse=True)
+@case((1.0,), refused=(0,))
 def keys_replaced_in_a_loop_over_a_dict(x):
     table = {"a": x, "b": 2.0}
     for key in table:
@@ -525,13 +524,13 @@ def zip_longest_reads_each_item_in_its_turn(a):
     return pairs
 
 
-@case((np.arange(4.0).reshape(2, 2),), may_refuse=True)
+@case((np.arange(4.0).reshape(2, 2),), refused=(0,))
 def flat_is_an_iterator(m):
     flat = m.flat
     return sum(flat), list(flat), flat[1], sum(flat)
 
 
-@case((np.ones(2), 1.0), (np.ones(2), -1.0), may_refuse=True)
+@case((np.ones(2), 1.0), (np.ones(2), -1.0), refused=(0, 1))
 def identity_of_a_merged_view(a, t):
     first = second = a[::-1]
     if t > 0:
@@ -539,11 +538,11 @@ def identity_of_a_merged_view(a, t):
     return first is second
 
 
-@case((1.0, 1), (np.nan, -1), (np.nan, 1), may_refuse=True)
+@case((1.0, 1), (np.nan, -1), (np.nan, 1), refused=(2,))
 def nan_in_a_list_is_found_by_identity(t, k):
     return (t if k > 0 else 1.0) in [t]
 
 
-@case((np.arange(4), np.uint64(2)), (np.arange(4), np.uint64(2**64 - 1)), may_refuse=True)
+@case((np.arange(4), np.uint64(2)), (np.arange(4), np.uint64(2**64 - 1)), refused=(1,))
 def an_unsigned_index_does_not_wrap(a, k):
     return a[:k]

@@ -150,7 +150,7 @@ def empty_arrays_pass_through(m):
     return total, m.sum(), (m > 0).all(), m.T @ m
 
 
-@case((vec(1, 2), 0), (vec(1, 2), 1), (vec(1, 2), 3), one_graph=True, may_refuse=True)
+@case((vec(1, 2), 0), (vec(1, 2), 1), (vec(1, 2), 3), one_graph=True, refused=(0, 1, 2))
 def rank_grows_with_every_trip(x, n):
     for _ in range(n):
         x = np.stack([x, -x])

@@ -47,7 +47,7 @@ def assert_same(plain, loaded, *args):
 
 def test_every_case_in_a_fresh_process(tmp_path):
     jobs, wanted, unsaved = [], [], set()
-    cases = [case for case in all_cases() if not case.may_refuse]
+    cases = [case for case in all_cases() if not case.refused]
     for case in cases:
         for k, call in list(enumerate(case.calls))[0 if EVERY_CALL else -1 :]:
             if case.between:

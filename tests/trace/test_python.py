@@ -23,7 +23,7 @@ from dy2st.testing import was_lifted
 from dy2st.testing.observing import disagreements, observe
 
 INPUTS = [np.array(values) for values in ([3.0, -1.0, 2.0, 0.5], [-2.0, 0.0, 4.0, -2.0])]
-EXACT, MAY_REFUSE = [], []
+EXACT, REFUSED = [], []
 
 
 def exact(function):
@@ -31,8 +31,8 @@ def exact(function):
     return function
 
 
-def exact_or_refused(function):
-    MAY_REFUSE.append(function)
+def refused(function):
+    REFUSED.append(function)
     return function
 
 
@@ -544,7 +544,7 @@ def zero_to_a_complex_power(x):
     return complex(x[1], 0) ** 1j
 
 
-@exact_or_refused
+@refused
 def compares_with_a_fraction(x):
     return float(x[3]) == HALF
 
@@ -552,7 +552,7 @@ def compares_with_a_fraction(x):
 HALF = Fraction(1, 2)
 
 
-@exact_or_refused
+@refused
 def local_class(x):
     class Box:
         value = x[0]
@@ -560,7 +560,7 @@ def local_class(x):
     return Box.value
 
 
-@exact_or_refused
+@refused
 def generator_with_cleanup(x):
     def numbers():
         try:
@@ -571,7 +571,7 @@ def generator_with_cleanup(x):
     return list(numbers())
 
 
-@exact_or_refused
+@refused
 def return_in_finally(x):
     try:
         return 1 / float(x[1])
@@ -580,7 +580,7 @@ def return_in_finally(x):
             return 0.0  # noqa: B012
 
 
-@exact_or_refused
+@refused
 def generator_with_short_circuit(x):
     def walk():
         yield x[0] > 0 and (yield 1)
@@ -588,7 +588,7 @@ def generator_with_short_circuit(x):
     return list(walk())
 
 
-@exact_or_refused
+@exact
 def dict_changes_while_iterated(x):
     table = {"a": x[0]}
     for key in table:
@@ -597,7 +597,7 @@ def dict_changes_while_iterated(x):
     return table
 
 
-@exact_or_refused
+@exact
 def set_order(x):
     members = {8, 0, 16}
     members.add(24)
@@ -605,7 +605,7 @@ def set_order(x):
     return [x[0] * k for k in members]
 
 
-@exact_or_refused
+@exact
 def library_error_under_try(x):
     try:
         return np.linalg.inv(np.diag(x))
@@ -613,7 +613,7 @@ def library_error_under_try(x):
         return None
 
 
-@exact_or_refused
+@exact
 def overflow_under_try(x):
     try:
         return math.exp(300 * x[0]), int(x[0] * np.inf)
@@ -621,7 +621,7 @@ def overflow_under_try(x):
         return None
 
 
-@exact_or_refused
+@refused
 def handler_classes_are_read_late(x):
     kind = KeyError
     try:
@@ -631,7 +631,7 @@ def handler_classes_are_read_late(x):
         return "caught"
 
 
-@exact_or_refused
+@refused
 def unreached_handler_names_nothing(x):
     try:
         return x[0]
@@ -639,7 +639,7 @@ def unreached_handler_names_nothing(x):
         return None
 
 
-@exact_or_refused
+@exact
 def nan_in_a_list(x):
     value = float(x[0] * np.nan)
     return value in [value], [value] == [value]
@@ -661,10 +661,9 @@ def test_matches_plain_python(function, backend):
     compare(function, backend)
 
 
-@pytest.mark.parametrize("function", MAY_REFUSE)
-def test_matches_or_refuses_briefly(function):
-    try:
+@pytest.mark.parametrize("function", REFUSED)
+def test_is_refused_briefly(function):
+    with pytest.raises(dy2st.ConversionError) as refusal:
         compare(function, "numpy")
-    except dy2st.ConversionError as refusal:
-        assert refusal.location.file == __file__
-        assert len(str(refusal).splitlines()) <= 10
+    assert refusal.value.location.file == __file__
+    assert len(str(refusal.value).splitlines()) <= 10

@@ -325,12 +325,8 @@ def folded_column(m):
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_column_is_never_taken_to_be_contiguous(function, sign):
     m = sign * np.ones((4, 3))
-    try:
-        got = dy2st.to_static(function, backend="numpy")(m.copy())
-    except dy2st.ConversionError as refusal:
-        assert "another name" in refusal.reason
-    else:
-        assert got == function(m)
+    with pytest.raises(dy2st.ConversionError, match="another name"):
+        dy2st.to_static(function, backend="numpy")(m)
 
 
 def test_a_transform_can_return_what_is_a_view_on_one_path():

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from dy2st.errors import ConversionError
+from dy2st.errors import ConversionError, Obstacle
 from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import views
@@ -146,10 +146,10 @@ def _refuse_unless_by_value(function: Any, named: dict[str, Any], slots: Sequenc
     sees_layout = function is np.ndarray.view or letters & {"A", "F", "K"}
     if sees_layout and any(isinstance(a, Array) and order_of(a) is None for a in slots):
         what = f"`{name_of(function)}` on an array that may not be contiguous"
-        unsupported(what, "copy it first.")
+        unsupported(what, "copy it first.", Obstacle)
     for name, option in named.items():
         if name.startswith("overwrite") and option is not False:
-            unsupported(f"The option `{name}`", "leave it out.")
+            unsupported(f"The option `{name}`", "leave it out.", Obstacle)
 
 
 def _planned(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Callback, Any]:
@@ -178,11 +178,11 @@ def _refuse_unless_apart(callback: Callback, slots: Sequence[Any]) -> None:
     """A write to one copy does not show in another."""
     for target in (slots[k] for k in callback.written):
         if not isinstance(target, Array):
-            unsupported(f"`{callback.__name__}`, which writes to an array in a list,")
+            unsupported(f"`{callback.__name__}`, which writes to an array in a list,", cls=Obstacle)
         others = (other for other in slots if not is_same_array(target, other))
         if not is_ufunc(callback.function) and any(may_overlap(a, target) for a in others):
             what = f"`{callback.__name__}`, whose output may overlap another argument,"
-            unsupported(what, "give it a copy of that argument.")
+            unsupported(what, "give it a copy of that argument.", Obstacle)
 
 
 def call_back(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -232,7 +232,7 @@ def _emit(callback: Callback, slots: Sequence[Any]) -> Any:
     def type_of(leaf: Leaf) -> ArrayType:
         dtype = leaf.dtype.newbyteorder("=")
         if dtype not in DTYPES or leaf.cls not in (np.ndarray, dtype.type, *PYTHON_DTYPES):
-            unsupported(f"`{callback.__name__}`, which gives {leaf},", STATE_THE_TYPE)
+            unsupported(f"`{callback.__name__}`, which gives {leaf},", STATE_THE_TYPE, Obstacle)
         sizes = shape or tuple(dims.unknown_size() for _ in range(leaf.rank))
         return ArrayType(dtype, sizes, leaf.cls in PYTHON_DTYPES)
 
@@ -258,9 +258,11 @@ def _array_for(callback: Callback, position: int, value: Value, handles: Sequenc
     if leaf.base is None:
         array = Array.standing_in(value, None)
     elif not isinstance(base := handles[leaf.base], Array):
-        unsupported(f"`{callback.__name__}`, which gives a view of an array in a list,")
+        unsupported(
+            f"`{callback.__name__}`, which gives a view of an array in a list,", cls=Obstacle
+        )
     elif leaf.base >= len(slots):
-        unsupported(f"`{callback.__name__}`, whose results share memory,")
+        unsupported(f"`{callback.__name__}`, whose results share memory,", cls=Obstacle)
     else:
         others = snapshot((*slots[: leaf.base], *slots[leaf.base + 1 :]))
         array = perhaps_view(value, base, Viewer(callback, leaf.base, position), *others)

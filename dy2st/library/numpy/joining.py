@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from dy2st.errors import NeedsConstants
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.axes import expanded, flattened, length, moved, placed, sliced, with_length
@@ -103,7 +104,7 @@ def _join(
         raise NotImplementedError  # NumPy reads each part after it has written those before
     if (rows := growing_rows(arrays)) is not None:
         if isinstance(rows.element, Either):
-            unsupported("Joining a list whose items differ in type")
+            unsupported("Joining a list whose items differ in type", cls=NeedsConstants)
         whole, order = _joined_rows(rows, prepare, axis), None
     else:
         parts = _parts(arrays, "concatenate")

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from dy2st.errors import NeedsConstants
 from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import views
@@ -174,7 +175,7 @@ def stacked_rows(rows: Rows, dtype: Any = None) -> Value:
     if mixed.is_mixed(rows.examples()[0]):
         return _stacked_numbers(rows, dtype)
     if isinstance(rows.element, forms.Either):
-        unsupported("Making an array of a list whose items differ in type")
+        unsupported("Making an array of a list whose items differ in type", cls=NeedsConstants)
     require(rows.length > 0, ValueError, "need at least one array to stack")
     first = value_of(rows.get(Constant(0)))
     table = Array.holding(views.zeros(first.dtype, [rows.length, *views.shape_of(first)]))

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from dy2st.errors import ConversionError
+from dy2st.errors import ConversionError, NeedsConstants
 from dy2st.graph import dims
 from dy2st.graph.ir import Block, Constant, Value
 from dy2st.graph.ops.control import FALSE, TRUE, UNLIMITED, check, emit_loop, loop_block
@@ -172,6 +172,7 @@ def _refuse_endless_change(layouts: list[forms.Layout], arms: list[Arm]) -> None
                 "append each piece to a list, and call np.stack after the loop.",
                 f"before the loop: {name} is {describe(arms[0].content(box))}",
                 f"after one trip:  {name} is {describe(arms[2].content(box))}",
+                cls=NeedsConstants,
             )
 
 
@@ -190,6 +191,7 @@ def _nested() -> Iterator[None]:
         refuse(
             f"Loops nest more than {MAX_LOOP_DEPTH} deep.",
             "write recursion as a `while` loop, or run one loop over several indices.",
+            cls=NeedsConstants,
         )
     trace.loop_depth += 1
     try:
@@ -236,14 +238,14 @@ def while_loop(test: Callable[[], Value], body: Thunk) -> None:
         trace.remember(KeepAsLoop(site))
     try:
         as_graph_loop(known(test()))
-    except ConversionError as refusal:
+    except NeedsConstants as obstacle:
         if not stayed_plain:
             raise
         trace.rollback(start)
         try:
             unrolled()
         except ConversionError:
-            raise refusal from None
+            raise obstacle from None
 
 
 def limit_unrolling(trips: int) -> None:
@@ -304,7 +306,7 @@ def counted_loop(count: Value, trip: Callable[[Any], None], stopped: Callable[[]
         except NeedsUnrolling as need:
             if need.index not in index_symbols:
                 raise
-        except ConversionError:
+        except NeedsConstants:
             if not index_symbols:
                 raise
         trace.rollback(start)

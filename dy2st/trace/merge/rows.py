@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from dy2st.errors import NeedsConstants
 from dy2st.graph import dims
 from dy2st.graph.builder import Builder
 from dy2st.graph.ir import Block, Constant, Value
@@ -38,7 +39,9 @@ def _cell_shapes(element: Form) -> Iterator[Shape]:
     """The shape of one row of each column."""
     for shape in element.shapes():
         if not isinstance(shape, Shape):
-            unsupported("A list of library objects whose length depends on the data")
+            unsupported(
+                "A list of library objects whose length depends on the data", cls=NeedsConstants
+            )
         yield shape
         yield from (Shape(INT) for size in shape.sizes if is_padded(size))
 

@@ -20,6 +20,7 @@ from dataclasses import dataclass, replace
 from types import FunctionType
 from typing import Any
 
+from dy2st.errors import NeedsConstants
 from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.types import OBJECT
@@ -110,7 +111,11 @@ class Merge:
         if not samples or self.is_unchanged(samples):
             return Same(samples[0].value if samples else UNDEFINED)
         if place.depth > MAX_DEPTH:
-            refuse(f"{place.name} holds itself, or nests too deeply.", "keep its items in a list.")
+            refuse(
+                f"{place.name} holds itself, or nests too deeply.",
+                "keep its items in a list.",
+                cls=NeedsConstants,
+            )
         every = [option for sample in given for option in sample.options()]
         options = [option for option in every if option.value is not UNDEFINED]
         kinds = forms.Kinds(self.lifted(options, place), self.handles(options, place))
@@ -282,6 +287,7 @@ def _report_choice(examples: list[Any], place: Place) -> None:
             f"{place.name} can be more than {MAX_OPTIONS} different kinds of value here.",
             "give it one type on every path.",
             f"it is {describe(examples[0])}, or {describe(examples[-1])}, and so on",
+            cls=NeedsConstants,
         )
     if not place.is_origin:
         note("choice", f"{place.name} is {' or '.join(map(describe, examples))}")

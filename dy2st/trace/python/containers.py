@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from dy2st.errors import NeedsConstants
 from dy2st.graph.dims import symbols_of
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops.control import TRUE
@@ -160,7 +161,9 @@ def _edit(container: Ref, method: Callable[..., Any], *args: Any) -> Any:
     """Apply a method that only moves items about to a real container, and keep what it leaves."""
     content = container.get()
     if isinstance(content, Rows):
-        unsupported(f"`{method.__name__}` on a list whose length depends on the data")
+        unsupported(
+            f"`{method.__name__}` on a list whose length depends on the data", cls=NeedsConstants
+        )
     real = dict(content) if isinstance(content, dict) else container.cls(content.items)
     result = run_at_trace_time(method, real, *args)
     container.mutate(real if isinstance(real, dict) else items_of(container.cls, real))

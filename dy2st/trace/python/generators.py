@@ -11,6 +11,7 @@ from itertools import count
 from types import GeneratorType
 from typing import Any
 
+from dy2st.errors import NeedsConstants
 from dy2st.graph.ir import Constant
 from dy2st.trace.control import loops
 from dy2st.trace.functions import push_instead
@@ -28,6 +29,7 @@ def plain_truth(value: Any) -> bool:
         refuse(
             "Whether this generator yields depends on the data.",
             "keep each `yield` a statement of its own, outside `try` and `with`.",
+            cls=NeedsConstants,
         )
     return test.data
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from dy2st.errors import NeedsConstants
 from dy2st.graph.ir import Block, Constant, Node, Value
 from dy2st.graph.ops.control import FALSE, TRUE, UNLIMITED, Loop, while_
 from dy2st.graph.ops.elementwise import equal, logical_not, not_equal, where
@@ -173,7 +174,10 @@ def _content_items(container: Ref) -> Indexed:
     def check(start: Value, before: Any) -> None:
         require(equal(length(), start), RuntimeError, _CHANGED[container.cls])
         if container.cls is not deque and _members(container.get()) != _members(before):
-            unsupported(f"Replacing the keys of a {container.cls.__name__} in a loop over it")
+            unsupported(
+                f"Replacing the keys of a {container.cls.__name__} in a loop over it",
+                cls=NeedsConstants,
+            )
 
     checks = (partial(check, length(), container.get()),) if container.cls in _CHANGED else ()
     plain = not isinstance(container.get(), Rows)
@@ -232,9 +236,9 @@ def _drained(generator: Any) -> Indexed:
     written = (box for box, _ in trace.trail[start.trail :] if box not in (counter, items))
     has_callback = any(note.kind == "callback" for note in trace.notes[start.notes :])
     if has_callback or any(box.born < start.time for box in written):
-        unsupported("Interleaving a generator that has effects", fix)
+        unsupported("Interleaving a generator that has effects", fix, cls=NeedsConstants)
     if any(map(_never_ends, Block(nodes=trace.builder.block.nodes[start.nodes :]).walk())):
-        unsupported("Interleaving an endless generator", fix)
+        unsupported("Interleaving an endless generator", fix, cls=NeedsConstants)
     refuse_unless(is_option(error, None), "A generator raised ahead of its consumer.", fix)
     if items.content is UNDEFINED:
         raise Unreachable
@@ -242,7 +246,9 @@ def _drained(generator: Any) -> Indexed:
 
     def get(index: Value) -> Any:
         if any(box.content is not content for box, content in contents.items()):
-            unsupported("Changing what a generator reads, between its items,", fix)
+            unsupported(
+                "Changing what a generator reads, between its items,", fix, cls=NeedsConstants
+            )
         return drained.get(index)
 
     return replace(drained, get=get)
@@ -258,7 +264,11 @@ def pulled(generator: Any) -> Iterator[Any]:
     while True:
         box, steps = generators[generator]
         if box.content != steps:
-            refuse("How far this generator runs depends on the data.", "make a list of it first.")
+            refuse(
+                "How far this generator runs depends on the data.",
+                "make a list of it first.",
+                cls=NeedsConstants,
+            )
         box.set(steps + 1)
         generators[generator] = box, steps + 1
         with current().in_iterator(is_generator=True):

@@ -11,6 +11,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+TRACED = True
+
 Emit = Callable[[Any], bool]
 
 _NAMES_INITIAL = sys.version_info >= (3, 14)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from dy2st.errors import NeedsConstants
 from dy2st.graph.ops.elementwise import logical_not
 from dy2st.graph.types import BOOL, PYTHON_DTYPES
 from dy2st.trace.calls import call, call_pure
@@ -140,7 +141,7 @@ def by_users_method(name: str, reflected: str, left: Any, right: Any) -> Any:
             other = call(call(getattr, other, "item"))  # NumPy hands the object a built-in
         result = call(method, other)
         if isinstance(result, Choice) and any(o is NotImplemented for o in result.options):
-            unsupported("An operator that is implemented for only some data")
+            unsupported("An operator that is implemented for only some data", cls=NeedsConstants)
         if result is not NotImplemented:
             return _negated(result) if negate else result
     return NotImplemented
@@ -268,13 +269,17 @@ def identical(left: Any, right: Any) -> Any:
         return left is right
     if isinstance(left, Scalar) or isinstance(right, Scalar):
         if class_of(left) not in (bool, np.bool_):
-            unsupported("`is` between numbers", "use ==.")
+            unsupported("`is` between numbers", "use ==.", cls=NeedsConstants)
         return wrap(truth(OPERATIONS["=="](left, right)))
     if isinstance(left, Array | Ref):
         first, second = box_of(left), box_of(right)
         may_be_one = first is second and any(getattr(it, "is_merged", 0) for it in (left, right))
         if may_be_one and not (left.is_whole or right.is_whole):  # type: ignore[union-attr]
-            unsupported("`is` between views that depend on the data", "keep a flag instead.")
+            unsupported(
+                "`is` between views that depend on the data",
+                "keep a flag instead.",
+                cls=NeedsConstants,
+            )
         if second in first.aliases:
             Untracked(
                 "Whether these are one object depends on the data.",
@@ -287,7 +292,9 @@ def identical(left: Any, right: Any) -> Any:
         return wrap(call_host(operator.is_, (left, right), {}, [BOOL])[0])
     if any(isinstance(side, Opaque | Composite | tuple | str) for side in (left, right)):
         if not (isinstance(left, str) and isinstance(right, str) and left != right):
-            unsupported(f"`is` between two {class_of(left).__name__} objects", "use ==.")
+            unsupported(
+                f"`is` between two {class_of(left).__name__} objects", "use ==.", cls=NeedsConstants
+            )
     return False
 
 

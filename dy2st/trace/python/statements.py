@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from dy2st.errors import NeedsConstants
 from dy2st.graph.ir import Constant
 from dy2st.graph.types import BOOL, OBJECT
 from dy2st.program import recipe
@@ -108,7 +109,9 @@ def _message(error: BaseException) -> str:
 
 def _holds(test: Any) -> bool:
     if not isinstance(outcome := truth(test), Constant):
-        unsupported("A pattern whose keys or class depend on the data", "use `if`.")
+        unsupported(
+            "A pattern whose keys or class depend on the data", "use `if`.", cls=NeedsConstants
+        )
     return outcome.data
 
 

@@ -11,7 +11,7 @@ from weakref import WeakSet
 
 import numpy as np
 
-from dy2st.errors import integer_overflow
+from dy2st.errors import ConversionError, integer_overflow
 from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import views
@@ -428,8 +428,9 @@ def describe(value: Any) -> str:
     return repr(value) if value is None or isinstance(value, str) else type(value).__name__
 
 
-def unsupported(what: str, fix: str = "") -> NoReturn:
+def unsupported(what: str, fix: str = "", cls: type[ConversionError] = ConversionError) -> NoReturn:
     refuse(
         f"{what} cannot be converted.",
         fix or "move it out of the static function, or call it through dy2st.host_call.",
+        cls=cls,
     )

@@ -47,6 +47,17 @@ RESULTS = """
     M[[0, 1]]
     M[np.array(1)]
 """
+DEPEND_ON_SIZES = [
+    *(
+        "M.T.reshape(-1)",
+        "M[:, ::2].reshape(-1)",
+        "M[::2].reshape(-1)",
+        "M[:, 0].ravel()",
+        "M[::-1].ravel()",
+    ),
+    *("np.ascontiguousarray(M.T)", "np.ascontiguousarray(M[0, ::2])", "np.asfortranarray(M[:1])"),
+]
+"""Each is a view for some sizes and a copy for others."""
 
 
 def outcomes(line, symbolic=False):
@@ -60,8 +71,11 @@ def outcomes(line, symbolic=False):
 def test_a_write_reaches_the_source_as_in_numpy(expression):
     line = f"z = {expression}; z[...] = 7; M"
     assert not list(disagreements(*outcomes(line), lifted=False))
-    want, got = outcomes(line, symbolic=True)  # here the strides may be unknown
-    assert isinstance(got.error, dy2st.ConversionError) or not list(disagreements(want, got, False))
+    want, got = outcomes(line, symbolic=True)
+    if expression in DEPEND_ON_SIZES:
+        assert isinstance(got.error, dy2st.ConversionError)
+    else:
+        assert not list(disagreements(want, got, False))
 
 
 @pytest.mark.parametrize(
