@@ -1,6 +1,6 @@
 """Writes the constants and polynomials of the native back end's elementary functions.
 
-python tools/derive_coefficients.py > dy2st/backends/native/coefficients.h
+python tools/derive_coefficients.py > dy2st/backends/native/runtime/coefficients.h
 """
 
 from collections.abc import Callable, Iterator

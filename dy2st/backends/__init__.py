@@ -30,7 +30,7 @@ def preparing(backend: str) -> Iterator[None]:
     if backend == "numpy":
         yield
         return
-    from dy2st.backends.native.toolchain import CompilerError, runtime
+    from dy2st.backends.native.toolchain.compiler import CompilerError, runtime
 
     with contextlib.suppress(CompilerError):
         runtime.start()

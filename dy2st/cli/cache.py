@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from dy2st.backends.native import cache
+from dy2st.backends.native.toolchain import cache
 from dy2st.cli.console import emit
 from dy2st.reports.explain import counted
 

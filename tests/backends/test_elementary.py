@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import dy2st
-from dy2st.backends.native import toolchain
+from dy2st.backends.native.toolchain import compiler
 
 UNARY = "exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin arccos arctan".split()
 UNARY += "sinh cosh tanh arcsinh arccosh arctanh".split()
@@ -139,7 +139,7 @@ def test_the_powers_that_numpy_takes_for_a_root_and_a_quotient():
 def test_the_coefficients_are_those_that_the_script_derives():
     with mpmath.workprec(53):  # which the script raises
         script = runpy.run_path(Path(__file__).parents[2] / "tools" / "derive_coefficients.py")
-        assert script["header"]() + "\n" == (toolchain.HERE / "coefficients.h").read_text()
+        assert script["header"]() + "\n" == (compiler.RUNTIME / "coefficients.h").read_text()
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 
 import dy2st
-from dy2st.backends.native import cache
+from dy2st.backends.native.toolchain import cache
 from dy2st.support import settings
 
 PRELUDE = """

@@ -8,7 +8,7 @@ import pytest
 
 import dy2st
 from dy2st.backends import native
-from dy2st.backends.native import code
+from dy2st.backends.native.c import code
 from dy2st.testing import differences
 from tests.library.numpy.table import BINARY, BITWISE, UNARY
 

@@ -8,7 +8,7 @@ from unittest import mock
 import numpy as np
 
 import dy2st
-from dy2st.backends.native import code
+from dy2st.backends.native.c import code
 from dy2st.testing import was_lifted
 from dy2st.testing.observing import disagreements, observe
 from tests.fuzz.checked_run import run_checking_types

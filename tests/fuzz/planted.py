@@ -7,7 +7,7 @@ import sys
 from dataclasses import replace
 from unittest import mock
 
-from dy2st.backends.native import elements
+from dy2st.backends.native.c import elements
 from dy2st.graph.ops import control
 from dy2st.trace import state
 from dy2st.trace.merge import joint_types, select_input

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dy2st.backends import Executable
-from dy2st.backends.native import toolchain
-from dy2st.backends.native.coverage import has_c_form
-from dy2st.backends.native.program import ProgramWriter
-from dy2st.backends.native.toolchain import CompilerError
+from dy2st.backends.native.c.program import ProgramWriter
+from dy2st.backends.native.schedule.coverage import has_c_form
+from dy2st.backends.native.toolchain import compiler
+from dy2st.backends.native.toolchain.compiler import CompilerError
 from dy2st.graph import Graph
 
 __all__ = ["CompilerError", "build", "c_source", "has_c_form"]
@@ -17,7 +17,7 @@ def c_source(graph: Graph) -> str:
 
 
 def build(graph: Graph) -> Executable:
-    toolchain.runtime.start()
+    compiler.runtime.start()
     writer = ProgramWriter(graph)
-    address = toolchain.entry_point(writer.source)
-    return toolchain.runtime.load().Program(address, *writer.description())
+    address = compiler.entry_point(writer.source)
+    return compiler.runtime.load().Program(address, *writer.description())

@@ -6,7 +6,7 @@ from array import array
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from dy2st.backends.native.toolchain import runtime
+from dy2st.backends.native.toolchain.compiler import runtime
 from dy2st.program import error_state, recipe
 from dy2st.program.guard import Guard, Path, access_function, check_function
 

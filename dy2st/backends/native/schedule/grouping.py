@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
-from dy2st.backends.native.coverage import has_c_form
-from dy2st.backends.native.elements import cone
-from dy2st.backends.native.fusion import is_pointwise
+from dy2st.backends.native.schedule.coverage import has_c_form
+from dy2st.backends.native.schedule.fusion import cone, is_pointwise
 from dy2st.graph.ir import Block, Node, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.control import undefined

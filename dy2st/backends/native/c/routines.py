@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from dy2st.backends.native.code import Place, held_as, is_small
-from dy2st.backends.native.coverage import FACTORISATIONS
-from dy2st.backends.native.elements import address
-from dy2st.backends.native.kernels import assignment
-from dy2st.backends.native.lapack import factorise
-from dy2st.backends.native.products import matmul
+from dy2st.backends.native.c.code import Place, held_as
+from dy2st.backends.native.c.elements import address
+from dy2st.backends.native.c.kernels import assignment
+from dy2st.backends.native.c.lapack import factorise
+from dy2st.backends.native.c.products import matmul
 from dy2st.backends.native.scalars import c_type, template
+from dy2st.backends.native.schedule.coverage import FACTORISATIONS, is_small
 from dy2st.graph.ir import Node
 
 if TYPE_CHECKING:
-    from dy2st.backends.native.program import ProgramWriter
+    from dy2st.backends.native.c.program import ProgramWriter
 
 
 def scatter(writer: ProgramWriter, node: Node) -> None:

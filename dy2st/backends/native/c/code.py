@@ -9,21 +9,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from dy2st.backends.native.functions import Function, Part, Variable
+from dy2st.backends.native.c.functions import Function, Part, Variable
 from dy2st.backends.native.scalars import c_type, element_type, literal, word_field
+from dy2st.backends.native.schedule.coverage import is_small
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.types import ArrayType, StackType, Type
 
-MAX_SMALL_SIZE = 64
-"""An array of at most this many elements, known at compile time, lives on the C stack."""
 MAX_LINES = 2000
 """A longer block is cut into functions, since a compiler takes quadratic time over one."""
 KERNEL_PARAMETERS = "dy_context *ctx, const dy_word *args, int64_t low, int64_t high, int64_t chunk"
-
-
-def is_small(kind: Type) -> bool:
-    size = kind.static_size if isinstance(kind, ArrayType) and kind.shape else None
-    return size is not None and size <= MAX_SMALL_SIZE
 
 
 def held_as(kind: Type) -> str:

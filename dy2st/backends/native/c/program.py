@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from dy2st.backends.native import fusion, grouping, parallel
-from dy2st.backends.native.code import Code, Place, Term, held_as, is_small
-from dy2st.backends.native.control import STATEMENTS
-from dy2st.backends.native.coverage import has_c_form
-from dy2st.backends.native.elements import address, window_index
-from dy2st.backends.native.kernels import PARALLEL_WORK, LoopNest, assignment, element_of
-from dy2st.backends.native.reductions import LANES
-from dy2st.backends.native.routines import ROUTINES
+from dy2st.backends.native.c.code import Code, Place, Term, held_as
+from dy2st.backends.native.c.control import STATEMENTS
+from dy2st.backends.native.c.elements import address, window_index
+from dy2st.backends.native.c.kernels import LoopNest, assignment, element_of
+from dy2st.backends.native.c.reductions import LANES
+from dy2st.backends.native.c.routines import ROUTINES
 from dy2st.backends.native.scalars import FIRST_LOOPS, OVERFLOW_TESTS, node_template, word_field
-from dy2st.backends.native.selection import select_by_pointer
+from dy2st.backends.native.schedule import fusion, grouping, parallel
+from dy2st.backends.native.schedule.coverage import PARALLEL_WORK, has_c_form, is_small
+from dy2st.backends.native.schedule.selection import select_by_pointer
 from dy2st.errors import Location, integer_overflow, raise_at
 from dy2st.graph import Graph
 from dy2st.graph.ir import Block, Node, Value

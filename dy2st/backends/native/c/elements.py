@@ -6,9 +6,10 @@ import re
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from dy2st.backends.native.code import Code, offset
+from dy2st.backends.native.c.code import Code, offset
 from dy2st.backends.native.scalars import c_type, doubt_template, element_type, node_template
-from dy2st.backends.native.selection import is_selection
+from dy2st.backends.native.schedule.fusion import cone
+from dy2st.backends.native.schedule.selection import is_selection
 from dy2st.graph.ir import Node, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.indexing import gather
@@ -120,18 +121,6 @@ class Elements:
             index.append(self.named("int64_t", f"{flat} % {size}"))
             flat = self.named("int64_t", f"{flat} / {size}")
         return (flat, *index[::-1])
-
-
-def cone(values: Sequence[Value], computed: set[Node]) -> list[Node]:
-    """The nodes that are computed in order to read some values."""
-    found: dict[Node, None] = {}
-    pending = list(values)
-    while pending:
-        node = pending.pop().node
-        if node is not None and node in computed and node not in found:
-            found[node] = None
-            pending += node.inputs
-    return list(found)
 
 
 def reads_flat(value: Value, computed: set[Node]) -> bool:

@@ -5,27 +5,24 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from dy2st.backends.native.code import MAX_SMALL_SIZE, Code, product
-from dy2st.backends.native.elements import (
+from dy2st.backends.native.c.code import Code, product
+from dy2st.backends.native.c.elements import (
     Elements,
     Flat,
     Index,
     address,
     broadcast_index,
-    cone,
     reads_flat,
     window_index,
 )
-from dy2st.backends.native.functions import Variable
-from dy2st.backends.native.fusion import cost_of, is_slow
-from dy2st.backends.native.reductions import LANES, SHORT, Nest, Reduction
+from dy2st.backends.native.c.functions import Variable
+from dy2st.backends.native.c.reductions import LANES, SHORT, Nest, Reduction
 from dy2st.backends.native.scalars import template
+from dy2st.backends.native.schedule.coverage import MAX_SMALL_SIZE, PARALLEL_WORK
+from dy2st.backends.native.schedule.fusion import cone, cost_of, is_slow
 from dy2st.graph.ir import Constant, Node, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.reductions import reduce
-
-PARALLEL_WORK = 400_000
-"""Less work than this is done before threads could agree on it."""
 
 
 class LoopNest:

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.linalg import _umath_linalg
 
-from dy2st.backends.native.code import Code, Term, product
-from dy2st.backends.native.coverage import is_small_system
+from dy2st.backends.native.c.code import Code, Term, product
+from dy2st.backends.native.schedule.coverage import is_small_system
 from dy2st.graph.ir import Node, Value
 from dy2st.graph.types import ArrayType
 
 if TYPE_CHECKING:
-    from dy2st.backends.native.program import ProgramWriter
+    from dy2st.backends.native.c.program import ProgramWriter
 
 
 def _gufunc(node: Node) -> np.ufunc:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
-from dy2st.backends.native.coverage import has_c_form, is_tiled, keeps_rows
 from dy2st.backends.native.scalars import ELEMENTARY
-from dy2st.backends.native.selection import is_selection
+from dy2st.backends.native.schedule.coverage import has_c_form, is_tiled, keeps_rows
+from dy2st.backends.native.schedule.selection import is_selection
 from dy2st.graph import Graph
 from dy2st.graph.ir import Block, Constant, Node, Value
 from dy2st.graph.ops import views
@@ -155,3 +156,15 @@ def _suits_product(node: Node, product: Node) -> bool:
     window = views.window_of(node)
     repeats = any(axis >= node.output.rank - 2 for axis in window.repeated_axes)
     return not repeats and all(step == Constant(1) for step in window.steps)
+
+
+def cone(values: Sequence[Value], computed: set[Node]) -> list[Node]:
+    """The nodes that are computed in order to read some values."""
+    found: dict[Node, None] = {}
+    pending = list(values)
+    while pending:
+        node = pending.pop().node
+        if node is not None and node in computed and node not in found:
+            found[node] = None
+            pending += node.inputs
+    return list(found)

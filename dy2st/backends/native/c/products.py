@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dy2st.backends.native.code import Code, product
-from dy2st.backends.native.coverage import (
+from dy2st.backends.native.c.code import Code, product
+from dy2st.backends.native.c.elements import address, window_index
+from dy2st.backends.native.scalars import c_type
+from dy2st.backends.native.schedule.coverage import (
     MAX_TILED,
     MAX_UNROLLED,
     VECTOR_BYTES,
@@ -17,13 +19,11 @@ from dy2st.backends.native.coverage import (
     keeps_rows,
     multiplications,
 )
-from dy2st.backends.native.elements import address, window_index
-from dy2st.backends.native.scalars import c_type
 from dy2st.graph.ir import Node, Value
 from dy2st.graph.ops import views
 
 if TYPE_CHECKING:
-    from dy2st.backends.native.program import ProgramWriter
+    from dy2st.backends.native.c.program import ProgramWriter
 
 TILE_VECTORS = 12
 

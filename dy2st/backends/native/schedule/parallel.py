@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from dy2st.backends.native.code import is_small
-from dy2st.backends.native.coverage import FACTORISATIONS, has_c_form, is_small_system
-from dy2st.backends.native.fusion import cost_of, size_of
-from dy2st.backends.native.kernels import PARALLEL_WORK
+from dy2st.backends.native.schedule.coverage import (
+    FACTORISATIONS,
+    PARALLEL_WORK,
+    has_c_form,
+    is_small,
+    is_small_system,
+)
+from dy2st.backends.native.schedule.fusion import cost_of, size_of
 from dy2st.graph.ir import Block, Node, Value, is_constant
 from dy2st.graph.ops import views
 from dy2st.graph.ops.control import Loop, if_, while_

@@ -24,12 +24,12 @@ from typing import Any
 import numpy as np
 from numpy._core._multiarray_umath import __cpu_features__
 
-from dy2st.backends.native import cache as disk
+from dy2st.backends.native.toolchain import cache as disk
 
 log = logging.getLogger("dy2st")
 
-HERE = Path(__file__).parent
-SHARED = ["-shared", "-fPIC", "-pipe", "-w", f"-I{HERE}"]
+RUNTIME = Path(__file__).parents[1] / "runtime"
+SHARED = ["-shared", "-fPIC", "-pipe", "-w", f"-I{RUNTIME}"]
 # No contraction and no fast math: either could flip a comparison that plain NumPy decides.
 GRAPH_FLAGS = [
     *("-O2", "-march=native", "-fopenmp-simd", "-fwrapv", "-ffp-contract=off", "-fno-math-errno"),
@@ -56,7 +56,7 @@ def _compiler() -> list[str]:
 @cache
 def _environment() -> str:
     """All that a library depends on, besides its source and its command."""
-    sources = [path.read_text() for path in sorted(HERE.glob("*.[ch]"))]
+    sources = [path.read_text() for path in sorted(RUNTIME.glob("*.[ch]"))]
     features = [name for name, present in __cpu_features__.items() if present]
     processor = ""
     if (listing := Path("/proc/cpuinfo")).exists():  # -march=native uses more than NumPy knows of

@@ -6,6 +6,7 @@ from dy2st.backends.native.scalars import node_template, template
 from dy2st.graph.ir import Node
 from dy2st.graph.ops import views
 from dy2st.graph.ops.elementwise import Elementwise
+from dy2st.graph.types import ArrayType, Type
 
 MAX_INLINE_SYSTEM = 24
 VECTOR_BYTES = 32
@@ -62,3 +63,16 @@ def keeps_rows(view: Node) -> bool:
         and window.axes.count(last) == 1
         and window.steps[-1] == views.ONE
     )
+
+
+PARALLEL_WORK = 400_000
+"""Less work than this is done before threads could agree on it."""
+
+
+MAX_SMALL_SIZE = 64
+"""An array of at most this many elements, known at compile time, lives on the C stack."""
+
+
+def is_small(kind: Type) -> bool:
+    size = kind.static_size if isinstance(kind, ArrayType) and kind.shape else None
+    return size is not None and size <= MAX_SMALL_SIZE

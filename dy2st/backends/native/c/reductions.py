@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from dy2st.backends.native.code import Code, offset, product
-from dy2st.backends.native.functions import Variable
+from dy2st.backends.native.c.code import Code, offset, product
+from dy2st.backends.native.c.functions import Variable
 from dy2st.backends.native.scalars import c_type, identity_of, template
 from dy2st.graph.ir import Node
 

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from dy2st.backends.native.code import Code, held_as, is_small
-from dy2st.backends.native.parallel import work_of
+from dy2st.backends.native.c.code import Code, held_as
+from dy2st.backends.native.schedule.coverage import is_small
+from dy2st.backends.native.schedule.parallel import work_of
 from dy2st.graph import dims
 from dy2st.graph.ir import Node, Value, is_constant
 from dy2st.graph.ops.control import Loop, while_
 
 if TYPE_CHECKING:
-    from dy2st.backends.native.program import ProgramWriter
+    from dy2st.backends.native.c.program import ProgramWriter
 
 QUICK_TRIPS = 10**7
 

@@ -1,0 +1,1 @@
+"""Writes a scheduled graph as C."""

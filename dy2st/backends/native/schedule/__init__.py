@@ -1,0 +1,1 @@
+"""Decides what gets memory, which loops run as one, and which are shared between threads."""

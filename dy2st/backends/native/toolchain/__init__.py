@@ -1,0 +1,1 @@
+"""Compiles C, keeps what it has compiled, and loads it."""
