@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks import workloads
 from dy2st.errors import IntegerOverflow
-from dy2st.support.trees import map_leaves
+from dy2st.support.trees import map_places
 
 WORKLOADS = {
     module.name: import_module(f"{workloads.__name__}.{module.name}")
@@ -17,7 +17,7 @@ WORKLOADS = {
 
 def leaves(tree):
     found = {}
-    map_leaves(lambda leaf, at: found.update({at: leaf}), tree)
+    map_places(lambda leaf, at: found.update({at: leaf}), tree)
     return found
 
 

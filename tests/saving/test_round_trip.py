@@ -10,7 +10,7 @@ import pytest
 
 import dy2st
 from dy2st.graph.ir import OPS
-from dy2st.saving.reader import SAVED_OPS
+from dy2st.saving.reader import can_be_saved
 from dy2st.testing.observing import disagreements, observe
 from tests.cases import all_cases
 from tests.saving.models import VERSION_1, arguments, decay, settle, steered
@@ -72,7 +72,7 @@ def test_every_case_in_a_fresh_process(tmp_path):
 
 
 def test_the_format_has_every_primitive():
-    assert set(OPS) - SAVED_OPS == {"host"}
+    assert {name for name, op in OPS.items() if not can_be_saved(op)} == {"host"}
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
