@@ -10,10 +10,11 @@ from typing import Any
 from dy2st.errors import ConversionError, NeedsConstants
 from dy2st.trace.concrete import NotConcrete, from_plain, to_plain
 from dy2st.trace.control.branches import split
+from dy2st.trace.control.callees import call_traced
 from dy2st.trace.functions import Unconverted
 from dy2st.trace.purity import is_pure, name_of
 from dy2st.trace.stand_ins import STAND_INS, stand_in_for
-from dy2st.trace.state import Box, NeedsSplit, current, refuse, user_location
+from dy2st.trace.state import NeedsSplit, current, refuse, user_location
 from dy2st.trace.values.kinds import (
     IMPLEMENTATIONS,
     TAKE_CHOICES,
@@ -33,7 +34,6 @@ from dy2st.trace.values.kinds import (
 )
 from dy2st.trace.values.structure import is_traced_function, parts_of
 
-MAX_CALL_DEPTH = 120
 _OURS = ("dy2st.trace.", "dy2st.library.")
 
 FALLBACKS: list[Callable[[Any], Callable[..., Any] | None]] = []
@@ -107,7 +107,7 @@ def _dispatch(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> A
     if isinstance(function, Unconverted):
         function = function.converted
     if is_traced_function(function):
-        return _call_traced(function, args, kwargs)
+        return call_traced(function, args, kwargs)
     stand_in = _stand_in(function)
     try:
         if stand_in in SHORTCUTS and not kwargs and current().watcher.is_idle:
@@ -147,30 +147,6 @@ def _stand_in(function: Any) -> Callable[..., Any]:
     if isinstance(function, Opaque | Ref):
         unsupported(f"Calling a {function.cls.__name__}")
     return partial(call_pure, function)
-
-
-def _call_traced(
-    function: types.FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> Any:
-    trace = current()
-    if trace.call_depth >= MAX_CALL_DEPTH:
-        refuse(
-            f"Calls nest more than {MAX_CALL_DEPTH} deep, as recursion on the data does.",
-            "write it as a `while` loop.",
-            cls=NeedsConstants,
-        )
-    trace.call_depth += 1
-    try:
-        result = function(*args, **kwargs)
-    except TypeError as error:
-        if error.__traceback__ and error.__traceback__.tb_next is None:
-            fail(TypeError, *error.args)  # the arguments do not fit the parameters
-        raise
-    finally:
-        trace.call_depth -= 1
-    if isinstance(result, types.GeneratorType) and result not in trace.generators:
-        trace.generators[result] = Box(0), 0
-    return result
 
 
 def call_pure(function: Any, /, *args: Any, **kwargs: Any) -> Any:
