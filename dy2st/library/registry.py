@@ -28,6 +28,11 @@ def register(function: Callable[..., Any], /) -> Callable[[StandIn], StandIn]:
     return decorate
 
 
+def call_original(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """For a stand-in: leave a case to the pure function itself, which is then called back."""
+    return function(*args, **kwargs)
+
+
 def register_later(theirs: str, ours: str) -> None:
     """Import a module of stand-ins once the program has imported the one that they are for."""
     PENDING[theirs] = ours

@@ -136,10 +136,10 @@ def _has_lifted(value: Any) -> bool:
 
 
 def _stand_in(function: Any) -> Callable[..., Any]:
-    if isinstance(function, types.FunctionType) and function.__module__.startswith(_OURS):
-        return function
     if type(function).__hash__ is not None and function in IMPLEMENTATIONS:
         return IMPLEMENTATIONS[function]
+    if isinstance(function, types.FunctionType) and function.__module__.startswith(_OURS):
+        return function
     if found := next(filter(None, (offer(function) for offer in FALLBACKS)), None):
         return found
     if not IMPLEMENTATIONS[callable](function):

@@ -34,6 +34,7 @@ from dy2st.library.numpy.lending import (
 from dy2st.library.numpy.operands import joint_sizes, letter_of, value_of
 from dy2st.library.numpy.sharing import is_same_array, may_overlap, perhaps_view
 from dy2st.library.numpy.twins import numpy_source, twin_or
+from dy2st.library.registry import call_original
 from dy2st.program import recipe
 from dy2st.support.settings import no_warnings
 from dy2st.support.trees import leaves_of, mapped
@@ -49,6 +50,7 @@ from dy2st.trace.values.byte_order import swap
 from dy2st.trace.values.kinds import (
     Array,
     Deferred,
+    implements,
     new_dict,
     new_list,
     pick,
@@ -185,6 +187,7 @@ def _refuse_unless_apart(callback: Callback, slots: Sequence[Any]) -> None:
             unsupported(what, "give it a copy of that argument.", Obstacle)
 
 
+@implements(call_original)
 def call_back(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if function in _WRITE_FIRST and args and not isinstance(args[0], Array):
         return _call_back(function, *args, **kwargs)  # for NumPy's error

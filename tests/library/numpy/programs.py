@@ -29,11 +29,15 @@ def parameters_of(*lines):
 
 
 @functools.cache
-def function_of(line):
-    """The tracer reads a function's source, so the line gets a file name."""
+def function_of(line, module=None):
+    """The tracer reads a function's source, so the line gets a file name.
+
+    It may use the names of `module`.
+    """
     *statements, last = map(ast.unparse, ast.parse(line).body)
     body = [*statements, f"return {last}"]
-    return define(f"def row({', '.join(parameters_of(line))}):\n    " + "\n    ".join(body))
+    source = f"def row({', '.join(parameters_of(line))}):\n    " + "\n    ".join(body)
+    return define(source, **(vars(module) if module else {}))
 
 
 def parts_of(line):
@@ -44,9 +48,9 @@ def parts_of(line):
     return [line]
 
 
-def together(lines, returning="{}"):
+def together(lines, returning="{}", module=None):
     """One function that runs many lines, each on its own copies, so that they compile as one."""
-    functions = {f"line{number}": function_of(line) for number, line in enumerate(lines)}
+    functions = {f"line{number}": function_of(line, module) for number, line in enumerate(lines)}
     calls = (
         f"{name}({', '.join(f'{p}.copy()' if SHAPES[p] else p for p in parameters_of(line))}),"
         for name, line in zip(functions, lines)

@@ -1,0 +1,14 @@
+"""SciPy's functions, as plain Python. Each module loads once the program has imported its subject.
+
+A stand-in honours every option that it accepts. It leaves any other to `call_original`.
+"""
+
+from dy2st.library.registry import register_later
+
+SUBPACKAGES = {
+    "scipy.optimize": "optimize",
+}
+"""For each part of SciPy, our module of stand-ins."""
+
+for _theirs, _ours in SUBPACKAGES.items():
+    register_later(_theirs, f"{__name__}.{_ours}")
