@@ -255,7 +255,7 @@ def _original(value: Any) -> Any:
     """A function that is being differentiated is given stand-ins for its arguments."""
     if isinstance(value, Ref) or (isinstance(value, Array) and value.is_whole):
         box = box_of(value)
-        return _original(box.stands_for) if isinstance(box, Box) and box.stands_for else value
+        return _original(box.stands_for) if box.stands_for is not None else value
     return value
 
 
