@@ -293,7 +293,7 @@ class RecipeWriter:
         return recipe.Table(self.leaf(rows.length), columns, positions, item)
 
     def store(self, box: Box) -> Apply:
-        target, content, before = self.original(box), Box.get(box), self.outside.initial[box]
+        target, content, before = self.original(box), box.peek(), self.outside.initial[box]
         if isinstance(box, Buffer):
             content = self.content(content, box)
             return self.apply(recipe.store_array, target, content, *_as_it_came(box))

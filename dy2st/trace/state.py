@@ -125,6 +125,10 @@ class Box:
     def get(self) -> Any:
         for reads in current().readers:
             reads.add(self)
+        return self.peek()
+
+    def peek(self) -> Any:
+        """The content, for a use that is no read by the program."""
         return self.content.read() if isinstance(self.content, Untracked) else self.content
 
     def set(self, content: Any) -> None:

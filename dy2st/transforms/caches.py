@@ -53,7 +53,8 @@ def _linked(cached: Any, instance: Ref, name: str, inputs: list[Value]) -> Any:
 
     arm = run_arm(block := Block(), computed)
     fresh = () if arm.outcome is None or arm.outcome[0] is UNDEFINED else arm.outcome[0]
-    if not active_values(block, inputs, fresh):
+    so_far = Block(nodes=[*current().builder.block.nodes, *block.nodes])  # they share nodes
+    if not active_values(so_far, inputs, fresh):
         return cached
     fix = f"`del` the attribute `{name}` before the call, or make it a plain `property`."
     if any(node.op is host for node in block.walk()):

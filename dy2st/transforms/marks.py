@@ -16,7 +16,7 @@ from dy2st.trace.calls import call
 from dy2st.trace.control.branches import proceed, run_arm, run_scope
 from dy2st.trace.exits import snapshot
 from dy2st.trace.merge import forms
-from dy2st.trace.state import UNDEFINED, NeedsSplit, current
+from dy2st.trace.state import UNDEFINED, NeedsSplit, Untracked, current
 from dy2st.trace.values.kinds import Array, Ref, pick
 from dy2st.transforms import trees
 from dy2st.transforms.arguments import run_watching, share
@@ -124,7 +124,12 @@ def _trace_rule(node: Node, rule: Any, definition: Definition, result: Any, args
             arm = run_arm(block, gradients)
     finally:
         trace.catchers = catchers
-    if any(box.born < start.time and new is not box.content for box, new in arm.writes.items()):
+    outer = [
+        new for box, new in arm.writes.items() if box.born < start.time and new is not box.content
+    ]
+    # A host call may change what an earlier one was given, which the next attempt has it check.
+    trace.discover(*(why for new in outer if isinstance(new, Untracked) for why in new.blame))
+    if outer:
         reason = f"The backward rule of `{definition.name}` writes to an object outside itself."
         raise definition.refusal(reason, "let it compute its result and nothing else.")
     with trace.builder.inside(block):

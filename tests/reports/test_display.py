@@ -54,7 +54,6 @@ def test_explain_puts_each_decision_at_its_line():
         ("specialised", "ones = np.ones((1,) * rank)"),
         ("unrolled", "for position in range(20):"),
         ("callback", "print(weight)"),
-        ("callback", "return np.linalg.eigh(np.outer(x, x))[0], label, ones"),
     }
 
 

@@ -404,3 +404,15 @@ def test_bad_options_are_type_errors():
         grad(cubes, argnums="x")
     with pytest.raises(TypeError, match="grad needs a callable, not float"):
         grad(1.0)
+
+
+def test_a_nested_gradient_of_a_function_that_writes_its_argument_and_may_raise():
+    def cubed(x):
+        x *= 2
+        if x[0] < 0:
+            raise ValueError("negative")
+        return np.sum(x**3)
+
+    x = vec(1, 2)
+    same(grad(lambda z: grad(cubed)(z).sum())(x), vec(48, 96))
+    same(x, vec(2, 4))

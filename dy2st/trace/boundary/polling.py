@@ -34,10 +34,20 @@ class Polling:
         """Whether the graph has a path for a rare error, which a trace could do without."""
         self._protected_from: int | None = None
         """How many loops stand around the outermost statement that would see an interrupt."""
+        self._is_suspended = False
 
     def result(self) -> interrupts.Supervisor | None:
         is_needed = self.supervisor.handlers or self.supervisor.holds_signals
         return self.supervisor if is_needed and current().tailors() else None
+
+    @contextmanager
+    def suspended(self) -> Iterator[None]:
+        """Around a generator that runs ahead of the program."""
+        outer, self._is_suspended = self._is_suspended, True
+        try:
+            yield
+        finally:
+            self._is_suspended = outer
 
     @contextmanager
     def protecting(self, classes: tuple[Any, ...] | None) -> Iterator[None]:
@@ -45,7 +55,7 @@ class Polling:
         trace, outer = current(), self._protected_from
 
         def catches(cls: type) -> bool:
-            return not trace.readers and (classes is None or issubclass(cls, classes))
+            return not self._is_suspended and (classes is None or issubclass(cls, classes))
 
         sees_signals = catches(KeyboardInterrupt) or TimeoutError in (classes or ())
         if sees_signals and outer is None:
@@ -88,8 +98,8 @@ class Polling:
                 self._attempt(is_large, recipe.results_of, 0, np.empty, (tuple(shape), dtype), {})
 
     def _may_poll(self) -> bool:
-        trace = current()  # a generator with readers runs ahead of the program
-        return not (trace.readers or trace.knows(SkipHandlers())) and trace.tailors()
+        trace = current()
+        return not (self._is_suspended or trace.knows(SkipHandlers())) and trace.tailors()
 
     def _attempt(self, test: Value, *call: Any) -> None:
         self.has_polled = True

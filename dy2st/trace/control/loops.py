@@ -13,6 +13,7 @@ from dy2st.graph import dims
 from dy2st.graph.ir import Block, Constant, Value
 from dy2st.graph.ops.control import FALSE, TRUE, UNLIMITED, check, emit_loop, loop_block
 from dy2st.graph.ops.elementwise import logical_not
+from dy2st.graph.passes.dataflow import reachable
 from dy2st.trace.control.branches import (
     Local,
     Thunk,
@@ -68,7 +69,8 @@ def _refuse_to_wait(is_endless: Value, body: Block) -> None:
     """Outside state is read once for each call, so a loop cannot see another thread change it."""
     trace = current()
     may_raise = any(node.op is check and not node.attrs["implicit"] for node in body.walk())
-    if may_raise or trace.catchers or not any(map(_is_data, trace.outside.initial.values())):
+    has_flag = _reads_array(is_endless) or any(map(_is_data, trace.outside.initial.values()))
+    if may_raise or trace.catchers or not has_flag:
         return
     refuse_unless(
         logical_not(is_endless),
@@ -77,10 +79,17 @@ def _refuse_to_wait(is_endless: Value, body: Block) -> None:
     )
 
 
+def _reads_array(test: Value) -> bool:
+    nodes = (node for block in current().builder.open_blocks for node in block.nodes)
+    inputs = {value: node.inputs for node in nodes for value in node.outputs}
+    sources = reachable([test], inputs)
+    return any(value.is_array or (value.node and value.node.blocks) for value in sources)
+
+
 def _is_data(content: Any) -> bool:
-    """Whether an outside box has been read, and holds more than a module or a function."""
+    """Whether an outside box has been read, and holds more than a module, function or array."""
     if not isinstance(content, Lazy):
-        return not callable(content)
+        return not (callable(content) or isinstance(content, Value))
     return any(is_number(it) or isinstance(it, str | enum.Enum | None) for it in content.lifted)
 
 

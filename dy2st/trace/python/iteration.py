@@ -230,7 +230,7 @@ def _drained(generator: Any) -> Indexed:
     """Runs a generator ahead of its consumer, and refuses wherever that could be noticed."""
     trace, items, fix = current(), Local("the items", UNDEFINED), "loop over it directly."
     start, (counter, _) = trace.checkpoint(), trace.generators.get(generator, (generator, 0))
-    with trace.noting_reads() as reads:
+    with trace.noting_reads() as reads, trace.polling.suspended():
         error = attempt(lambda: items.set(collect(generator)), None)
     older = {box for box in reads if box.born < start.time and box is not counter}
     written = (box for box, _ in trace.trail[start.trail :] if box not in (counter, items))
