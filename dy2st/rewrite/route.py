@@ -62,6 +62,11 @@ def route(module: Node, context: Context, class_name: str, outer: Sequence[str])
             module.body[position] = maker
 
 
+def _is_literal(node: Node) -> bool:
+    literals = gast.Constant, gast.Tuple, gast.Load, gast.UnaryOp, gast.USub
+    return all(isinstance(part, literals) for part in gast.walk(node))
+
+
 def _names_that_run(statements: Statements) -> set[str]:
     """Those that are mentioned, other than in annotations."""
     names, pending = set(), list(statements)
@@ -314,7 +319,13 @@ class Router(gast.NodeTransformer):
     def display(self, node: Node) -> Node:
         return self.op(f"{type(node).__name__.lower()}_of", node, *self.visited(node.elts))
 
-    visit_List = visit_Set = display
+    visit_List = display
+
+    def visit_Set(self, node: Node) -> Node:
+        """Python copies three or more constants from a frozenset, which shows in their order."""
+        if len(node.elts) > 2 and all(map(_is_literal, node.elts)):
+            return self.op("constant_set", node, node)
+        return self.display(node)
 
     def visit_Dict(self, node: Node) -> Node:
         entries = [

@@ -39,13 +39,13 @@ from dy2st.trace.values.kinds import (
     Variable,
     class_of,
     fail,
-    items_of,
     number_value,
     pick,
     run_at_trace_time,
     unsupported,
     wrap,
 )
+from dy2st.trace.values.members import Members
 from dy2st.trace.values.structure import is_traced_function, stored_items
 
 CONTAINERS = (list, set, deque, dict)
@@ -158,6 +158,8 @@ def to_plain(value: Any, force: bool = False) -> Any:
         and value.cls in CONTAINERS
         and not isinstance(content := value.get(), Rows)
     ):
+        if isinstance(content, Members):
+            return content.real()
         if isinstance(content, Items):
             return value.cls(to_plain(content.items, force))
         return {key: to_plain(item, force) for key, item in content.items()}
@@ -188,8 +190,10 @@ def from_plain(thing: Any) -> Any:
         return tuple.__new__(type(thing), map(from_plain, stored_items(thing)))
     if type(thing) is dict:
         return Ref(dict, {key: from_plain(item) for key, item in thing.items()})
+    if type(thing) is set:
+        return Ref(set, Members.of(thing))
     if type(thing) in CONTAINERS:
-        return Ref(type(thing), items_of(type(thing), map(from_plain, thing)))
+        return Ref(type(thing), Items(tuple(map(from_plain, thing))))
     if isinstance(thing, Iterator):
         return IMPLEMENTATIONS[iter](from_plain(tuple(run_at_trace_time(list, thing))))
     return thing

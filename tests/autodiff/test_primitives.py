@@ -34,6 +34,8 @@ WITHOUT_A_RULE = {
     *("logical_not", "invert", "bitwise_and", "bitwise_or", "bitwise_xor"),
     *("left_shift", "right_shift", "broadcast_size", "dim", "iota"),
     *("nonzero", "arg_reduce", "argsort", "searchsorted"),
+    # Their operands are ints.
+    *("multiply_modulo", "divide_integers"),
     # These have no operand or no result, and a host call is refused.
     *("undefined", "new_stack", "check", "host"),
 }

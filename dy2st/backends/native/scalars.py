@@ -60,6 +60,8 @@ _EXPRESSIONS: dict[str, dict[str, str]] = {
         "u": "{1} ? {0} % {1} : 0",
         "f": "remainder_f{f}({0}, {1})",
     },
+    "multiply_modulo": {"i": "multiply_modulo({0}, {1}, {2}, {3})"},
+    "divide_integers": {"i": "divide_integers({0}, {1})"},
     "fmod": {
         "i": "{1} && {1} != -1 ? {0} % {1} : 0",
         "u": "{1} ? {0} % {1} : 0",

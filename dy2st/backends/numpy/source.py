@@ -30,6 +30,7 @@ _OPERATORS = {
     "subtract": "{} - {}",
     "multiply": "{} * {}",
     "divide": "{} / {}",
+    "divide_integers": "{0} / {1} if {1} else 0.0",
     "negative": "-{}",
     "absolute": "abs({})",
     "less": "{} < {}",
@@ -44,6 +45,7 @@ _OPERATORS = {
 _INT_OPERATORS = {
     "floor_divide": "{} // {}",
     "remainder": "{} % {}",
+    "multiply_modulo": "({} * {} + {}) % {}",
     "maximum": "max({}, {})",
     "minimum": "min({}, {})",
     # Past these counts the result overflows anyway, and computing it could take for ever.

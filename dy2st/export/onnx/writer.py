@@ -19,6 +19,7 @@ from dy2st.graph import dims
 from dy2st.graph.ir import Block, Constant, Node, Value, is_constant
 from dy2st.graph.ops.control import Loop
 from dy2st.graph.ops.elementwise import add
+from dy2st.graph.ops.integers import multiply_modulo
 from dy2st.graph.ops.views import window_of
 from dy2st.graph.types import BOOL, INT, StackType
 from dy2st.support.trees import Place
@@ -62,7 +63,8 @@ def export(
 ) -> onnx.ModelProto:
     capture = Capture(function, args, kwargs)
     fold_captured(capture)
-    lowered = Lowered(capture, Lowering("ONNX"))
+    # This expansion may overflow, so it must come before the checks are placed.
+    lowered = Lowered(capture, Lowering("ONNX", lambda node: node.op is not multiply_modulo))
     graph, writer = expanded_graph(lowered.graph), Writer()
     if not graph.body.results:
         lowered.refuse("a function that returns no number or array", "return one.")

@@ -15,6 +15,7 @@ from dy2st.graph.ir import Value
 from dy2st.graph.ops import elementwise as ops
 from dy2st.graph.ops.control import as_test, stop_gradient
 from dy2st.graph.types import FLOAT, INT, Type
+from dy2st.library.stdlib import integers
 from dy2st.program import recipe
 from dy2st.program.recipe import Literal
 from dy2st.trace.boundary.effects import call_library
@@ -24,7 +25,7 @@ from dy2st.trace.control.branches import Local, branch, require
 from dy2st.trace.python import containers
 from dy2st.trace.python.arithmetic import converted, to_int
 from dy2st.trace.python.iteration import for_each
-from dy2st.trace.python.objects import checked_result, is_instance, special_method
+from dy2st.trace.python.objects import call_model, checked_result, is_instance, special_method
 from dy2st.trace.python.operators import by_users_method
 from dy2st.trace.python.strings import is_run_time_text, measured
 from dy2st.trace.python.truth import only_element, truth
@@ -62,7 +63,10 @@ def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
     if mod is None:
         return call(operator.pow, base, exp)
     if all(class_of(number) is int for number in (base, exp, mod)):
-        return computed(pow, INT, base, exp, mod)
+        constants = [number for number in (base, exp, mod) if type(number) is int]
+        if len(constants) == 3 or any(number.bit_length() > 63 for number in constants):
+            return computed(pow, INT, base, exp, mod)
+        return call_model(integers.power_modulo, base, exp, mod)
     return call_pure(pow, base, exp, mod)
 
 

@@ -29,7 +29,17 @@ from dy2st.trace.control.branches import branch, emit_check, is_caught, refuse_u
 from dy2st.trace.discoveries import SkipHandlers
 from dy2st.trace.exits import RecipeWriter, snapshot
 from dy2st.trace.state import SCOPE, Box, Checkpoint, Raised, current, user_frame, user_location
-from dy2st.trace.values.kinds import IMPLEMENTATIONS, Array, Choice, Opaque, exception, narrow, wrap
+from dy2st.trace.values.kinds import (
+    IMPLEMENTATIONS,
+    Array,
+    Choice,
+    Opaque,
+    class_of,
+    exception,
+    is_number,
+    narrow,
+    wrap,
+)
 
 
 class FloatErrors:
@@ -73,6 +83,8 @@ class FloatErrors:
         noticed, can_see = self.noticed(), current().builder.can_see
         if not ((noticed or self.policy.actions) and (steps or _is_folded(result))):
             return
+        if all(is_number(it) and class_of(it) is int for it in (result, *args)):
+            return  # whatever steps it took, it was Python's own arithmetic
         if function is operator.setitem:  # to keep the old array would be to copy it
             if not isinstance(target := narrow(args[0]), Array):
                 return

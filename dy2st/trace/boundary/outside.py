@@ -42,12 +42,12 @@ from dy2st.trace.values.kinds import (
     Bound,
     Items,
     Lazy,
-    Members,
     Opaque,
     Ref,
     Scalar,
     unsupported,
 )
+from dy2st.trace.values.members import Members
 from dy2st.trace.values.structure import stored_items
 
 LIFTERS: dict[type, Callable[[Outside, Any, Path], Any]] = {}
@@ -315,7 +315,7 @@ class Outside:
             return self.entries(thing, path)
         if isinstance(thing, set):
             path.require("keys", tuple(thing))
-            return Members(tuple(thing))
+            return Members.of(thing)
         if not isinstance(thing, list | deque):
             return self.attributes(thing, path)
         if isinstance(thing, deque) and self.attribute(path, thing, "maxlen") is not None:

@@ -13,8 +13,9 @@ from dy2st.errors import IntegerOverflow
 from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import elementwise as ops
+from dy2st.graph.ops.integers import divide_integers
 from dy2st.trace.control.branches import branch, refuse_unless, require
-from dy2st.trace.python import complex_numbers
+from dy2st.trace.python import complex_numbers, modular
 from dy2st.trace.values.facts import known
 from dy2st.trace.values.kinds import Scalar, class_of, number_value, run_at_trace_time, wrap
 
@@ -80,11 +81,11 @@ _OPERATORS: dict[Any, tuple[Callable[..., Any], type, type]] = {
     operator.mul: (ops.multiply, int, complex),
     operator.truediv: (ops.divide, float, complex),
     operator.floordiv: (ops.floor_divide, int, float),
-    operator.mod: (ops.remainder, int, float),
+    operator.mod: (modular.remainder, int, float),
     operator.pow: (_power, int, complex),
     operator.lshift: (_shifting(ops.left_shift), int, int),
     operator.rshift: (_shifting(ops.right_shift), int, int),
-    operator.and_: (ops.bitwise_and, bool, int),
+    operator.and_: (modular.masked, bool, int),
     operator.or_: (ops.bitwise_or, bool, int),
     operator.xor: (ops.bitwise_xor, bool, int),
     operator.eq: (ops.equal, bool, complex),
@@ -113,6 +114,12 @@ def _is_wide(number: Any) -> bool:
         return False
     bounds = dims.hull([number.value.type.content]) if isinstance(number, Scalar) else [number]
     return max(map(abs, bounds)) > 2**53
+
+
+def _may_round_twice(top: Any, bottom: Any) -> bool:
+    is_power_of_two = type(bottom) is int and bottom.bit_count() == 1
+    fit = _fits_64_bits(top) and _fits_64_bits(bottom)
+    return fit and not is_power_of_two and (_is_wide(top) or _is_wide(bottom))
 
 
 def _compare_exactly(compare: Callable[..., Value], left: Any, right: Any) -> Value:
@@ -146,6 +153,10 @@ def arithmetic(function: Any, *numbers: Any) -> Any:
     if function in _COMPARISONS and kind is not complex and any(map(_is_wide, numbers)):
         if kind is float or not all(map(_fits_64_bits, numbers)):
             return wrap(_compare_exactly(emit, *numbers))
+    if function is operator.truediv and set(classes) == {int} and _may_round_twice(*numbers):
+        emit, kind = divide_integers, int
+    if function is operator.mod and kind is int and numbers[1] == 2**63:
+        return arithmetic(operator.and_, numbers[0], dims.INT_MAX)
     operands = [converted(number, kind) for number in numbers]
     if function in (operator.truediv, operator.floordiv, operator.mod):
         try:

@@ -49,7 +49,6 @@ from dy2st.trace.values.kinds import (
     fail,
     implements,
     is_number,
-    items_of,
     message,
     new_dict,
     new_list,
@@ -61,6 +60,7 @@ from dy2st.trace.values.kinds import (
     unsupported,
     wrap,
 )
+from dy2st.trace.values.members import Members
 from dy2st.trace.values.structure import stored_items
 
 MAX_SPLIT_NUMBERS = 8
@@ -164,9 +164,11 @@ def _edit(container: Ref, method: Callable[..., Any], *args: Any) -> Any:
         unsupported(
             f"`{method.__name__}` on a list whose length depends on the data", cls=NeedsConstants
         )
+    if isinstance(content, Members):
+        return container.mutate(content.after(method, *args))
     real = dict(content) if isinstance(content, dict) else container.cls(content.items)
     result = run_at_trace_time(method, real, *args)
-    container.mutate(real if isinstance(real, dict) else items_of(container.cls, real))
+    container.mutate(real if isinstance(real, dict) else Items(tuple(real)))
     return resolve(result)
 
 
@@ -267,10 +269,10 @@ def extend(container: Ref, iterable: Any) -> None:
 def _clear(container: Ref) -> None:
     if container.write_back is not None:
         container.get()  # an item that is untracked cannot be stored back
-    container.mutate({} if container.cls is dict else items_of(container.cls, ()))
+    container.mutate({dict: {}, set: Members(())}.get(container.cls, Items(())))
 
 
-@implements(list.copy, deque.copy, set.copy, dict.copy)
+@implements(list.copy, deque.copy, dict.copy)
 def shallow_copy(container: Ref) -> Ref:
     return Ref(container.cls, Box.get(container))
 
@@ -292,9 +294,19 @@ def _tuple(iterable: Any = ()) -> tuple[Any, ...]:
     return fixed_items(iterable)
 
 
-@implements(set)
+@implements(tuple.__new__)
+def _new_tuple(cls: type, iterable: Any = ()) -> tuple[Any, ...]:
+    return run_at_trace_time(tuple.__new__, cls, fixed_items(iterable))
+
+
+@implements(set, set.copy)
 def to_set(iterable: Any = ()) -> Ref:
-    return Ref(set, items_of(set, set(map(key_of, fixed_items(iterable)))))
+    """Python sizes the table in advance for a set or a dict, which shows in the order."""
+    cls = class_of(iterable)
+    source = (
+        to_plain(iterable) if cls in (set, frozenset) else tuple(map(key_of, fixed_items(iterable)))
+    )
+    return Ref(set, Members(()).after(set.update, dict.fromkeys(source) if cls is dict else source))
 
 
 @implements(dict, takes_choices=True)

@@ -43,6 +43,7 @@ from dy2st.trace.values.kinds import (
     unsupported,
     wrap,
 )
+from dy2st.trace.values.members import Members
 from dy2st.trace.values.structure import stored_items
 
 _USED = Untracked(
@@ -169,6 +170,10 @@ def _content_items(container: Ref) -> Indexed:
     def get(index: Value) -> Any:
         if isinstance(content := container.get(), Rows):
             return growing.item_at(container, index)
+        if isinstance(content, Members) and not content.is_ordered:
+            refuse(
+                "The order of this set depends on how it was made.", "change a `set(...)` of it."
+            )
         return resolve(_members(content)[concrete(wrap(index))])
 
     def check(start: Value, before: Any) -> None:

@@ -14,7 +14,7 @@ from dy2st.errors import NeedsConstants
 from dy2st.graph.ops.elementwise import logical_not
 from dy2st.graph.types import BOOL, PYTHON_DTYPES
 from dy2st.trace.calls import call, call_pure
-from dy2st.trace.concrete import CONTAINERS
+from dy2st.trace.concrete import CONTAINERS, from_plain
 from dy2st.trace.control.branches import is_option
 from dy2st.trace.exits import call_host
 from dy2st.trace.libraries import NO_VALUE
@@ -365,6 +365,7 @@ OPERATIONS: dict[str, Any] = {
     "tuple_of": _lazy(lambda *items: items),
     "list_of": _lazy(lambda *items: new_list(items)),
     "set_of": lambda *items: containers.to_set(items),
+    "constant_set": lambda made: from_plain(made),
     "dict_of": _dict_of,
     "mapping": containers.unpacked_mapping,
     "unpack": containers.unpack,

@@ -224,14 +224,6 @@ class Items:
         return self.items
 
 
-class Members(Items):
-    """The content of a set. Like a dict's keys, they are constants, and never merge one by one."""
-
-
-def items_of(cls: type, items: Iterable[Any]) -> Items:
-    return Members(tuple(items)) if cls is set else Items(tuple(items))
-
-
 @dataclass(frozen=True, eq=False)
 class Choice:
     """One of a few values that no single type covers. The tag is the position of the true one."""

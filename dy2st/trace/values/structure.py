@@ -11,7 +11,8 @@ import numpy as np
 
 from dy2st.graph.ops.views import Window
 from dy2st.trace.state import SCOPE
-from dy2st.trace.values.kinds import Array, Composite, Items, Members, Reshaped
+from dy2st.trace.values.kinds import Array, Composite, Items, Reshaped
+from dy2st.trace.values.members import Members
 
 _BY_EQUALITY = (bool, int, str, bytes, range, np.dtype)
 
@@ -57,7 +58,7 @@ def structure_of(value: Any) -> Structure | None:
     if cls is Items:
         return Structure(cls, value.items, lambda parts: Items(tuple(parts)))
     if cls is Members:
-        return Structure((cls, constant_key(value.items)), (), lambda _: value)
+        return Structure((cls, constant_key(value.items), value.is_ordered), (), lambda _: value)
     if cls is dict:
         key = (cls, *map(constant_key, value))
         return Structure(key, list(value.values()), lambda parts: dict(zip(value, parts)))

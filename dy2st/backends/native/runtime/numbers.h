@@ -30,6 +30,24 @@ INLINE int64_t remainder_i(int64_t a, int64_t b) {
     if (b == 0 || b == -1) return 0;
     return a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0);
 }
+INLINE int64_t multiply_modulo(int64_t a, int64_t b, int64_t addend, int64_t modulus) {
+    __int128 whole = (__int128)a * b + addend;
+    if (__builtin_expect(whole == (int64_t)whole, 1) || !modulus) return remainder_i(whole, modulus);
+    int64_t rest = whole % modulus;
+    return rest + (rest != 0 && (rest < 0) != (modulus < 0) ? modulus : 0);
+}
+/* The quotient gets at least 63 bits, of which the last says whether anything was left over. */
+HELPER double divide_wide_integers(int64_t a, int64_t b) {
+    uint64_t top = a < 0 ? -(uint64_t)a : a, bottom = b < 0 ? -(uint64_t)b : b;
+    int shift = 64 + __builtin_clzll(top);
+    unsigned __int128 scaled = (unsigned __int128)top << shift;
+    double size = __builtin_ldexp(scaled / bottom | (scaled % bottom != 0), -shift);
+    return (a < 0) != (b < 0) ? -size : size;
+}
+INLINE double divide_integers(int64_t a, int64_t b) {
+    bool are_floats = !((((uint64_t)a + (1ULL << 53)) | ((uint64_t)b + (1ULL << 53))) >> 54);
+    return __builtin_expect(are_floats, 1) || !a || !b ? (double)a / b : divide_wide_integers(a, b);
+}
 INLINE uint64_t power_i(uint64_t base, uint64_t exponent) {
     uint64_t result = 1;
     for (; exponent; exponent >>= 1, base *= base)
