@@ -110,5 +110,9 @@ class CarryIdentities(Discovery):
     """Two objects that leave the graph may be one, so merges must carry which each is."""
 
 
+class TellReadOnly(Discovery):
+    """A merged array that may be read-only is written, so merges must keep such arrays apart."""
+
+
 class SkipHandlers(Discovery):
     """The paths of Ctrl-C and MemoryError cannot be converted, so either is refused if it comes."""

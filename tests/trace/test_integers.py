@@ -80,3 +80,13 @@ def test_a_generator_of_random_numbers_survives_a_file(backend, tmp_path):
     dy2st.save(dy2st.to_static(draws), tmp_path / "draws.dy2st", 1, got)
     assert dy2st.load(tmp_path / "draws.dy2st", backend=backend)(5, got) == draws(5, want)
     assert got.tolist() == want.tolist()
+
+
+@pytest.mark.parametrize(
+    "function", [lambda a: a * a * a * a > 2**63 - 1, lambda a: a**3 // 10**10 < 10**9]
+)
+def test_no_comparison_is_decided_by_an_overflow_that_goes_unchecked(function, backend):
+    static = dy2st.to_static(function, backend=backend)
+    assert static(5) == function(5)
+    with pytest.raises(OverflowError):
+        static(2**40)

@@ -348,3 +348,32 @@ def test_a_transform_can_return_what_may_be_a_view_of_a_view():
         value, _ = dy2st.vjp(grid, x)
         np.testing.assert_equal(value, grid(x))
         assert np.shares_memory(value, x) == np.shares_memory(grid(x), x)
+
+
+def test_a_loop_that_rebuilds_its_dict_argument_carries_one_dict():
+    def decayed(params):
+        while params["a"].sum() > 1:
+            params = {key: value / 2 for key, value in params.items()}
+        return params
+
+    static, small = dy2st.to_static(decayed, backend="numpy"), {"a": np.zeros(3), "b": 2.0}
+    assert static({"a": np.ones(3), "b": 2.0})["b"] == 0.5
+    assert static(small) is small
+    assert "choice" not in static.explain(small)
+
+
+def test_a_read_only_array_is_a_kind_of_its_own_only_where_that_shows():
+    def halved(x, writes):
+        while x.sum() > 1:
+            x = x / 2
+        if writes:
+            x[0] = 3
+        return x
+
+    static, large, small = dy2st.to_static(halved, backend="numpy"), np.ones(2), np.zeros(2)
+    large.flags.writeable = small.flags.writeable = False
+    assert "choice" not in static.explain(large, False)
+    assert static(small, False) is small
+    assert static(large, True).tolist() == [3, 0.5]
+    with pytest.raises(ValueError, match="read-only"):
+        static(small, True)

@@ -168,7 +168,7 @@ def _planned(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> tupl
 
     def loan_of(array: Array) -> Loan:
         first = next(k for k, other in enumerate(slots) if is_same_array(array, other))
-        return Loan("F" if order_of(array) == "F" else "C", array.is_writeable, first)
+        return Loan("F" if order_of(array) == "F" else "C", bool(array.is_writeable), first)
 
     loans = tuple(loan_of(slot) if isinstance(slot, Array) else None for slot in slots)
     written = frozenset(k for k, a in enumerate(slots) if any(is_same_array(t, a) for t in targets))

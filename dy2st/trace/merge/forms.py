@@ -16,7 +16,7 @@ from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops.control import generalise, select, undefined
 from dy2st.graph.ops.elementwise import cast, equal
 from dy2st.graph.types import INT, Type
-from dy2st.trace.discoveries import CarryIdentities
+from dy2st.trace.discoveries import CarryIdentities, TellReadOnly
 from dy2st.trace.merge.joint_types import Fresh, Shape, Symbols
 from dy2st.trace.state import UNDEFINED, Blame, Box, Untracked, current
 from dy2st.trace.values.kinds import (
@@ -240,6 +240,21 @@ class Lineage(Form):
         return self.origin.unpack(flat), self.identity.unpack(flat)
 
 
+class _Undecided:
+    def __bool__(self) -> bool:
+        current().discover(TellReadOnly())
+        raise AssertionError("such arrays are now of different kinds")
+
+
+def joint_writeability(arrays: Iterable[Array]) -> Any:
+    """A read-only array merges with others until something needs to know which it is."""
+    first, *others = {array.is_writeable for array in arrays}
+    return _UNDECIDED if others else first
+
+
+_UNDECIDED = _Undecided()
+
+
 @dataclass(frozen=True)
 class ByValue(Form):
     """A new array with the elements of whichever array the path had."""
@@ -306,9 +321,9 @@ class Kinds:
         if is_number(value) or isinstance(value, Lifted):
             return "number" if self.lifted else class_of(value)
         if isinstance(value, Array) and value.buffer not in self.handles:
-            return value.dtype, value.ndim, value.is_writeable
+            return value.dtype, value.ndim, current().knows(TellReadOnly()) and value.is_writeable
         if isinstance(value, Opaque) or (isinstance(value, Ref) and value not in self.handles):
-            return type(value), value.cls
+            return isinstance(value, Ref) or type(value), value.cls
         if isinstance(value, Value):
             return value.dtype, value.rank
         if structure := structure_of(value):

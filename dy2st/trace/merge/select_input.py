@@ -228,9 +228,8 @@ class Merge:
             typed = [Sample(arm, array_type(v, arm.content(v.buffer))) for arm, v in samples]
             order, *other_orders = {order_of(value) for _, value in samples}
             shape = self.types.shape(typed, place.in_list)
-            form = forms.ByValue(
-                slot, lineage, shape, None if other_orders else order, first.is_writeable
-            )
+            writeable = forms.joint_writeability(value for _, value in samples)
+            form = forms.ByValue(slot, lineage, shape, None if other_orders else order, writeable)
         if is_unconditional:
             self.slots[identity] = slot
         return form

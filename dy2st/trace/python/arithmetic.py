@@ -168,6 +168,12 @@ def arithmetic(function: Any, *numbers: Any) -> Any:
             complex_numbers.apply(function, operands, [cls is not complex for cls in classes])
         )
     result = emit(*operands)
+    if (
+        function in _COMPARISONS
+        and isinstance(result, Constant)
+        and any(map(modular.has_assumed_bounds, operands))
+    ):
+        return wrap(_compare_exactly(emit, *numbers))  # so that the product's check stays
     return wrap(result) if isinstance(result, Value) else result
 
 

@@ -346,13 +346,13 @@ class DictView(HasItems):
     owner: Ref
 
     def indexed(self) -> Indexed:
-        keys = indexed(self.owner)
+        keys = indexed(owner := pick(self.owner))
 
         def get(index: Value) -> Any:
             key = keys.get(index)
             if self.cls is type({}.keys()):
                 return key
-            value = get_item(self.owner, key)
+            value = get_item(owner, key)
             return value if self.cls is type({}.values()) else (key, value)
 
         return replace(keys, get=get)

@@ -11,6 +11,7 @@ from functools import cache
 
 import numpy as np
 
+from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Node, Op, Value
 from dy2st.graph.ops import elementwise as ops
 from dy2st.graph.ops.integers import multiply_modulo
@@ -33,6 +34,12 @@ def _wide_nodes(through: set[Op]) -> Callable[[Value], Node | None]:
         return node if grows or any(map(wide_node, node.inputs)) else None
 
     return wide_node
+
+
+def has_assumed_bounds(number: Value) -> bool:
+    """Whether its bounds hold only because a product that overflowed would have been refused."""
+    through = {*_BITWISE, ops.floor_divide, ops.absolute}
+    return bool(_wide_nodes(through)(number)) and dims.fits_64_bits(number.type.content)
 
 
 def _again(number: Value, leaf: Callable[[Value], Value]) -> Value:
