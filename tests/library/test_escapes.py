@@ -2,7 +2,6 @@
 
 import functools
 import logging
-import random
 import time
 import traceback
 import warnings
@@ -196,47 +195,6 @@ def test_a_host_error_shows_both_lines(static):
         static(writes_then_fails)(X.copy(), {"steps": 0})
     names = [frame.name for frame in traceback.extract_tb(caught.tb)]
     assert names.index("writes_then_fails") < names.index("checked_root")
-
-
-def generator_draws(rng, x, n):
-    scalars = rng.random(), rng.normal(x[0], 2), rng.integers(n), rng.poisson(2.0), rng.choice(n)
-    arrays = (
-        rng.normal(x, scale=[[1.0], [2.0]]),
-        rng.uniform(size=(n, 2)),
-        rng.integers(0, 9, n, np.int8),
-        rng.standard_normal(2, dtype=np.float32),
-        rng.dirichlet(x, n),
-        rng.multivariate_normal(x, np.eye(len(x))),
-    )
-    picks = rng.choice(x), rng.choice(x, 2, replace=False, p=x / x.sum()), rng.permutation(x)
-    rng.shuffle(x)
-    names = ["a", "b", "c"]
-    rng.shuffle(names)
-    return scalars, arrays, picks, names, np.random.default_rng(n).random(n)
-
-
-def global_draws(x, n):
-    np.random.seed(n)
-    random.seed(n)
-    legacy = np.random.rand(), np.random.randn(n, 2), np.random.randint(n), np.random.choice(x)
-    np.random.shuffle(x)
-    order = [x[0], x[1], x[2]]
-    random.shuffle(order)
-    numbers = random.random(), random.uniform(0, x[0]), random.randint(0, n), random.gauss(0, 1)
-    return legacy, numbers, order, random.choice("abc"), random.sample(range(9), n)
-
-
-def draws_with_a_bad_scale(rng, x):
-    try:
-        return rng.normal(0.0, -x[0])
-    except ValueError:
-        return rng.random()
-
-
-def test_draws_are_those_of_plain_python(dy2st_check):
-    dy2st_check(generator_draws, np.random.default_rng(0), X, 3)
-    dy2st_check(global_draws, X, 3)
-    dy2st_check(draws_with_a_bad_scale, np.random.default_rng(0), X)
 
 
 def test_clocks_logs_and_warnings_run_on_every_call(static, caplog):

@@ -11,6 +11,7 @@ import numpy as np
 
 from dy2st.backends.native.c.code import Code, Place, Term, held_as
 from dy2st.backends.native.c.control import STATEMENTS
+from dy2st.backends.native.c.draws import can_draw, draw
 from dy2st.backends.native.c.elements import address, window_index
 from dy2st.backends.native.c.kernels import LoopNest, assignment, element_of
 from dy2st.backends.native.c.reductions import LANES
@@ -240,7 +241,9 @@ class ProgramWriter:
         LoopNest(self.code, self.plan.lazy, members, stored).emit()
 
     def statement(self, node: Node) -> None:
-        if not has_c_form(node):
+        if can_draw(node):
+            draw(self, node)
+        elif not has_c_form(node):
             function = (
                 node.attrs["function"] if node.op is control.host else partial(_evaluating, node)
             )

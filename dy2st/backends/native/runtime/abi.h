@@ -34,6 +34,27 @@ typedef struct {
     void *data;
 } dy_loop;
 
+/* The start of NumPy's `bitgen_t`. */
+typedef struct {
+    void *state;
+    uint64_t (*next_uint64)(void *state);
+    uint32_t (*next_uint32)(void *state);
+    double (*next_double)(void *state);
+} dy_bits;
+
+/* The second normal variate of a pair, which waits for the next draw. */
+typedef struct {
+    int is_there;
+    double value;
+} dy_spare;
+
+/* A generator on loan: one of NumPy's, with its bits, or a `random.Random`, with its spare. */
+typedef struct {
+    void *owner;
+    dy_bits *bits;
+    dy_spare spare;
+} dy_stream;
+
 /* No function here returns a failure: it raises by a long jump, and the runtime frees the memory. */
 struct dy_context {
     /* Work left until we next look for signals, such as Ctrl-C. */
@@ -51,4 +72,7 @@ struct dy_context {
     void (*finish)(dy_context *, const dy_word *results);
     void (*refuel)(dy_context *);
     void (*parallel)(dy_context *, dy_kernel *, const dy_word *args, int64_t rows, int64_t chunks);
+    /* The generator last drawn from, and how to turn to another. */
+    dy_stream *stream;
+    dy_stream *(*borrow)(dy_context *, void *owner, bool is_pythons);
 };

@@ -46,6 +46,14 @@ typedef struct {
     int words, releases_gil, uses_threads;
 } Program;
 
+typedef struct {
+    dy_stream stream;
+    bool had_spare;
+    PyObject *source, *lock;
+} loan;
+enum { MAX_LOANS = 8 };
+static dy_stream NO_STREAM;
+
 typedef struct call {
     dy_context context;
     arena memory;
@@ -59,9 +67,11 @@ typedef struct call {
     struct job *job;
     struct call *next_idle;
     double next_signal_check;
+    loan loans[MAX_LOANS];
+    int loan_count;
 } call;
 
-static void take_gil(call *c) {
+static void resume_python(call *c) {
     if (c->state) PyEval_RestoreThread(c->state);
     c->state = NULL;
 }
@@ -71,6 +81,13 @@ static void drop_gil(call *c) {
 }
 
 static __attribute__((noreturn)) void unwind(call *c) { _longjmp(c->failure, 1); }
+
+#include "streams.c"
+
+static void take_gil(call *c) {
+    resume_python(c);
+    return_streams(c);
+}
 
 static PyObject *donor_of(call *c, void *data) {
     for (Py_ssize_t k = 0; k < COUNT(c->program->inputs); k++)
@@ -283,7 +300,7 @@ static void parallel(dy_context *, dy_kernel *, const dy_word *, int64_t, int64_
 static call *new_call(void) {
     call *c = calloc(1, sizeof *c);
     if (c) {
-        c->context = (dy_context){FUEL, NULL, NULL, allocate, reallocate, release, call_back, fail, factorise, finish, refuel, parallel};
+        c->context = (dy_context){FUEL, NULL, NULL, allocate, reallocate, release, call_back, fail, factorise, finish, refuel, parallel, &NO_STREAM, borrow};
         c->memory.live.next = c->memory.live.previous = &c->memory.live;
     }
     return c;
