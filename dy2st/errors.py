@@ -9,6 +9,8 @@ from types import CodeType
 from typing import Any, NamedTuple, NoReturn
 
 MAX_LINES = 10
+HOST_CALL = "move it out of the static function, or call it through dy2st.host_call."
+"""The way out where there is no better one."""
 
 
 class Location(NamedTuple):
@@ -59,9 +61,6 @@ class ConversionError(Exception):
 
 class Obstacle(ConversionError):
     """What one way of tracing cannot get past. It is a refusal only if no other way is left."""
-
-    def refusal(self) -> ConversionError:
-        return ConversionError(self.reason, self.fix, self.location, self.details)
 
 
 class NeedsConstants(Obstacle):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from dy2st.backends import Executable
 from dy2st.caching.build_lock import BuildLock
+from dy2st.errors import ConversionError
 from dy2st.program.error_state import LENIENT, Policy
 from dy2st.program.guard import Fetch
 from dy2st.spec import InputSpec
@@ -66,7 +67,7 @@ class GraphCache:
 
     def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any], policy: Policy | None) -> Match:
         # Late, so that the native runtime compiles meanwhile.
-        import dy2st.library  # noqa: F401
+        from dy2st.library.resolver import resolve
         from dy2st.trace.driver import Request, trace_call
 
         log.info("tracing %r", self.function)
@@ -78,12 +79,16 @@ class GraphCache:
         names += [f"args[{k}]" for k in range(len(names), len(args))]
         specs, location = self._specs(names), location_of(self.function)
         program = trace_call(
-            Request(self.function, args, kwargs, names, specs, self.history, location, policy)
+            Request(self.function, args, kwargs, names, specs, self.history, location, policy),
+            resolve,
         )
         is_shared = policy in (None, LENIENT) and not program.depends_on_use
         entry = Entry(program, program.guard.compile(), (None, LENIENT) if is_shared else (policy,))
         inputs = entry.fetch(args, kwargs)
-        assert inputs is not None, program.guard.compile(blame=True)(args, kwargs)
+        if inputs is None:
+            label = program.guard.compile(blame=True)(args, kwargs)
+            reason = f"`{label}` is of another kind each time that it is read."
+            raise ConversionError(reason, "read it outside the function, and pass it in.", location)
         self.entries = [entry, *self.entries]
         return entry, inputs
 

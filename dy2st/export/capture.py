@@ -51,6 +51,10 @@ class Capture:
             if (first is None) != (second is None):
                 name = (first or second or ())[0]
                 self.refuse(f"The function also captures its argument `{name}`.", "pass a copy.")
+        for path in program.guard.paths:
+            if path.access == "call" and path.starts_at_arguments():
+                reason = f"`{path.label}` runs as Python on an argument, which only Python can do."
+                self.refuse(reason, "pass in what it gives.")
         self.graph, self.exit = program.traced, program.exit
         self.call, self.arguments = (args, kwargs), self.named(args, kwargs)
         self.places: dict[Value, Place] = {}

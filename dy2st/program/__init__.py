@@ -33,3 +33,5 @@ class Program:
     supervisor: Supervisor | None
     depends_on_use: bool
     """Whether calls and tools get different graphs."""
+    calls: list[tuple[str, str]]
+    """What became of each function that the user's code calls, and its name."""

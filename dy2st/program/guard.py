@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +15,9 @@ from dy2st.program.recipe import Missing
 Fetch: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], tuple[Any, ...] | None]
 """From a call's arguments to the graph's inputs, or to None if the graph does not serve it."""
 
+MAX_HOLDING_DEPTH = 12
+_CODE = (type, ModuleType, FunctionType, BuiltinFunctionType)
+
 _ACCESSES = {
     "args": "args",
     "kwargs": "kwargs",
@@ -21,6 +26,7 @@ _ACCESSES = {
     "attribute": "getattr({parent}, {key}, Missing)",
     "slot": "slot({parent}, {key})",
     "lookup": "{parent}.get({key}, Missing)",
+    "call": "{key}({sources})",
     "listed": "list({parent})",
 }
 _CHECKS = {
@@ -42,6 +48,7 @@ _CHECKS = {
     "equals": "{it} == {wanted}",
     "distinct": "{it} is not {wanted}",
     "disjoint": "not overlaps({it}, {wanted})",
+    "lacks": "not holds({it}, {wanted})",
 }
 
 
@@ -51,6 +58,20 @@ def order_of(array: np.ndarray) -> str | None:
 
 def overlaps(left: np.ndarray, right: np.ndarray) -> bool:
     return np.may_share_memory(left, right) and np.shares_memory(left, right)
+
+
+def holds(owner: Any, thing: Any) -> bool:
+    """Whether a write to a thing could show through a library's object."""
+    level, seen = [owner], {id(owner)}
+    for _ in range(MAX_HOLDING_DEPTH):
+        for part in level:
+            are_arrays = isinstance(part, np.ndarray) and isinstance(thing, np.ndarray)
+            if part is thing or (are_arrays and overlaps(part, thing)):
+                return True
+        level = gc.get_referents(*(part for part in level if not isinstance(part, _CODE)))
+        level = [part for part in level if id(part) not in seen]
+        seen.update(map(id, level))
+    return False
 
 
 def same_keys(mapping: Any, keys: tuple[Any, ...]) -> bool:
@@ -71,7 +92,7 @@ def slot(instance: Any, descriptor: Any) -> Any:
         return Missing
 
 
-_HELPERS = {f.__name__: f for f in (Missing, order_of, overlaps, same_keys, slot)}
+_HELPERS = {f.__name__: f for f in (Missing, holds, order_of, overlaps, same_keys, slot)}
 
 
 @dataclass(eq=False)
@@ -82,6 +103,12 @@ class Path:
     label: str
     """How the user would write it."""
     checks: list[tuple[str, Any]] = field(default_factory=list)
+    sources: tuple[Path, ...] = ()
+    """For a "call": the ways to what it is given."""
+
+    def starts_at_arguments(self) -> bool:
+        earlier = self.sources or filter(None, [self.parent])
+        return self.access in ("args", "kwargs") or any(map(Path.starts_at_arguments, earlier))
 
     def require(self, check: str, wanted: Any = None) -> None:
         if not any(check == c and wanted is w for c, w in self.checks):
@@ -127,8 +154,9 @@ class Guard:
 
         relations: list[str] = []
         for path in self.paths:
+            sources = ", ".join(map(refer, path.sources))
             access = _ACCESSES[path.access].format(
-                parent=names.get(path.parent), key=refer(path.key)
+                parent=names.get(path.parent), key=refer(path.key), sources=sources
             )
             yield f"{names[path]} = {access}"
             for check, wanted in path.checks:

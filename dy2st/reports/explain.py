@@ -19,6 +19,7 @@ ADVICE = {
     "choice": "a tag says at run time which kind the value is, and each use tests the tag.",
     "specialised": "each new value builds another graph.",
     "unrolled": "the graph has a copy of the body for each trip, so it builds more slowly.",
+    "read": "library code that reads no graph value runs on every call, and feeds the graph.",
     "callback": "native code stops to call Python, which is slow inside a loop.",
     "raises": "with these types and shapes, the line fails whenever it is reached.",
 }
@@ -28,10 +29,12 @@ def report(program: Program) -> Text:
     notes = list(dict.fromkeys([*program.notes, *_graph_notes(program.graph)]))
     if not notes:
         verdict = "Nothing is lifted, made a Choice, specialised, unrolled or left to Python."
-        return Text(f"{_summary(program)}\n{verdict}")
+        return Text("\n\n".join([f"{_summary(program)}\n{verdict}", *_calls(program)]))
     kinds = {note.kind for note in notes}
     legend = [f"{kind}: {advice}" for kind, advice in ADVICE.items() if kind in kinds]
-    return Text("\n\n".join([_summary(program), *_by_line(notes), "\n".join(legend)]))
+    return Text(
+        "\n\n".join([_summary(program), *_by_line(notes), "\n".join(legend), *_calls(program)])
+    )
 
 
 def surely_fails(node: Node) -> bool:
@@ -56,6 +59,16 @@ def _summary(program: Program) -> str:
     )
     inputs = Printer().typed(graph.body.params)
     return f"{graph.name}({inputs}) is one graph: {', '.join(counts)}."
+
+
+def _calls(program: Program) -> Iterator[str]:
+    names: dict[str, dict[str, None]] = defaultdict(dict)
+    for step, name in program.calls:
+        names[step][name] = None
+    if names:
+        yield "\n  ".join(
+            ["Calls", *(f"{step}: {', '.join(them)}" for step, them in names.items())]
+        )
 
 
 def _by_line(notes: list[Note]) -> Iterator[str]:

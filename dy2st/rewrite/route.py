@@ -42,7 +42,7 @@ _OPERATORS = {
 }
 _UNSUPPORTED = {
     gast.ClassDef: "A class definition",
-    gast.Try: "A `try` or `with` around `yield`, or with a jump out of `finally`,",
+    gast.Try: "A `try` around a `yield` whose value is used, or with a jump out of `finally`,",
     gast.TryStar: "`except*`",
     gast.AsyncFunctionDef: "An `async` function",
     gast.TypeAlias: "A `type` statement",

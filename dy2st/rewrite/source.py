@@ -62,6 +62,8 @@ def _texts(function: FunctionType) -> Iterator[str | bytes]:
         with suppress(UnicodeDecodeError):
             yield "".join(linecache.getlines(file, scope))
         linecache.checkcache(file)  # it may hold the text from before a reload
+    if file.startswith("<frozen ") and scope.get("__file__"):
+        yield "".join(linecache.getlines(scope["__file__"]))
     if get_data := getattr(scope.get("__loader__"), "get_data", None):
         with suppress(OSError):
             yield get_data(file)  # Python's parser reads bytes that `linecache` cannot

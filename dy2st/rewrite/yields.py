@@ -38,23 +38,37 @@ def yields_as_calls(definition: ast.FunctionDef) -> ast.FunctionDef:
 class PushYields(FunctionPass):
     """A generator function returns a stream instead, as a generator expression does."""
 
+    only_if_protected = False
     STREAM = """
         def PRODUCER(EMIT, ARGUMENTS):
             (PARAMETERS,) = ARGUMENTS
             BODY
         return RUNTIME.Stream(PRODUCER, (VALUES,))
     """
+    CLOSABLE_STREAM = """
+        def PRODUCER(EMIT, ARGUMENTS):
+            (PARAMETERS,) = ARGUMENTS
+            try: BODY
+            except RUNTIME.GeneratorExit: pass
+        return RUNTIME.ClosableStream(PRODUCER, (VALUES,))
+    """
+    """For a generator that could tell that it is closed. It cannot be one that is pulled from."""
 
     def run(self) -> None:
         function = self.function
         if not (function.suspends and _can_push(function)):
             return
+        nodes = own_nodes(function.body)
+        is_protected = suspends(node for node in nodes if isinstance(node, (*TRIES, gast.With)))
+        if self.only_if_protected and not is_protected:
+            return
+        self.stop = "raise RUNTIME.GeneratorExit" if is_protected else "return"
         producer, self.emit, given = map(self.context.fresh, ("producer", "emit", "arguments"))
         names = parameters(function)
         function.suspends, function.body = (
             False,
             self.fill(
-                self.STREAM,
+                self.CLOSABLE_STREAM if is_protected else self.STREAM,
                 function,
                 PRODUCER=producer,
                 EMIT=self.emit,
@@ -70,17 +84,19 @@ class PushYields(FunctionPass):
             return [node]
         value = node.value.value or self.expression("None", node)
         if isinstance(node.value, gast.Yield):
-            return self.fill("if EMIT(IT): return", node, EMIT=self.emit, IT=value)
-        template, item = "for ITEM in IT:\n if EMIT(ITEM): return", self.context.fresh("item")
+            return self.fill(f"if EMIT(IT): {self.stop}", node, EMIT=self.emit, IT=value)
+        template = f"for ITEM in IT:\n if EMIT(ITEM): {self.stop}"
+        item = self.context.fresh("item")
         return self.fill(template, node, EMIT=self.emit, IT=value, ITEM=item)
 
 
+class PushProtectedYields(PushYields):
+    only_if_protected = True
+
+
 def _can_push(function: Node) -> bool:
-    """Nothing may use what a `yield` gives, nor catch what the consumer raises."""
+    """Nothing may use what a `yield` gives."""
     nodes = list(own_nodes(function.body))
     statements = {node.value for node in nodes if isinstance(node, gast.Expr)}
     yields = {node for node in nodes if isinstance(node, gast.Yield | gast.YieldFrom)}
-    protected = (node for node in nodes if isinstance(node, (*TRIES, gast.With)))
-    return (
-        isinstance(function, gast.FunctionDef) and yields <= statements and not suspends(protected)
-    )
+    return isinstance(function, gast.FunctionDef) and yields <= statements

@@ -1,29 +1,27 @@
-"""Calls. The user's functions are traced, known ones are replaced, and pure ones simply run."""
+"""Makes a call, in the way that the resolver has chosen."""
 
 from __future__ import annotations
 
-import types
+import enum
 from collections.abc import Callable
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from dy2st.errors import ConversionError, NeedsConstants
+from dy2st.errors import HOST_CALL, ConversionError, NeedsConstants
+from dy2st.program.reads import ask
+from dy2st.trace.boundary.foreign import is_foreign
 from dy2st.trace.concrete import NotConcrete, from_plain, to_plain
 from dy2st.trace.control.branches import split
 from dy2st.trace.control.callees import call_traced
 from dy2st.trace.functions import Unconverted
 from dy2st.trace.purity import is_pure, name_of
-from dy2st.trace.stand_ins import STAND_INS, stand_in_for
-from dy2st.trace.state import NeedsSplit, current, refuse, user_location
+from dy2st.trace.state import Box, NeedsSplit, current, rewritten_frames, user_frame, user_location
 from dy2st.trace.values.kinds import (
-    IMPLEMENTATIONS,
     TAKE_CHOICES,
     Bound,
     Choice,
     Lifted,
     Opaque,
     Ref,
-    class_of,
     fail,
     narrow,
     pick,
@@ -34,13 +32,29 @@ from dy2st.trace.values.kinds import (
 )
 from dy2st.trace.values.structure import is_traced_function, parts_of
 
-_OURS = ("dy2st.trace.", "dy2st.library.")
-
 FALLBACKS: list[Callable[[Any], Callable[..., Any] | None]] = []
 """Each may offer a stand-in for a callable that has no implementation of its own."""
 
 SHORTCUTS: dict[Callable[..., Any], Callable[..., Any]] = {}
 """For some stand-ins, a way to take lifted numbers whole. It may answer `NotImplemented`."""
+
+
+_SYNTAX = (getattr, setattr, delattr)
+
+
+class Step(enum.Enum):
+    """Which of the resolver's steps answered, as `explain` words it."""
+
+    STAND_IN = "replaced by a stand-in"
+    CONSTANT = "run once, while tracing"
+    PYTHON = "run as Python on every call"
+    TRACED = "traced"
+    CALLED_BACK = "called back"
+
+
+class Resolution(NamedTuple):
+    step: Step
+    action: Any
 
 
 class Star:
@@ -99,16 +113,13 @@ def _dispatch(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> A
         return _dispatch(
             pick(function.function), (*function.args, *args), dict(function.keywords) | kwargs
         )
-    original = function.original if isinstance(function, Unconverted) else function
-    if (registered := stand_in_for(original)) is not None:
-        outside = current().outside
-        table = outside.root(STAND_INS, "the stand-ins")
-        function = outside.child("lookup", table, original, registered, registered.__name__).lift()
-    if isinstance(function, Unconverted):
-        function = function.converted
-    if is_traced_function(function):
-        return call_traced(function, args, kwargs)
-    stand_in = _stand_in(function)
+    trace = current()
+    step, stand_in = trace.resolve(function, args, kwargs)
+    _record(step, function)
+    if isinstance(stand_in, Unconverted):
+        stand_in = stand_in.converted
+    if is_traced_function(stand_in):
+        return call_traced(stand_in, args, kwargs)
     try:
         if stand_in in SHORTCUTS and not kwargs and current().watcher.is_idle:
             args = tuple(narrow(a) if isinstance(a, Choice) else a for a in args)
@@ -125,8 +136,18 @@ def _dispatch(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> A
         what = "This operation" if is_syntax else f"`{name_of(function)}`"
         reason = f"{what} cannot be converted with these arguments."
         details = (f"{type(error).__name__}: {error}".splitlines()[0][:200],)
-        fix = "call it through dy2st.host_call."
-        raise NeedsConstants(reason, fix, user_location(), details) from error
+        raise NeedsConstants(reason, HOST_CALL, user_location(), details) from error
+
+
+def _record(step: Step, callee: Any) -> None:
+    """For `explain`, if the user's own code made the call."""
+    callee = callee.original if isinstance(callee, Unconverted) else callee
+    if isinstance(callee, Box | Opaque) or is_traced_function(callee):
+        return
+    if id(callee) not in (answers := current().answers):
+        is_ours = str(getattr(callee, "__module__", "")).startswith("dy2st") or callee in _SYNTAX
+        if is_ours or (frame := user_frame()) and next(rewritten_frames()) is frame:
+            answers[id(callee)] = None if is_ours else (step.value, name_of(callee))
 
 
 def _has_lifted(value: Any) -> bool:
@@ -135,28 +156,13 @@ def _has_lifted(value: Any) -> bool:
     )
 
 
-def _stand_in(function: Any) -> Callable[..., Any]:
-    if type(function).__hash__ is not None and function in IMPLEMENTATIONS:
-        return IMPLEMENTATIONS[function]
-    if isinstance(function, types.FunctionType) and function.__module__.startswith(_OURS):
-        return function
-    if found := next(filter(None, (offer(function) for offer in FALLBACKS)), None):
-        return found
-    if not IMPLEMENTATIONS[callable](function):
-        fail(TypeError, f"'{class_of(function).__name__}' object is not callable")
-    if isinstance(function, Opaque | Ref):
-        unsupported(f"Calling a {function.cls.__name__}")
-    return partial(call_pure, function)
-
-
 def call_pure(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Run a library function now, on constants."""
     name = name_of(function)
+    if any(map(is_foreign, (*args, *kwargs.values()))):
+        return call(ask, function, *args, **kwargs)
     if not is_pure(function):
-        refuse(
-            f"`{name}` is not known to be free of effects, so it cannot run while tracing.",
-            f"call it as dy2st.host_call({name}, ..., returns=...), or pass its result in.",
-        )
+        unsupported(f"`{name}` on these arguments")
     try:
         plain_args, plain_values = to_plain((args, tuple(kwargs.values())), force=True)
     except NotConcrete:

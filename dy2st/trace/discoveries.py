@@ -98,6 +98,17 @@ class FilterWarnings(Discovery):
     action: str
 
 
+@dataclass(frozen=True)
+class ReadOnEachTrip(Discovery):
+    """A loop writes to what a library call gives, so one result cannot serve all its trips."""
+
+    call: Site
+
+
+class ReadInOrder(Discovery):
+    """A loop reads a foreign object, and also runs plain Python that may change it."""
+
+
 class TraceTwins(Discovery):
     """A gradient reaches a function that is called back."""
 

@@ -23,6 +23,7 @@ from dy2st.trace.boundary.writes import secure_writes
 from dy2st.trace.control.branches import run_scope
 from dy2st.trace.discoveries import Discovery, SkipHandlers, Specialise, Unroll
 from dy2st.trace.exits import exit_with
+from dy2st.trace.refusals import worded
 from dy2st.trace.state import MAX_STEPS, Retrace, Trace, active
 
 
@@ -40,12 +41,12 @@ class Request:
     """The caller's, or None if the graph is for a tool."""
 
 
-def trace_call(request: Request) -> Program:
+def trace_call(request: Request, resolve: Callable[..., Any]) -> Program:
     check_arguments(request.specs, dict(zip(request.names, request.args)) | request.kwargs)
     discoveries: dict[Discovery, None] = {}
     first: ConversionError | None = None
     while True:
-        trace = Trace(discoveries, runtime)
+        trace = Trace(discoveries, runtime, resolve)
         token = active.set(trace)
         try:
             with deep_recursion(), trace.builder.active():
@@ -55,13 +56,11 @@ def trace_call(request: Request) -> Program:
         except ConversionError as error:
             if isinstance(error, Obstacle) and _turns_to_twins(trace):
                 continue
-            first = first or error
-            first.location = first.location or request.location
+            first = first or worded(error, request.location)
             if trace.steps <= MAX_STEPS and (_unrolls(trace, error) or _fixes_sizes(trace, error)):
                 continue
             if not trace.polling.has_polled:
-                refusal = first.refusal() if isinstance(first, Obstacle) else first
-                raise refusal.with_traceback(None) from first.__cause__
+                raise first from first.__cause__
             discoveries, first = {SkipHandlers(): None}, None
         finally:
             active.reset(token)
@@ -109,5 +108,5 @@ def _attempt(trace: Trace, request: Request) -> Program:
     verify(graph)
     outside.sizes.remember()
     notes = dict.fromkeys([*filter(None, (it.note() for it in trace.discoveries)), *trace.notes])
-    use = trace.polling.result(), trace.would_tailor
+    use = trace.polling.result(), trace.would_tailor, list(filter(None, trace.answers.values()))
     return Program(optimised(graph), outside.guard, leaving, list(notes), graph, *use)

@@ -15,14 +15,13 @@ import gast
 from dy2st.rewrite import stages
 from dy2st.rewrite.base import FunctionPass
 from dy2st.rewrite.source import class_name_of, definition_of
-from dy2st.rewrite.yields import PushYields, yields_as_calls
+from dy2st.rewrite.yields import PushProtectedYields, PushYields, yields_as_calls
 from dy2st.support.settings import deep_recursion
 from dy2st.trace.discoveries import PushItems
+from dy2st.trace.libraries import is_library
 from dy2st.trace.state import SCOPE, Box, current
 from dy2st.trace.values.kinds import Bound, unsupported
 
-_HIDDEN = ("dy2st.trace.", "dy2st.library.", "dy2st.support.", "numpy.")
-"""The modules whose frames no message shows."""
 _ORIGINAL = "__original__"
 _first_passes: list[type[FunctionPass]] = []
 _compiled: dict[tuple[CodeType, str, bool, bool], tuple[CodeType, str, str]] = {}
@@ -54,7 +53,7 @@ class Unconverted:
         original = self.original
         pushes = current().knows(PushItems(original.__code__))
         code, runtime, maker = _compile(original, inline_yield, pushes)
-        is_model = original.__globals__.get("__name__", "").startswith(_HIDDEN)
+        is_model = _is_hidden(original.__globals__.get("__name__", ""))
         namespace: dict[str, Any] = {
             SCOPE: original.__globals__,
             _ORIGINAL: original.__code__,
@@ -71,6 +70,13 @@ class Unconverted:
         return function
 
 
+def _is_hidden(module: str) -> bool:
+    """Whether a module's frames stay out of messages."""
+    return is_library(module) or module.startswith(
+        ("dy2st.trace.", "dy2st.library.", "dy2st.support.")
+    )
+
+
 def rewrite_first_with(rewrite: type[FunctionPass]) -> None:
     """For tools: run a pass ahead of the tracer's own, in every function converted from now on."""
     if rewrite not in _first_passes:
@@ -85,7 +91,7 @@ def _compile(function: FunctionType, inline_yield: bool, pushes: bool) -> tuple[
         if isinstance(definition, ast.AsyncFunctionDef):
             unsupported("An `async` function")
         module = ast.Module([yields_as_calls(definition) if inline_yield else definition], [])
-        first: list[Any] = [PushYields, *_first_passes] if pushes else _first_passes
+        first: list[Any] = [PushYields if pushes else PushProtectedYields, *_first_passes]
         *_, (_, tree, context) = stages(module, True, class_name_of(code), code.co_freevars, first)
         with deep_recursion():
             compiled = compile(gast.gast_to_ast(tree), code.co_filename, "exec", dont_inherit=True)

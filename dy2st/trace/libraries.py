@@ -1,4 +1,4 @@
-"""Tells the user's code and classes, which are traced, from those of libraries, which are not."""
+"""Tells whose code a function or class is, and whether the tracer can hold an object's state."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import functools
 import sys
 import sysconfig
 import types
+from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,13 +16,10 @@ NO_VALUE = vars(np)["_NoValue"]
 """The default of those options that NumPy must tell from None."""
 
 _LIBRARIES = {"numpy", "scipy", "dy2st"}
-_TRACED_FUNCTIONS: dict[Any, tuple[str, ...]] = {
-    "functools": ("_lt_from", "_le_from", "_gt_from", "_ge_from"),  # what `total_ordering` adds
-    "heapq": ("_siftup", "_siftdown"),
-    "colorsys": ("",),
-}
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
-_STATELESS_BASES = ("object", "ABC", "Generic", "Protocol", "SimpleNamespace", "Namespace")
+_STATELESS_BASES = ("object", "Generic", "SimpleNamespace", "Namespace", "_AttributeHolder")
+_MIXINS = {"abc", "collections", "collections.abc", "contextlib", "numbers", "typing"}
+"""The standard modules whose classes keep their state in plain attributes."""
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 
 
@@ -41,25 +40,55 @@ def is_library(module: str | None) -> bool:
     return top in sys.stdlib_module_names and file.startswith(_STANDARD_LIBRARY)
 
 
+@functools.cache
+def is_installed(module: str | None) -> bool:
+    """Whether a module comes from a package that the user did not write."""
+    file = getattr(sys.modules.get((module or "").partition(".")[0]), "__file__", None) or ""
+    return not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
+
+
+@functools.cache
+def has_compiled_core(module: str | None) -> bool:
+    prefix = (module or "").partition(".")[0] + "."
+    parts = (part for name, part in list(sys.modules.items()) if name.startswith(prefix))
+    files = (getattr(part, "__file__", None) or "" for part in parts)
+    return is_installed(module) and any(file.endswith(tuple(EXTENSION_SUFFIXES)) for file in files)
+
+
 def is_traceable(function: types.FunctionType) -> bool:
-    module, name = function.__globals__.get("__name__"), function.__code__.co_name
-    return not is_library(module) or name.startswith(_TRACED_FUNCTIONS.get(module, ()))
+    """Whether it is guarded by its code. A library's function is guarded by its identity."""
+    return not is_library(function.__globals__.get("__name__"))
+
+
+def is_in_python(cls: type) -> bool:
+    """A compiled class has methods with no source, or else is immutable."""
+    is_mutable = cls.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) == _HEAP_TYPE
+    return is_mutable and not isinstance(vars(cls).get("__new__"), types.BuiltinFunctionType)
 
 
 def is_users(cls: type) -> bool:
     """Whether the user wrote this class, whatever it derives from."""
-    in_python = cls.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) == _HEAP_TYPE
-    return in_python and not is_library(cls.__module__)
+    return is_in_python(cls) and not is_library(cls.__module__)
 
 
 def is_user_class(cls: type) -> bool:
-    """Whether all of an instance's state is in its attributes."""
+    """Whether all of an instance's state is in its attributes, which the tracer then holds."""
 
     def is_plain(base: type) -> bool:
-        stateless = base.__name__ in _STATELESS_BASES or base.__name__ == "_AttributeHolder"
-        return is_users(base) or (stateless and is_library(base.__module__))
+        if is_users(base):
+            return not _is_out_of_reach(base)
+        is_mixin = is_in_python(base) and base.__module__ in _MIXINS
+        return is_mixin or base.__name__ in _STATELESS_BASES
 
     return cls is not object and all(map(is_plain, cls.__mro__))
+
+
+def _is_out_of_reach(cls: type) -> bool:
+    """A package's table over compiled storage, or its handle on a resource."""
+    if not is_installed(cls.__module__):
+        return False
+    is_table = hasattr(cls, "__array__") and has_compiled_core(cls.__module__)
+    return is_table or vars(cls).keys() >= {"__new__", "__del__"}
 
 
 def is_library_function(thing: Any) -> bool:

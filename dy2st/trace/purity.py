@@ -1,16 +1,21 @@
-"""Which library functions have no effect, and give the same answer whenever they are called."""
+"""Which library functions have no effect, and which of those always give the same answer."""
 
 from __future__ import annotations
 
 import builtins
 import enum
+import io
 import operator
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from dy2st.trace.libraries import is_users
+from dy2st.program.reads import stored_attribute
+from dy2st.trace.libraries import is_library, is_users
 
+_WRITING = r"_|i(?!ndex|nv|s_)|setitem|delitem|call|methodcaller"
 _MODULES = {"math", "cmath", "operator", "_operator", "string", "textwrap", "unicodedata"}
 _IMMUTABLE = (str, bytes, int, float, complex, tuple, range, slice, frozenset, np.generic, np.dtype)
 _BUILTINS = "abs chr divmod issubclass ord pow round"
@@ -19,13 +24,44 @@ _FUNCTIONS = {
     *(np.finfo, np.iinfo, np.promote_types, np.issubdtype, np.broadcast_shapes, np.can_cast),
     *(np.lib.array_utils.normalize_axis_index, np.lib.array_utils.normalize_axis_tuple),
 }
+_QUIET_MODULES = """
+    ast base64 binascii calendar codecs collections dataclasses datetime decimal difflib enum
+    fnmatch fractions functools genericpath hashlib itertools json keyword ntpath numpy pathlib
+    platform posixpath re scipy statistics struct types typing urllib.parse uuid zlib zoneinfo
+""".split()
+"""Their job is not to change the process, so that a rehearsal finds what effects they have."""
+_SETTERS = (
+    "set",
+    "register",
+    "unregister",
+    "seed",
+    "reset",
+    "clear",
+    "purge",
+    "local",
+    "default_rng",
+)
+_GETTERS = ("get", "is", "signature", "cpu_count", "listdir")
+_FILE_READERS = ("load", "read_", "genfromtxt", "fromfile", "listdir")
+_FILE_TESTS = ("exists", "is_file", "is_dir", "isfile", "isdir", "stat", "getsize", "getenv")
+_READS = {
+    *(getattr, len, bool, int, float, complex, abs, round, divmod, list, tuple, dict),
+    *(np.array, np.asarray, stored_attribute),
+    *(f for name, f in vars(operator).items() if callable(f) and not re.match(_WRITING, name)),
+}
 _WRITERS = (operator.iconcat, operator.methodcaller)
 
 
 def name_of(function: Any) -> str:
     name = getattr(function, "__qualname__", None) or getattr(function, "__name__", None)
     module = (getattr(function, "__module__", None) or "").lstrip("_").replace("numpy", "np")
-    name = name or type(function).__name__
+    name = (name or type(function).__name__).rpartition("<locals>.")[2]
+    module = "np" if isinstance(function, np.ufunc) and hasattr(np, name) else module
+    module = (
+        module.partition("._")[0]
+        if is_library(getattr(function, "__module__", None)) or module == "np"
+        else ""
+    )
     return f"{module}.{name}" if module not in ("", "builtins") and "dy2st" not in module else name
 
 
@@ -40,3 +76,36 @@ def is_pure(function: Any) -> bool:
     if isinstance(owner, type) and issubclass(owner, _IMMUTABLE):
         return True
     return getattr(function, "__module__", None) in _MODULES or function in _FUNCTIONS
+
+
+def _short_name(function: Any) -> str:
+    return getattr(function, "__name__", "")
+
+
+def may_be_pure(function: Any) -> bool:
+    """Whether a library's function or class is worth a rehearsal."""
+    owner = getattr(function, "__objclass__", None) or getattr(function, "__self__", None)
+    module = (owner if isinstance(owner, type) else function).__module__ or ""
+    module, name = module.lstrip("_"), _short_name(function)
+    if name.startswith(_SETTERS) and name != "setdiff1d" or ".random" in module:
+        return False
+    is_getter = name.startswith(_GETTERS) and name not in ("getpass", "getch", "getrandbits")
+    is_quiet = module in _QUIET_MODULES or module.partition(".")[0] in _QUIET_MODULES
+    return is_quiet or (is_getter and module != "inspect") or name.startswith(("is", "signature"))
+
+
+def reads_the_world(function: Any) -> bool:
+    return _short_name(function).startswith((*_FILE_READERS, *_FILE_TESTS))
+
+
+def is_conventional_read(function: Any, args: tuple[Any, ...]) -> bool:
+    """Whether Python's conventions promise that a call changes nothing."""
+    if any(isinstance(arg, Iterator | io.IOBase) for arg in args):
+        return function in (getattr, stored_attribute)
+    name = _short_name(function)
+    is_lookup = name in ("__getitem__", "__getattr__", "__contains__", "__len__")
+    is_lookup |= (
+        name in ("get", "keys", "values", "items") and bool(args) and isinstance(args[0], Mapping)
+    )
+    is_reader = name.startswith(_FILE_READERS) and is_library(function.__module__)
+    return is_lookup or is_reader or function in _READS

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from builtins import BaseException, slice  # noqa: UP029 - the user's names must not shadow them
+from builtins import BaseException, GeneratorExit, slice  # noqa: UP029 - the user's names must not shadow them
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +11,7 @@ from dy2st.trace.concrete import NotConcrete, to_plain
 from dy2st.trace.control.branches import Local, attempt, handle
 from dy2st.trace.python import flow
 from dy2st.trace.python.flow import cond, while_loop
-from dy2st.trace.python.generators import plain_items, plain_truth
+from dy2st.trace.python.generators import ClosableStream, plain_items, plain_truth
 from dy2st.trace.python.iteration import Stream
 from dy2st.trace.python.operators import OPERATIONS
 from dy2st.trace.state import UNBOUND, UNDEFINED, Box, Raised, current
@@ -19,6 +19,8 @@ from dy2st.trace.values.kinds import fail, new_dict, run_at_trace_time, unsuppor
 
 __all__ = [
     "BaseException",
+    "ClosableStream",
+    "GeneratorExit",
     "Local",
     "Star",
     "Stream",

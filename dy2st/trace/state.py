@@ -207,9 +207,11 @@ class Trace:
     polling: Polling
     watcher: Watcher
 
-    def __init__(self, discoveries: dict[Discovery, None], runtime: ModuleType) -> None:
-        self.discoveries, self.runtime = discoveries, runtime
-        """What rewritten code calls."""
+    def __init__(
+        self, discoveries: dict[Discovery, None], runtime: ModuleType, resolve: Callable[..., Any]
+    ) -> None:
+        self.discoveries, self.runtime, self.resolve = discoveries, runtime, resolve
+        """What rewritten code calls, and what decides the meaning of a call."""
         self.for_calls = self.would_tailor = False
         self.prologue, self.body = Block(), Block()
         self.builder = Builder(self.prologue, self._locate_node)
@@ -221,6 +223,8 @@ class Trace:
         self.trail: list[tuple[Box, Any]] = []
         self.facts: Facts = {}
         self.notes: list[Note] = []
+        self.answers: dict[int, tuple[str, str] | None] = {}
+        """By callee: how the resolver answered, and the name to show."""
         self.boxes: list[Box] = []
         """Those born on the path to this point."""
         self.contents: dict[Value, tuple[Dim | None, ...]] = {}
@@ -337,7 +341,7 @@ active: ContextVar[Trace] = ContextVar("trace")
 current = active.get
 
 
-def _user_frames() -> Iterator[FrameType]:
+def rewritten_frames() -> Iterator[FrameType]:
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         if SCOPE in frame.f_globals:
@@ -347,7 +351,7 @@ def _user_frames() -> Iterator[FrameType]:
 
 def user_frames() -> Iterator[FrameType]:
     """From the innermost, without those of the models of library functions, which have no name."""
-    return (frame for frame in _user_frames() if frame.f_globals["__function__"])
+    return (frame for frame in rewritten_frames() if frame.f_globals["__function__"])
 
 
 def user_frame() -> FrameType | None:
@@ -362,7 +366,7 @@ def user_location() -> Location | None:
 
 
 def current_site() -> Site:
-    return tuple((id(frame.f_code), frame.f_lasti) for frame in _user_frames())
+    return tuple((id(frame.f_code), frame.f_lasti) for frame in rewritten_frames())
 
 
 def note(kind: str, text: str) -> None:

@@ -11,7 +11,19 @@ from dy2st.program import error_state, recipe
 from dy2st.program.guard import Guard, Path, access_function, check_function
 
 _KINDS = (
-    *("root", "item", "attribute", "lookup", "derive", "is", "type", "equal", "length", "int64"),
+    *(
+        "root",
+        "item",
+        "attribute",
+        "lookup",
+        "derive",
+        "call",
+        "is",
+        "type",
+        "equal",
+        "length",
+        "int64",
+    ),
     *("dtype", "shape", "order", "writeable", "test", "relate"),
 )
 _ORDERS = ("C", "F", None)
@@ -36,7 +48,8 @@ def _entry(program: Any, guard: Guard, leaving: recipe.Exit) -> tuple[Any, ...]:
     steps, objects = array("i"), list[Any]()
     for kind, path, other, thing in sorted(_steps(guard), key=lambda step: step[0] == "relate"):
         steps.extend([_KINDS.index(kind), places[path], places[other or path], len(objects)])
-        objects.append(thing)
+        sources = (places[source] for source in path.sources)
+        objects.append((thing, *sources) if kind == "call" else thing)
     inputs = array("i", (places[path] for path in guard.inputs))
     count = len(guard.paths) + 2
     return program, steps.tobytes(), tuple(objects), inputs.tobytes(), count, _exit(leaving)
@@ -47,6 +60,8 @@ def _steps(guard: Guard) -> Iterator[tuple[str, Path, Path | None, Any]]:
         on_dict = path.parent is not None and type(path.parent.key) is dict
         if path.access in ("root", "item", "attribute") or (path.access == "lookup" and on_dict):
             yield path.access, path, path.parent, path.key
+        elif path.access == "call":
+            yield "call", path, None, path.key
         elif path.parent is not None:
             yield "derive", path, path.parent, access_function(path)
         for check, wanted in path.checks:

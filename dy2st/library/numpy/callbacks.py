@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import inspect
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -33,17 +33,16 @@ from dy2st.library.numpy.lending import (
 )
 from dy2st.library.numpy.operands import joint_sizes, letter_of, value_of
 from dy2st.library.numpy.sharing import is_same_array, may_overlap, perhaps_view
-from dy2st.library.numpy.twins import numpy_source, twin_or
+from dy2st.library.numpy.twins import twin_or
 from dy2st.library.registry import call_original
 from dy2st.program import recipe
 from dy2st.support.settings import no_warnings
 from dy2st.support.trees import leaves_of, mapped
 from dy2st.trace.boundary.effects import call_library
-from dy2st.trace.calls import FALLBACKS
 from dy2st.trace.concrete import from_plain
 from dy2st.trace.control.branches import branch
 from dy2st.trace.exits import RecipeWriter, snapshot
-from dy2st.trace.purity import is_pure, name_of
+from dy2st.trace.purity import name_of
 from dy2st.trace.python.truth import truth
 from dy2st.trace.state import Retrace, Unreachable, Untracked, current, user_location
 from dy2st.trace.values.byte_order import swap
@@ -91,7 +90,7 @@ def can_call_back(function: Any) -> bool:
     return (module in _EXACT_MODULES or module.startswith(_MODULES)) and not is_method
 
 
-def _sample(value: Value, size: int, integer: int) -> Any:
+def sample_of(value: Value, size: int, integer: int) -> Any:
     """Data that most functions accept: rising fractions, and positive definite matrices."""
     if isinstance(value, Constant):
         return value.data
@@ -113,7 +112,7 @@ def _samples(operands: Sequence[Value]) -> Iterator[list[Any]]:
         dim for value in operands if value.is_array for dim in value.shape if isinstance(dim, int)
     ]
     for size, integer in itertools.product(dict.fromkeys([8, *known]), (1, 0, 3)):
-        yield [_sample(value, size, integer) for value in operands]
+        yield [sample_of(value, size, integer) for value in operands]
 
 
 def _rehearsed(callback: Callback, slots: recipe.Recipe, operands: Sequence[Value]) -> Any:
@@ -286,13 +285,3 @@ def _rebuilt(outline: Any, handles: Iterator[Any]) -> Any:
         return new_dict({key: _rebuilt(part, handles) for key, part in outline.items()})
     parts = [_rebuilt(part, handles) for part in outline]
     return new_list(parts) if isinstance(outline, list) else tuple.__new__(type(outline), parts)
-
-
-def _offer(function: Any) -> Callable[..., Any] | None:
-    if can_call_back(function):
-        return None if is_pure(function) else partial(call_back, function)
-    is_private_helper = current().twin_depth and not is_pure(function)
-    return numpy_source(function) if is_private_helper else None
-
-
-FALLBACKS.append(_offer)

@@ -20,6 +20,8 @@ from dy2st.graph.ops.elementwise import broadcast_size, cast, equal, isfinite, n
 from dy2st.graph.ops.views import Window
 from dy2st.graph.types import DTYPES, PYTHON_DTYPES
 from dy2st.library.numpy import mixed_numbers as mixed
+from dy2st.program.reads import ask
+from dy2st.trace.boundary.foreign import is_foreign
 from dy2st.trace.calls import call
 from dy2st.trace.concrete import NotConcrete, concrete_index, index_value, to_plain
 from dy2st.trace.control.branches import require
@@ -97,6 +99,8 @@ def value_of(thing: Any, dtype: Any = None) -> Value:
         dtype = value.dtype if dtype is None else dtype_of(dtype)
         return stored_number(value, dtype) if value.type.python else cast(value, dtype)
     dtype = None if dtype is None else dtype_of(dtype)
+    if is_foreign(thing):
+        return value_of(call(ask, np.asarray, thing), dtype)
     try:
         data = run_at_trace_time(np.array, to_plain(thing), dtype, order="C")
         dtype_of(data.dtype)

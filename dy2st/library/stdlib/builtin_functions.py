@@ -29,9 +29,10 @@ from dy2st.trace.python.objects import call_model, checked_result, is_instance, 
 from dy2st.trace.python.operators import by_users_method
 from dy2st.trace.python.strings import is_run_time_text, measured
 from dy2st.trace.python.truth import only_element, truth
-from dy2st.trace.state import UNDEFINED, user_location
+from dy2st.trace.state import SCOPE, UNDEFINED, current, rewritten_frames, user_location
 from dy2st.trace.values.kinds import (
     Array,
+    Opaque,
     Variable,
     class_of,
     fail,
@@ -304,5 +305,12 @@ def _refuse_reflection(name: str, *args: Any) -> None:
     unsupported(f"`{name}`", "use the variables directly.")
 
 
-for _function in (eval, exec, locals, globals, vars):
+@implements(globals)
+def _globals() -> Opaque:
+    """A foreign dict, so that each read is made on each call."""
+    outside, scope = current().outside, next(rewritten_frames()).f_globals[SCOPE]
+    return outside.foreign(scope, outside.root(scope, "globals()"))
+
+
+for _function in (eval, exec, locals, vars):
     implements(_function)(partial(_refuse_reflection, _function.__name__))

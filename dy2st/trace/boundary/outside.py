@@ -12,6 +12,7 @@ import functools
 import types
 from collections import deque
 from collections.abc import Callable, Iterator
+from inspect import getattr_static
 from typing import Any
 
 import numpy as np
@@ -113,6 +114,14 @@ class Outside:
         self.tables: dict[Path, Path] = {}
         self._pins: dict[Any, Path] = {}
         self.objects: dict[Path, Value] = {}
+        self.things: dict[Path, Any] = {}
+        """What each path leads to, on this call."""
+        self.examples: dict[type, Any] = {}
+        """An instance of each foreign class, on which to rehearse."""
+        self.finishers: list[Callable[[], None]] = []
+        """What must be checked once the trace has ended."""
+        self.has_effects = False
+        """Whether plain Python has run, and may have changed a foreign object."""
         self.swapped: dict[Box, np.dtype] = {}
         """The true dtypes of the buffers that are not in the machine's byte order."""
 
@@ -141,24 +150,31 @@ class Outside:
     def path_of(self, lifted: Any) -> Path | None:
         return self.paths.get(id(lifted))
 
+    def source_of(self, value: Value) -> Path | None:
+        """The way to an input."""
+        return next((p for v, p in zip(self.inputs, self.guard.inputs) if v is value), None)
+
     def written(self) -> list[Box]:
         boxes = [box for box, content in self.initial.items() if box.content is not content]
         self.ever_written.update(boxes)
         return boxes
 
     def root(self, thing: Any, label: str) -> Path:
-        return self.guard.path("root", None, thing, label)
+        path = self.guard.path("root", None, thing, label)
+        self.things[path] = thing
+        return path
 
     def child(self, access: str, parent: Path, key: Any, thing: Any, label: str = "") -> Lazy:
         suffix = f"[{key!r}]" if access == "item" else f".{key}"
         path = self.guard.path(access, parent, key, label or parent.label + suffix)
+        self.things[path] = thing
         return Lazy(lambda: self.lift(thing, path), path)
 
     def attribute(self, parent: Path, owner: Any, name: str, label: str = "") -> Any:
         return self.child("attribute", parent, name, getattr(owner, name, Missing), label).lift()
 
     def lift(self, thing: Any, path: Path) -> Any:
-        cls = type(thing)
+        cls, self.things[path] = type(thing), thing
         if thing is Missing:
             path.require("is", thing)
             return UNBOUND
@@ -168,6 +184,8 @@ class Outside:
             return self.number(thing, path)
         if cls is types.FunctionType and is_traceable(thing):
             return self.once(thing, path, self.function)
+        if callable(thing) and isinstance(getattr_static(thing, "py_func", 0), types.FunctionType):
+            return self.attribute(path, thing, "py_func", path.label)  # a compiler's wrapper
         if cls is np.ufunc and all("O" in loop for loop in thing.types):  # from `np.frompyfunc`
             path.require("type", cls)
             return Opaque(self.object_input(path), cls)
@@ -180,7 +198,8 @@ class Outside:
             if isinstance(thing, range | frozenset):  # range(0) equals range(5, 5), and {1} {1.0}
                 path.require("repr", repr(thing))
             return thing
-        if isinstance(thing, tuple) and not getattr(thing, "__dict__", None):
+        is_struct = hasattr(cls, "n_sequence_fields")  # as `sys.float_info`, it may hide fields
+        if isinstance(thing, tuple) and not (is_struct or getattr(thing, "__dict__", None)):
             if any(getattr(cls, name) is not getattr(tuple, name) for name in _ITEM_METHODS):
                 thing = stored_items(thing)
                 path = self.guard.path("slot", path, property(stored_items), path.label)
@@ -200,7 +219,12 @@ class Outside:
             return self.once(thing, path, functools.partial(LIFTERS[cls], self))
         if cls in (list, dict, set, deque) or is_user_class(cls):
             return self.once(thing, path, self.container)
-        return Opaque(self.object_input(path), cls)
+        return self.foreign(thing, path)
+
+    def foreign(self, thing: Any, path: Path) -> Opaque:
+        """An object whose state only its own library can read."""
+        self.examples[type(thing)] = thing
+        return Opaque(self.object_input(path), type(thing))
 
     def bound(self, thing: Any, path: Path) -> Bound:
         def part(name: str) -> Any:

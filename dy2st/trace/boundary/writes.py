@@ -14,7 +14,7 @@ from dy2st.trace.values.kinds import Array, Buffer, table_of
 
 def secure_writes(outside: Outside) -> frozenset[int]:
     """Guard against aliases of what was written. Returns the inputs that may be overwritten."""
-    for complete in outside.plain_calls:
+    for complete in (*outside.finishers, *outside.plain_calls):
         complete()
     appended_to = {owner for tail, owner in outside.tails.items() if tail in outside.ever_written}
     written = outside.ever_written | appended_to

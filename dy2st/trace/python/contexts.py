@@ -15,13 +15,23 @@ from typing import Any
 import numpy as np
 
 from dy2st.graph.ops.elementwise import logical_not
-from dy2st.graph.types import INT, OBJECT
+from dy2st.graph.types import BOOL, INT, OBJECT
+from dy2st.program import reads
 from dy2st.program.error_state import KINDS, LOUD_ACTIONS, covers_numpy
 from dy2st.trace.boundary.effects import call_library
+from dy2st.trace.boundary.foreign import is_foreign
 from dy2st.trace.boundary.outside import from_outside
 from dy2st.trace.calls import FALLBACKS, call
 from dy2st.trace.concrete import to_plain
-from dy2st.trace.control.branches import Local, attempt, branch, handle, is_option, require
+from dy2st.trace.control.branches import (
+    Local,
+    attempt,
+    branch,
+    handle,
+    is_option,
+    refuse_unless,
+    require,
+)
 from dy2st.trace.discoveries import FilterWarnings
 from dy2st.trace.exits import Rebuildable, call_host
 from dy2st.trace.functions import Unconverted
@@ -40,6 +50,7 @@ from dy2st.trace.values.kinds import (
     pick,
     run_at_trace_time,
     unsupported,
+    wrap,
 )
 
 _DECORATED = contextlib.contextmanager(iter).__code__
@@ -102,10 +113,30 @@ def _reads_error(leave: Any) -> bool:
     return any(name in (it if isinstance(it, tuple) else (it,)) for it in used for name in names)
 
 
+def _with_foreign(manager: Opaque, body: Any) -> None:
+    """The `as` name is the manager itself, which is checked if the body reads it."""
+    current().outside.has_effects = True
+    is_itself = call_library(reads.enter, (manager,), {}, [BOOL])[0]
+    if any(step.argval == body.__code__.co_varnames[0] for step in dis.get_instructions(body)):
+        reason = f"Entering a {manager.cls.__name__} gives another object."
+        refuse_unless(is_itself, reason, "put the `with` around the call of the static function.")
+
+    def leave(error: Any = None) -> Any:
+        return wrap(call_library(reads.leave, (manager, error), {}, [BOOL])[0])
+
+    _protected(lambda: call(body, manager), None, leave, leave)
+
+
 def with_block(manager: Any, body: Any) -> None:
     if isinstance(manager, Manager):
         return manager.run(body, *manager.args)
     enter, leave = (special_method(manager, name) for name in ("__enter__", "__exit__"))
+    if (
+        (enter is None or leave is None)
+        and is_foreign(manager)
+        and hasattr(manager.cls, "__exit__")
+    ):
+        return _with_foreign(manager, body)
     if enter is None or leave is None:
         name = class_of(manager).__name__
         if not hasattr(class_of(manager), "__exit__"):

@@ -6,20 +6,25 @@ depend on the data. Then its function is rewritten again, to push its items as a
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import count
 from types import GeneratorType
 from typing import Any
 
 from dy2st.errors import NeedsConstants
 from dy2st.graph.ir import Constant
+from dy2st.graph.ops.elementwise import logical_not
 from dy2st.trace.control import loops
+from dy2st.trace.control.branches import Local, attempt, proceed, refuse_unless
 from dy2st.trace.functions import push_instead
 from dy2st.trace.python import iteration
 from dy2st.trace.python.truth import truth
-from dy2st.trace.state import refuse
+from dy2st.trace.state import current, refuse
 from dy2st.trace.values.facts import known
-from dy2st.trace.values.kinds import wrap
+from dy2st.trace.values.kinds import implements, wrap
+from dy2st.trace.values.structure import parts_of
+
+_CALL_IN_PLACE = "call the generator function in the `for` statement itself."
 
 
 def plain_truth(value: Any) -> bool:
@@ -28,7 +33,7 @@ def plain_truth(value: Any) -> bool:
         push_instead()
         refuse(
             "Whether this generator yields depends on the data.",
-            "keep each `yield` a statement of its own, outside `try` and `with`.",
+            "keep each `yield` a statement of its own.",
             cls=NeedsConstants,
         )
     return test.data
@@ -50,3 +55,38 @@ def plain_items(iterable: Any) -> Iterator[Any]:
             items.at_end()
             return
         yield items.get(Constant(position))
+
+
+class ClosableStream(iteration.Stream):
+    """The stream of a generator with a `try` or `with` around a `yield`.
+
+    What its consumer raises must pass it by. Python closes it instead, as soon as nothing holds it.
+    """
+
+    def run(self, emit: Callable[[Any], Any]) -> None:
+        trace, error, is_held = current(), Local("the loop's error", None), self._is_held()
+        outer = trace.catchers[:], trace.handling[:]
+
+        @implements(takes_choices=True)
+        def consume(item: Any) -> Any:
+            stops = Local("whether the loop ends", True)
+            inner, (trace.catchers, trace.handling) = (trace.catchers, trace.handling), outer
+            try:
+                error.set(attempt(lambda: stops.set(emit(item)), None))
+            finally:
+                trace.catchers, trace.handling = inner
+            if is_held:
+                reason = "This loop leaves a generator with a `try` or `with` unfinished."
+                refuse_unless(logical_not(truth(stops.value)), reason, _CALL_IN_PLACE)
+            return stops.value
+
+        super().run(consume)
+        proceed((None, error.content))
+
+    def _is_held(self) -> bool:
+        trace = current()
+        contents = [
+            *(box.content for box in trace.boxes if box.born),
+            *(old for _, old in trace.trail),
+        ]
+        return any(it is self or any(part is self for part in parts_of(it)) for it in contents)

@@ -13,6 +13,8 @@ from dy2st.errors import NeedsConstants
 from dy2st.graph.ir import Block, Constant, Node, Value
 from dy2st.graph.ops.control import FALSE, TRUE, UNLIMITED, Loop, while_
 from dy2st.graph.ops.elementwise import equal, logical_not, not_equal, where
+from dy2st.program.reads import items_of
+from dy2st.trace.boundary.foreign import is_foreign
 from dy2st.trace.calls import call
 from dy2st.trace.concrete import concrete, index_value, to_plain
 from dy2st.trace.control import loops
@@ -147,6 +149,8 @@ def iterator_of(iterable: Any) -> Any:
         return stream(models.by_next, iterable) if has_next else iterable
     if special_method(iterable, "__getitem__") and not hasattr(class_of(iterable), "__iter__"):
         return stream(models.by_index, iterable)
+    if is_foreign(iterable) and hasattr(iterable.cls, "__iter__"):
+        return call(items_of, iterable)
     return iterable
 
 

@@ -387,3 +387,16 @@ def reduceat(ufunc: Any, rows: Any, starts: Any) -> list[Any]:
         stop = starts[k + 1] if k + 1 < len(starts) else len(rows)
         totals.append(ufunc.reduce(rows[start : max(int(stop), int(start) + 1)]))
     return totals
+
+
+def in_step(
+    emit: Emit, items: Any, advance: Callable[..., None], close: Callable[[], None]
+) -> None:
+    try:
+        for item in items:
+            advance(item)
+            if emit(item):
+                return
+        advance()
+    finally:
+        close()

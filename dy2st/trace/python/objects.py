@@ -16,7 +16,9 @@ import numpy as np
 from dy2st.escapes import NotToStatic
 from dy2st.graph.types import BOOL, OBJECT
 from dy2st.program import recipe
+from dy2st.program.reads import ask, stored_attribute
 from dy2st.trace.boundary import constants
+from dy2st.trace.boundary.foreign import is_foreign, is_theirs
 from dy2st.trace.boundary.outside import from_outside
 from dy2st.trace.calls import call
 from dy2st.trace.concrete import CONTAINERS, NotConcrete, from_plain, to_plain
@@ -89,6 +91,10 @@ def _find(cls: type, name: str, after: type | None = None) -> tuple[Any, type]:
     return UNBOUND, object
 
 
+def _holder(cls: type, name: str) -> type:
+    return next((base for base in cls.__mro__ if name in vars(base)), object)
+
+
 def class_attribute(cls: type, name: str, after: type | None = None) -> Any:
     return _find(cls, name, after)[0]
 
@@ -110,7 +116,7 @@ def _generated(cls: type, name: str) -> Callable[..., Any]:
 
 def _bind(found: Any, instance: Any, cls: type) -> Any:
     if isinstance(found, staticmethod | classmethod):
-        function = from_outside(found.__func__, found.__name__)
+        function = from_outside(found.__func__, getattr(found, "__name__", "a method"))
         return function if isinstance(found, staticmethod) else Bound(function, (cls,))
     if (getter := special_method(found, "__get__")) is not None:
         return call(getter, None if instance is UNBOUND else instance, cls)
@@ -139,11 +145,15 @@ def is_instance(value: Any) -> bool:
 
 
 def special_method(value: Any, name: str) -> Any:
-    """A special method that the user's class defines, bound to the value, or None."""
-    if isinstance(value, Variable | Unconverted) or not is_users(cls := class_of(value)):
+    """A special method that the tracer can follow, bound to the value, or None."""
+    if isinstance(value, Variable | Unconverted):
+        return None
+    if not (is_users(cls := class_of(value)) or is_instance(value)):
+        return None
+    if is_foreign(value) and is_theirs(_holder(cls, name)):
         return None
     found, holder = _find(cls, name)
-    if not is_users(holder):
+    if not (is_users(holder) or (is_instance(value) and isinstance(found, types.FunctionType))):
         return None
     return _switched_off if found is None else _bind(found, value, cls)
 
@@ -189,6 +199,8 @@ def _look_up(owner: Any, name: str) -> Any:
             return _look_up(pick(owner.args[0]), name)
         if owner.function is cls and name == "args":
             return owner.args
+    if is_foreign(owner):
+        return _foreign_attribute(owner, name)
     if isinstance(owner, HasAttributes):
         return owner.look_up(name)
     return _library_attribute(owner, cls, name)
@@ -240,6 +252,24 @@ def _instance_attribute(instance: Ref, name: str) -> Any:
     return UNBOUND if is_slot else _bind(found, instance, instance.cls)
 
 
+def _foreign_attribute(owner: Opaque, name: str) -> Any:
+    """A method is bound and the user's own code is traced. The library answers for the rest."""
+    cls, holder = owner.cls, _holder(owner.cls, name)
+    theirs, example = is_theirs(holder), current().outside.examples[owner.cls]
+    found = vars(holder).get(name, UNBOUND) if theirs else class_attribute(cls, name)
+    is_method = isinstance(found, (*_METHODS, classmethod, staticmethod))
+    if is_method and name not in getattr(example, "__dict__", ()):
+        return _bind(found, owner, cls)
+    if not theirs and isinstance(found, property):
+        return _bind(found, owner, cls)
+    if type(found).__hash__ is not None and found in IMPLEMENTATIONS:
+        return IMPLEMENTATIONS[found](owner)
+    has_hook = hasattr(cls, "__getattr__") and is_theirs(_holder(cls, "__getattr__"))
+    if has_hook:
+        return call(ask, getattr, owner, name, recipe.Missing)
+    return call(ask, stored_attribute, owner, name)
+
+
 def _library_attribute(owner: Any, cls: type, name: str) -> Any:
     if isinstance(owner, Variable) and issubclass(cls, np.generic) and hasattr(cls, name):
         if not hasattr(np.ndarray, name):
@@ -276,6 +306,8 @@ def _library_attribute(owner: Any, cls: type, name: str) -> Any:
 
 def _runs_a_getter(owner: Any, name: str) -> bool:
     """Whether a look-up calls the user's code, which could raise an AttributeError."""
+    if is_foreign(owner) and is_theirs(_holder(owner.cls, name)):
+        return False
     if isinstance(owner, Variable | Unconverted | type) or not is_users(cls := class_of(owner)):
         return False
     found = class_attribute(cls, name)
@@ -352,6 +384,8 @@ def _set_attribute(owner: Any, name: Any, value: Any) -> None:
     is_member = isinstance(owner, enum.Enum) and class_attribute(type(owner), name) is UNBOUND
     if is_member or (isinstance(owner, types.ModuleType) and not is_library(owner.__name__)):
         return outside.name(vars(owner), name).set(value)
+    if is_foreign(owner) and special_method(owner, "__setattr__") is None:
+        return call(ask, setattr, owner, name, value)
     if not is_instance(owner):
         if (setter := IMPLEMENTATIONS.get((cls := class_of(owner), name))) is not None:
             return setter(owner, pick(value))
@@ -364,6 +398,8 @@ def _set_attribute(owner: Any, name: Any, value: Any) -> None:
 
 @implements(delattr)
 def _delete_attribute(owner: Any, name: str) -> None:
+    if is_foreign(owner):
+        return call(ask, delattr, owner, name)
     if not is_instance(owner) or owner.cls.__delattr__ is not object.__delattr__:
         unsupported(f"Deleting an attribute of a {class_of(owner).__name__}")
     if hasattr(class_of(found := class_attribute(owner.cls, name)), "__delete__"):

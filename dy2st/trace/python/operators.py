@@ -13,6 +13,8 @@ import numpy as np
 from dy2st.errors import NeedsConstants
 from dy2st.graph.ops.elementwise import logical_not
 from dy2st.graph.types import BOOL, PYTHON_DTYPES
+from dy2st.program.reads import ask
+from dy2st.trace.boundary.foreign import is_foreign
 from dy2st.trace.calls import call, call_pure
 from dy2st.trace.concrete import CONTAINERS, from_plain
 from dy2st.trace.control.branches import is_option
@@ -175,6 +177,8 @@ def _binary(name: str, reflected: str, ufunc: np.ufunc, left: Any, right: Any) -
 
 def _other_binary(name: str, function: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
     classes = class_of(left), class_of(right)
+    if (is_foreign(left) or is_foreign(right)) and (name, classes[0]) != ("mod", str):
+        return call(ask, function, left, right)
     if (name == "mod" and classes[0] is str) or (name in ("add", "mul") and str in classes):
         return strings.deferred(function, left, right)
     if classes == (str, str) and name in _COMPARISON_NAMES:
@@ -221,6 +225,8 @@ def _in_place(name: str, left: Any, right: Any) -> Any:
     if (method := special_method(left, f"__i{name}__")) is not None:
         if (result := call(method, right)) is not NotImplemented:
             return result
+    if is_foreign(left) and hasattr(left.cls, f"__i{name}__"):
+        return call(ask, getattr(operator, f"__i{name}__"), left, right)
     if isinstance(left, Ref) and left.cls in CONTAINERS:
         is_sequence = hasattr(left.cls, "extend")
         is_numeric = _is_numpy(right) if name == "add" else isinstance(right, Array)
@@ -302,6 +308,8 @@ def identical(left: Any, right: Any) -> Any:
 def _contains(container: Any, item: Any) -> Any:
     if (method := special_method(container, "__contains__")) is not None:
         return wrap(truth(call(method, item)))
+    if is_foreign(container):
+        return call(ask, operator.contains, container, item)
     if isinstance(container, Array):
         return wrap(truth(call(np.any, call(np.equal, container, item))))
     if class_of(container) is class_of(item) is str:
@@ -318,6 +326,8 @@ def _subscript(name: str, on_container: Callable[..., Any]) -> Any:
         owner, key = pick(owner), pick(key)
         if (method := special_method(owner, f"__{name}__")) is not None:
             return call(method, key, *value)
+        if is_foreign(owner):
+            return call(ask, function, owner, key, *value)
         if special_method(key, "__index__") and not hasattr(class_of(owner), "keys"):
             key = call(operator.index, key)
         if type(owner) is str and isinstance(key, Scalar) and name == "getitem":

@@ -11,7 +11,7 @@ from weakref import WeakSet
 
 import numpy as np
 
-from dy2st.errors import ConversionError, integer_overflow
+from dy2st.errors import HOST_CALL, ConversionError, integer_overflow
 from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import views
@@ -423,6 +423,6 @@ def describe(value: Any) -> str:
 def unsupported(what: str, fix: str = "", cls: type[ConversionError] = ConversionError) -> NoReturn:
     refuse(
         f"{what} cannot be converted.",
-        fix or "move it out of the static function, or call it through dy2st.host_call.",
+        fix or HOST_CALL,
         cls=cls,
     )

@@ -2,7 +2,7 @@
 
 /* A guard is a list of steps over numbered places. Place 0 holds the arguments, and 1 the keywords.
    The first kinds fill a place, and the others test one. `dispatch.py` has the same list. */
-enum { ROOT, ITEM, ATTRIBUTE, LOOKUP, DERIVE, IS, TYPE, EQUAL, LENGTH, INT64, DTYPE, SHAPE, ORDER, WRITEABLE, TEST, RELATE };
+enum { ROOT, ITEM, ATTRIBUTE, LOOKUP, DERIVE, CALL, IS, TYPE, EQUAL, LENGTH, INT64, DTYPE, SHAPE, ORDER, WRITEABLE, TEST, RELATE };
 
 typedef struct {
     int kind, place, other, object;
@@ -32,6 +32,14 @@ static bool has_shape(PyArrayObject *array, PyObject *shape) {
     return true;
 }
 
+/* `call` is a function, and then the places of its arguments. */
+static PyObject *call_on_places(PyObject *call, PyObject **places) {
+    Py_ssize_t count = PyTuple_GET_SIZE(call) - 1;
+    PyObject *arguments[count + 1];
+    for (Py_ssize_t k = 0; k < count; k++) arguments[k] = places[PyLong_AsSsize_t(PyTuple_GET_ITEM(call, k + 1))];
+    return PyObject_Vectorcall(PyTuple_GET_ITEM(call, 0), arguments, count, NULL);
+}
+
 /* 1 if the step succeeds, 0 if not, and -1 with an exception set. */
 static int take_step(Dispatcher *self, step s, PyObject **places, PyObject *object) {
     PyObject *it = places[s.place], *other = places[s.other];
@@ -47,6 +55,7 @@ static int take_step(Dispatcher *self, step s, PyObject **places, PyObject *obje
         break;
     case LOOKUP: it = PyDict_GetItem(other, object), it = Py_NewRef(it ? it : self->missing); break;
     case DERIVE: it = PyObject_CallOneArg(object, other); break;
+    case CALL: it = call_on_places(object, places); break;
     case IS: return it == object;
     case TYPE: return (PyObject *)Py_TYPE(it) == object;
     case EQUAL: return PyObject_RichCompareBool(it, object, Py_EQ);

@@ -1,0 +1,367 @@
+"""Other people's code: what is traced, what runs as Python on each call, and what is refused."""
+
+import ast
+import collections
+import collections.abc
+import contextlib
+import dataclasses
+import datetime
+import decimal
+import fractions
+import functools
+import io
+import json
+import os
+import queue
+import re
+import statistics
+import sys
+import threading
+import time
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.optimize
+import tqdm
+
+import dy2st
+from dy2st.testing.observing import disagreements, observe
+
+X = np.array([1.0, -2.0, 3.0])
+TABLE = pd.DataFrame({"rain": [1.0, 2.0, 4.0], "flow": [0.5, 0.25, np.nan]})
+FIT = scipy.optimize.OptimizeResult(x=np.array([2.0, 3.0]), success=True)
+DAY = datetime.date(2020, 1, 1)
+
+
+@dataclasses.dataclass
+class Rates:
+    birth: float
+    death: float
+
+
+class Settings(dict):
+    __getattr__ = dict.__getitem__
+
+    def doubled(self):
+        return 2 * self.gain
+
+
+class Layers(collections.abc.MutableMapping):
+    def __init__(self, **items):
+        self.store = items
+
+    def __getitem__(self, key):
+        return self.store[key]
+
+    def __setitem__(self, key, value):
+        self.store[key] = value
+
+    def __delitem__(self, key):
+        del self.store[key]
+
+    def __iter__(self):
+        return iter(self.store)
+
+    def __len__(self):
+        return len(self.store)
+
+
+@functools.singledispatch
+def size(thing):
+    return 0.0
+
+
+@size.register(np.ndarray)
+def _(thing):
+    return np.abs(thing).sum()
+
+
+def abstract_base(x):
+    layers = Layers(first=x, second=2 * x)
+    layers.setdefault("third", x + 1)
+    return sum(v.sum() for v in layers.values()) + layers.get("fourth", 0), "first" in layers
+
+
+def fields(x):
+    rates = Rates(x[0], x[1])
+    return [getattr(rates, f.name) for f in dataclasses.fields(rates)], dataclasses.astuple(rates)
+
+
+def missing_column(x):
+    try:
+        return TABLE["snow"].to_numpy()
+    except KeyError:
+        return x
+
+
+def read_in_a_branch_not_taken(x):
+    return TABLE["snow"].sum() if x[0] > 5 else x
+
+
+def fresh_on_each_trip(x):
+    for _ in range(5):
+        column = TABLE["rain"].to_numpy(copy=True)
+        column += x
+        x = column
+    return x
+
+
+AGREE = {
+    "abstract base": abstract_base,
+    "chain map": lambda x: collections.ChainMap({"a": x}, {"b": 2})["b"] * x,
+    "fields": fields,
+    "singledispatch": lambda x: size(x) + size("text"),
+    "float_info": lambda x: x + sys.float_info.epsilon,
+    "decimal": lambda x: x * int(decimal.Decimal(2.5).quantize(decimal.Decimal("1"))),
+    "decimal of data": lambda x: int(decimal.Decimal(float(x[2]) / 2).to_integral_value()),
+    "fraction": lambda x: x * float(fractions.Fraction(1, 3) + 1),
+    "date": lambda x: x * (DAY + datetime.timedelta(days=45)).month,
+    "date of data": lambda x: (DAY + datetime.timedelta(days=int(x[2]))).day,
+    "path": lambda x: x * len((Path("a") / "b.txt").suffix),
+    "json": lambda x: x * json.loads('{"gain": [2.0]}')["gain"][0],
+    "regular expression": lambda x: x * int(re.match(r"n(\d+)", "n12").group(1)),
+    "result object": lambda x: x[:2] @ FIT.x if FIT.success else FIT["x"],
+    "column": lambda x: x @ TABLE["rain"].to_numpy() + np.asarray(TABLE.rain) + len(TABLE),
+    "series skips NaN": lambda x: np.sum((x - TABLE["flow"]) ** 2) + TABLE.flow.mean(),
+    "cell picked by the data": lambda x: TABLE["rain"].iloc[int(x[0])],
+    "column names": lambda x: [TABLE[name].max() * x[0] for name in TABLE if name in TABLE],
+    "rows": lambda x: sum(rain * x for rain, _ in TABLE.itertuples(False, None)),
+    "series stored": lambda x: x.__setitem__(slice(None), TABLE["rain"]),
+    "missing column": missing_column,
+    "error of the library": lambda x: TABLE["snow"],
+    "branch not taken": read_in_a_branch_not_taken,
+    "fresh on each trip": fresh_on_each_trip,
+    "globals": lambda x: x * ("DAY" in globals()),
+    "standard source": lambda x: statistics.fmean(x.tolist()),
+}
+
+
+@pytest.mark.parametrize("name", AGREE)
+def test_agrees_with_python(name):
+    static = dy2st.to_static(AGREE[name], backend="numpy")
+    for x in (X, 0.75 * X):
+        assert not [*disagreements(observe(AGREE[name], (x,)), observe(static, (x,)), False)]
+
+
+@pytest.mark.parametrize("backend", ["numpy", "native"])
+def test_a_table_stays_live_with_one_graph_and_passes_gradients(backend):
+    def misfit(gain, table):
+        return np.sum((gain * table["rain"].to_numpy() - np.asarray(table.flow)) ** 2)
+
+    table = pd.DataFrame({"rain": [1.0, 2.0], "flow": [0.5, 0.25]})
+    slope = dy2st.grad(dy2st.to_static(misfit, backend=backend))
+    assert [slope(1.0, table), slope(1.0, table)] == [8, 8]
+    table["flow"] = [1.0, 2.0]
+    assert slope(1.0, table) == 0 and slope.cache_info().misses == 1
+
+
+def test_settings_stay_live():
+    settings, local = Settings(gain=2.0, history=np.zeros(2)), threading.local()
+
+    @dy2st.to_static(backend="numpy")
+    def scaled(x):
+        settings.history[0] += 1
+        return x * settings.doubled() * getattr(local, "factor", 1.0)
+
+    assert scaled(1.0) == 4
+    settings["gain"], local.factor = 3.0, 10.0
+    assert scaled(1.0) == 60 and settings.history[0] == 2
+
+
+def test_files_are_read_on_each_call(tmp_path):
+    weights, gain = tmp_path / "weights.npz", tmp_path / "gain.txt"
+
+    @dy2st.to_static(backend="numpy")
+    def weighted(x):
+        with np.load(weights) as saved:
+            return x @ saved["w"] * float(gain.read_text())
+
+    for k in (1, 2):
+        np.savez(weights, w=k * np.ones(3))
+        gain.write_text(str(k))
+        assert weighted(X) == 2 * k * k
+
+
+def test_an_effect_happens_once_for_each_call_and_only_where_it_is_reached(tmp_path):
+    jobs, table, log = queue.Queue(), TABLE.copy(), tmp_path / "log"
+
+    @dy2st.to_static(backend="numpy")
+    def work(x):
+        if x[0] > 0:
+            log.write_text("ran")
+            jobs.put(x.sum())
+            table.drop(index=len(table) - 1, inplace=True)
+        return len(table)
+
+    assert (work(-X), log.exists(), jobs.qsize()) == (3, False, 0)
+    assert (work(X), work(X), log.read_text(), list(jobs.queue)) == (2, 1, "ran", [2, 2])
+
+
+def test_a_method_that_draws_keeps_the_stream():
+    def drawn(x):
+        return x.sum() + TABLE["rain"].sample(2).sum() + np.random.rand()
+
+    results = []
+    for function in (drawn, dy2st.to_static(drawn, backend="numpy")):
+        np.random.seed(0)
+        results.append([function(X) for _ in range(3)])
+    assert results[0] == results[1]
+
+
+def test_a_clock_is_read_where_it_stands():
+    @dy2st.to_static(backend="numpy")
+    def timed(x):
+        before = datetime.datetime.now()
+        dy2st.host_call(time.sleep, 0.02)
+        return (datetime.datetime.now() - before).total_seconds() >= 0.02
+
+    assert timed(X)
+
+
+def test_a_write_that_a_library_could_see_is_refused():
+    data = np.ones(3)
+    series = pd.Series(data, copy=False)
+
+    def total(x):
+        data[0] = x[2]
+        return series.sum()
+
+    with pytest.raises(dy2st.ConversionError, match="may read `data`"):
+        dy2st.to_static(total, backend="numpy")(X)
+
+
+def test_a_read_of_an_argument_is_not_saved_as_a_constant(tmp_path):
+    def later(days):
+        return (DAY + datetime.timedelta(days=days)).month
+
+    with pytest.raises(dy2st.ConversionError, match="runs as Python"):
+        dy2st.save(later, tmp_path / "later", 45)
+
+
+def test_a_compilers_wrapper_is_traced():
+    class Dispatcher(functools.partial):
+        pass
+
+    wrapper = Dispatcher(abs)
+    wrapper.py_func = lambda x: x * x
+    assert dy2st.grad(lambda x: wrapper(x))(3.0) == 6
+
+
+def test_a_registered_stand_in_is_traced_and_can_be_replaced():
+    def opaque(x):
+        return eval("2 * x")
+
+    slope = dy2st.grad(lambda x: opaque(x) + zlib.crc32(b""))
+    dy2st.register(opaque)(lambda x: 2 * x)
+    assert slope(1.0) == 2
+    dy2st.register(opaque)(lambda x: 3 * x)
+    assert slope(1.0) == 3
+
+
+def batches(x, log):
+    log.append("open")
+    try:
+        yield from x
+    except ValueError:
+        log.append("not mine")
+    finally:
+        log.append("close")
+
+
+def consume(x):
+    log, total = [], 0.0
+    with contextlib.suppress(ValueError):
+        for item in batches(x, log):
+            if item > 2:
+                break
+            if item > 1:
+                raise ValueError
+            total += item
+    return total, log
+
+
+@pytest.mark.parametrize("x", [X, X / 2, X / 4])
+def test_a_generator_is_closed_and_does_not_catch_its_consumers_error(x):
+    assert dy2st.to_static(consume, backend="numpy")(x) == consume(x)
+
+
+def test_a_named_generator_that_is_left_open_is_refused():
+    def first_large(x):
+        items = batches(x, log := [])
+        for item in items:
+            if item > 2:
+                break
+        return log
+
+    static = dy2st.to_static(first_large, backend="numpy")
+    assert static(X / 4) == ["open", "close"]
+    with pytest.raises(dy2st.ConversionError, match="unfinished"):
+        static(X)
+
+
+def test_a_progress_bar_counts_the_trips_and_passes_gradients():
+    shown = io.StringIO()
+
+    def doubled(x, bar):
+        for _ in bar:
+            x = x * 2
+        return x
+
+    def squares(x):
+        return sum(item * item for item in tqdm.tqdm(x, file=shown))
+
+    assert dy2st.to_static(doubled)(1.0, bar := tqdm.trange(5, file=shown)) == 32 and bar.n == 5
+    assert dy2st.grad(squares)(X).tolist() == (2 * X).tolist()
+    assert shown.getvalue().count("3/3") == 1
+
+
+def checksum(x):
+    return os.times().children_user * 0 + x
+
+
+def nested(x):
+    return checksum(x) + 1
+
+
+def test_a_refusal_shows_the_calls_that_led_to_it():
+    with pytest.raises(dy2st.ConversionError) as caught:
+        dy2st.to_static(nested)(1.0)
+    assert caught.value.location.function == "checksum"
+    assert re.search(r"called from .*test_resolver.py:\d+, in nested", str(caught.value))
+
+
+FIXES = [
+    ("os.umask(0o022) * 0 + x[0]", "int"),
+    ("pd.Series(x).rank().sum() * 1", "object"),
+    ("scipy.optimize.nnls(np.eye(3), x)[1]", "(dy2st.InputSpec([None]), float)"),
+]
+
+
+@pytest.mark.parametrize(("expression", "returns"), FIXES[:1])
+def test_a_fix_works_when_it_is_followed(expression, returns, tmp_path):
+    def defined(body, name):
+        (path := tmp_path / name).write_text(f"def f(x):\n    return {body}\n")
+        exec(compile(path.read_text(), path, "exec"), scope := dict(globals()))
+        return scope["f"]
+
+    with pytest.raises(dy2st.ConversionError) as caught:
+        dy2st.to_static(defined(expression, "before.py"))(X)
+    assert caught.value.location.file.endswith("before.py")
+    new = re.search("`(.*)`", caught.value.fix)[1]
+    callee, given = re.match(r"dy2st.host_call\(([\w.]+), (.*), returns", new).groups()
+    fixed = ast.unparse(ast.parse(expression)).replace(
+        f"{callee}({given})", new.replace("TYPE", returns)
+    )
+    assert dy2st.to_static(defined(fixed, "after.py"))(X) == defined(expression, "before.py")(X)
+
+
+def test_explain_says_what_became_of_each_call():
+    def mixed(x):
+        return np.sum(x) + size(x) + TABLE["rain"].sum() + nested.__name__.count("e")
+
+    report = dy2st.to_static(mixed).explain(X)
+    assert "`TABLE['rain'].sum()` runs as Python before the graph does" in report
+    assert re.search(r"replaced by a stand-in: .*np\.sum", report) and "_impl" not in report
