@@ -293,6 +293,8 @@ def _read_in_order_after_effects() -> None:
 def _repeat_if_written(result: Path, site: Site) -> None:
     """Python makes a new result on each trip, and the guard makes one for them all."""
     outside = current().outside
+    if outside.has_effects and type(outside.things[result]) in outside.examples:
+        current().discover(ReadOnEachTrip(site))
     for box in outside.ever_written:
         path: Path | None = outside.paths[id(box)]
         while path is not None and path is not result:

@@ -17,6 +17,8 @@ import numpy as np
 
 from dy2st.errors import NeedsConstants
 from dy2st.program import recipe
+from dy2st.program.reads import ask
+from dy2st.trace.boundary.foreign import is_foreign
 from dy2st.trace.boundary.outside import from_outside
 from dy2st.trace.calls import FALLBACKS, call
 from dy2st.trace.functions import Unconverted
@@ -182,6 +184,8 @@ def _copied(value: Any, memo: dict[int, Any] | None) -> Any:
     value = pick(value)
     if memo is not None and id(value) in memo:
         return memo[id(value)]
+    if is_foreign(value):
+        return call(ask, copy.copy if memo is None else copy.deepcopy, value)
     has_hooks = is_instance(value) and any(special_method(value, name) for name in _COPY_HOOKS)
     is_iterator = hasattr(class_of(value), "__next__") and not is_instance(value)
     if (

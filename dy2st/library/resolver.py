@@ -7,6 +7,7 @@ import operator
 from collections import deque
 from collections.abc import Callable
 from functools import partial
+from inspect import getattr_static
 from types import FunctionType
 from typing import Any
 
@@ -17,9 +18,10 @@ from dy2st.library.numpy.callbacks import call_back, can_call_back
 from dy2st.library.numpy.twins import numpy_source
 from dy2st.program import reads
 from dy2st.trace.boundary.foreign import is_foreign
-from dy2st.trace.calls import FALLBACKS, Resolution, Step, call_pure
+from dy2st.trace.calls import FALLBACKS, Resolution, Step, call, call_pure
 from dy2st.trace.functions import Unconverted
-from dy2st.trace.purity import is_pure, may_be_pure, name_of
+from dy2st.trace.libraries import is_installed
+from dy2st.trace.purity import CACHED, is_pure, is_setter, may_be_pure, name_of, reads_the_world
 from dy2st.trace.python.objects import special_method
 from dy2st.trace.stand_ins import STAND_INS, stand_in_for
 from dy2st.trace.state import current
@@ -51,13 +53,15 @@ def resolve(callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Resol
         return Resolution(Step.STAND_IN, registered)
     if isinstance(callee, Unconverted):
         return Resolution(Step.TRACED, callee)
-    if _is_up_to_an_object(callee, args, kwargs):
+    if _is_up_to_an_object(callee, args, kwargs) or _is_for_python(callee, args, kwargs):
         return Resolution(Step.PYTHON, partial(run_as_python, callee))
     if stand_in := _built_in_stand_in(callee):
         return Resolution(Step.STAND_IN, stand_in)
     if not IMPLEMENTATIONS[callable](callee):
         fail(TypeError, f"'{class_of(callee).__name__}' object is not callable")
     args, kwargs = tuple(map(pick, args)), {name: pick(arg) for name, arg in kwargs.items()}
+    if is_foreign(callee) and _wraps_python(callee):
+        return Resolution(Step.TRACED, call(getattr, callee, "py_func"))
     if is_foreign(callee) or (args and is_foreign(args[0]) and _is_method_of(callee, args[0])):
         return Resolution(Step.PYTHON, partial(run_as_python, callee))
     if isinstance(callee, Opaque | Ref):
@@ -70,7 +74,7 @@ def resolve(callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Resol
         return Resolution(Step.CALLED_BACK, partial(call_back, callee))
     if source := _python_source(callee):
         return Resolution(Step.TRACED, source)
-    if may_be_pure(callee):
+    if may_be_pure(callee) and not _may_see_memory(callee):
         return Resolution(Step.CALLED_BACK, partial(run_as_python, callee))
     unsupported(f"`{name_of(callee)}`, which may have an effect,")
 
@@ -93,6 +97,12 @@ def _built_in_stand_in(callee: Any) -> Callable[..., Any] | None:
     return next(filter(None, (offer(callee) for offer in FALLBACKS)), None)
 
 
+def _wraps_python(compiled: Opaque) -> bool:
+    """A just-in-time compiler keeps the function that it was given."""
+    found = getattr_static(current().outside.examples[compiled.cls], "py_func", None)
+    return isinstance(found, FunctionType)
+
+
 def _is_method_of(callee: Any, receiver: Opaque) -> bool:
     name = getattr(callee, "__name__", "")
     return any(callee in vars(base).values() for base in receiver.cls.__mro__ if name)
@@ -105,11 +115,35 @@ def _is_up_to_an_object(callee: Any, args: tuple[Any, ...], kwargs: dict[str, An
         return False
     if callee in _ASK_THE_OBJECT:
         return special_method(foreign[0], _ASK_THE_OBJECT[callee]) is None
-    if getattr(callee, "__objclass__", None) in (dict, list, tuple, set, deque):
+    if getattr(callee, "__objclass__", None) in (dict, list, tuple, set, deque, np.ndarray):
         return is_foreign(args[0])
     module = "numpy" if isinstance(callee, np.ufunc) else getattr(callee, "__module__", None) or ""
     is_numeric = module.partition(".")[0] in ("numpy", "math", "cmath") and ".random" not in module
-    return is_numeric and any(map(_is_data, foreign))
+    return (
+        is_numeric
+        and (callee in IMPLEMENTATIONS or not _may_see_memory(callee))
+        and any(map(_is_data, foreign))
+    )
+
+
+def _is_for_python(callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    """A package's memoised helper, or an array of what no graph holds, on values known early."""
+    if isinstance(callee, CACHED):
+        return is_installed(callee.__module__) and is_known_early((args, kwargs))
+    if not any(callee is maker for maker in (np.array, np.asarray, np.empty, np.full)):
+        return False
+    if not (args and isinstance(args[0], Ref | tuple) or "dtype" in kwargs):
+        return False
+    items = args[0].content if args and isinstance(args[0], Ref) and args[0].born else args[:1]
+    has_objects = any(it is None or type(it) is str for it in parts_within(items))
+    return (has_objects or kwargs.get("dtype") is object) and is_known_early((args, kwargs))
+
+
+def _may_see_memory(callee: Any) -> bool:
+    """What NumPy has that cannot be called back could tell a copy from the original."""
+    module = getattr(callee, "__module__", None) or ""
+    is_other = isinstance(callee, type) or reads_the_world(callee) or can_call_back(callee)
+    return module.startswith("numpy") and not is_other
 
 
 def _is_data(value: Opaque) -> bool:
@@ -134,6 +168,8 @@ def _reads_no_graph_value(callee: Any, arguments: Any) -> bool:
 
 
 def _python_source(callee: Any) -> Any:
+    if is_setter(callee):
+        return None
     if found := numpy_source(callee):
         return found
     if not isinstance(callee, FunctionType):

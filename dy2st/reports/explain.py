@@ -27,14 +27,15 @@ ADVICE = {
 
 def report(program: Program) -> Text:
     notes = list(dict.fromkeys([*program.notes, *_graph_notes(program.graph)]))
-    if not notes:
-        verdict = "Nothing is lifted, made a Choice, specialised, unrolled or left to Python."
-        return Text("\n\n".join([f"{_summary(program)}\n{verdict}", *_calls(program)]))
     kinds = {note.kind for note in notes}
-    legend = [f"{kind}: {advice}" for kind, advice in ADVICE.items() if kind in kinds]
-    return Text(
-        "\n\n".join([_summary(program), *_by_line(notes), "\n".join(legend), *_calls(program)])
+    legend = "\n".join(f"{kind}: {advice}" for kind, advice in ADVICE.items() if kind in kinds)
+    verdict = "Nothing is lifted, made a Choice, specialised, unrolled or left to Python."
+    sections = (
+        [_summary(program), *_by_line(notes), legend]
+        if notes
+        else [f"{_summary(program)}\n{verdict}"]
     )
+    return Text("\n".join(["\n\n".join(sections), *_calls(program)]))
 
 
 def surely_fails(node: Node) -> bool:
@@ -65,10 +66,7 @@ def _calls(program: Program) -> Iterator[str]:
     names: dict[str, dict[str, None]] = defaultdict(dict)
     for step, name in program.calls:
         names[step][name] = None
-    if names:
-        yield "\n  ".join(
-            ["Calls", *(f"{step}: {', '.join(them)}" for step, them in names.items())]
-        )
+    return (f"Calls {step}: {', '.join(them)}" for step, them in names.items())
 
 
 def _by_line(notes: list[Note]) -> Iterator[str]:

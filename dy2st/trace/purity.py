@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import enum
+import functools
 import io
 import operator
 import re
@@ -25,9 +26,10 @@ _FUNCTIONS = {
     *(np.lib.array_utils.normalize_axis_index, np.lib.array_utils.normalize_axis_tuple),
 }
 _QUIET_MODULES = """
-    ast base64 binascii calendar codecs collections dataclasses datetime decimal difflib enum
-    fnmatch fractions functools genericpath hashlib itertools json keyword ntpath numpy pathlib
-    platform posixpath re scipy statistics struct types typing urllib.parse uuid zlib zoneinfo
+    ast base64 binascii calendar codecs collections copy dataclasses datetime decimal difflib
+    enum fnmatch fractions functools genericpath hashlib itertools json keyword ntpath numpy
+    pathlib platform posixpath re scipy statistics struct types typing urllib.parse uuid
+    zlib zoneinfo
 """.split()
 """Their job is not to change the process, so that a rehearsal finds what effects they have."""
 _SETTERS = (
@@ -49,6 +51,7 @@ _READS = {
     *(np.array, np.asarray, stored_attribute),
     *(f for name, f in vars(operator).items() if callable(f) and not re.match(_WRITING, name)),
 }
+CACHED = type(functools.cache(len))
 _WRITERS = (operator.iconcat, operator.methodcaller)
 
 
@@ -82,12 +85,18 @@ def _short_name(function: Any) -> str:
     return getattr(function, "__name__", "")
 
 
+def is_setter(function: Any) -> bool:
+    """Whether a free function's name says that it changes the process."""
+    is_method = "." in getattr(function, "__qualname__", "")
+    return _short_name(function).startswith(_SETTERS) and not is_method
+
+
 def may_be_pure(function: Any) -> bool:
     """Whether a library's function or class is worth a rehearsal."""
     owner = getattr(function, "__objclass__", None) or getattr(function, "__self__", None)
-    module = (owner if isinstance(owner, type) else function).__module__ or ""
+    module = getattr(owner if isinstance(owner, type) else function, "__module__", None) or ""
     module, name = module.lstrip("_"), _short_name(function)
-    if name.startswith(_SETTERS) and name != "setdiff1d" or ".random" in module:
+    if is_setter(function) or ".random" in module:
         return False
     is_getter = name.startswith(_GETTERS) and name not in ("getpass", "getch", "getrandbits")
     is_quiet = module in _QUIET_MODULES or module.partition(".")[0] in _QUIET_MODULES
@@ -107,5 +116,5 @@ def is_conventional_read(function: Any, args: tuple[Any, ...]) -> bool:
     is_lookup |= (
         name in ("get", "keys", "values", "items") and bool(args) and isinstance(args[0], Mapping)
     )
-    is_reader = name.startswith(_FILE_READERS) and is_library(function.__module__)
-    return is_lookup or is_reader or function in _READS
+    is_reader = name.startswith(_FILE_READERS) and is_library(getattr(function, "__module__", ""))
+    return is_lookup or is_reader or isinstance(function, CACHED) or function in _READS

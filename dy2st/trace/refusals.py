@@ -80,7 +80,7 @@ def worded(error: ConversionError, default: Location | None) -> ConversionError:
             fix = HOST_CALL
         if fix == HOST_CALL and call:
             fix = _as_host_call(call)
-        callers = own[::-1] if location and location != own[-1].location else own[-2::-1]
+        callers = (stop for stop in own[::-1] if stop.location != location)
         lines = dict.fromkeys(f"called from {stop.location}" for stop in callers)
         details += list(lines)[:MAX_CALLERS]
     cls = ConversionError if isinstance(error, Obstacle) else type(error)

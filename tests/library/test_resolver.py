@@ -134,6 +134,8 @@ AGREE = {
     "error of the library": lambda x: TABLE["snow"],
     "branch not taken": read_in_a_branch_not_taken,
     "fresh on each trip": fresh_on_each_trip,
+    "placeholder of objects": lambda x: x if x[0] > 0.9 else np.array([[None]]).T.shape,
+    "own attribute": lambda x: object.__getattribute__(Rates(x, 0), "birth"),
     "globals": lambda x: x * ("DAY" in globals()),
     "standard source": lambda x: statistics.fmean(x.tolist()),
 }

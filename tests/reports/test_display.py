@@ -58,7 +58,7 @@ def test_explain_puts_each_decision_at_its_line():
 
 
 def test_explain_says_when_there_is_nothing_to_say():
-    summary, verdict = dy2st.to_static(relax).explain(np.ones(3), 2).splitlines()
+    summary, verdict, *_ = dy2st.to_static(relax).explain(np.ones(3), 2).splitlines()
     assert re.fullmatch(r"relax\(%x: float64\[3\], %steps: int\) .* 2 loops, 0 branches\.", summary)
     assert verdict.startswith("Nothing is lifted")
 

@@ -314,13 +314,22 @@ def shrunk_twice_a_step(x):
     return [(item, items.pop(), items.pop()) for item in reversed(items)]
 
 
-REFUSED = {
+SUBCLASSES = {
     "length of a list subclass": lambda x: len(TABLE),
     "loop over a list subclass": lambda x: list(TABLE),
     "equality with a list subclass": lambda x: [x] == HIDDEN,
     "search of a list subclass": lambda x: x in HIDDEN,
-    "int subclass as an index": lambda x: range(COUNT),
     "attribute of a tuple subclass": lambda x: NAMED.name,
+}
+
+
+@table(SUBCLASSES)
+def test_a_subclass_of_a_built_in_answers_for_itself(function):
+    agree(function, (2.0,))
+
+
+REFUSED = {
+    "int subclass as an index": lambda x: range(COUNT),
     "copy of an iterator": lambda x: next(copy.copy(iter([x]))),
     "list shrinks under reversed": shrunk_twice_a_step,
 }

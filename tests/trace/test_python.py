@@ -544,7 +544,7 @@ def zero_to_a_complex_power(x):
     return complex(x[1], 0) ** 1j
 
 
-@refused
+@exact
 def compares_with_a_fraction(x):
     return float(x[3]) == HALF
 
@@ -560,7 +560,7 @@ def local_class(x):
     return Box.value
 
 
-@refused
+@exact
 def generator_with_cleanup(x):
     def numbers():
         try:

@@ -224,10 +224,9 @@ def test_a_history_grows_without_new_traces():
     assert step.cache_info().misses == 1
 
 
-def test_a_callable_library_object_is_refused():
+def test_a_callable_library_object_runs_as_python():
     holder = types.SimpleNamespace(square=np.vectorize(lambda v: v * v))
-    with pytest.raises(dy2st.ConversionError, match="vectorize"):
-        dy2st.to_static(lambda x: holder.square(x))(X)
+    assert dy2st.to_static(lambda x: holder.square(x))(X).tolist() == (X * X).tolist()
 
 
 @pytest.mark.parametrize("backend", ["numpy", "native"])

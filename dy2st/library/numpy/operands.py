@@ -99,6 +99,8 @@ def value_of(thing: Any, dtype: Any = None) -> Value:
         dtype = value.dtype if dtype is None else dtype_of(dtype)
         return stored_number(value, dtype) if value.type.python else cast(value, dtype)
     dtype = None if dtype is None else dtype_of(dtype)
+    if is_foreign(thing) and thing.cls is np.ndarray:
+        unsupported("Computing with an array of objects or strings", "convert it with astype.")
     if is_foreign(thing):
         return value_of(call(ask, np.asarray, thing), dtype)
     try:

@@ -12,7 +12,6 @@ import functools
 import types
 from collections import deque
 from collections.abc import Callable, Iterator
-from inspect import getattr_static
 from typing import Any
 
 import numpy as np
@@ -184,8 +183,6 @@ class Outside:
             return self.number(thing, path)
         if cls is types.FunctionType and is_traceable(thing):
             return self.once(thing, path, self.function)
-        if callable(thing) and isinstance(getattr_static(thing, "py_func", 0), types.FunctionType):
-            return self.attribute(path, thing, "py_func", path.label)  # a compiler's wrapper
         if cls is np.ufunc and all("O" in loop for loop in thing.types):  # from `np.frompyfunc`
             path.require("type", cls)
             return Opaque(self.object_input(path), cls)
@@ -211,6 +208,8 @@ class Outside:
             return self.bound(thing, path)
         if isinstance(thing, Liftable):
             return thing.lifted_into(self, path)
+        if cls is np.ndarray and thing.dtype.kind in "OSTU":
+            return self.foreign(thing, path)
         if isinstance(thing, np.ndarray):
             return self.once(
                 thing, path, self.view if self.trace.knows(SharesMemory(path.label)) else self.array

@@ -243,8 +243,8 @@ def _is_data_descriptor(found: Any) -> bool:
 
 
 def _instance_attribute(instance: Ref, name: str) -> Any:
-    if name == "__dict__" or special_method(instance, "__getattribute__") is not None:
-        unsupported("`__dict__` or `__getattribute__`")
+    if name == "__dict__":
+        unsupported("`__dict__`", "use getattr and setattr.")
     found = class_attribute(instance.cls, name)
     if not _is_data_descriptor(found) and name in (attributes := instance.get()):
         return resolve(attributes[name])
@@ -262,7 +262,7 @@ def _foreign_attribute(owner: Opaque, name: str) -> Any:
         return _bind(found, owner, cls)
     if not theirs and isinstance(found, property):
         return _bind(found, owner, cls)
-    if type(found).__hash__ is not None and found in IMPLEMENTATIONS:
+    if cls is not np.ndarray and type(found).__hash__ is not None and found in IMPLEMENTATIONS:
         return IMPLEMENTATIONS[found](owner)
     has_hook = hasattr(cls, "__getattr__") and is_theirs(_holder(cls, "__getattr__"))
     if has_hook:
@@ -304,19 +304,35 @@ def _library_attribute(owner: Any, cls: type, name: str) -> Any:
     return from_plain(getattr(plain, name, UNBOUND))
 
 
+def _is_customised(owner: Any) -> bool:
+    return (
+        is_instance(owner)
+        and owner.cls.__getattribute__ is not object.__getattribute__
+        and special_method(owner, "__getattribute__") is not None
+    )
+
+
 def _runs_a_getter(owner: Any, name: str) -> bool:
     """Whether a look-up calls the user's code, which could raise an AttributeError."""
     if is_foreign(owner) and is_theirs(_holder(owner.cls, name)):
         return False
     if isinstance(owner, Variable | Unconverted | type) or not is_users(cls := class_of(owner)):
         return False
+    if _is_customised(owner):
+        return True
     found = class_attribute(cls, name)
     is_property = isinstance(found, property | functools.cached_property)
     return is_property or special_method(found, "__get__") is not None
 
 
+@implements(object.__getattribute__)
+def _plain_attribute(owner: Any, name: str) -> Any:
+    return _or_default(_look_up(owner, to_plain(name)), owner, name)
+
+
 def _attribute_without_hook(owner: Any, name: str) -> Any:
-    return _or_default(_look_up(owner, name), owner, name)
+    custom = special_method(owner, "__getattribute__")
+    return _plain_attribute(owner, name) if custom is None else call(custom, name)
 
 
 def _or_default(found: Any, owner: Any, name: str, *default: Any) -> Any:
@@ -336,6 +352,8 @@ def get_attribute(owner: Any, name: Any, *default: Any) -> Any:
         return call_model(models.attribute_or, owner, name, *default)
     if _runs_a_getter(owner, name) and (hook := special_method(owner, "__getattr__")):
         return call_model(models.attribute_or_hook, _attribute_without_hook, hook, owner, name)
+    if _is_customised(owner):
+        return _attribute_without_hook(owner, name)
     found = _look_up(owner, name)
     if found is UNBOUND and (hook := special_method(owner, "__getattr__")):
         return call(hook, name)

@@ -294,6 +294,8 @@ def identical(left: Any, right: Any) -> Any:
             ).read()
         current().outside.compared |= {box for box in (first, second) if box.born == 0}
         return first is second and left.is_whole and right.is_whole  # type: ignore[union-attr]
+    if is_foreign(left) and is_foreign(right):
+        return call(ask, operator.is_, left, right)
     if any(isinstance(side, Opaque) for side in (left, right)) and class_of(left) is not str:
         return wrap(call_host(operator.is_, (left, right), {}, [BOOL])[0])
     if any(isinstance(side, Opaque | Composite | tuple | str) for side in (left, right)):

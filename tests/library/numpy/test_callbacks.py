@@ -95,7 +95,7 @@ def test_third_party_ufuncs(dy2st_check):
     [
         lambda x: np.save("never-written.npy", x),
         lambda x: np.setbufsize(8192),
-        lambda x: np.isfortran(np.outer(x, x).T),
+        lambda x: np.lib.array_utils.byte_bounds(2 * x),
         lambda x: np.outer(x, x).T[::2].ravel("K"),
         lambda x: np.concatenate([x[1:], x[:1]], out=x),
     ],
