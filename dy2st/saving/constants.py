@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import PurePath
@@ -12,6 +13,7 @@ import numpy as np
 
 from dy2st.errors import ConversionError, IntegerOverflow, Location
 from dy2st.graph import dims
+from dy2st.graph.ops.compiled_ufuncs import SLOPES
 from dy2st.graph.ops.conditions import MAX_RANK
 from dy2st.graph.types import DTYPES, DTYPES_BY_NAME, PYTHON_KINDS, ArrayType
 
@@ -73,6 +75,9 @@ class Constants:
         for name, thing in _NAMED.items():
             if thing is value:
                 return {"name": name}
+        if isinstance(value, np.ufunc) and value in SLOPES and "scipy.special" in sys.modules:
+            if _special_functions().get(value.__name__) is value:
+                return {"special": value.__name__}
         raise Unsavable(f"`{getattr(value, '__name__', None) or cls.__name__}`")
 
     def decode(self, data: Any) -> Any:
@@ -101,7 +106,14 @@ class Constants:
                 return self.arrays[number]
             case {"name": str(name)}:
                 return _NAMED[name]
+            case {"special": str(name)}:
+                return _special_functions()[name]
         raise ValueError(f"{data!r:.60} is not a constant")
+
+
+def _special_functions() -> dict[str, np.ufunc]:
+    """Those of `scipy.special` that have a derivative. A file that names one needs SciPy."""
+    return import_module("dy2st.library.scipy.slopes").BY_NAME
 
 
 def encode_location(location: Location) -> list[Any]:

@@ -293,6 +293,9 @@ def check(row, kept, moved, orders=3, symbolic=False):
         assert at(direction, 0)[order] == pytest.approx(want, rel=1e-5, abs=1e-6), where
 
 
+row("ufunc", real(3), build=lambda x: OPS["ufunc"](x, function=np.frexp)[0])
+
+
 def subsets(items):
     return [chosen for size in range(len(items)) for chosen in combinations(items, size + 1)]
 
@@ -313,5 +316,5 @@ def test_rule_to_third_order(row):
 
 
 def test_every_primitive_is_in_the_table():
-    assert {row.op for row in ROWS} == set(OPS) - WITHOUT_A_RULE
+    assert {row.op for row in ROWS} == set(OPS) - WITHOUT_A_RULE - {"formula"}  # only SciPy has any
     assert not any(OPS[name].gradient for name in WITHOUT_A_RULE)

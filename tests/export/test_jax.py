@@ -257,3 +257,10 @@ def test_a_traced_int_never_becomes_a_constant():
 def test_32_bit_mode_is_an_error():
     with jax.enable_x64(False), pytest.raises(RuntimeError, match="jax_enable_x64"):
         dy2st.export.to_jax(branchy)(X, 1.2)
+
+
+def test_special_functions_that_jax_has_and_one_that_it_lacks():
+    special = pytest.importorskip("scipy.special")
+    check(lambda x: special.gammaln(x) * special.expit(x) + special.ndtr(x[0]), X)
+    with pytest.raises(dy2st.ConversionError, match="JAX cannot express `j0`"):
+        jitted(lambda x: special.j0(x))(X)

@@ -177,3 +177,10 @@ def test_refusals_name_the_op_and_the_line(function, message):
     ) as raised:
         dy2st.export.to_onnx(function, np.eye(2))
     assert raised.value.location.function == function.__name__
+
+
+def test_special_functions_that_are_formulas_and_one_that_is_not():
+    special, x = pytest.importorskip("scipy.special"), np.array([0.5, 2.0])
+    check(lambda x: special.xlogy(x, special.expit(x)), x)
+    with pytest.raises(dy2st.ConversionError, match="ONNX cannot express `j0`"):
+        dy2st.export.to_onnx(lambda x: special.j0(x), x)

@@ -15,7 +15,13 @@ from jax.custom_derivatives import SymbolicZero, custom_vjp_primal_tree_values
 
 from dy2st.autodiff.activity import active_values
 from dy2st.autodiff.calls import is_custom
-from dy2st.export.jax.primitives import FIRST_SIZE, TRANSLATIONS, DynamicShape, static
+from dy2st.export.jax.primitives import (
+    FIRST_SIZE,
+    TRANSLATIONS,
+    DynamicShape,
+    can_translate,
+    static,
+)
 from dy2st.export.jax.raising import unless_failed
 from dy2st.export.lowering import cannot_export
 from dy2st.graph import dims
@@ -100,14 +106,16 @@ class Interpreter:
 
     def primitive(self, node: Node) -> list[Any]:
         name, known = node.op.name, list(map(self.get, node.inputs))
-        if name not in TRANSLATIONS:
+        if not can_translate(node):
+            name = getattr(node.attrs.get("function"), "__name__", name)
             _refuse(node, f"`{name}`", "compute it outside, and pass it in.")
         is_scalar = not any(value.shape for value in (*node.inputs, *node.outputs))
         if is_scalar and not any(isinstance(operand, jax.Array) for operand in known):
             if node.op is control.stop_gradient:
                 return known
             with np.errstate(all="ignore"):
-                return [node.op.evaluate(*known, **node.attrs)]
+                found = node.op.evaluate(*known, **node.attrs)
+            return list(found) if len(node.outputs) > 1 else [found]
         count = FIRST_SIZE.get(name, len(known))
         operands = [*map(self.array, node.inputs[:count]), *known[count:]]
         with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):

@@ -10,7 +10,8 @@ import numpy as np
 from jax import Array, lax
 from jax.scipy import special
 
-from dy2st.graph.ir import OPS
+from dy2st.graph.ir import OPS, Node
+from dy2st.graph.ops.compiled_ufuncs import SLOPES, compiled_ufunc
 from dy2st.graph.ops.elementwise import Ufunc
 from dy2st.graph.ops.views import Axes, Window
 
@@ -242,6 +243,23 @@ def _nonzero(mask: Array) -> Array:
     raise DynamicShape
 
 
+_SPECIAL = {
+    **{name: name for name in "gammaln erf erfc erfinv ndtr ndtri i0e i1e gammainc".split()},
+    **{"gammaincc": "gammaincc", "psi": "digamma"},
+}
+
+
+def _ufunc(*operands: Array, function: np.ufunc) -> list[Any]:
+    return [getattr(special, _SPECIAL[function.__name__])(*operands), True]
+
+
+def can_translate(node: Node) -> bool:
+    if node.op is not compiled_ufunc:
+        return node.op.name in TRANSLATIONS
+    function = node.attrs["function"]
+    return function in SLOPES and function.__name__ in _SPECIAL and node.output.dtype.kind == "f"
+
+
 TRANSLATIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(jnp, name) for name, op in OPS.items() if isinstance(op, Ufunc)},
     "floor_divide": _dividing(_floor_divide),
@@ -256,6 +274,7 @@ TRANSLATIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(special, name) for name in ("erf", "erfc", "gamma")},
     "power": _power,
     "lgamma": special.gammaln,
+    "ufunc": _ufunc,
     "cast": _cast,
     "where": jnp.where,
     "scale": _scale,

@@ -171,6 +171,7 @@ class Writer:
         if name in _BOOL_OPERATORS and node.inputs[0].dtype == bool:
             return self.op(_BOOL_OPERATORS[name], *operands)
         if name not in _OPERATORS:
+            name = getattr(node.attrs.get("function"), "__name__", name)
             cannot_export("ONNX", f"`{name}`", "compute it outside, and pass it in.", node.location)
         if name in ("less", "less_equal") and node.inputs[0].dtype == bool:
             operands = [self.op("Cast", operand, to=onnx.TensorProto.UINT8) for operand in operands]

@@ -1,6 +1,7 @@
 """The primitives. Importing this package registers all of them in `ir.OPS`."""
 
 from dy2st.graph.ops import (
+    compiled_ufuncs,
     control,
     determinant,
     elementwise,
@@ -18,6 +19,7 @@ from dy2st.graph.ops import (
 )
 
 __all__ = [
+    "compiled_ufuncs",
     "control",
     "determinant",
     "elementwise",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dy2st.graph import dims
 from dy2st.graph.ir import Block, Constant, Node, Value, is_constant
 from dy2st.graph.ops import views
+from dy2st.graph.ops.compiled_ufuncs import compiled_ufunc
 from dy2st.graph.ops.control import Loop, while_
 from dy2st.graph.ops.elementwise import Elementwise, may_overflow
 from dy2st.graph.ops.linalg import matmul
@@ -50,7 +51,7 @@ def _is_harmless(node: Node) -> bool:
         return False
     if node.op is views.view:  # constant bounds were checked while tracing
         return all(isinstance(number, Constant) for number in node.inputs[1:])
-    if not (isinstance(node.op, Elementwise) or node.op in (reduce, matmul)):
+    if not (isinstance(node.op, Elementwise) or node.op in (reduce, matmul, compiled_ufunc)):
         return False
     if node.output.type.is_int:  # division by zero raises on the NumPy back end
         return node.op.name in ("add", "subtract", "multiply") and not may_overflow(node)

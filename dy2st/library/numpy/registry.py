@@ -38,15 +38,15 @@ def stands_for(*originals: Any) -> Callable[[StandIn], StandIn]:
 
     def register(stand_in: StandIn) -> StandIn:
         for original in originals:
-            implements(original)(_backed(stand_in, original))
+            implements(original)(backed(stand_in, original))
             COVERED.append(original)
         return stand_in
 
     return register
 
 
-def _backed(stand_in: Callable[..., Any], original: Any) -> Callable[..., Any]:
-    def backed(*args: Any, **kwargs: Any) -> Any:
+def backed(stand_in: Callable[..., Any], original: Any) -> Callable[..., Any]:
+    def attempt(*args: Any, **kwargs: Any) -> Any:
         start = current().checkpoint()
         kwargs = {name: option for name, option in kwargs.items() if option is not NO_VALUE}
         if current().twin_depth:
@@ -66,4 +66,4 @@ def _backed(stand_in: Callable[..., Any], original: Any) -> Callable[..., Any]:
         current().rollback(start)
         return call_back(original, *args, **kwargs)
 
-    return backed
+    return attempt

@@ -22,9 +22,6 @@ def _model(*functions: Any) -> Callable[[Any], Any]:
     return lambda model: TWINS.update(dict.fromkeys(functions, sloped_like(model)))
 
 
-_model(np.ldexp)(lambda found, x, i: x * np.exp2(_array(i) * 1.0))
-_model(np.frexp)(lambda found, x: (x * np.exp2(-1.0 * found[1]), None))
-_model(np.nextafter)(lambda found, x, _: x)
 if hasattr(np, "matvec"):  # since NumPy 2.2
     _model(np.matvec)(lambda _, a, x: np.vecdot(np.conj(_array(a)), _array(x)[..., None, :]))
     _model(np.vecmat)(

@@ -16,6 +16,7 @@ from dy2st.graph.ops.conditions import shape_of
 from dy2st.graph.ops.control import as_test
 from dy2st.graph.ops.linalg import conjugated
 from dy2st.graph.ops.reductions import everywhere
+from dy2st.library.numpy.compiled_ufuncs import by_inner_loop
 from dy2st.library.numpy.operands import (
     as_array,
     broadcast,
@@ -25,7 +26,8 @@ from dy2st.library.numpy.operands import (
     value_of,
     weak_type,
 )
-from dy2st.library.numpy.registry import stands_for
+from dy2st.library.numpy.registry import backed, stands_for
+from dy2st.trace.calls import FALLBACKS, call
 from dy2st.trace.concrete import to_plain
 from dy2st.trace.control.branches import require
 from dy2st.trace.values.kinds import Array, fail, pick, run_at_trace_time
@@ -156,6 +158,8 @@ def compute(
     outputs = [None if out is None else out.dtype] * ufunc.nout
     loop = run_at_trace_time(ufunc.resolve_dtypes, (*kinds, *outputs), **options)
     values = broadcast([value_of(operand, kind) for operand, kind in zip(given, loop)])
+    if ufunc not in EMITTERS:
+        return by_inner_loop(ufunc, *values)
     if values[0].dtype != values[-1].dtype:
         return _mixed_comparison(EMITTERS[ufunc], *values)
     return EMITTERS[ufunc](*values)
@@ -211,6 +215,14 @@ for _ufunc in EMITTERS:
     stands_for(_ufunc)(partial(apply_ufunc, _ufunc))
 
 
+def _any_other(function: Any) -> Callable[..., Any] | None:
+    is_elementwise = isinstance(function, np.ufunc) and function.signature is None
+    return backed(partial(apply_ufunc, function), function) if is_elementwise else None
+
+
+FALLBACKS.insert(0, _any_other)
+
+
 def binary_emitter(ufunc: np.ufunc, dtype: np.dtype) -> Callable[[Value, Value], Value]:
     """For the methods of a ufunc, whose loops have no place for `power`'s check of integers."""
     needs_check = ufunc is np.power and dtype.kind not in "fc"
@@ -221,7 +233,7 @@ def binary_emitter(ufunc: np.ufunc, dtype: np.dtype) -> Callable[[Value, Value],
 
 @stands_for(np.ufunc.outer)
 def _outer(ufunc: np.ufunc, a: Any, b: Any, /, **options: Any) -> Any:
-    if ufunc not in EMITTERS or ufunc.nin != 2:
+    if ufunc.signature or ufunc.nin != 2:
         raise NotImplementedError
     left, right = as_array(a), as_array(b)
-    return ufunc(left[(..., *[None] * right.ndim)], right, **options)
+    return call(ufunc, left[(..., *[None] * right.ndim)], right, **options)

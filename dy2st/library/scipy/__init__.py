@@ -7,6 +7,7 @@ from dy2st.library.registry import register_later
 
 SUBPACKAGES = {
     "scipy.optimize": "optimize",
+    "scipy.special": "special",
 }
 """For each part of SciPy, our module of stand-ins."""
 

@@ -94,8 +94,12 @@ class Polling:
         if is_caught(exception(MemoryError)):
             sizes = (cast(size, float, python=True) for size in shape)
             is_large = math.prod(sizes, start=Constant(float(dtype.itemsize))) > SAFE_BYTES
-            if is_large != FALSE and self._may_poll():
-                self._attempt(is_large, recipe.results_of, 0, np.empty, (tuple(shape), dtype), {})
+            self.raise_from(is_large, recipe.results_of, 0, np.empty, (tuple(shape), dtype), {})
+
+    def raise_from(self, test: Value, *call: Any) -> None:
+        """In a rare case, make a call for the sake of its exception."""
+        if test != FALSE and self._may_poll():
+            self._attempt(test, *call)
 
     def _may_poll(self) -> bool:
         trace = current()

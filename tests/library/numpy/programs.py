@@ -6,7 +6,6 @@ import linecache
 import re
 
 import numpy as np
-import pytest
 
 from dy2st import InputSpec
 from dy2st.testing.observing import observe
@@ -63,8 +62,6 @@ def define(source, **names):
     file = f"<table {hash(source)}>"
     linecache.cache[file] = len(source), None, f"{source}\n".splitlines(keepends=True), file
     scope = {"np": np, "total": total, "__name__": "table", **names}
-    if "special." in source:
-        scope["special"] = pytest.importorskip("scipy.special")
     exec(compile(source, file, "exec"), scope)
     return scope["row"]
 

@@ -334,7 +334,6 @@ CALLED_BACK = """
     np.roots([1, 0, s]), np.power.reduce(i)
     np.trim_zeros(x), M.copy().view(np.uint8), np.array2string(x)
     np.polynomial.legendre.leggauss(3), np.hanning(k), np.linalg.matrix_rank(M)
-    special.erf(x), special.betaln(M, x), special.gammaln(s), special.logsumexp(M, axis=0)
 """
 
 # These are called back too, until a gradient needs their twins.

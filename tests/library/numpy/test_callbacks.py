@@ -85,9 +85,7 @@ def test_third_party_ufuncs(dy2st_check):
             x = special.erf(x) + special.betaln(x[:, None], x).sum(axis=0) * 1e-3
         return special.gammaln(x[0]) + x.sum()
 
-    dy2st_check(iterated, X, 3)
-    with pytest.raises(dy2st.ConversionError, match="custom_vjp"):
-        dy2st.grad(iterated)(X, 3)
+    dy2st_check(iterated, X, 3, grad=0)
 
 
 @pytest.mark.parametrize(

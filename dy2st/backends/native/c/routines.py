@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from dy2st.backends.native.c.code import Place, held_as
+from dy2st.backends.native.c.compiled_ufuncs import run_ufunc
 from dy2st.backends.native.c.elements import address
 from dy2st.backends.native.c.kernels import assignment
 from dy2st.backends.native.c.lapack import factorise
@@ -125,6 +126,7 @@ def resize(writer: ProgramWriter, node: Node) -> None:
 
 
 ROUTINES = {
+    "ufunc": run_ufunc,
     **dict.fromkeys(FACTORISATIONS, factorise),
     **{
         routine.__name__: routine

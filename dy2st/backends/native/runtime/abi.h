@@ -69,6 +69,8 @@ struct dy_context {
     void (*fail)(dy_context *, int callback, const dy_word *args) __attribute__((noreturn));
     /* Runs one of NumPy's LAPACK loops, and returns whether every factorisation succeeded. */
     bool (*factorise)(dy_context *, const dy_loop *, char **args, const intptr_t *sizes, const intptr_t *strides);
+    /* Runs the loop of any ufunc, and returns whether it raised no exception. */
+    bool (*run_loop)(dy_context *, const dy_loop *, char **args, intptr_t count, const intptr_t *strides);
     void (*finish)(dy_context *, const dy_word *results);
     void (*refuel)(dy_context *);
     void (*parallel)(dy_context *, dy_kernel *, const dy_word *args, int64_t rows, int64_t chunks);

@@ -257,6 +257,23 @@ static bool factorise(dy_context *context, const dy_loop *loop, char **args, con
     return succeeded;
 }
 
+/* A loop takes the GIL to raise. To take it here too, after each scalar, would cost more than most do. */
+static bool run_loop(dy_context *context, const dy_loop *loop, char **args, intptr_t count, const intptr_t *strides) {
+    call *c = (call *)context;
+    if (c->job) unwind(c);
+    if (count) loop->function(args, &count, strides, loop->data);
+    PyThreadState *state = c->state ? c->state : PyThreadState_Get();
+#if PY_VERSION_HEX >= 0x030C0000
+    if (!state->current_exception) return true;
+#else
+    if (!state->curexc_type) return true;
+#endif
+    take_gil(c);
+    PyErr_Clear();
+    drop_gil(c);
+    return false;
+}
+
 static void finish(dy_context *context, const dy_word *results) {
     call *c = (call *)context;
     take_gil(c);
@@ -300,7 +317,7 @@ static void parallel(dy_context *, dy_kernel *, const dy_word *, int64_t, int64_
 static call *new_call(void) {
     call *c = calloc(1, sizeof *c);
     if (c) {
-        c->context = (dy_context){FUEL, NULL, NULL, allocate, reallocate, release, call_back, fail, factorise, finish, refuel, parallel, &NO_STREAM, borrow};
+        c->context = (dy_context){FUEL, NULL, NULL, allocate, reallocate, release, call_back, fail, factorise, run_loop, finish, refuel, parallel, &NO_STREAM, borrow};
         c->memory.live.next = c->memory.live.previous = &c->memory.live;
     }
     return c;

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dy2st.backends.native.scalars import node_template, template
 from dy2st.graph.ir import Node
 from dy2st.graph.ops import views
+from dy2st.graph.ops.compiled_ufuncs import compiled_ufunc, loop_of
 from dy2st.graph.ops.elementwise import Elementwise
 from dy2st.graph.types import ArrayType, Type
 
@@ -26,6 +27,8 @@ def has_c_form(node: Node) -> bool:
     name = node.op.name
     if isinstance(node.op, Elementwise):
         return node_template(node) is not None
+    if node.op is compiled_ufunc:
+        return loop_of(node) is not None
     if name == "reduce":
         return template(node.attrs["kind"], node.output.dtype) is not None
     if name in ("arg_reduce", "searchsorted"):

@@ -1,0 +1,40 @@
+"""Calls any element-wise ufunc that is not built from primitives, through its own inner loop."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from dy2st.graph.ir import Constant, Value
+from dy2st.graph.ops.compiled_ufuncs import SLOPES, compiled_ufunc, emit_ufunc, result_dtypes
+from dy2st.graph.ops.elementwise import logical_not
+from dy2st.graph.types import DTYPES
+from dy2st.program import recipe
+from dy2st.trace.state import current
+from dy2st.trace.values.kinds import wrap
+
+
+def by_inner_loop(ufunc: np.ufunc, *operands: Value) -> Any:
+    """A loop that fails is run again by NumPy, to raise its exception in the program."""
+    if not DTYPES.issuperset(result_dtypes(ufunc, tuple(value.dtype for value in operands))):
+        raise NotImplementedError
+    *results, succeeded = _folded(ufunc, operands) or emit_ufunc(ufunc, *operands)
+    again = recipe.results_of, 0, ufunc, tuple(map(wrap, operands)), {}
+    current().polling.raise_from(logical_not(succeeded), *again)
+    return results if ufunc.nout > 1 else results[0]
+
+
+def _folded(ufunc: np.ufunc, operands: tuple[Value, ...]) -> list[Value] | None:
+    numbers = [value.data for value in operands if isinstance(value, Constant) and not value.shape]
+    if len(numbers) < len(operands):
+        return None
+    with np.errstate(all="ignore"):
+        found = compiled_ufunc.evaluate(*numbers, function=ufunc)
+    return list(map(Constant, found)) if found[-1] else None
+
+
+SLOPES[np.ldexp] = lambda x, power: np.ldexp(x**0, power), None
+SLOPES[np.frexp] = (lambda x: (np.ldexp(x**0, -np.frexp(x)[1]), 0),)
+SLOPES[np.nextafter] = lambda x, towards: 1, lambda x, towards: 0
+SLOPES[np.spacing] = (lambda x: 0,)
