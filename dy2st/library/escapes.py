@@ -118,7 +118,7 @@ def _stand_in(function: Any) -> Callable[..., Any] | None:
         return None
 
     def as_host_call(*args: Any, **kwargs: Any) -> Any:
-        if not current().call_depth:
+        if not current().calls:
             refuse(
                 "All of this function would run as plain Python.",
                 "apply to_static first, below the other decorator.",

@@ -246,7 +246,9 @@ class Trace:
         """The loops to unroll, as a last resort, if the trace is refused."""
         self.could_use_twins = False
         self.unroll_factor = 1
-        self.call_depth = self.loop_depth = self.twin_depth = self.steps = 0
+        self.calls: list[Any] = []
+        """Those of traced functions that are under way."""
+        self.loop_depth = self.twin_depth = self.steps = 0
 
     def knows(self, discovery: Discovery) -> bool:
         return discovery in self.discoveries

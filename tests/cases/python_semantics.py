@@ -367,7 +367,7 @@ def recursion_bounded_by_a_shape(x):
     return pairwise_total(x)
 
 
-@case((12, 18), (7, 0), (34, 21), one_graph=True, refused=(0, 1, 2))
+@case((12, 18), (7, 0), (34, 21), one_graph=True)
 def recursion_bounded_by_the_data(a, b):
     if b == 0:
         return a

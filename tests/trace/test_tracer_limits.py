@@ -72,11 +72,11 @@ def test_sixteen_loops_nest_and_seventeen_do_not(define):
     assert "nest more than 16 deep" in refusal(define(nest(17, "for", "scalars")), np.ones(2), 1)
 
 
-def test_recursion_on_the_data_is_refused():
-    def fibonacci(n):
-        return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+def test_recursion_that_passes_an_ever_longer_tuple_is_refused():
+    def paths(n, path=()):
+        return len(path) if n < 2 else paths(n - 1, (*path, None)) + paths(n - 2, (*path, None))
 
-    assert "deep" in refusal(fibonacci, 5)
+    assert "deep" in refusal(paths, 5)
 
 
 def test_too_much_unrolling_is_refused():

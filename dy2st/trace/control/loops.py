@@ -47,7 +47,7 @@ def graph_loop(limit: Value, go: Value, step: Callable[[Value], Value]) -> None:
     trace, error = current(), Local("", None)
     entry = Arm(trace.builder.block, facts=trace.facts)
     time = trace.checkpoint().time
-    with _nested(), shared_hints() as hints:
+    with nested(), shared_hints() as hints:
         layout, last = _settle(entry, limit, step, error, hints)
     with inside(last):
         going, failed = last.outcome or (UNDEFINED, None)
@@ -174,7 +174,7 @@ def _refuse_endless_change(layouts: list[forms.Layout], arms: list[Arm]) -> None
         history = [layout.forms[box] for layout in layouts if box in layout.forms]
         if len(history) < MAX_HEIGHTS or form == history[-2]:
             continue
-        if len(set(map(_height, history))) >= MAX_HEIGHTS or len(layouts) > MAX_ROUNDS:
+        if len(set(map(height, history))) >= MAX_HEIGHTS or len(layouts) > MAX_ROUNDS:
             name = f"`{box.label}`" if isinstance(box.label, str) else "a container"
             refuse(
                 f"The rank or structure of {name} changes on every trip of this loop.",
@@ -185,16 +185,16 @@ def _refuse_endless_change(layouts: list[forms.Layout], arms: list[Arm]) -> None
             )
 
 
-def _height(form: Any) -> int:
+def height(form: Any) -> int:
     """How many levels of containers and axes a value has."""
     if isinstance(form, Shape):
         return len(form.sizes)
-    inner = max(map(_height, forms.children(form)), default=0)
+    inner = max(map(height, forms.children(form)), default=0)
     return inner + isinstance(form, forms.Parts | ListForm)
 
 
 @contextmanager
-def _nested() -> Iterator[None]:
+def nested() -> Iterator[None]:
     trace = current()
     if trace.loop_depth >= MAX_LOOP_DEPTH:
         refuse(

@@ -391,7 +391,9 @@ class Layout:
         return [flat for key, form in self.forms.items() for flat in form.pack(content(key))]
 
     def unpack(self, values: Iterable[Value]) -> dict[Any, Any]:
-        flat = Unpacking(values)
+        return self.read(Unpacking(values))
+
+    def read(self, flat: Unpacking) -> dict[Any, Any]:
         merged = {key: form.unpack(flat) for key, form in self.forms.items()}
         boxes = dict(flat.boxes)
         for slot, box in boxes.items():
