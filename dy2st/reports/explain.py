@@ -20,6 +20,7 @@ ADVICE = {
     "specialised": "each new value builds another graph.",
     "unrolled": "the graph has a copy of the body for each trip, so it builds more slowly.",
     "read": "library code that reads no graph value runs on every call, and feeds the graph.",
+    "recursive": "each call is a trip of one loop, which keeps a stack of its own.",
     "callback": "native code stops to call Python, which is slow inside a loop.",
     "raises": "with these types and shapes, the line fails whenever it is reached.",
 }
