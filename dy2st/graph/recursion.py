@@ -240,7 +240,7 @@ class _Machine:
         passed = [*map(self.inputs, self.starts), call.outputs]
         registers = (register for values in passed for register in _registers(values))
         stacks = (_stack_for(value) for segment in self.resumptions for value in segment.needs)
-        self.places = list(dict.fromkeys([NEXT, RETURNS, *registers, *stacks]))
+        self.places: list[Any] = list(dict.fromkeys([NEXT, RETURNS, *registers, *stacks]))
 
     def inputs(self, segment: Segment) -> list[Value]:
         return segment.params if segment in self.resumptions else [*segment.params, *segment.needs]
