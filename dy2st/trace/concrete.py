@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -80,6 +80,13 @@ def concrete(value: Any, purpose: str = "here") -> Any:
         "branch on it with `if`, use an array in place of a container, or use dy2st.host_call.",
         cls=NeedsConstants,
     )
+
+
+def settings_behind(tests: Iterable[Value]) -> list[str]:
+    """The labels of the outside ints that alone decide some of these tests."""
+    groups = (sources for sources in map(_sources, tests) if all(it.type.is_int for it in sources))
+    labels = ([_label(source) for source in sources] for sources in groups)
+    return sorted({label for group in labels if all(group) for label in group if label})
 
 
 def _sources(value: Value) -> list[Value]:

@@ -20,6 +20,7 @@ from dy2st.trace.boundary.outside import Outside
 from dy2st.trace.boundary.sizes import History, Sizes
 from dy2st.trace.boundary.watching import watch
 from dy2st.trace.boundary.writes import secure_writes
+from dy2st.trace.concrete import settings_behind
 from dy2st.trace.control.branches import run_scope
 from dy2st.trace.discoveries import Discovery, SkipHandlers, Specialise, Unroll
 from dy2st.trace.exits import exit_with
@@ -57,7 +58,7 @@ def trace_call(request: Request, resolve: Callable[..., Any]) -> Program:
             if isinstance(error, Obstacle) and _turns_to_twins(trace):
                 continue
             first = first or worded(error, request.location)
-            if trace.steps <= MAX_STEPS and (_unrolls(trace, error) or _fixes_sizes(trace, error)):
+            if trace.steps <= MAX_STEPS and any(remedy(trace, error) for remedy in _REMEDIES):
                 continue
             if not trace.polling.has_polled:
                 raise first from first.__cause__
@@ -79,6 +80,15 @@ def _fixes_sizes(trace: Trace, error: ConversionError) -> bool:
     """That a size will vary was only our guess, which must not cost the user a refusal."""
     labels = sorted(trace.outside.sizes.guessed)
     return trace.remember(*(Specialise(label, error.location) for label in labels))
+
+
+def _fixes_settings(trace: Trace, error: ConversionError) -> bool:
+    """Options and masks, whose branches then leave one structure each."""
+    labels = settings_behind(trace.tests) if isinstance(error, NeedsConstants) else []
+    return trace.remember(*(Specialise(label, error.location) for label in labels))
+
+
+_REMEDIES = _unrolls, _fixes_sizes, _fixes_settings
 
 
 def _attempt(trace: Trace, request: Request) -> Program:

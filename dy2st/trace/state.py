@@ -244,6 +244,8 @@ class Trace:
         """The indices of the enclosing graph loops whose trip count is a constant."""
         self.could_unroll: set[Site] = set()
         """The loops to unroll, as a last resort, if the trace is refused."""
+        self.tests: set[Value] = set()
+        """Of the branches so far."""
         self.could_use_twins = False
         self.unroll_factor = 1
         self.calls: list[Any] = []

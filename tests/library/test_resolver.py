@@ -109,7 +109,16 @@ def fresh_on_each_trip(x):
     return x
 
 
+def selected(x, mask=0b101101):
+    found = {}
+    for bit, name in enumerate("abcdef"):
+        if mask & (1 << bit):
+            found[name] = x[0] * bit
+    return found
+
+
 AGREE = {
+    "keys chosen by a mask": selected,
     "abstract base": abstract_base,
     "chain map": lambda x: collections.ChainMap({"a": x}, {"b": 2})["b"] * x,
     "fields": fields,

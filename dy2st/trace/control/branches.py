@@ -223,6 +223,7 @@ def branch(test: Value, on_true: Thunk, on_false: Thunk) -> Any:
         return run_arm(Block(), assuming)
 
     time, site = trace.checkpoint().time, current_site()
+    trace.tests.add(test)
     arms = [side(True, on_true), side(False, on_false)]
     for taken, other in (arms, arms[::-1]):
         if taken.outcome and taken.outcome[1] is None and _surely_raises(other):
