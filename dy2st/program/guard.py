@@ -106,6 +106,10 @@ class Path:
     sources: tuple[Path, ...] = ()
     """For a "call": the ways to what it is given."""
 
+    @property
+    def is_argument(self) -> bool:
+        return self.parent is not None and self.parent.access in ("args", "kwargs")
+
     def starts_at_arguments(self) -> bool:
         earlier = self.sources or filter(None, [self.parent])
         return self.access in ("args", "kwargs") or any(map(Path.starts_at_arguments, earlier))

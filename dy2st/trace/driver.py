@@ -83,9 +83,10 @@ def _fixes_sizes(trace: Trace, error: ConversionError) -> bool:
 
 
 def _fixes_settings(trace: Trace, error: ConversionError) -> bool:
-    """Options and masks, whose branches then leave one structure each."""
+    """Options and masks, whose branches then leave one structure. An argument may be data."""
     labels = settings_behind(trace.tests) if isinstance(error, NeedsConstants) else []
-    return trace.remember(*(Specialise(label, error.location) for label in labels))
+    given = {path.label for path in trace.outside.guard.paths if path.is_argument}
+    return trace.remember(*(Specialise(it, error.location) for it in labels if it not in given))
 
 
 _REMEDIES = _unrolls, _fixes_sizes, _fixes_settings
