@@ -6,9 +6,8 @@ and its result comes in as an input. Any other is made where the graph reaches i
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,8 +15,11 @@ import numpy as np
 
 from dy2st.errors import ConversionError
 from dy2st.graph.ir import Constant, Value
-from dy2st.graph.types import OBJECT
-from dy2st.library.numpy.callbacks import sample_of
+from dy2st.graph.ops.elementwise import cast
+from dy2st.graph.ops.reductions import reduce
+from dy2st.graph.types import OBJECT, is_differentiable
+from dy2st.library.arguments import examples_of, is_code, is_known_early, parts_within
+from dy2st.library.numpy.callbacks import call_back, can_call_back
 from dy2st.library.rehearsal import Rehearsal, rehearse, rehearse_read
 from dy2st.program import reads, recipe
 from dy2st.program.guard import Path, holds
@@ -26,14 +28,18 @@ from dy2st.program.recipe import Literal
 from dy2st.support.trees import leaves_of
 from dy2st.trace.boundary.effects import call_library
 from dy2st.trace.boundary.foreign import is_foreign
-from dy2st.trace.boundary.outside import Container
 from dy2st.trace.boundary.plain_calls import declared_result, declared_types, emit_plain_call
-from dy2st.trace.discoveries import ReadInOrder, ReadOnEachTrip, Site
+from dy2st.trace.discoveries import CallInOrder, ReadInOrder
 from dy2st.trace.exits import RecipeWriter
-from dy2st.trace.functions import Unconverted
-from dy2st.trace.libraries import has_compiled_core
-from dy2st.trace.merge.rows import Rows
-from dy2st.trace.purity import is_conventional_read, name_of, reads_the_world
+from dy2st.trace.libraries import is_user_class
+from dy2st.trace.purity import (
+    is_conventional_read,
+    is_immutable,
+    is_lookup,
+    looks_like_a_write,
+    name_of,
+    reads_the_world,
+)
 from dy2st.trace.state import (
     Box,
     Raised,
@@ -44,165 +50,173 @@ from dy2st.trace.state import (
     refuse,
     user_location,
 )
-from dy2st.trace.values.kinds import Array, Choice, Opaque, Ref, Scalar, unsupported
-from dy2st.trace.values.structure import is_traced_function, parts_of
+from dy2st.trace.values.kinds import (
+    Array,
+    Buffer,
+    Items,
+    Opaque,
+    Ref,
+    Variable,
+    class_of,
+    number_value,
+    unsupported,
+    wrap,
+)
+from dy2st.trace.values.structure import constant_key
 
 
-def parts_within(value: Any) -> Iterator[Any]:
-    """A value, and all that the program has put in it."""
-    yield value
-    if isinstance(value, Container) and value not in current().outside.written():
-        return
-    if isinstance(value, Ref):
-        yield from parts_within(value.get())
-    elif not (isinstance(value, Array) or is_traced_function(value)):
-        for part in parts_of(value):
-            yield from parts_within(part)
+def run_as_python(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if isinstance(function, Opaque):
+        function, args = function.cls.__call__, (function, *args)
+    return LibraryCall(function, args, kwargs).run()
 
 
-def is_known_early(arguments: Any) -> bool:
-    """Whether the guard could make these, before the graph has run."""
-    outside = current().outside
-    for part in parts_within(arguments):
-        if isinstance(part, Choice | Rows | Unconverted) or is_traced_function(part):
-            return False
-        if isinstance(part, Scalar | Opaque) and current().outside.source_of(part.value) is None:
-            return False
-        if isinstance(part, Array):
-            numbers = (part.buffer.get(), *(() if part.is_whole else part.window.numbers))
-            if not all(
-                isinstance(it, Constant) or current().outside.source_of(it) for it in numbers
-            ):
-                return False
-            if isinstance(numbers[0], Constant) == (part.buffer in outside.initial):
-                return False  # a copy of an input, or an outside array that was overwritten
-        if isinstance(part, Box) and not isinstance(part, Ref) or part in outside.written():
-            return False
-    return True
-
-
-def _is_value(thing: Any) -> bool:
-    """Whether an object cannot change, as its having a hash of its own promises."""
-    return type(thing).__hash__ not in (None, object.__hash__) or isinstance(thing, type | None)
-
-
-@dataclass
 class LibraryCall:
-    function: Any
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
+    def __init__(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.function, self.args, self.kwargs = function, args, kwargs
+        self.trace, self.outside, self.site = current(), current().outside, current_site()
+        self.everything = function, args, kwargs
+        self.parts = list(parts_within(self.everything))
+        self.receiver = args[0] if args and is_foreign(args[0]) else None
+        self.name = self._name()
 
-    @property
-    def first(self) -> Any:
-        return self.args[0] if self.args else None
-
-    @property
-    def name(self) -> str:
-        outside, first = current().outside, self.first
-        path = (
-            current().outside.source_of(first.value)
-            if isinstance(first, Opaque)
-            else outside.path_of(first)
-        )
-        if path is None or not is_foreign(first):
-            return name_of(self.function)
-        if self.function in (reads.stored_attribute, getattr) and isinstance(self.args[1], str):
-            return f"{path.label}.{self.args[1]}"
+    def _name(self) -> str:
+        """As the user would write it."""
+        path = self.receiver and self.outside.source_of(self.receiver.value)
         short = getattr(self.function, "__name__", "")
-        if short in ("getitem", "__getitem__"):
-            key = self.args[1]
-            return f"{path.label}[{key!r}]" if isinstance(key, str | int) else f"{path.label}[...]"
-        if getattr(first.cls, short, None) is self.function:
-            return f"{path.label}.{short}()"
-        return f"{name_of(self.function)}({path.label})"
+        if is_lookup(self.function):
+            owner = path.label if path else class_of(self.args[0]).__name__
+            key = repr(self.args[1]) if isinstance(self.args[1], str | int) else "..."
+            return f"{owner}[{key}]" if "item" in short else f"{owner}.{self.args[1]}"
+        if path is None:
+            return name_of(self.function)
+        is_method = getattr(class_of(self.receiver), short, None) is self.function
+        return f"{path.label}.{short}()" if is_method else f"{name_of(self.function)}({path.label})"
 
     def run(self) -> Any:
-        everything = self.function, self.args, self.kwargs
-        if any(
-            isinstance(it, Unconverted) or is_traced_function(it) for it in parts_within(everything)
-        ):
+        if any(map(is_code, self.parts)):
             unsupported(f"Handing a function to `{self.name}`")
-        is_early = is_known_early(everything) and not current().knows(
-            ReadOnEachTrip(current_site())
-        )
+        is_early = is_known_early(self.everything) and not self.trace.knows(CallInOrder(self.site))
         writer = RecipeWriter(by_value=not is_early, for_host=True)
-        given = writer.write(everything)
-        classes = {it.value: it.cls for it in parts_within(everything) if isinstance(it, Opaque)}
-        for values in _samples(writer.operands, classes):
+        given = writer.write(self.everything)
+        objects = [self.outside.examples[it.cls] for it in self.parts if is_foreign(it)]
+        if any(it is None for it in objects):  # its making had effects, so we have no example
+            return self.with_effect(Rehearsal(has_effect=True))
+        for values in examples_of(writer.operands, self.everything):
             if (found := _rehearsed(*given.build(values, {}))).results or found.has_effect:
                 break
         if found.has_effect:
             return self.with_effect(found)
-        objects = [it for it in values if type(it) in current().outside.examples or callable(it)]
-        may_change = reads_the_world(self.function) or not all(map(_is_value, objects))
-        is_late = may_change and (current().outside.has_effects or current().knows(ReadInOrder()))
-        outline = reads.outline_of(found.results[0]) if found.results else object
-        if not is_early or found.is_volatile or (is_late and _is_numeric(outline)):
-            self.keep_apart_from_writes(
-                filter(None, map(current().outside.source_of, writer.operands))
-            )
-            return self.in_order(found)
-        call = recipe.Apply(recipe.invoke, given.arguments)  # type: ignore[union-attr]
-        return self.read(
-            reads.Read(recipe.HostCall(call)), writer.operands, values, may_change, is_late
-        )
+        self.lend(found)
+        may_change = reads_the_world(self.function) or not all(map(is_immutable, objects))
+        is_late = may_change and (self.outside.has_effects or self.trace.knows(ReadInOrder()))
+        if is_early and not found.is_volatile:
+            if not (is_late and found.results and self.is_better_late(found)):
+                call = recipe.Apply(recipe.invoke, given.arguments)  # type: ignore[union-attr]
+                read = reads.Read(recipe.HostCall(call))
+                return self.read(read, writer.operands, values, may_change, is_late)
+        held = (self.outside.source_of(it.value) for it in self.parts if is_foreign(it))
+        self.keep_apart_from_writes(filter(None, held), is_early=False)
+        return self.in_order(found)
+
+    def is_better_late(self, found: Rehearsal) -> bool:
+        """A number can simply be read again. A flag or a stored array is worth more as an input."""
+        (result,) = found.results
+        is_kept = type(result) is bool or (isinstance(result, np.ndarray) and found.is_shared)
+        return _is_numeric(result) and (reads_the_world(self.function) or not is_kept)
 
     def read(
         self, read: reads.Read, operands: list[Value], values: Any, may_change: bool, is_late: bool
     ) -> Any:
-        trace, outside = current(), current().outside
-        sources = tuple(
-            current().outside.source_of(v) or outside.root(it, "")
-            for v, it in zip(operands, values)
+        outside, thing = self.outside, read(*values)
+        is_stored = thing is read(*values) and (is_lookup(self.function) or not is_immutable(thing))
+        is_stored &= not (is_immutable(thing) and hasattr(class_of(self.receiver), "__array__"))
+        is_reusable = is_stored or is_immutable(thing) or bool(self.trace.trips)
+        constants = (
+            constant_key(it)
+            for it in self.parts
+            if not isinstance(it, Box | Variable | Opaque | Items | tuple | dict)
         )
-        path = outside.guard.path("call", None, read, self.name)
-        path.sources, thing = sources, read(*values)
-        if isinstance(thing, reads.Failed):
-            path.require("type", reads.Failed)
-            error = outside.guard.path("attribute", path, "error", path.label)
-            error.require("type", type(thing.error))
-            raise Raised(outside.foreign(thing.error, error))
-        note("read", f"`{path.label}` runs as Python before the graph does")
-        is_stored = thing is read(*values)
+        key = self.site, *operands, *constants
+        if not (is_reusable and key in outside.reads) or isinstance(thing, Iterator):
+            path = outside.guard.path("call", None, read, self.name)
+            path.sources = tuple(map(self.source, operands))
+            outside.reads[key] = path, self.lifted(thing, path)
+            outside.fresh[path] = None if is_stored else self.trace.trips
+        path, lifted = outside.reads[key]
+        note("read", f"`{self.name}` runs as Python before the graph does")
         if is_late:
             early = Opaque(outside.object_input(path), object)
             again = self.rehearsed(object), early, *self.args
             call_library(reads.require_unchanged, again, self.kwargs)
-        elif may_change and trace.trips:
+        elif may_change and self.trace.trips:
             outside.finishers.append(_read_in_order_after_effects)
-        if not is_stored:
-            self.keep_apart_from_writes(sources)
-        if is_stored or not trace.trips or _is_value(thing):
-            return self.lifted(thing, path)
-        outside.finishers.append(partial(_repeat_if_written, path, current_site()))
-        return self.lifted(thing, path)
+        self.keep_apart_from_writes(path.sources, is_early=True, is_stored=is_stored)
+        if self.trace.trips and not (is_stored or is_immutable(thing)):
+            outside.finishers.append(partial(self.repeat_if_written, path))
+        if isinstance(thing, reads.Failed):
+            raise Raised(lifted)
+        return lifted
+
+    def source(self, operand: Value) -> Path:
+        if not isinstance(operand, Constant):
+            return self.outside.source_of(operand)  # type: ignore[return-value]
+        copy = self.outside.guard.path("call", None, np.array, "a constant")
+        copy.sources, self.outside.things[copy] = (self.outside.root(operand.data, ""),), None
+        return copy
 
     def lifted(self, thing: Any, path: Path) -> Any:
-        outside, first = current().outside, self.first
-        package = type(thing).__module__.partition(".")[0]
-        is_kin = is_foreign(first) and first.cls.__module__.partition(".")[0] == package
-        if is_kin and has_compiled_core(package) and not isinstance(thing, type | np.ndarray):
-            path.require("type", type(thing))
-            outside.things[path] = thing
-            return outside.foreign(thing, path)
-        return outside.lift(thing, path)
+        outside, cls = self.outside, type(thing)
+        if cls is reads.Failed:
+            path.require("type", cls)
+            thing, path = thing.error, outside.guard.path("attribute", path, "error", path.label)
+        elif not (is_user_class(cls) and _package(cls) == _package(class_of(self.receiver))):
+            return outside.lift(thing, path)
+        path.require("type", type(thing))
+        return outside.foreign(thing, path)
 
-    def keep_apart_from_writes(self, sources: Any) -> None:
+    def repeat_if_written(self, result: Path) -> None:
+        """Python makes a new result on each trip, and the guard makes one for them all."""
+        outside = self.outside
+        may_be_changed = (
+            outside.has_effects and type(outside.things.get(result)) in outside.examples
+        )
+        if may_be_changed or any(
+            result in _ancestors(outside.paths[id(box)]) for box in outside.ever_written
+        ):
+            self.trace.discover(CallInOrder(self.site))
+
+    def keep_apart_from_writes(
+        self, sources: Iterable[Path], is_early: bool, is_stored: bool = False
+    ) -> None:
         """The graph's writes wait for its exit, so the library must not be able to see them."""
-        trace, outside = current(), current().outside
-        earlier, sources, location = outside.written(), list(sources), user_location()
-        name, is_in_loop = self.name, bool(trace.trips)
+        outside, sources, location = self.outside, list(sources), user_location()
+        written = outside.ever_written if self.trace.trips else outside.written()
 
         def check() -> None:
-            for box in outside.ever_written if is_in_loop else earlier:
+            for box in list(written):
                 target = outside.paths[id(box)]
+                is_found_inside = any(path.access == "call" for path in _ancestors(target))
+                if is_stored and (isinstance(box, Buffer) or is_found_inside):
+                    continue  # which object is stored does not depend on what is in it
                 for source in sources:
                     if holds(outside.things[source], outside.things[target]):
-                        reason = f"`{name}` may read `{target.label}`, which the function writes."
+                        self.trace.discover(*[CallInOrder(self.site)] * is_early)
+                        reason = f"`{self.name}` may read `{target.label}`, which is written."
                         raise ConversionError(reason, "write to a copy.", location)
                     source.require("lacks", target)
 
         outside.finishers.append(check)
+
+    def lend(self, found: Rehearsal) -> None:
+        """A result that keeps a copy of the program's own object would not see a write to that."""
+        for argument, is_kept in zip((*self.args, *self.kwargs.values()), found.kept):
+            for part in parts_within(argument) if is_kept else ():
+                box = part.buffer if isinstance(part, Array) else part
+                if isinstance(box, Ref | Buffer) and (
+                    box.born or not is_known_early(self.everything)
+                ):
+                    _Borrowed(f"an object that `{self.name}` keeps").add_alias(box, frozenset())
 
     def rehearsed(self, returns: Returns) -> Literal:
         return Literal(reads.Rehearsed(self.function, returns, self.name, user_location()))
@@ -215,15 +229,35 @@ class LibraryCall:
         types = list(declared_types(returns, {}))
         flat = partial(reads.flat_results, self.rehearsed(returns).value, len(types))
         flat.__name__ = self.name  # type: ignore[attr-defined]
-        result = declared_result(returns, iter(call_library(flat, self.args, self.kwargs, types)))
+        args = tuple(trace.get() for trace in self.stored_traces()), *self.args
+        result = declared_result(returns, iter(call_library(flat, args, self.kwargs, types)))
         for array, example in zip(leaves_of(result, tuple), leaves_of(found.results[0], tuple)):
-            if isinstance(array, Array) and not example.flags.owndata:
-                _Borrowed(self.name).add_alias(array.buffer, frozenset())
+            if isinstance(array, Array) and (found.is_shared or not example.flags.owndata):
+                _Borrowed(f"what `{self.name}` gave").add_alias(array.buffer, frozenset())
         return result
 
+    def stored_traces(self) -> list[Box]:
+        """For each package, a number that depends on all that the graph has put in its objects.
+
+        A later call takes it too, so that a gradient by that way is refused, and is not just zero.
+        """
+        traces = self.outside.stored_traces
+        for package in (
+            packages := sorted({_package(it.cls) for it in self.parts if is_foreign(it)})
+        ):
+            traces.setdefault(package, Box(0.0)).born = 0
+        return [traces[package] for package in packages]
+
     def with_effect(self, found: Rehearsal) -> Any:
-        if not any(map(is_foreign, self.args[:1])):
+        if self.receiver is None:
+            if can_call_back(self.function):
+                return call_back(self.function, *self.args, **self.kwargs)
             unsupported(f"`{self.name}`, which has an effect,")
+        values = (part.read() for part in self.parts if isinstance(part, Variable))
+        for value in (value for value in values if is_differentiable(value.type)):
+            total = cast(reduce(value, kind="add", axes=tuple(range(value.rank))), float, True)
+            for trace in self.stored_traces():
+                trace.set(wrap(number_value(trace.get()) + total))
         if not found.results:
             return emit_plain_call(self.function, self.args, self.kwargs, object)
         returns = _expect(*found.results)
@@ -231,79 +265,45 @@ class LibraryCall:
 
 
 class _Borrowed(Box):
-    """Stands for the library's own memory, of which the graph has a copy."""
+    """Stands for the library's side of an object of which the graph has a copy."""
 
     def set(self, content: Any) -> None:
-        refuse(f"This writes to what `{self.content}` gave, which may be a view.", "copy it first.")
+        refuse(
+            f"This writes to {self.content}, and the library would not see that.", "copy it first."
+        )
 
 
-def _is_numeric(outline: Returns) -> bool:
-    return outline is not bool and all(it != OBJECT for it in declared_types(outline, {}))
+def _package(cls: type) -> str:
+    return cls.__module__.partition(".")[0]
+
+
+def _ancestors(path: Path | None) -> Iterator[Path]:
+    while path is not None:
+        yield path
+        path = path.parent
+
+
+def _is_numeric(result: Any) -> bool:
+    return all(kind != OBJECT for kind in declared_types(reads.outline_of(result), {}))
 
 
 def _expect(result: Any) -> Returns:
     """From here on, the classes of the objects in a result are foreign."""
     for leaf in leaves_of(result, tuple):
-        if not (isinstance(leaf, str | None) or _is_numeric(reads.outline_of(leaf))):
+        if not (isinstance(leaf, str | None) or _is_numeric(leaf)):
             current().outside.examples.setdefault(type(leaf), leaf)
     return reads.outline_of(result)
 
 
-def _samples(operands: Sequence[Value], classes: dict[Value, type]) -> Iterator[list[Any]]:
-    """The true values of the inputs, and made-up ones for what the graph computes."""
-    outside = current().outside
-
-    def sample(value: Value, size: int, integer: int) -> Any:
-        if path := current().outside.source_of(value):
-            return outside.things[path]
-        if value.type == OBJECT:
-            return outside.examples.get(classes[value], "1")
-        return sample_of(value, size, integer)
-
-    sized = (it for it in outside.things.values() if type(it) is np.ndarray or _is_table(it))
-    sizes = dict.fromkeys([*(size for it in sized for size in it.shape), 8])
-    is_made_up = not all(
-        isinstance(it, Constant) or current().outside.source_of(it) for it in operands
-    )
-    for size, integer in itertools.product(sizes, (1, 0)):
-        yield [sample(value, size, integer) for value in operands]
-        if not is_made_up:
-            return
-
-
-def _is_table(thing: Any) -> bool:
-    return (
-        hasattr(type(thing), "__array__")
-        and hasattr(type(thing), "shape")
-        and not isinstance(thing, type)
-    )
-
-
 def _rehearsed(function: Any, args: Any, kwargs: dict[str, Any]) -> Rehearsal:
     if is_conventional_read(function, args):
-        return rehearse_read(partial(function, *args, **kwargs))
-    return rehearse(function, args, kwargs)
+        return rehearse_read(function, args, kwargs)
+    found = rehearse(function, args, kwargs)
+    if looks_like_a_write(function, args, kwargs, found.results):
+        return replace(found, has_effect=True)
+    return found
 
 
 def _read_in_order_after_effects() -> None:
     if current().outside.has_effects:
         current().discover(ReadInOrder())
-
-
-def _repeat_if_written(result: Path, site: Site) -> None:
-    """Python makes a new result on each trip, and the guard makes one for them all."""
-    outside = current().outside
-    if outside.has_effects and type(outside.things[result]) in outside.examples:
-        current().discover(ReadOnEachTrip(site))
-    for box in outside.ever_written:
-        path: Path | None = outside.paths[id(box)]
-        while path is not None and path is not result:
-            path = path.parent
-        if path is result:
-            current().discover(ReadOnEachTrip(site))
-
-
-def run_as_python(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if isinstance(function, Opaque):
-        function, args = function.cls.__call__, (function, *args)
-    return LibraryCall(function, args, kwargs).run()

@@ -44,7 +44,7 @@ def _items_of(iterable: Opaque) -> Any:
     if issubclass(cls, Mapping | Sequence | Set) or hasattr(cls, "__array__"):
         return run_as_python(list, iterable)
     path = outside.source_of(iterable.value)
-    if issubclass(cls, Iterator) and path is not None and path.access == "call":
+    if issubclass(cls, Iterator) and path and outside.fresh.get(path) == current().trips:
         return call(iter, _listed_again(path))
     attributes = getattr(outside.examples[cls], "__dict__", {})
     match [name for name, it in attributes.items() if isinstance(it, _WRAPPABLE)]:

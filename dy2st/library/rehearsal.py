@@ -12,14 +12,15 @@ import pickle
 import random
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from dy2st.program.guard import holds
 from dy2st.support.settings import no_warnings
 from dy2st.trace.libraries import is_installed, is_library
 
@@ -41,11 +42,16 @@ class Rehearsal:
     """What it gave, if it got that far."""
     is_volatile: bool = False
     """Whether it gave something else the second time, as a clock does."""
+    is_shared: bool = False
+    """Whether it gave the very same object the second time."""
+    kept: tuple[bool, ...] = ()
+    """For each argument, whether the result holds it."""
 
 
 @contextmanager
 def _stopping_effects(may_read_files: bool) -> Iterator[None]:
     importing: list[FrameType] = []
+    outlets = "Logger.handle", *(f"{type(it).__name__}.write" for it in (sys.stdout, sys.stderr))
 
     def profile(frame: FrameType, event: str, callee: Any) -> None:
         if importing:
@@ -54,7 +60,7 @@ def _stopping_effects(may_read_files: bool) -> Iterator[None]:
             module = frame.f_globals.get("__name__", "")
             if "importlib" in module:
                 importing.append(frame)
-            elif _is_users(module, frame) or frame.f_code.co_qualname == "Logger.handle":
+            elif _is_users(module, frame) or frame.f_code.co_qualname in outlets:
                 raise _Effect
         elif event == "c_call" and _is_effect(callee, may_read_files):
             raise _Effect
@@ -75,21 +81,28 @@ def _is_users(module: str, frame: FrameType) -> bool:
 def _is_effect(callee: Any, may_read_files: bool) -> bool:
     name, owner = callee.__name__, callee.__self__
     if isinstance(owner, io.StringIO | io.BytesIO):
-        return False
+        return owner is sys.stdout or owner is sys.stderr
     if (callee.__module__ or type(owner).__module__) in _SYSTEM or isinstance(owner, io.IOBase):
         return not (name in _HARMLESS or name[0] == "_" or (may_read_files and name in _READING))
     return name in _EFFECTS
 
 
-def rehearse_read(call: Callable[[], Any]) -> Rehearsal:
+def rehearse_read(function: Any, args: Any, kwargs: dict[str, Any]) -> Rehearsal:
     """For what is a read by Python's conventions, so that it needs no copies."""
     try:
         with no_warnings(), np.errstate(all="ignore"), _stopping_effects(may_read_files=True):
-            return Rehearsal(False, (call(),))
+            results = [function(*args, **kwargs) for _ in range(2)]
     except _Effect:
         return Rehearsal(True)
     except Exception:
         return Rehearsal(False)
+    return _outcome(results, args, kwargs)
+
+
+def _outcome(results: list[Any], args: Any, kwargs: dict[str, Any]) -> Rehearsal:
+    first, second = results
+    kept = tuple(holds(first, argument) for argument in (*args, *kwargs.values()))
+    return Rehearsal(False, (first,), is_shared=first is second, kept=kept)
 
 
 def rehearse(function: Any, args: Any, kwargs: dict[str, Any]) -> Rehearsal:
@@ -114,7 +127,9 @@ def rehearse(function: Any, args: Any, kwargs: dict[str, Any]) -> Rehearsal:
         has_effect = True
         np.random.set_state(streams[0])
         random.setstate(streams[1])
-    return Rehearsal(has_effect, tuple(results[:1]), len(results) == 2 and _differ(*results))
+    if has_effect or len(results) < 2:
+        return Rehearsal(has_effect, tuple(results[:1]))
+    return replace(_outcome(results, args, kwargs), is_volatile=_differ(*results))
 
 
 class _ByValue(pickle.Pickler):

@@ -13,7 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from dy2st.library.feeding import is_known_early, parts_within, run_as_python
+from dy2st.library.arguments import is_known_early, parts_within
+from dy2st.library.feeding import run_as_python
 from dy2st.library.numpy.callbacks import call_back, can_call_back
 from dy2st.library.numpy.twins import numpy_source
 from dy2st.program import reads
@@ -146,6 +147,10 @@ def _may_see_memory(callee: Any) -> bool:
     return module.startswith("numpy") and not is_other
 
 
+def _is_numerical(callee: Any) -> bool:
+    return (getattr(callee, "__module__", None) or "").startswith(("numpy", "scipy"))
+
+
 def _is_data(value: Opaque) -> bool:
     return hasattr(value.cls, "__array__") or issubclass(value.cls, numbers.Number | list | tuple)
 
@@ -157,6 +162,8 @@ def _reads_no_graph_value(callee: Any, arguments: Any) -> bool:
     outside, parts = current().outside, list(parts_within(arguments))
     if any(map(is_foreign, parts)):
         return True
+    if not _is_numerical(callee) and any(isinstance(it, Ref) and it.born for it in parts):
+        return not isinstance(callee, FunctionType)  # it may hand back the object itself
     paths = dict(zip(outside.inputs, outside.guard.inputs))
     arrays = [paths.get(part.buffer.content) for part in parts if isinstance(part, Array)]
     scalars = [paths.get(part.value) for part in parts if isinstance(part, Scalar)]

@@ -93,7 +93,7 @@ class Rehearsed:
         return result
 
 
-def flat_results(call: Rehearsed, count: int, /, *args: Any, **kwargs: Any) -> Any:
+def flat_results(call: Rehearsed, count: int, _: Any, /, *args: Any, **kwargs: Any) -> Any:
     """As `recipe.results_of` expects them."""
     leaves = tuple(_leaves(call(*args, **kwargs)))
     return leaves[0] if count == 1 else leaves

@@ -99,8 +99,8 @@ class FilterWarnings(Discovery):
 
 
 @dataclass(frozen=True)
-class ReadOnEachTrip(Discovery):
-    """A loop writes to what a library call gives, so one result cannot serve all its trips."""
+class CallInOrder(Discovery):
+    """The graph writes to what a library call takes or gives, so the guard cannot make it."""
 
     call: Site
 

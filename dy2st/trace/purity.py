@@ -17,6 +17,7 @@ from dy2st.program.reads import stored_attribute
 from dy2st.trace.libraries import is_library, is_users
 
 _WRITING = r"_|i(?!ndex|nv|s_)|setitem|delitem|call|methodcaller"
+_WRITING_METHOD = r"pop|setdefault|_*i(add|sub|mul|truediv|floordiv|mod|pow|or|and|xor)_*$"
 _MODULES = {"math", "cmath", "operator", "_operator", "string", "textwrap", "unicodedata"}
 _IMMUTABLE = (str, bytes, int, float, complex, tuple, range, slice, frozenset, np.generic, np.dtype)
 _BUILTINS = "abs chr divmod issubclass ord pow round"
@@ -107,14 +108,36 @@ def reads_the_world(function: Any) -> bool:
     return _short_name(function).startswith((*_FILE_READERS, *_FILE_TESTS))
 
 
+def is_immutable(thing: Any) -> bool:
+    """As its having a hash of its own promises."""
+    has_own_hash = type(thing).__hash__ not in (None, object.__hash__)
+    return (has_own_hash and not isinstance(thing, tuple)) or isinstance(thing, type | None)
+
+
+def is_lookup(function: Any) -> bool:
+    names = ("getattr", "__getattr__", "stored_attribute", "getitem", "__getitem__")
+    return _short_name(function) in names
+
+
+def looks_like_a_write(function: Any, args: Any, kwargs: dict[str, Any], results: Any) -> bool:
+    """For a call that changed nothing in its rehearsal, perhaps by the luck of the data."""
+    if all(map(is_immutable, (*args, *kwargs.values()))):
+        return False
+    has_target = any(kwargs.get(name, False) is not False for name in ("out", "output", "inplace"))
+    is_named_so = re.match(_WRITING_METHOD, _short_name(function)) is not None
+    return has_target or is_named_so or any(result is None for result in results)
+
+
 def is_conventional_read(function: Any, args: tuple[Any, ...]) -> bool:
     """Whether Python's conventions promise that a call changes nothing."""
     if any(isinstance(arg, Iterator | io.IOBase) for arg in args):
         return function in (getattr, stored_attribute)
+    if args and hasattr(type(args[0]), "__missing__"):
+        return function in (getattr, stored_attribute)
     name = _short_name(function)
-    is_lookup = name in ("__getitem__", "__getattr__", "__contains__", "__len__")
-    is_lookup |= (
+    is_query = is_lookup(function) or name in ("__contains__", "__len__")
+    is_query |= (
         name in ("get", "keys", "values", "items") and bool(args) and isinstance(args[0], Mapping)
     )
     is_reader = name.startswith(_FILE_READERS) and is_library(getattr(function, "__module__", ""))
-    return is_lookup or is_reader or isinstance(function, CACHED) or function in _READS
+    return is_query or is_reader or isinstance(function, CACHED) or function in _READS

@@ -18,6 +18,7 @@ import statistics
 import sys
 import threading
 import time
+import typing
 import zlib
 from pathlib import Path
 
@@ -117,7 +118,20 @@ def selected(x, mask=0b101101):
     return found
 
 
+def handed_back(x):
+    typing.cast(list, items := [1.0]).append(x[0])
+    return items
+
+
+def read_in_a_loop_that_writes(x):
+    for k in range(len(x) + 2):
+        x[k % 3] += FIT.x[k % 2] + TABLE["rain"].sum() + json.loads("[1, 2]").pop()
+    return x
+
+
 AGREE = {
+    "handed back": handed_back,
+    "read in a loop that writes": read_in_a_loop_that_writes,
     "keys chosen by a mask": selected,
     "abstract base": abstract_base,
     "chain map": lambda x: collections.ChainMap({"a": x}, {"b": 2})["b"] * x,
@@ -209,6 +223,42 @@ def test_an_effect_happens_once_for_each_call_and_only_where_it_is_reached(tmp_p
 
     assert (work(-X), log.exists(), jobs.qsize()) == (3, False, 0)
     assert (work(X), work(X), log.read_text(), list(jobs.queue)) == (2, 1, "ran", [2, 2])
+
+
+def test_a_write_that_changes_nothing_at_first_is_still_an_effect():
+    table = pd.DataFrame({"a": [1.0, 2.0]})
+
+    @dy2st.to_static(backend="numpy")
+    def cleaned(x):
+        if x > 0:
+            table.fillna(0, inplace=True)
+        return x
+
+    cleaned(1.0)
+    table.loc[0, "a"] = np.nan
+    assert (cleaned(-1.0), table["a"].isna().sum(), cleaned(1.0), table["a"].sum()) == (-1, 1, 1, 2)
+
+
+def test_a_value_stored_in_a_foreign_object_is_read_back_but_has_no_gradient():
+    settings = Settings(gain=1.0)
+
+    def doubled(p):
+        settings["gain"] = p
+        return settings.doubled()
+
+    assert dy2st.to_static(doubled)(3.0) == 6
+    with pytest.raises(dy2st.ConversionError, match="no gradient"):
+        dy2st.grad(doubled)(3.0)
+
+
+def test_a_write_behind_a_librarys_view_is_refused():
+    def viewed(x):
+        line = np.poly1d(coefficients := np.ones(2))
+        coefficients[0] = x
+        return line(1.0)
+
+    with pytest.raises(dy2st.ConversionError, match="keeps"):
+        dy2st.to_static(viewed)(2.0)
 
 
 def test_a_method_that_draws_keeps_the_stream():
@@ -321,12 +371,20 @@ def test_a_progress_bar_counts_the_trips_and_passes_gradients():
             x = x * 2
         return x
 
+    def counted(x):
+        with tqdm.tqdm(total=7, file=shown) as bar:
+            while x < 100:
+                x *= 2
+                bar.update(1)
+        return x
+
     def squares(x):
         return sum(item * item for item in tqdm.tqdm(x, file=shown))
 
     assert dy2st.to_static(doubled)(1.0, bar := tqdm.trange(5, file=shown)) == 32 and bar.n == 5
     assert dy2st.grad(squares)(X).tolist() == (2 * X).tolist()
-    assert shown.getvalue().count("3/3") == 1
+    assert dy2st.to_static(counted)(1.0) == 128
+    assert [shown.getvalue().count(end) for end in ("3/3", "7/7")] == [1, 1]
 
 
 def checksum(x):
@@ -345,13 +403,13 @@ def test_a_refusal_shows_the_calls_that_led_to_it():
 
 
 FIXES = [
-    ("os.umask(0o022) * 0 + x[0]", "int"),
-    ("pd.Series(x).rank().sum() * 1", "object"),
-    ("scipy.optimize.nnls(np.eye(3), x)[1]", "(dy2st.InputSpec([None]), float)"),
+    ("os.system('') + x[0]", "int"),
+    ("x @ pd.factorize(x)[1]", "(dy2st.InputSpec([None], int), dy2st.InputSpec([None]))"),
+    ("np.savetxt(os.devnull, x) or x", "None"),
 ]
 
 
-@pytest.mark.parametrize(("expression", "returns"), FIXES[:1])
+@pytest.mark.parametrize(("expression", "returns"), FIXES)
 def test_a_fix_works_when_it_is_followed(expression, returns, tmp_path):
     def defined(body, name):
         (path := tmp_path / name).write_text(f"def f(x):\n    return {body}\n")
@@ -366,7 +424,8 @@ def test_a_fix_works_when_it_is_followed(expression, returns, tmp_path):
     fixed = ast.unparse(ast.parse(expression)).replace(
         f"{callee}({given})", new.replace("TYPE", returns)
     )
-    assert dy2st.to_static(defined(fixed, "after.py"))(X) == defined(expression, "before.py")(X)
+    got = dy2st.to_static(defined(fixed, "after.py"))(X)
+    np.testing.assert_equal(got, defined(expression, "before.py")(X))
 
 
 def test_explain_says_what_became_of_each_call():

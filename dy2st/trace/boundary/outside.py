@@ -11,7 +11,7 @@ import enum
 import functools
 import types
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -119,6 +119,11 @@ class Outside:
         """An instance of each foreign class, on which to rehearse."""
         self.finishers: list[Callable[[], None]] = []
         """What must be checked once the trace has ended."""
+        self.reads: dict[Hashable, tuple[Path, Any]] = {}
+        """The calls that the guard makes, so that each round of a loop finds the same ones."""
+        self.fresh: dict[Path, tuple[Value, ...] | None] = {}
+        """For each of those that makes a new object: the trips on which it stands."""
+        self.stored_traces: dict[str, Box] = {}
         self.has_effects = False
         """Whether plain Python has run, and may have changed a foreign object."""
         self.swapped: dict[Box, np.dtype] = {}
@@ -222,7 +227,7 @@ class Outside:
 
     def foreign(self, thing: Any, path: Path) -> Opaque:
         """An object whose state only its own library can read."""
-        self.examples[type(thing)] = thing
+        self.examples[type(thing)] = self.things[path] = thing
         return Opaque(self.object_input(path), type(thing))
 
     def bound(self, thing: Any, path: Path) -> Bound:
