@@ -7,7 +7,7 @@ import sys
 from dataclasses import replace
 from unittest import mock
 
-from dy2st.backends.native.c import elements
+from dy2st.backends.native.loops.lowering import Lowering
 from dy2st.graph.ops import control
 from dy2st.trace import state
 from dy2st.trace.merge import joint_types, select_input
@@ -33,13 +33,13 @@ def stack_bug():
 
 def fusion_bug():
     """A fused loop that reads one array at two indices uses the first element for both."""
-    get = elements.Elements.get
+    get = Lowering.element
 
     def forgetful(self, value, index):
-        earlier = (name for (other, _), name in self.known.items() if other is value)
+        earlier = (name for (other, _), name in self.elements.items() if other is value)
         return next(earlier, None) or get(self, value, index)
 
-    return mock.patch.object(elements.Elements, "get", forgetful)
+    return mock.patch.object(Lowering, "element", forgetful)
 
 
 def shape_inference_bug():

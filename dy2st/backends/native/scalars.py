@@ -62,6 +62,8 @@ _EXPRESSIONS: dict[str, dict[str, str]] = {
     },
     "multiply_modulo": {"i": "multiply_modulo({0}, {1}, {2}, {3})"},
     "divide_integers": {"i": "divide_integers({0}, {1})"},
+    "quotient": {"i": "{0} / {1}"},
+    "rest": {"i": "{0} % {1}"},
     "fmod": {
         "i": "{1} && {1} != -1 ? {0} % {1} : 0",
         "u": "{1} ? {0} % {1} : 0",
@@ -175,11 +177,10 @@ def doubt_template(node: Node) -> str | None:
     return f"DOUBT({_DOUBTS[node.op.name]})".replace("{f}", "f" * (node.output.dtype.char == "f"))
 
 
-def identity_of(kind: str, dtype: np.dtype) -> str:
+def identity_of(kind: str, dtype: np.dtype) -> Any:
     """What a reduction starts from."""
     if kind in ("add", "multiply"):
-        return str(int(kind == "multiply"))
+        return int(kind == "multiply")
     if dtype.kind in "iu":
-        return literal(getattr(np.iinfo(dtype), "min" if kind == "maximum" else "max"), dtype)
-    extremes = (False, True) if dtype.kind == "b" else (-math.inf, math.inf)
-    return literal(extremes[kind == "minimum"], dtype)
+        return getattr(np.iinfo(dtype), "min" if kind == "maximum" else "max")
+    return ((False, True) if dtype.kind == "b" else (-math.inf, math.inf))[kind == "minimum"]

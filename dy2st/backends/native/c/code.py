@@ -57,6 +57,7 @@ class Code:
         """The name of each function or table by its text, so that none is written twice."""
         self.places: dict[Value, Place] = {}
         self.constants: list[np.ndarray] = []
+        self.may_take_long = False
 
     def line(self, text: str) -> None:
         self.function.lines.append("    " * self.function.depth + text)
@@ -145,10 +146,15 @@ class Code:
             text = f"times({text}, {size})"
         return text
 
+    def spend(self, work: str | int) -> None:
+        """Count some work towards the next look for signals."""
+        self.may_take_long = True
+        self.line(f"count_work(ctx, {work});")
+
     def count_work(self, array: Value) -> None:
-        """Count a pass over an array towards the next look for signals."""
+        """Count a pass over an array."""
         if array.shape and not is_small(array.type):
-            self.line(f"count_work(ctx, {product(self.sizes(array))});")
+            self.spend(product(self.sizes(array)))
 
     def allocate(self, value: Value) -> None:
         """Give memory to an array whose sizes are set."""

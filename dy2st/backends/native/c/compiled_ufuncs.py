@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from dy2st.backends.native.c.code import product
+from dy2st.backends.native.c.writer import Writer
 from dy2st.backends.native.scalars import element_type
 from dy2st.graph.ir import Node, Value
 from dy2st.graph.ops.compiled_ufuncs import loop_of
-
-if TYPE_CHECKING:
-    from dy2st.backends.native.c.program import ProgramWriter
 
 COST = 40
 """The work that one element is taken to be."""
 
 
-def run_ufunc(writer: ProgramWriter, node: Node) -> None:
+def run_ufunc(writer: Writer, node: Node) -> None:
     code, (*results, succeeded) = writer.code, node.outputs
     operands = list(map(writer.stored, node.inputs))
     sizes = next((code.place(value).sizes for value in operands if value.shape), [])
@@ -35,6 +31,6 @@ def run_ufunc(writer: ProgramWriter, node: Node) -> None:
     pointers = ", ".join(f"(char *){pointer(value)}" for value in values)
     steps = ", ".join(str(value.dtype.itemsize * bool(value.shape)) for value in values)
     if sizes:
-        code.line(f"count_work(ctx, {count} * {COST});")
+        code.spend(f"{count} * {COST}")
     arguments = f"(char *[]){{{pointers}}}, {count}, (intptr_t[]){{{steps}}}"
     code.hold(succeeded, f"ctx->run_loop(ctx, &{loop}, {arguments})")

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from dy2st.backends.native.c.code import Code, held_as
+from dy2st.backends.native.c.writer import Writer
 from dy2st.backends.native.schedule.coverage import is_small
-from dy2st.backends.native.schedule.parallel import work_of
+from dy2st.backends.native.schedule.parallel import is_worth_sharing, work_of
 from dy2st.graph import dims
 from dy2st.graph.ir import Node, Value, is_constant
 from dy2st.graph.ops.control import Loop, while_
 
-if TYPE_CHECKING:
-    from dy2st.backends.native.c.program import ProgramWriter
-
 QUICK_TRIPS = 10**7
 
 
-def write_if(writer: ProgramWriter, node: Node) -> None:
+def write_if(writer: Writer, node: Node) -> None:
     code = writer.code
     for output in node.outputs:
         code.declare(output)
@@ -28,12 +24,12 @@ def write_if(writer: ProgramWriter, node: Node) -> None:
                 code.move(output, result)
 
 
-def write_while(writer: ProgramWriter, node: Node) -> None:
+def write_while(writer: Writer, node: Node) -> None:
     code, loop = writer.code, Loop.of(node)
     index, limit = loop.index, loop.limit
     for param, initial, final in zip(loop.carried, loop.initials, loop.finals):
         code.places[param] = code.places[final] = code.place(code.moved(initial, param.type))
-    if node in writer.independent and not writer.in_parallel:
+    if not writer.in_parallel and is_worth_sharing(node):
         return _write_shared_loop(writer, node)
     code.hold(index, "0")
     code.places[node.output] = code.place(index)
@@ -49,7 +45,7 @@ def write_while(writer: ProgramWriter, node: Node) -> None:
             code.move(param, result)
 
 
-def _write_shared_loop(writer: ProgramWriter, node: Node) -> None:
+def _write_shared_loop(writer: Writer, node: Node) -> None:
     """The carried arrays are written in place, so no trip hands anything to the next."""
     code, (body,), limit = writer.code, node.blocks, writer.code.name(node.inputs[0])
     code.hold(node.output, f"{limit} > 0 ? {limit} : 0")
@@ -60,16 +56,16 @@ def _write_shared_loop(writer: ProgramWriter, node: Node) -> None:
             _write_trip(writer, node)
     writer.in_parallel, trips = False, code.name(node.output)
     chunks = f"chunks_for({trips}, times({trips}, {work_of(body)}))"
-    code.line(f"count_work(ctx, {trips});")
+    code.spend(trips)
     code.line(f"launch(ctx, {kernel['name']}, {kernel['arguments']}, {trips}, {chunks});")
 
 
-def _write_trip(writer: ProgramWriter, loop: Node) -> None:
+def _write_trip(writer: Writer, loop: Node) -> None:
     """An innermost loop over an array ends soon enough, so it need not look for signals."""
     (body,), limit = loop.blocks, loop.inputs[0].type.content
     is_quick = dims.greatest(limit) <= (QUICK_TRIPS if isinstance(limit, int) else dims.MAX_SIZE)
     if not is_quick or any(node.op is while_ for node in body.walk()):
-        writer.code.line(f"count_work(ctx, {len(body.nodes) + 1});")
+        writer.code.spend(len(body.nodes) + 1)
     writer.block(body)
 
 
@@ -80,7 +76,7 @@ def _saved_terms(code: Code, value: Value) -> list[tuple[str, str]]:
     return [(held_as(value.type), code.name(value)), *changing]
 
 
-def write_push(writer: ProgramWriter, node: Node) -> None:
+def write_push(writer: Writer, node: Node) -> None:
     code, (stack, value) = writer.code, node.inputs
     if value.type != stack.type.element:
         value = code.moved(value, stack.type.element)
@@ -93,7 +89,7 @@ def write_push(writer: ProgramWriter, node: Node) -> None:
     code.places[node.output] = code.place(stack)
 
 
-def write_pop(writer: ProgramWriter, node: Node) -> None:
+def write_pop(writer: Writer, node: Node) -> None:
     code, (stack,), (rest, value) = writer.code, node.inputs, node.outputs
     code.declare(value)
     if is_small(value.type):

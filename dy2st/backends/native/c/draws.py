@@ -4,20 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from random import Random
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.random import Generator, RandomState
 
 from dy2st.backends.native.c.code import product
 from dy2st.backends.native.c.elements import address
+from dy2st.backends.native.c.writer import Writer
 from dy2st.backends.native.generators import address_of, spare_offset, twister_offset
 from dy2st.backends.native.scalars import c_type
 from dy2st.graph.ir import Node
 from dy2st.program.draws import Draw
-
-if TYPE_CHECKING:
-    from dy2st.backends.native.c.program import ProgramWriter
 
 
 @dataclass(frozen=True)
@@ -111,7 +108,7 @@ def can_draw(node: Node) -> bool:
     return bool(_state(action.owner) and (not spelling.needs or address_of(spelling.needs)))
 
 
-def draw(writer: ProgramWriter, node: Node) -> None:
+def draw(writer: Writer, node: Node) -> None:
     code, action, spelling = writer.code, node.attrs["function"], _spelling(node)
     (generator, *operands), output = node.inputs, node.output
     assert spelling is not None

@@ -1,216 +1,199 @@
-"""Fused loop nests: element-wise results, reductions and updates over one iteration space."""
+"""Puts loop nests into the program: in line, as functions, or shared between threads."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterable
+from dataclasses import replace
 
-from dy2st.backends.native.c.code import Code, product
-from dy2st.backends.native.c.elements import (
-    Elements,
-    Flat,
-    Index,
-    address,
-    broadcast_index,
-    reads_flat,
-    window_index,
-)
+from dy2st.backends.native.c.code import Code, Term, product
 from dy2st.backends.native.c.functions import Variable
-from dy2st.backends.native.c.reductions import LANES, SHORT, Nest, Reduction
-from dy2st.backends.native.scalars import template
+from dy2st.backends.native.c.printing import Printer, sum_type
+from dy2st.backends.native.loops import arranging, building, rows
+from dy2st.backends.native.loops.arranging import SHORT
+from dy2st.backends.native.loops.expressions import ZERO, Index, Named, Scalar, holds
+from dy2st.backends.native.loops.nests import Nest, Reduction
+from dy2st.backends.native.loops.statements import If, Statement
+from dy2st.backends.native.loops.totals import BLOCK, LEAF
+from dy2st.backends.native.scalars import identity_of, literal, template
 from dy2st.backends.native.schedule.coverage import MAX_SMALL_SIZE, PARALLEL_WORK
-from dy2st.backends.native.schedule.fusion import cone, cost_of, is_slow
-from dy2st.graph.ir import Constant, Node, Value
-from dy2st.graph.ops import views
-from dy2st.graph.ops.reductions import reduce
+from dy2st.graph.ir import Value
+from dy2st.graph.ops.indexing import INDEX
+
+MAX_INLINE_COST = 12
+MIN_CONVOY_SIZE = 2048
+ORDERED_SHARING_DELAY = 8
+"""Sharing a sum along its rows changes NumPy's order, so it waits for this many times the work."""
+
+LOW, HIGH, CHUNK = (Named(INDEX, variable=name) for name in ("low", "high", "chunk"))
 
 
-class LoopNest:
-    """Runs `roots` over `space`, the array or window whose indices the loops count."""
+class Kernels:
+    """Large nests wait here, so that those that follow may run together with them."""
 
-    def __init__(
-        self, code: Code, lazy: set[Node], roots: Sequence[Node], stored: Sequence[Node]
-    ) -> None:
-        self.code, self.stored, first = code, stored, roots[0]
-        self.update = first if first.op is views.update else None
-        reductions = [node for node in roots if node.op is reduce]
-        self.computed = lazy | {
-            node for node in roots if node not in reductions and node is not self.update
-        }
-        read = [
-            n.inputs[0] if n.op is reduce else n.inputs[1] if n is self.update else n.output
-            for n in roots
-        ]
-        if self.update:
-            window = views.window_of(first)
-            self.shape, self.extents = window.dims, [code.place(size).data for size in window.shape]
-        else:
-            self.shape, self.extents = read[0].shape, list(code.place(read[0]).sizes)
-        self.is_flat = (
-            not self.update
-            and not any(node.output.shape for node in reductions)
-            and all(reads_flat(value, self.computed) for value in read)
-        )
-        steps = cone(read, self.computed)
-        self.cost, self.is_bulky = len(roots) + sum(map(cost_of, steps)), any(map(is_slow, steps))
-        self.axes = [axis for axis, size in enumerate(self.shape) if size != 1]
-        self.axes = self.axes[:1] if self.is_flat else self.axes
-        self.static_size = (
-            math.prod(self.shape) if all(isinstance(s, int) for s in self.shape) else None
-        )
-        self.reductions = list(map(self.reduction, reductions))
+    def __init__(self, code: Code) -> None:
+        self.code = code
+        self.convoy = rows.Convoy(lambda array: code.place(array).data)
 
-    def reduction(self, node: Node) -> Reduction:
-        code, output = self.code, node.output
-        data = code.place(output).data if output.shape else code.local_array(output.dtype, 1)
-        assert isinstance(data, Variable)
-        kept = (1 + k for k, axis in enumerate(self.axes) if axis not in node.attrs["axes"])
-        return Reduction(code, node, max(kept, default=0), data)
+    @property
+    def is_idle(self) -> bool:
+        return not self.convoy.lags
 
-    def sizes(self) -> list[str]:
-        return list(map(self.code.text, self.extents))
+    def is_computing(self, values: Iterable[Value]) -> bool:
+        return not self.convoy.results().isdisjoint(values)
 
-    def has_independent_steps(self) -> bool:
-        """Only a step that is zero at run time makes two additions meet in one element."""
-        if self.update is None or self.update.attrs["mode"] == "set":
-            return True
-        return all(isinstance(step, Constant) for step in views.window_of(self.update).steps)
+    def add(self, nest: Nest, is_repeated: bool = False) -> None:
+        """`is_repeated` says that it is in a loop, where the cost of starting it counts."""
+        nest = arranging.interchanged(nest)
+        is_brief = is_repeated and len(nest.counters) == 1 and nest.rows.constant is None
+        if is_brief or nest.size.most < MIN_CONVOY_SIZE:
+            self.flush()
+            return _Launch(self.code, {nest: 0}, is_brief).emit()
+        if not self.convoy.admits(nest):
+            self.flush()
+            self.convoy.admits(nest)
+
+    def flush(self) -> None:
+        lags, self.convoy.lags = self.convoy.lags, {}
+        if lags:
+            _Launch(self.code, lags).emit()
+
+
+class _Launch:
+    def __init__(self, code: Code, lags: dict[Nest, int], is_brief: bool = False) -> None:
+        self.code, self.is_brief = code, is_brief
+        if len(lags) == 1:
+            lags = {arranging.collapsed(*lags)[0]: 0}
+        self.lags = lags
+        self.work = sum((nest.size * nest.cost for nest in lags), ZERO)
+        self.cells: dict[Value, Term | None] = {}
+        """Where each reduction's result is."""
+
+    def text(self, scalar: Scalar) -> str:
+        return Printer(self.code).text(scalar)
 
     def emit(self) -> None:
-        code, sizes = self.code, self.sizes()
-        rows = product(sizes) if self.is_flat else sizes[self.axes[0]] if self.axes else "1"
-        size = math.inf if self.static_size is None else self.static_size
+        code, reductions = self.code, [r for nest in self.lags for r in nest.reductions]
+        for reduction in reductions:
+            result = reduction.result
+            cells = code.place(result).data if result.shape else code.local_array(result.dtype, 1)
+            self.cells[result] = cells
+            self.initialise(reduction, cells, "1")
+        self.lags = {self.aimed(nest, {}): lag for nest, lag in self.lags.items()}
+        self.run()
+        for result in (r.result for r in reductions if not r.result.shape):
+            code.hold(result, f"{code.text(self.cells[result])}[0]")
+
+    def run(self) -> None:
+        nest, *others = self.lags
+        most = nest.size.most
         # Vector forms of elementary functions are long, and equal kernels are compiled once.
-        if size < SHORT or (size <= MAX_SMALL_SIZE and not self.is_bulky):
-            self.initialise("1")
-            if size:
-                with code.braces():
-                    self.nest("0", rows)
-        elif size <= LANES or size * self.cost < PARALLEL_WORK:
-            self.initialise("1")
+        if not others and (most < SHORT or (most <= MAX_SMALL_SIZE and not nest.is_bulky)):
+            self.in_line(nest)
+        elif not self.is_brief or nest.cost > MAX_INLINE_COST:
+            self.out_of_line()
+        elif most <= LEAF or (not nest.reductions and self.work.most < PARALLEL_WORK):
+            self.in_line(nest)
+        else:
+            with self.code.braces(f"if ({self.text(nest.rows)} <= {LEAF})"):
+                self.in_line(arranging.shortened(nest, LEAF))
+            with self.code.braces("else"):
+                self.out_of_line()
+
+    def in_line(self, nest: Nest) -> None:
+        if nest.size.most > LEAF:
+            self.code.spend(self.text(self.work))
+        with self.code.braces():
+            Printer(self.code).print(_unless_empty(nest))
+
+    def out_of_line(self) -> None:
+        code, (nest, *others) = self.code, self.lags
+        if nest.size.most > MAX_SMALL_SIZE:
+            code.spend(self.text(self.work))
+        if not others and (nest.size.most <= BLOCK or self.work.most < PARALLEL_WORK):
             with code.outlined() as kernel:
-                self.nest("0", rows)
-            if size > MAX_SMALL_SIZE:
-                code.line(f"count_work(ctx, {size * self.cost});")
-            code.line(f"{kernel['name']}(ctx, {kernel['arguments']}, 0, 0, 0);")
-        else:
-            self.launch(rows, product([*sizes, str(self.cost)]))
-        for reduction in self.reductions:
-            if not (output := reduction.node.output).shape:
-                code.declare(output)
-                code.line(f"{code.name(output)} = {code.text(reduction.target)}[0];")
-
-    def launch(self, rows: str, work: str) -> None:
-        code, results = self.code, [reduction.target for reduction in self.reductions]
-        crossing = [r for r in self.reductions if set(self.axes[:1]) & set(r.node.attrs["axes"])]
-        split = self.axes and self.has_independent_steps()
-        split = split and not any(reduction.is_sequential for reduction in crossing)
-        chunks = code.variable("int64_t", f"chunks_for({rows}, {work})" if split else "1").name
-        for reduction in crossing:
-            reduction.share(chunks)
-        self.initialise(chunks)
+                Printer(code).print(_unless_empty(nest))
+            return code.line(f"{kernel['name']}(ctx, {kernel['arguments']}, 0, 0, 0);")
+        count, work = self.text(rows.row_count(self.lags)), self.text(self.work)
+        crossing = [r for nest in self.lags for r in nest.reductions if nest.crosses_rows(r)]
+        share = f"chunks_for({count}, {work})"
+        if nest.may_collide or any(r.is_ordered and r.kind == "multiply" for r in crossing):
+            share, crossing = "1", []
+        elif any(r.is_ordered and not _is_one_sum(r) for r in crossing):
+            share = f"chunks_for({count}, {work} / {ORDERED_SHARING_DELAY})"
+        chunks = code.variable("int64_t", share).name
+        partials = {r.result: self.partials(r, chunks) for r in crossing}
+        lags = {self.aimed(nest, partials): lag for nest, lag in self.lags.items()}
         with code.outlined() as kernel:
-            self.nest("low", "high")
-        code.line(f"count_work(ctx, {work});")
+            Printer(code).print(rows.row_statements(lags, Index.of(LOW), Index.of(HIGH)))
         code.line(
-            f"if ({work}) launch(ctx, {kernel['name']}, {kernel['arguments']}, {rows}, {chunks});"
+            f"if ({work}) launch(ctx, {kernel['name']}, {kernel['arguments']}, {count}, {chunks});"
         )
-        for reduction, result in zip(self.reductions, results):
-            if reduction.is_partial:
-                reduction.gather(result, chunks)
+        for nest in self.lags:
+            for reduction in (r for r in nest.reductions if r.result in partials):
+                self.gather(nest, reduction, code.text(partials[reduction.result]), chunks)
 
-    def initialise(self, chunks: str) -> None:
-        for reduction in self.reductions:
-            reduction.initialise(chunks)
+    def aimed(self, nest: Nest, partials: dict[Value, Variable]) -> Nest:
+        """With each reduction pointed at its result, or at its chunk's own part of `partials`."""
+        reductions = []
+        for old in nest.reductions:
+            cells = partials.get(old.result) or self.cells[old.result]
+            new = replace(old, pointer=Named(old.result.dtype, variable=cells, is_pointer=True))
+            if old.result in partials:
+                count = Index.of(1)
+                for size in self.code.place(old.result).sizes if old.result.shape else ():
+                    count *= Named(INDEX, variable=size)
+                new.position += count * CHUNK
+                new.chunk = CHUNK if _is_one_sum(old) else None
+            reductions.append(new)
+        return replace(nest, reductions=tuple(reductions))
 
-    def nest(self, low: str, high: str) -> None:
-        code, sizes = self.code, self.sizes()
-        names = [code.fresh("i") for _ in self.axes]
-        index: Index = tuple(
-            names[self.axes.index(a)] if a in self.axes else "0" for a in range(len(sizes))
-        )
-        index = Flat(names or ["0"]) if self.is_flat else index
-        bounds = [(low, high), *(("0", sizes[axis]) for axis in self.axes[1:])][: len(names)]
-        lengths = [product(sizes)] if self.is_flat else [sizes[axis] for axis in self.axes]
-        known = [self.static_size] if self.is_flat else [self.shape[axis] for axis in self.axes]
-        nest = Nest(names, bounds, lengths, [n if isinstance(n, int) else None for n in known])
-        elements = Elements(code, self.computed, names)
-        body = self.stores(elements, index)
-        for reduction in self.reductions:
-            term = elements.get(reduction.node.inputs[0], index)
-            body.append(reduction.accumulate(term, index, nest))
-        if names:
-            self.level(0, nest, elements, body)
-        else:
-            elements.flush()
-            code.lines(body)
+    def count(self, reduction: Reduction) -> str:
+        return product(self.code.sizes(reduction.result) if reduction.result.shape else [])
 
-    def level(self, depth: int, nest: Nest, elements: Elements, body: list[str]) -> None:
-        code, name, (start, stop) = self.code, nest.names[depth], nest.bounds[depth]
-        code.lines(nest.opening[depth])
-        elements.flush(depth)
-        if depth < len(nest.names) - 1:
-            with code.braces(_counting(name, start, stop)):
-                self.level(depth + 1, nest, elements, body)
-        elif nest.in_blocks or (elements.doubts and not nest.is_short):
-            with code.braces(f"for (int64_t first = {start}; first < {stop}; first += LANES)"):
-                code.line(f"int64_t last = {stop} - first < LANES ? {stop} : first + LANES;")
-                code.lines(nest.before_block)
-                self.innermost(_counting(name, "first", "last"), nest, elements, body)
-                code.lines(nest.after_block)
-        else:
-            self.innermost(_counting(name, start, stop), nest, elements, body)
-        code.lines(nest.closing[depth])
+    def initialise(self, reduction: Reduction, cells: Term | None, copies: str) -> None:
+        code, dtype = self.code, reduction.result.dtype
+        with code.loops([f"{self.count(reduction)} * {copies}"], "#pragma omp simd") as (i,):
+            code.line(
+                f"{code.text(cells)}[{i}] = {literal(identity_of(reduction.kind, dtype), dtype)};"
+            )
 
-    def innermost(self, header: str, nest: Nest, elements: Elements, body: list[str]) -> None:
-        code, scalar = self.code, elements.statements[-1]
-        vector = [elements.vector_forms.get(statement, statement) for statement in scalar]
+    def partials(self, reduction: Reduction, chunks: str) -> Variable:
+        """A result for each chunk, or for one pairwise sum each chunk's part of the tree."""
+        code, result = self.code, reduction.result
+        size = f"{self.count(reduction)} * {result.dtype.itemsize}"
+        size = f"sizeof({sum_type(code, result.dtype)})" if _is_one_sum(reduction) else size
+        cells = self.cells[result]
+        assert isinstance(cells, Variable)
+        memory = f"{chunks} > 1 ? ctx->allocate(ctx, {chunks} * {size}) : {code.text(cells)}"
+        partials = code.variable(cells.ctype, memory)
+        with code.braces(f"if ({chunks} > 1)"):
+            self.initialise(reduction, partials, chunks)
+        return partials
 
-        def loop(pragma: str, statements: list[str]) -> None:
-            code.line(pragma)
-            with code.braces(header):
-                code.lines(statements)
-
-        if nest.is_short or not self.has_independent_steps():
-            loop(f"#pragma GCC unroll {SHORT}" * nest.is_short, scalar + body)
-        elif not elements.doubts:
-            loop("#pragma omp simd", vector + body)
-        else:
-            doubted = code.variable("int64_t", "0").name
-            tests = [f"{doubted} |= {doubt};" for doubt in elements.doubts]
-            loop(f"#pragma omp simd reduction(|: {doubted})", vector + tests)
-            with code.braces(f"if ({doubted})"):
-                loop("", scalar + body)
-            with code.braces("else"):
-                loop("#pragma omp simd", vector + body)
-
-    def stores(self, elements: Elements, index: Index) -> list[str]:
-        if self.update is None:
-            return [
-                f"{address(self.code, n.output, index)} = {elements.get(n.output, index)};"
-                for n in self.stored
-            ]
-        target, value = self.update.inputs[:2]
-        cell = address(
-            self.code, target, window_index(self.code, views.window_of(self.update), index)
-        )
-        return [assignment(self.update, cell, elements.get(value, broadcast_index(value, index)))]
+    def gather(self, nest: Nest, reduction: Reduction, partials: str, chunks: str) -> None:
+        code, dtype, count = self.code, reduction.result.dtype, self.count(reduction)
+        cells = code.text(self.cells[reduction.result])
+        with code.braces(f"if ({chunks} > 1)"):
+            if _is_one_sum(reduction):
+                total = f"{sum_type(code, dtype)}_join((void *){partials}, {chunks})"
+                code.line(f"if ({self.text(nest.size)}) {cells}[0] += {total};")
+            else:
+                with (
+                    code.loops([chunks]) as (chunk,),
+                    code.loops([count], "#pragma omp simd") as (i,),
+                ):
+                    parts = f"{cells}[{i}]", f"{partials}[{chunk} * {count} + {i}]"
+                    code.line(
+                        f"{parts[0]} = {str(template(reduction.kind, dtype)).format(*parts)};"
+                    )
+            code.line(f"ctx->release(ctx, {partials});")
 
 
-def _counting(name: str, start: str, stop: str) -> str:
-    return f"for (int64_t {name} = {start}; {name} < {stop}; {name}++)"
+def _is_one_sum(reduction: Reduction) -> bool:
+    return reduction.is_ordered and not reduction.position.counters
 
 
-def assignment(node: Node, cell: str, value: str) -> str:
-    """The statement by which an `update` or a `scatter` stores one element."""
-    if node.attrs["mode"] == "add":
-        value = str(template("add", node.output.dtype)).format(cell, value)
-    return f"{cell} = {value};"
-
-
-def element_of(code: Code, lazy: set[Node], value: Value, index: Sequence[str]) -> str:
-    """Read one element, here and now."""
-    elements = Elements(code, lazy)
-    text = elements.get(value, tuple(index))
-    elements.flush()
-    return text
+def _unless_empty(nest: Nest) -> list[Statement]:
+    """What is hoisted out of a loop with no trips may be out of bounds."""
+    body = building.statements(nest)
+    return body if nest.size.constant else [If(holds("less", 0, nest.size), body)]

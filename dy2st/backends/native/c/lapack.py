@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.linalg import _umath_linalg
 
 from dy2st.backends.native.c.code import Code, Term, product
+from dy2st.backends.native.c.writer import Writer
 from dy2st.backends.native.schedule.coverage import is_small_system
 from dy2st.graph.ir import Node, Value
 from dy2st.graph.types import ArrayType
-
-if TYPE_CHECKING:
-    from dy2st.backends.native.c.program import ProgramWriter
 
 
 def _gufunc(node: Node) -> np.ufunc:
@@ -30,7 +27,7 @@ def _gufunc(node: Node) -> np.ufunc:
     return getattr(_umath_linalg, name)
 
 
-def factorise(writer: ProgramWriter, node: Node) -> None:
+def factorise(writer: Writer, node: Node) -> None:
     """An op's results are those of its gufunc, and then perhaps whether it succeeded."""
     code, gufunc = writer.code, _gufunc(node)
     cores = [re.findall(r"\w", core) for core in re.findall(r"\(.*?\)", str(gufunc.signature))]
@@ -57,7 +54,7 @@ def factorise(writer: ProgramWriter, node: Node) -> None:
 
 
 def _run(
-    writer: ProgramWriter,
+    writer: Writer,
     node: Node,
     operands: list[Value],
     cores: list[list[str]],
@@ -84,7 +81,7 @@ def _run(
         )
 
     if not is_small_system(node):
-        code.line(f"count_work(ctx, {product([count, *extents[0], sizes['m']])} + 1000);")
+        code.spend(f"{product([count, *extents[0], sizes['m']])} + 1000")
         code.line(f"if ({count}) {by_numpy(pointers, count)}")
         return succeeded
     names = [f"p{k}" for k in range(len(operands))]
@@ -98,7 +95,7 @@ def _run(
     return succeeded
 
 
-def _in_double_precision(writer: ProgramWriter, value: Value) -> Value:
+def _in_double_precision(writer: Writer, value: Value) -> Value:
     """Room for a value in the precision that NumPy computes in, or itself if it has that."""
     dtype = np.promote_types(value.dtype, float)
     if dtype == value.dtype:

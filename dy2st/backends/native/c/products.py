@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from dy2st.backends.native.c.code import Code, product
-from dy2st.backends.native.c.elements import address, window_index
+from dy2st.backends.native.c.elements import address, corner
+from dy2st.backends.native.c.writer import Writer
 from dy2st.backends.native.scalars import c_type
 from dy2st.backends.native.schedule.coverage import (
     MAX_TILED,
@@ -22,13 +23,10 @@ from dy2st.backends.native.schedule.coverage import (
 from dy2st.graph.ir import Node, Value
 from dy2st.graph.ops import views
 
-if TYPE_CHECKING:
-    from dy2st.backends.native.c.program import ProgramWriter
-
 TILE_VECTORS = 12
 
 
-def _strided(writer: ProgramWriter, value: Value) -> tuple[str, list[str]]:
+def _strided(writer: Writer, value: Value) -> tuple[str, list[str]]:
     """A pointer and strides in elements: into the array that it views, or else into a copy."""
     code, node = writer.code, value.node
     if (
@@ -42,14 +40,14 @@ def _strided(writer: ProgramWriter, value: Value) -> tuple[str, list[str]]:
         for k, (axis, step) in enumerate(zip(window.axes, window.steps)):
             if axis is not None:
                 terms[axis].append(product([code.name(step), *sizes[k + 1 :]]))
-        corner = address(code, base, window_index(code, window, ("0",) * value.rank))
-        return f"&{corner}", [f"({' + '.join(parts)})" for parts in terms]
+        first = address(code, base, corner(code, window))
+        return f"&{first}", [f"({' + '.join(parts)})" for parts in terms]
     stored = writer.stored(value)
     sizes = code.sizes(stored)
     return code.name(stored), [product(sizes[k + 1 :]) for k in range(value.rank)]
 
 
-def matmul(writer: ProgramWriter, node: Node) -> None:
+def matmul(writer: Writer, node: Node) -> None:
     code, (left, right), output = writer.code, node.inputs, node.output
     sizes = [code.place(v).sizes for v in node.inputs]
     batch = [b if size == 1 else a for size, a, b in zip(left.shape[:-2], *sizes)]
@@ -97,7 +95,7 @@ def _small_product(
     code.line(f"{function}({', '.join([*pointers, *strides[:4]])});")
 
 
-def _has_unit_step(writer: ProgramWriter, matrix: Value) -> bool:
+def _has_unit_step(writer: Writer, matrix: Value) -> bool:
     node = matrix.node
     return not (node in writer.plan.lazy and node.op is views.view) or keeps_rows(node)
 
@@ -121,7 +119,7 @@ def _tiled_product(
     height, vectors = min((tile for tile in fitting if math.prod(tile) <= TILE_VECTORS), key=time)
     tile = code.define("tile", f"DEFINE_TILE(NAME, {c_type(dtype)}, {height}, {vectors})")
     (a, b, c), (a_row, a_step, b_row, *_) = pointers, strides
-    code.line(f"count_work(ctx, {math.prod(shape) // 8});")
+    code.spend(math.prod(shape) // 8)
     with code.loops(
         [str(math.ceil(columns / (vectors * width))), str(math.ceil(rows / height))]
     ) as (j, i):
@@ -134,7 +132,7 @@ def _tiled_product(
 
 
 def _blas_product(
-    writer: ProgramWriter,
+    writer: Writer,
     dtype: np.dtype,
     extents: list[str],
     pointers: list[str],
@@ -143,7 +141,7 @@ def _blas_product(
     loop = writer.numpy_loop(np.matmul, f"{dtype.char * 2}->{dtype.char}")
     arguments = ", ".join(f"(char *)({pointer})" for pointer in pointers)
     steps = ", ".join(f"{stride} * {dtype.itemsize}" for stride in strides)
-    writer.code.line(f"count_work(ctx, {product(extents)} / 8);")
+    writer.code.spend(f"{product(extents)} / 8")
     writer.code.line(
         f"{loop}.function((char *[]){{{arguments}}}, (intptr_t[]){{1, {', '.join(extents)}}}, "
         f"(intptr_t[]){{0, 0, 0, {steps}}}, {loop}.data);"

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from dy2st.backends.native.c.code import Code, Place, Term, held_as
 from dy2st.backends.native.c.control import STATEMENTS
 from dy2st.backends.native.c.draws import can_draw, draw
-from dy2st.backends.native.c.elements import address, window_index
-from dy2st.backends.native.c.kernels import LoopNest, assignment, element_of
-from dy2st.backends.native.c.reductions import LANES
+from dy2st.backends.native.c.elements import address, assignment, corner
 from dy2st.backends.native.c.routines import ROUTINES
-from dy2st.backends.native.scalars import FIRST_LOOPS, OVERFLOW_TESTS, node_template, word_field
-from dy2st.backends.native.schedule import fusion, grouping, parallel
+from dy2st.backends.native.c.writer import Writer, signature
+from dy2st.backends.native.loops.lowering import kernel_nest, update_nest
+from dy2st.backends.native.loops.totals import BLOCK
+from dy2st.backends.native.scalars import OVERFLOW_TESTS, node_template
+from dy2st.backends.native.schedule import fusion, grouping
 from dy2st.backends.native.schedule.coverage import PARALLEL_WORK, has_c_form, is_small
 from dy2st.backends.native.schedule.selection import select_by_pointer
 from dy2st.errors import Location, integer_overflow, raise_at
@@ -30,25 +30,13 @@ from dy2st.graph.ops.reductions import reduce
 from dy2st.graph.passes import optimised
 from dy2st.graph.passes.memory import MemoryPlan
 from dy2st.graph.passes.simplify import simplified
-from dy2st.graph.types import ArrayType
 
 HEADER = f"""#define PARALLEL_WORK {PARALLEL_WORK}
-#define LANES {LANES}
+#define LANES {BLOCK}
 #include "abi.h"
 #include "support.h"
 
 """
-_OBJECT, _BUILTIN, _NUMPY, _DONATED = range(4)
-
-
-def _signature(values: Sequence[Value], donated: frozenset[int] = frozenset()) -> bytes:
-    def crossing(position: int, kind: Any) -> tuple[int, int, int]:
-        if not isinstance(kind, ArrayType):
-            return _OBJECT, 0, 0
-        how = _DONATED if position in donated else _BUILTIN if kind.python else _NUMPY
-        return how, np.dtype(kind.dtype.str).num, kind.rank
-
-    return bytes(byte for k, value in enumerate(values) for byte in crossing(k, value.type))
 
 
 def _raising(error: Callable[..., BaseException], location: Location | None, *values: Any) -> None:
@@ -61,22 +49,17 @@ def _evaluating(node: Node, *values: Any) -> Any:
     return [results] if len(node.outputs) == 1 else results
 
 
-class ProgramWriter:
+class ProgramWriter(Writer):
     def __init__(self, graph: Graph) -> None:
         graph = simplified(graph, has_c_form)
         select_by_pointer(graph.body)
         self.graph = graph = optimised(graph, rounds=1)
-        self.plan = MemoryPlan(graph, fusion.lazy_nodes(graph))
-        self.kernels = grouping.group_kernels(self.plan)
+        super().__init__(MemoryPlan(graph, fusion.lazy_nodes(graph)))
+        self.groups = grouping.group_kernels(self.plan)
         self.plan.assign_owners()
         self.readers = self.find_readers()
-        self.independent = set(filter(parallel.is_worth_sharing, graph.walk()))
-        self.in_parallel = False
-        self.code = Code()
-        self.callbacks: list[tuple[Any, bytes, bytes]] = []
-        self.loops: list[tuple[np.ufunc, int]] = [*FIRST_LOOPS]
-        self.uses_threads = True
-        self.temporaries: list[Value] = []
+        loops = (node for node in graph.walk() if node.op is control.while_)
+        self.repeated = {node for loop in loops for node in loop.blocks[0].walk()}
 
         self.receive(graph.body.params, "inputs", owned=False)
         self.block(graph.body)
@@ -88,10 +71,9 @@ class ProgramWriter:
     def description(self) -> tuple[Any, ...]:
         """What the runtime needs, besides the compiled function."""
         body = self.graph.body
-        signatures = _signature(body.params, self.graph.donated), _signature(body.results)
+        signatures = signature(body.params, self.graph.donated), signature(body.results)
         tables = tuple(self.callbacks), tuple(self.code.constants), tuple(self.loops)
-        may_take_long = "count_work(" in self.source
-        return *signatures, *tables, may_take_long, self.uses_threads
+        return *signatures, *tables, self.code.may_take_long, self.uses_threads
 
     def find_readers(self) -> dict[Value, set[Node | None]]:
         """For each array, the nodes that need its elements, directly or through lazy ones."""
@@ -107,79 +89,16 @@ class ProgramWriter:
                     readers[source].add(user)
         return readers
 
-    def element(self, value: Value, index: Sequence[str]) -> str:
-        return element_of(self.code, self.plan.lazy, value, index)
-
-    def make_room(self, value: Value, sizes: Sequence[Term | None]) -> None:
-        if not value.shape:
-            return self.code.declare(value)
-        self.code.set_sizes(value, sizes)
-        self.code.allocate(value)
-
-    def stored(self, value: Value) -> Value:
-        """The value in memory, until the end of the node being written."""
-        if not self.plan.is_lazy(value):
-            return value
-        if value.node and value.op is views.reshape and not self.plan.is_lazy(value.node.inputs[0]):
-            alias = Value(value.type)
-            self.code.places[alias] = Place(
-                self.code.place(value.node.inputs[0]).data, self.code.place(value).sizes
-            )
-            return alias
-        node = Node(views.copy, [value])
-        self.temporaries.append(node.add_output(value.type))
-        self.make_room(node.output, self.code.place(value).sizes)
-        LoopNest(self.code, self.plan.lazy, [node], [node]).emit()
-        return node.output
-
-    def numpy_loop(self, ufunc: np.ufunc, types: str) -> str:
-        if (loop := (ufunc, ufunc.types.index(types))) not in self.loops:
-            self.loops.append(loop)
-        return f"ctx->loops[{self.loops.index(loop)}]"
-
-    def send(self, values: Sequence[Value]) -> str:
-        terms = []
-        for value in map(self.stored, values):
-            terms.append((held_as(value.type), self.code.name(value)))
-            terms += [("int64_t", size) for size in self.code.sizes(value)]
-        return self.code.words(terms)
-
-    def receive(self, values: Sequence[Value], words: str, owned: bool = True) -> None:
-        code, position = self.code, 0
-        for value in values:
-            ctype, rank = held_as(value.type), value.rank if value.is_array else 0
-            data = code.variable(ctype, f"{words}[{position}].{word_field(ctype)}")
-            sizes = [
-                None
-                if isinstance(value.shape[k], int)
-                else code.variable("int64_t", f"{words}[{position + 1 + k}].i")
-                for k in range(rank)
-            ]
-            code.places[value] = code.set_sizes(value, sizes) if rank else Place(None)
-            code.places[value].data = data
-            if owned and is_small(value.type):
-                code.allocate(value)
-                code.copy_bytes(code.name(value), data.name, value)
-                code.line(f"ctx->release(ctx, {data.name});")
-            position += 1 + rank
-
-    def callback(
-        self, function: Any, inputs: Sequence[Value], outputs: Sequence[Value] = ()
-    ) -> str:
-        arguments = self.send(inputs)
-        self.callbacks.append((function, _signature(inputs), _signature(outputs)))
-        return f"ctx, {len(self.callbacks) - 1}, {arguments}"
-
     def block(self, block: Block) -> None:
         freed = list(self.plan.freed[block])
         running: grouping.Kernel | None = None
         with self.code.in_parts() as cut:
             for node in block.nodes:
-                if running is None:
+                if running is None and self.kernels.is_idle:
                     self.release(freed)
                     cut()
-                running = self.kernels.get(node, running)
-                if node in self.kernels or node in self.plan.lazy:
+                running = self.groups.get(node, running)
+                if node in self.groups or node in self.plan.lazy:
                     self.measure(node)
                 else:
                     self.statement(node)
@@ -188,11 +107,22 @@ class ProgramWriter:
                     self.fused(running.members, freed)
                     running = None
                 self.temporaries = []
+            self.kernels.flush()
             self.release(freed)
 
     def release(self, values: list[Value]) -> None:
         while values:
             self.code.release(values.pop())
+
+    def may_run_early(self, node: Node) -> bool:
+        """Whether a statement need not wait for the nests before it."""
+        if node.op is views.update or node.op is views.copy:  # it is a nest itself
+            return node.op is views.copy or bool(views.window_of(node).shape)
+        if node.op is views.dim:
+            return True
+        is_scalar = isinstance(node.op, Elementwise) or node.op is control.check
+        is_apart = not any(v.is_array for v in node.inputs) and not may_overflow(node)
+        return is_scalar and is_apart and not self.kernels.is_computing(node.inputs)
 
     def measure(self, node: Node) -> None:
         """Work out the sizes of a result, without computing it."""
@@ -238,9 +168,11 @@ class ProgramWriter:
                 self.code.place(node.output).data = self.code.place(reused).data
             elif node in stored or (node.op is reduce and node.output.shape):
                 self.code.allocate(node.output)
-        LoopNest(self.code, self.plan.lazy, members, stored).emit()
+        self.kernels.add(kernel_nest(members, stored, self.plan.lazy), members[0] in self.repeated)
 
     def statement(self, node: Node) -> None:
+        if not self.may_run_early(node):
+            self.kernels.flush()
         if can_draw(node):
             draw(self, node)
         elif not has_c_form(node):
@@ -285,13 +217,13 @@ class ProgramWriter:
         self.code.hold(node.output, self.code.sizes(node.inputs[0])[node.attrs["axis"]])
 
     def write_view(self, node: Node) -> None:
-        index = window_index(self.code, views.window_of(node), ())
+        index = corner(self.code, views.window_of(node))
         self.code.hold(node.output, self.element(node.inputs[0], index))
 
     def write_copy(self, node: Node) -> None:
         self.measure(node)
         self.code.allocate(node.output)
-        LoopNest(self.code, self.plan.lazy, [node], [node]).emit()
+        self.kernels.add(kernel_nest([node], [node], self.plan.lazy), node in self.repeated)
 
     def write_reshape(self, node: Node) -> None:
         source = node.inputs[0]
@@ -306,9 +238,9 @@ class ProgramWriter:
     def write_update(self, node: Node) -> None:
         (target, value), window = node.inputs[:2], views.window_of(node)
         if window.shape:
-            LoopNest(self.code, self.plan.lazy, [node], []).emit()
+            self.kernels.add(update_nest(node, self.plan.lazy), node in self.repeated)
         else:
-            cell = address(self.code, target, window_index(self.code, window, ()))
+            cell = address(self.code, target, corner(self.code, window))
             self.code.line(assignment(node, cell, self.code.name(value)))
         self.code.places[node.output] = self.code.place(target)
 

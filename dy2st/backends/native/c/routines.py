@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from dy2st.backends.native.c.code import Place, held_as
 from dy2st.backends.native.c.compiled_ufuncs import run_ufunc
-from dy2st.backends.native.c.elements import address
-from dy2st.backends.native.c.kernels import assignment
+from dy2st.backends.native.c.elements import address, assignment
 from dy2st.backends.native.c.lapack import factorise
 from dy2st.backends.native.c.products import matmul
+from dy2st.backends.native.c.writer import Writer
 from dy2st.backends.native.scalars import c_type, template
 from dy2st.backends.native.schedule.coverage import FACTORISATIONS, is_small
 from dy2st.graph.ir import Node
 
-if TYPE_CHECKING:
-    from dy2st.backends.native.c.program import ProgramWriter
 
-
-def scatter(writer: ProgramWriter, node: Node) -> None:
+def scatter(writer: Writer, node: Node) -> None:
     code, (target, values, *indices) = writer.code, node.inputs
     code.count_work(values)
     with code.loops(code.sizes(values)) as index:
@@ -28,7 +23,7 @@ def scatter(writer: ProgramWriter, node: Node) -> None:
     code.places[node.output] = code.place(target)
 
 
-def nonzero(writer: ProgramWriter, node: Node) -> None:
+def nonzero(writer: Writer, node: Node) -> None:
     """Counts first, so that few positions take little memory."""
     code, (mask,) = writer.code, node.inputs
     code.count_work(mask)
@@ -42,7 +37,7 @@ def nonzero(writer: ProgramWriter, node: Node) -> None:
         code.line(f"{found} += {writer.element(mask, [i])};")
 
 
-def cumsum(writer: ProgramWriter, node: Node) -> None:
+def cumsum(writer: Writer, node: Node) -> None:
     code, (source,), axis = writer.code, node.inputs, node.attrs["axis"]
     code.set_sizes(node.output, code.place(source).sizes)
     code.allocate(node.output)
@@ -56,7 +51,7 @@ def cumsum(writer: ProgramWriter, node: Node) -> None:
         code.line(f"{address(code, node.output, tuple(index))} = {index[axis]} ? {total} : {term};")
 
 
-def arg_reduce(writer: ProgramWriter, node: Node) -> None:
+def arg_reduce(writer: Writer, node: Node) -> None:
     code, (source,), axis = writer.code, node.inputs, node.attrs["axis"]
     terms, sizes = list(code.place(source).sizes), code.sizes(source)
     del terms[axis]
@@ -76,7 +71,7 @@ def arg_reduce(writer: ProgramWriter, node: Node) -> None:
         code.line(f"{result} = {found};")
 
 
-def searchsorted(writer: ProgramWriter, node: Node) -> None:
+def searchsorted(writer: Writer, node: Node) -> None:
     code, (ordered, keys) = writer.code, node.inputs
     writer.make_room(node.output, code.place(keys).sizes)
     code.count_work(keys)
@@ -93,7 +88,7 @@ def searchsorted(writer: ProgramWriter, node: Node) -> None:
         code.line(f"{result} = {low};")
 
 
-def resize(writer: ProgramWriter, node: Node) -> None:
+def resize(writer: Writer, node: Node) -> None:
     code, (source, *shape), output = writer.code, node.inputs, node.output
     code.set_sizes(output, [code.place(size).data for size in shape])
     new_sizes, old_sizes = code.sizes(output), code.sizes(source)

@@ -4,6 +4,7 @@
 #define HELPER static __attribute__((unused))
 #define PASTED(a, b) a##_##b
 #define JOINED(a, b) PASTED(a, b)
+#define ALIGNED __attribute__((aligned(32)))
 #define UNLIKELY(test) __builtin_expect(!!(test), 0)
 
 /* GCC cannot vectorise a loop once it has moved a call under a condition, or split its paths. */
@@ -18,44 +19,6 @@ typedef double _Complex complex128;
 
 #include "matrices.h"
 #include "numbers.h"
-
-/* Combines n values. The compiler may reorder that for integers, and so vectorise it. */
-#define DEFINE_FOLD(name, T, KIND, COMBINE)                                        \
-    static inline T name(const T *x, int64_t n) {                                  \
-        T a = x[0];                                                                \
-        for (int64_t k = 1; k < n; k++) {                                          \
-            T b = x[k];                                                            \
-            a = COMBINE;                                                           \
-        }                                                                          \
-        return a;                                                                  \
-    }
-
-/* The maximum or minimum of a multiple of 64 bytes of floats, in independent lanes. NaN wins. */
-#define BLEND(mask, a, b) (__typeof__(a))(((mask) & (__typeof__(mask))(a)) | (~(mask) & (__typeof__(mask))(b)))
-#define VECTOR_maximum(a, b) BLEND(((a) > (b)) | ((a) != (a)), a, b)
-#define VECTOR_minimum(a, b) BLEND(((a) < (b)) | ((a) != (a)), a, b)
-#define DEFINE_VECTOR_FOLD(name, T, KIND, COMBINE)                                 \
-    static inline T name(const T *x, int64_t n) {                                  \
-        typedef T vector __attribute__((vector_size(32), may_alias));              \
-        const vector *v = (const vector *)x;                                       \
-        vector even = v[0], odd = v[1];                                            \
-        for (int64_t k = 2; k < n / (32 / (int64_t)sizeof(T)); k += 2) {           \
-            even = VECTOR_##KIND(even, v[k]);                                      \
-            odd = VECTOR_##KIND(odd, v[k + 1]);                                    \
-        }                                                                          \
-        even = VECTOR_##KIND(even, odd);                                           \
-        T lane[16 / sizeof(T)];                                                    \
-        _Pragma("GCC unroll 4") for (int l = 0; l < 16 / sizeof(T); l++) {         \
-            T a = even[l], b = even[16 / sizeof(T) + l];                           \
-            lane[l] = COMBINE;                                                     \
-        }                                                                          \
-        T a = lane[0];                                                             \
-        _Pragma("GCC unroll 4") for (int l = 1; l < 16 / sizeof(T); l++) {         \
-            T b = lane[l];                                                         \
-            a = COMBINE;                                                           \
-        }                                                                          \
-        return a;                                                                  \
-    }
 
 /* A size in bytes, or the largest one if that overflows, which no allocation can satisfy. */
 INLINE int64_t times(int64_t a, int64_t b) {

@@ -168,3 +168,18 @@ def cone(values: Sequence[Value], computed: set[Node]) -> list[Node]:
             found[node] = None
             pending += node.inputs
     return list(found)
+
+
+def reads_flat(value: Value, computed: set[Node]) -> bool:
+    """Whether one position in C order finds an element: nothing on the way slices or broadcasts."""
+    for node in cone([value], computed):
+        arrays = [operand for operand in node.inputs if operand.shape]
+        if node.op is gather or (node.op is views.view and arrays):
+            return False
+        if node.op is not views.reshape and any(
+            operand.rank != node.output.rank
+            or any(a == 1 != b for a, b in zip(operand.shape, node.output.shape))
+            for operand in arrays
+        ):
+            return False
+    return True
