@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from dy2st.spec import InputSpec
     from dy2st.transforms import (
         checkpoint,
+        custom_root,
         custom_vjp,
         grad,
         hessian,
@@ -35,6 +36,7 @@ __all__ = [
     "InputSpec",
     "checkpoint",
     "cond",
+    "custom_root",
     "custom_vjp",
     "export",
     "flow",
@@ -59,6 +61,7 @@ __all__ = [
 _HOMES = {
     "InputSpec": "spec",
     "checkpoint": "transforms",
+    "custom_root": "transforms",
     "custom_vjp": "transforms",
     "grad": "transforms",
     "hessian": "transforms",

@@ -8,18 +8,54 @@ from itertools import product
 
 from dy2st.autodiff.calls import custom_results, is_custom
 from dy2st.graph.ir import Block, Node, Value
-from dy2st.graph.ops.control import stop_gradient
+from dy2st.graph.ops.control import Loop, call, stop_gradient, while_
 from dy2st.graph.ops.models import sloped_like
+from dy2st.graph.ops.views import dim
 from dy2st.graph.passes.dataflow import handovers, reachable
-from dy2st.graph.types import is_differentiable
+from dy2st.graph.types import StackType, is_differentiable
 
 
 def active_values(block: Block, inputs: Iterable[Value], outputs: Iterable[Value]) -> set[Value]:
-    forward, backward = defaultdict(list), defaultdict(list)
-    for source, target in flows(block):
-        forward[source].append(target)
-        backward[target].append(source)
-    return reachable(inputs, forward) & reachable(outputs, backward)
+    pairs = list(flows(block))
+    return _downstream(inputs, pairs) & _downstream(outputs, map(reversed, pairs))
+
+
+def effects_of(block: Block, inputs: Iterable[Value]) -> set[Value]:
+    """The values that have a slope by these."""
+    return _downstream(inputs, flows(block))
+
+
+def causes_of(block: Block, outputs: Iterable[Value]) -> set[Value]:
+    """The values that have any say in these, if only through a test or an index."""
+    return _downstream(outputs, (pair[::-1] for node in block.walk() for pair in _influences(node)))
+
+
+def stack_versions(block: Block, stacks: Iterable[Value]) -> set[Value]:
+    """The same stacks, before and after each push and pop."""
+    pairs = [
+        pair
+        for node in block.walk()
+        for pair in (handovers(node) if node.blocks else product(node.inputs, node.outputs))
+        if all(isinstance(value.type, StackType) for value in pair)
+    ]
+    return _downstream(stacks, [*pairs, *map(reversed, pairs)])
+
+
+def _downstream(starts: Iterable[Value], pairs: Iterable[Iterable[Value]]) -> set[Value]:
+    targets = defaultdict(list)
+    for source, target in pairs:
+        targets[source].append(target)
+    return reachable(starts, targets)
+
+
+def _influences(node: Node) -> Iterator[tuple[Value, Value]]:
+    if node.op is while_:
+        loop = Loop.of(node)
+        yield from product([loop.limit, loop.go, loop.again], node.outputs)
+    elif node.op is not dim and (node.op is not call or is_custom(node)):
+        yield from product(node.inputs, node.outputs)
+    if node.blocks:
+        yield from handovers(node)
 
 
 def flows(block: Block) -> Iterator[tuple[Value, Value]]:

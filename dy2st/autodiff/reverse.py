@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, TypeAlias
@@ -40,7 +41,16 @@ Totals: TypeAlias = dict[Value, Value]
 Cotangents: TypeAlias = Sequence[Value | None]
 
 on_gradient: ContextVar[Callable[..., None] | None] = ContextVar("on_gradient", default=None)
-"""Is told each node whose gradient rule has run, its cotangents, and what the rule gave."""
+"""Is told each node whose rule has run, the slopes that went in, and those that came out."""
+
+
+@contextmanager
+def observing(observer: Callable[..., None] | None) -> Iterator[None]:
+    token = on_gradient.set(observer)
+    try:
+        yield
+    finally:
+        on_gradient.reset(token)
 
 
 def emit_with_gradient(
@@ -107,7 +117,7 @@ class Reverse:
             return total if holder is value else views.reshape(total, *views.shape_of(like))
 
         if isinstance(change, Value):
-            total = reshaped(_conformed(change, value), holder)
+            total = reshaped(conformed(change, value), holder)
             totals[holder] = views.accumulate(totals[holder], total) if holder in totals else total
         else:
             totals[holder] = reshaped(change(reshaped(_total(totals, holder), value)), holder)
@@ -242,7 +252,7 @@ def _on_any_trip(param: Type, final: Type) -> Type:
     return replace(param, shape=tuple(sizes))
 
 
-def _conformed(change: Value, value: Value) -> Value:
+def conformed(change: Value, value: Value) -> Value:
     """Sum over the axes that a value was broadcast along, and take its dtype."""
     if isinstance(value.type, StackType):
         return change

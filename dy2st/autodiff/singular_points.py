@@ -75,7 +75,7 @@ class SingularPoints:
             (node, k)
             for node, k in places
             if (node.op, k) in ROOTS or ((node.op, k) in POLES and node.output in saturated)
-            if _may_be_steep(node, k)
+            if may_be_steep(node, k)
         }
         sources = defaultdict(list)
         for source, target in flows(forward):
@@ -122,7 +122,7 @@ def _is_even(node: Node | None) -> bool:
     return isinstance(right, Constant) and not right.shape and right.data in (2, 4, 6, 8)
 
 
-def _may_be_steep(node: Node, position: int) -> bool:
+def may_be_steep(node: Node, position: int) -> bool:
     if node.op is ops.power and isinstance(exponent := node.inputs[1], Constant):
         if not exponent.shape and exponent.data.real >= 1:
             return False

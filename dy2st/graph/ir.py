@@ -192,6 +192,8 @@ class Op:
     """It only moves or picks numbers, so NumPy has no floating-point error to report."""
     is_cheap = False
     """Computing it again costs less than saving it for the backward pass."""
+    is_linear = False
+    """In all its inexact operands together, so a tangent passes through it as a value does."""
     commutes = False
 
     infer: Callable[..., Any]
@@ -212,6 +214,10 @@ class Op:
     def simplify(self, *operands: Value, **attrs: Any) -> Value | None:
         """A cheaper value that equals the result, if there is one."""
         return None
+
+    def has_tangent(self, node: Node) -> bool:
+        """Whether the gradient rule can be transposed without knowing what the results are for."""
+        return self.is_linear or self.gradient is not None
 
     def size_of(self, node: Node, axis: int) -> Value | None:
         """One dimension of the result, if it can be had without computing the result."""

@@ -13,12 +13,13 @@ from dy2st.spec import InputSpec
 from dy2st.trace.concrete import to_plain
 from dy2st.trace.python.iteration import fixed_items
 from dy2st.trace.values.kinds import Bound, Ref, implements, run_at_trace_time
-from dy2st.transforms import batching, derivatives, marks
+from dy2st.transforms import batching, derivatives, implicit, marks
 from dy2st.transforms.derivatives import Wanted
 from dy2st.transforms.wrappers import Annotated, Transformed, applied, run_now, settings_of, static
 
 __all__ = [
     "checkpoint",
+    "custom_root",
     "custom_vjp",
     "grad",
     "hessian",
@@ -103,6 +104,16 @@ def custom_vjp(fn: Function | None = None, *, backward: Function) -> Function:
     return Annotated(marks.custom_vjp, None, fn, backward)
 
 
+def custom_root(fn: Function | None = None, *, residual: Function) -> Function:
+    """The same solver, whose result `x` takes its slopes from `residual(x, *args) == 0`.
+
+    Its iterations are not differentiated. Without `fn`, this is a decorator.
+    """
+    if fn is None:
+        return functools.partial(custom_root, residual=residual)
+    return Annotated(implicit.custom_root, None, fn, residual)
+
+
 def _wanted(argnums: Any, has_aux: Any) -> Wanted:
     try:
         if isinstance(argnums, tuple | list | range):
@@ -164,3 +175,10 @@ def _traced_custom_vjp(fn: Any = None, *, backward: Any) -> Any:
     if fn is None:
         return Bound(custom_vjp, (), (("backward", backward),))
     return applied(marks.custom_vjp, None, fn, backward)
+
+
+@implements(custom_root)
+def _traced_custom_root(fn: Any = None, *, residual: Any) -> Any:
+    if fn is None:
+        return Bound(custom_root, (), (("residual", residual),))
+    return applied(implicit.custom_root, None, fn, residual)

@@ -4,19 +4,15 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from dy2st.autodiff import Recording, emit_transpose, emit_with_gradient
+from dy2st.autodiff import Recording, emit_with_gradient, emit_with_jacobians, emit_with_tangents
 from dy2st.errors import ConversionError
 from dy2st.graph.builder import Builder
-from dy2st.graph.copying import emit_instance
 from dy2st.graph.ir import Block, Constant, Value
-from dy2st.graph.ops import views
-from dy2st.graph.ops.axes import size_product
-from dy2st.graph.ops.control import repeat
-from dy2st.graph.ops.elementwise import cast, number_like
+from dy2st.graph.ops.elementwise import cast
 from dy2st.trace.calls import call
 from dy2st.trace.control.branches import proceed
 from dy2st.trace.exits import snapshot
@@ -38,6 +34,9 @@ from dy2st.transforms.caches import with_linked_caches
 from dy2st.transforms.marks import orders, with_orders
 from dy2st.transforms.pullback import new_pullback
 from dy2st.transforms.wrappers import Definition, traced
+
+Derive: TypeAlias = Callable[[Block, list[Value], Any], Any]
+"""Emits a forward pass, given its inputs and a tree like its results, and gives a derivative."""
 
 
 class Wanted(NamedTuple):
@@ -102,13 +101,21 @@ class Differentiated:
             )
         return run
 
-    def recorded(self, kwargs: dict[str, Any], order: int = 1) -> tuple[Any, Any, Any, Recording]:
-        """Emit the call. Returns its value, its aux, a copy of the value, and a recording."""
+    def derived(
+        self, kwargs: dict[str, Any], derive: Derive, order: int = 1
+    ) -> tuple[Any, Any, Any]:
+        """Emit the call. Returns its value, its aux, and what `derive` makes of it."""
         trees.require_fixed_length(self.models, "An argument")
         run = self.run(kwargs, functools.partial(call, trees.copied), order)
-        recording = Recording(run.block, run.inputs)
+        if run.outcome and run.outcome[1] is None and trees.has_one_type(run.result[2]):
+            value, aux, output = run.result
+            with current().builder.inside(run.block):
+                run.block.results = list(map(trees.read, _result_leaves(output)))
+            return value, aux, derive(run.block, run.inputs, output)
+        # The data decides what there is to differentiate, so that takes a second run.
+        recording = Recording(run.block)
         value, aux, output = proceed(run.outcome)
-        return value, aux, output, recording
+        return value, aux, call(_derived_again, recording, derive, run.inputs, output)
 
     def arranged(self, gradients: tuple[Any, ...]) -> Any:
         return gradients[0] if isinstance(self.wanted.argnums, int) else gradients
@@ -174,29 +181,30 @@ def grad(wanted: Wanted, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     return (gradient, result[1]) if wanted.has_aux else gradient
 
 
-def _pullback_from(recording: Recording, leaves: Sequence[Any]) -> tuple[Block, list[Value]]:
-    with Builder(outputs := Block(), user_location).active():
-        outputs.results = list(map(trees.read, leaves))
-    return recording.pullback(outputs)
-
-
 def _result_leaves(value: Any) -> list[Any]:
     trees.require_fixed_length(value, "The result")
     return trees.inexact_leaves(value)
 
 
 @traced
-def vjp(options: tuple[bool, str | None], function: Any, /, *primals: Any) -> Any:
-    has_aux, backend = options
-    differentiated = Differentiated(Wanted(None, has_aux), function, primals)
-    value, aux, output, recording = differentiated.recorded({})
-    back = call(_make_pullback, recording, backend, output, differentiated.models)
-    return (value, back, aux) if has_aux else (value, back)
+def _derived_again(recording: Recording, derive: Derive, inputs: list[Value], value: Any) -> Any:
+    leaves = _result_leaves(value)
+    with Builder(outputs := Block(), user_location).active():
+        outputs.results = list(map(trees.read, leaves))
+    return derive(recording.again(outputs), inputs, value)
 
 
 @traced
-def _make_pullback(recording: Recording, backend: str | None, value: Any, models: Any) -> Any:
-    return new_pullback(*_pullback_from(recording, _result_leaves(value)), backend, value, models)
+def vjp(options: tuple[bool, str | None], function: Any, /, *primals: Any) -> Any:
+    has_aux, backend = options
+    differentiated = Differentiated(Wanted(None, has_aux), function, primals)
+
+    def pullback(forward: Block, inputs: list[Value], value: Any) -> Any:
+        backward = Recording(forward).pullback(Block(results=forward.results), inputs)
+        return new_pullback(*backward, backend, value, differentiated.models)
+
+    value, aux, back = differentiated.derived({}, pullback)
+    return (value, back, aux) if has_aux else (value, back)
 
 
 @traced
@@ -204,22 +212,19 @@ def jvp(has_aux: bool, function: Any, /, *primals_and_tangents: Any) -> Any:
     count = len(primals_and_tangents) // 2
     primals, tangents = primals_and_tangents[:count], primals_and_tangents[count:]
     differentiated = Differentiated(Wanted(None, has_aux), function, primals)
-    directions = [
-        direction
+    direction = [
+        part
         for k, pair in enumerate(zip(differentiated.models, tangents))
-        for direction in trees.matching(*pair, differentiated.definition.label(k), "The tangent")
+        for part in trees.matching(*pair, differentiated.definition.label(k), "The tangent")
     ]
-    value, aux, output, recording = differentiated.recorded({}, order=2)
-    tangent = call(_push_forward, recording, output, directions)
+
+    def pushed_forward(forward: Block, inputs: list[Value], value: Any) -> Any:
+        (found,) = emit_with_tangents(forward, inputs, [direction])
+        return trees.shaped_like(trees.map_leaves(_inexact_or_none, value), found)
+
+    # A custom rule is differentiated once more in order to transpose it.
+    value, aux, tangent = differentiated.derived({}, pushed_forward, order=2)
     return (value, tangent, aux) if has_aux else (value, tangent)
-
-
-@traced
-def _push_forward(recording: Recording, value: Any, directions: list[Value]) -> Any:
-    leaves = _result_leaves(value)
-    results = list(map(trees.read, leaves))
-    tangents = emit_transpose(*_pullback_from(recording, leaves), results, directions)
-    return trees.shaped_like(trees.map_leaves(_inexact_or_none, value), tangents)
 
 
 def _inexact_or_none(leaf: Any, label: str) -> Any:
@@ -229,51 +234,30 @@ def _inexact_or_none(leaf: Any, label: str) -> Any:
 @traced
 def jacobian(wanted: Wanted, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     differentiated = Differentiated(wanted, function, args)
-    value, aux, output, recording = differentiated.recorded(kwargs)
-    with current().float_errors.noting_slopes():
-        blocks = call(_jacobian_blocks, differentiated, recording, output)
-    return (blocks, aux) if wanted.has_aux else blocks
+    definition, float_errors = differentiated.definition, current().float_errors
 
-
-@traced
-def _jacobian_blocks(differentiated: Differentiated, recording: Recording, value: Any) -> Any:
-    models, definition = differentiated.models, differentiated.definition
-    _result_leaves(value)
-
-    def blocks(leaf: Any, label: str) -> Any:
-        if not trees.is_inexact(leaf):
-            return None
-        if (output := trees.read(leaf)).dtype.kind == "c":
+    def require_real(leaf: Any, label: str) -> Any:
+        if trees.is_inexact(leaf) and trees.read(leaf).dtype.kind == "c":
             reason = f"`{label}` of `{definition.name}` is complex, so it has no real Jacobian."
             raise definition.refusal(reason, "return its real and imaginary parts.")
-        block, saved = _pullback_from(recording, [leaf])
-        if not output.shape:
-            gradients = emit_instance(block, [*saved, number_like(1, output)])
-            return differentiated.arranged(trees.shaped_like(models, gradients))
-        tables = _row_by_row(block, saved, output, recording.inputs)
-        return differentiated.arranged(trees.filled(models, tables))
+        return leaf
 
-    found = trees.map_leaves(blocks, value, "result")
-    current().float_errors.report_slopes(map(trees.read, trees.inexact_leaves(found)))
-    return found
+    def jacobians(forward: Block, inputs: list[Value], value: Any) -> Any:
+        with current().builder.inside(forward):
+            trees.map_leaves(require_real, value, "result")
+        with float_errors.noting_slopes():
+            tables = emit_with_jacobians(forward, inputs)
+        float_errors.report_slopes(tables)
+        rest = iter(tables)
 
+        def blocks(leaf: Any, label: str) -> Any:
+            if not trees.is_inexact(leaf):
+                return None
+            own = [cast(t, x.dtype, x.type.python and not t.shape) for x, t in zip(inputs, rest)]
+            fill = trees.filled if trees.read(leaf).shape else trees.shaped_like
+            return differentiated.arranged(fill(differentiated.models, own))
 
-def _row_by_row(
-    block: Block, saved: list[Value], output: Value, inputs: Sequence[Value]
-) -> list[Value]:
-    """One backward pass for each element of the output, as a graph loop."""
-    shape, shapes = views.shape_of(output), list(map(views.shape_of, inputs))
-    count = size_product(shape)
+        return trees.map_leaves(blocks, value)
 
-    def fill_row(row: Value, *tables: Value) -> list[Value]:
-        seed = views.zeros(output.dtype, [count])
-        seed = views.write(seed, views.whole(seed).at(0, row), number_like(1, output))
-        gradients = emit_instance(block, [*saved, views.reshape(seed, *shape)])
-        return [
-            views.write(table, views.whole(table).at(0, row), cast(gradient, table.dtype))
-            for table, gradient in zip(tables, gradients)
-        ]
-
-    blank = [views.zeros(value.dtype, [count, *own]) for value, own in zip(inputs, shapes)]
-    tables = repeat(count, blank, fill_row)
-    return [views.reshape(table, *shape, *own) for table, own in zip(tables, shapes)]
+    _, aux, found = differentiated.derived(kwargs, jacobians, order=2)
+    return (found, aux) if wanted.has_aux else found

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
@@ -16,7 +16,8 @@ from dy2st.trace.calls import call
 from dy2st.trace.control.branches import proceed, run_arm, run_scope
 from dy2st.trace.exits import snapshot
 from dy2st.trace.merge import forms
-from dy2st.trace.state import UNDEFINED, NeedsSplit, Untracked, current
+from dy2st.trace.merge.arms import Arm
+from dy2st.trace.state import UNDEFINED, Untracked, current
 from dy2st.trace.values.kinds import Array, Ref, pick
 from dy2st.transforms import trees
 from dy2st.transforms.arguments import run_watching, share
@@ -70,11 +71,10 @@ def custom_vjp(options: None, function: Any, rule: Any, /, *args: Any, **kwargs:
         trace.builder.splice(run.block)
         return proceed(run.outcome)
     result, output = run.result
-    try:
-        leaves = trees.inexact_leaves(output)
-    except NeedsSplit:
+    if not trees.has_one_type(output):
         reason = f"The type of the result of `{definition.name}` depends on the data."
-        raise definition.refusal(reason, "give it one type on every path.") from None
+        raise definition.refusal(reason, "give it one type on every path.")
+    leaves = trees.inexact_leaves(output)
     with trace.builder.inside(run.block):
         run.block.params, run.block.results = run.inputs, list(map(trees.read, leaves))
     node = calls.emit_custom(run.block, definition.name)
@@ -82,10 +82,10 @@ def custom_vjp(options: None, function: Any, rule: Any, /, *args: Any, **kwargs:
         _trace_rule(node, partial(call, rule, **kwargs), definition, output, before)
     except ConversionError as refusal:  # which matters only if a gradient comes this way
         node.attrs["refusal"] = refusal.with_traceback(None)
-    return proceed((_in_place_of(result, iter(node.outputs), time), run.outcome[1]))
+    return proceed((made_of(result, iter(node.outputs), time), run.outcome[1]))
 
 
-def _in_place_of(result: Any, outputs: Iterator[Value], time: int) -> Any:
+def made_of(result: Any, outputs: Iterator[Value], time: int) -> Any:
     """The result, made of the call's outputs. Where it holds older objects, those stay linked."""
 
     def linked(original: Any, copy: Any) -> Any:
@@ -105,6 +105,16 @@ def _in_place_of(result: Any, outputs: Iterator[Value], time: int) -> Any:
     return trees.map_leaves(leaf, result, container=container)
 
 
+def run_for_later(block: Block, function: Callable[[], Any]) -> Arm:
+    """Trace what runs during the backward pass, by when any `try` around this call is over."""
+    trace = current()
+    catchers, trace.catchers = trace.catchers, []
+    try:
+        return run_arm(block, function)
+    finally:
+        trace.catchers = catchers
+
+
 def _trace_rule(node: Node, rule: Any, definition: Definition, result: Any, args: Any) -> None:
     if not orders.get():
         reason = f"`{definition.name}` is differentiated more often than it was traced for."
@@ -117,13 +127,9 @@ def _trace_rule(node: Node, rule: Any, definition: Definition, result: Any, args
         arguments = trees.filled(args, node.inputs)
         return call(_rule_results, definition, args, rule(cotangent, value, *arguments))
 
-    # The rule runs during the backward pass, by when any `try` around this call is over.
-    start, catchers, trace.catchers = trace.checkpoint(), trace.catchers, []
-    try:
-        with with_orders(orders.get() - 1):
-            arm = run_arm(block, gradients)
-    finally:
-        trace.catchers = catchers
+    start = trace.checkpoint()
+    with with_orders(orders.get() - 1):
+        arm = run_for_later(block, gradients)
     outer = [
         new for box, new in arm.writes.items() if box.born < start.time and new is not box.content
     ]

@@ -19,7 +19,7 @@ from dy2st.trace.exits import snapshot
 from dy2st.trace.merge.lifting import with_value
 from dy2st.trace.merge.rows import Rows
 from dy2st.trace.python.mappings import Mapping
-from dy2st.trace.state import refuse
+from dy2st.trace.state import NeedsSplit, refuse
 from dy2st.trace.values.kinds import (
     Array,
     Items,
@@ -191,6 +191,15 @@ def inexact_leaves(tree: Any) -> list[Any]:
 
     map_leaves(collect, tree)
     return list(filter(is_inexact, leaves))
+
+
+def has_one_type(tree: Any) -> bool:
+    """Whether the data has no say in its structure, or in the types of its leaves."""
+    try:
+        inexact_leaves(tree)
+    except NeedsSplit:
+        return False
+    return True
 
 
 @traced

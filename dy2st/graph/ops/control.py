@@ -25,19 +25,26 @@ from dy2st.graph.ir import (
 from dy2st.graph.ops.conditions import (
     shape_of,
 )
-from dy2st.graph.ops.elementwise import cast
-from dy2st.graph.ops.views import zeros
+from dy2st.graph.ops.elementwise import cast, number_like
+from dy2st.graph.ops.views import broadcast_to, is_filled_with, zeros
 from dy2st.graph.types import BOOL, INT, ArrayType, StackType, Type
 
 TRUE, FALSE = Constant(True), Constant(False)
 UNLIMITED = Constant(dims.INT_MAX)
 
 
-class If(Op):
+class BlockOp(Op):
+    """Autodiff has rules of its own for these."""
+
+    def has_tangent(self, node: Node) -> bool:
+        return True
+
+
+class If(BlockOp):
     """`results = if(test)`, with a block for true and one for false."""
 
 
-class While(Op):
+class While(BlockOp):
     """`trips, *finals = while(limit, go, *initials)`.
 
     The block maps `index, *carried` to `go, *carried`, and runs while `go` and `index < limit`.
@@ -72,7 +79,7 @@ class Loop:
         return self.go == TRUE and self.again == TRUE
 
 
-class Call(Op):
+class Call(BlockOp):
     """`results = call(*inputs)`: a block that autodiff treats as a whole. Passes inline it."""
 
 
@@ -148,7 +155,7 @@ class Mark(Op):
     shareable = False
 
     def __init__(self, passes_gradient: bool) -> None:
-        self.passes_gradient = passes_gradient
+        self.passes_gradient = self.is_linear = passes_gradient
 
     is_exact = True
 
@@ -166,7 +173,7 @@ class Mark(Op):
 
 
 class NewStack(Op):
-    shareable = False
+    shareable, is_linear = False, True
 
     def infer(self, *, kind: StackType) -> Type:
         return kind
@@ -177,6 +184,7 @@ class NewStack(Op):
 
 class Push(Op):
     shareable, consumes = False, (0, 1)
+    is_linear = True
 
     def infer(self, stack: Value, value: Value) -> Type:
         return stack.type
@@ -191,7 +199,7 @@ class Push(Op):
 
 class Pop(Op):
     shareable, consumes = False, (0,)
-    is_exact = True
+    is_exact = is_linear = True
 
     def infer(self, stack: Value) -> list[Type]:
         return [stack.type, stack.type.element]
@@ -221,6 +229,21 @@ def zeros_like(value: Value) -> Value:
     if value.type.python:
         return Constant(value.type.scalar_class(0))
     return zeros(value.dtype, shape_of(value))
+
+
+def ones_like(value: Value) -> Value:
+    one = number_like(1, value)
+    return broadcast_to(one, shape_of(value)) if value.shape else one
+
+
+def probe(result: Value) -> Value:
+    """A cotangent on which a rule is run in order to be transposed. No part of it is unused."""
+    return watch(ones_like(result))
+
+
+def is_probe(g: Value | None) -> bool:
+    source = g.node.inputs[0] if g is not None and g.node and g.op is watch else None
+    return source is not None and is_filled_with(source, 1)
 
 
 def or_zeros(cotangent: Value | None, value: Value) -> Value:

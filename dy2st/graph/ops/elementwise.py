@@ -160,6 +160,8 @@ _NEUTRAL = {
 class Cast(Elementwise):
     """Converts as `astype` does, and between NumPy scalars and built-ins."""
 
+    is_linear = True
+
     def requires(self, x: Value, *, dtype: Any, python: Any) -> Conditions:
         yield isinstance(dtype, np.dtype) and dtype in DTYPES
         yield python is False or (python is True and dtype in PYTHON_KINDS and not x.shape)
@@ -189,7 +191,7 @@ class Cast(Elementwise):
 
 
 class Where(Elementwise):
-    is_exact = True
+    is_exact = is_linear = True
 
     def requires(self, test: Value, yes: Value, no: Value) -> Conditions:
         yield test.dtype == bool and yes.dtype == no.dtype
@@ -261,7 +263,7 @@ def _sloped_like(value: Value, model: Value) -> Value:
 class Part(Elementwise):
     """The imaginary part of a complex number. A cast gives the real one."""
 
-    is_exact = True
+    is_exact = is_linear = True
 
     def requires(self, x: Value) -> Conditions:
         yield x.dtype.kind in "fc"
@@ -279,7 +281,7 @@ class Part(Elementwise):
 class Complex(Elementwise):
     """From its two parts. Unlike `x + 1j * y`, it lets neither spoil the other."""
 
-    is_exact = True
+    is_exact = is_linear = True
 
     def requires(self, real: Value, imaginary: Value) -> Conditions:
         yield real.dtype == imaginary.dtype and real.dtype.kind == "f"
@@ -410,8 +412,8 @@ def _divide_rule(g: Value, y: Value, top: Value, bottom: Value) -> Gradients:
     return by_top, -scale(by_top, y)
 
 
-add = _ufunc(np.add, lambda g, y, a, b: (g, g), is_cheap=True, commutes=True)
-subtract = _ufunc(np.subtract, lambda g, y, a, b: (g, -g), is_cheap=True)
+add = _ufunc(np.add, lambda g, y, a, b: (g, g), is_cheap=True, is_linear=True, commutes=True)
+subtract = _ufunc(np.subtract, lambda g, y, a, b: (g, -g), is_cheap=True, is_linear=True)
 multiply = _ufunc(
     np.multiply, lambda g, y, a, b: (scale(g, b), scale(g, a)), is_cheap=True, commutes=True
 )
@@ -420,9 +422,9 @@ floor_divide = _ufunc(np.floor_divide, _flat)
 remainder = _ufunc(np.remainder, lambda g, y, a, b: (g, -scale(g, a // b)))
 fmod = _ufunc(np.fmod, _fmod_rule)
 power = _ufunc(np.power, _power_rule)
-negative = _ufunc(np.negative, lambda g, y, x: [-g], is_exact=True, is_cheap=True)
+negative = _ufunc(np.negative, lambda g, y, x: [-g], is_exact=True, is_linear=True, is_cheap=True)
 conjugate: Ufunc = _ufunc(
-    np.conjugate, lambda g, y, x: [conjugate(g)], is_exact=True, is_cheap=True
+    np.conjugate, lambda g, y, x: [conjugate(g)], is_exact=True, is_linear=True, is_cheap=True
 )
 absolute = _ufunc(np.absolute, _absolute_rule, is_exact=True, is_cheap=True)
 sign = _ufunc(np.sign, _sign_rule, is_exact=True)

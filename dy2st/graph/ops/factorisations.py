@@ -66,7 +66,7 @@ class Factorisation(Op):
 
     def gradient(self, node: Node, *cotangents: Value | None) -> Gradients:
         given = [None if g is None else conjugated(g) for g in cotangents[:-1]]
-        return [unless_unused(conjugated(self.pull_back(node, *given)), *given)]
+        return [unless_unused(conjugated(self.pull_back(node, *given)), *cotangents)]
 
 
 def _real_vectors(matrix: Value, size: dims.Dim) -> ArrayType:
@@ -133,6 +133,14 @@ def _over_gaps(g: Value, values: Value, is_used: Value) -> Value:
     return g * cast(nan_where(is_unknown, inverse), g.dtype)
 
 
+def _has_phases(node: Node) -> bool:
+    return node.inputs[0].dtype.kind == "c"
+
+
+def _may_complete_a_basis(node: Node) -> bool:
+    return not dims.is_equal(*node.inputs[0].shape[-2:])
+
+
 def _without_phase(g: Value, *pairs: tuple[Value, Value]) -> Value:
     """NaN if the loss depends on the phase of a vector, which LAPACK picks as it pleases.
 
@@ -197,6 +205,9 @@ class HermitianEigen(Factorisation):
         if attrs["vectors"]:
             return np.linalg.eigh(matrix, side)
         return [np.linalg.eigvalsh(matrix, side)]
+
+    def has_tangent(self, node: Node) -> bool:
+        return not (node.attrs["vectors"] and _has_phases(node))
 
     def pull_back(self, node: Node, *cotangents: Value | None) -> Value:
         values, vectors, _ = _with_vectors(node)
@@ -273,6 +284,9 @@ class QR(Factorisation):
     def factors(self, matrix: np.ndarray, *numbers: Any, **attrs: Any) -> Sequence[np.ndarray]:
         return np.linalg.qr(matrix, "complete" if attrs["complete"] else "reduced")
 
+    def has_tangent(self, node: Node) -> bool:
+        return not (node.attrs["complete"] and _may_complete_a_basis(node))
+
     def pull_back(self, node: Node, *cotangents: Value | None) -> Value:
         (matrix,), (q, r, _) = node.inputs, node.outputs
         by_q, by_r = map(or_zeros, cotangents, (q, r))
@@ -320,6 +334,11 @@ class SingularValues(Factorisation):
         if attrs["mode"] == "values":
             return [np.linalg.svdvals(matrix)]
         return np.linalg.svd(matrix, full_matrices=attrs["mode"] == "full")
+
+    def has_tangent(self, node: Node) -> bool:
+        mode = node.attrs["mode"]
+        is_arbitrary = _has_phases(node) or (mode == "full" and _may_complete_a_basis(node))
+        return mode == "values" or not is_arbitrary
 
     def pull_back(self, node: Node, *cotangents: Value | None) -> Value:
         if node.attrs["mode"] == "values":

@@ -22,6 +22,8 @@ class Fourier(Op):
     The operand has `size` elements, or `size // 2 + 1` for "irfft". It is real only for "rfft".
     """
 
+    is_linear = True
+
     def requires(self, x: Value, size: Value, *, kind: Any) -> Conditions:
         yield kind in ("fft", "ifft", "rfft", "irfft") and size.type.is_int and x.rank > 0
         yield x.dtype.kind == ("f" if kind == "rfft" else "c")

@@ -22,7 +22,7 @@ INDEX = np.dtype(np.int64)
 
 
 class Gather(Op):
-    is_exact = True
+    is_exact = is_linear = True
 
     def requires(self, x: Value, *indices: Value) -> Conditions:
         yield 0 < len(indices) <= x.rank and all(index.dtype == INDEX for index in indices)
@@ -57,7 +57,7 @@ class Scatter(Op):
     """Set or add at the indices, in order. The values have the shape that `gather` would give."""
 
     consumes = (0,)
-    is_exact = True
+    is_exact = is_linear = True
 
     def requires(self, x: Value, values: Value, *indices: Value, mode: Any) -> Conditions:
         yield mode in ("set", "add") and values.dtype == x.dtype

@@ -15,6 +15,7 @@ from dy2st.graph.ops.conditions import (
     same_sizes,
     shape_of,
 )
+from dy2st.graph.ops.control import is_probe
 from dy2st.graph.ops.elementwise import cast, conjugate, equal, isnan, joint_shape, scale, where
 from dy2st.graph.ops.reductions import reduce
 from dy2st.graph.ops.views import broadcast_to, dim, iota, spread
@@ -40,6 +41,8 @@ def identity_like(matrix: Value) -> Value:
 
 def unless_unused(gradient: Value, *cotangents: Value | None) -> Value:
     """In a stack of matrices, one whose results nothing uses gets zeros in place of NaN."""
+    if any(map(is_probe, cotangents)):
+        return gradient
     batch, is_stray = gradient.rank - 2, isnan(gradient)
     for g in cotangents:
         if g is not None:

@@ -89,6 +89,8 @@ class ArgReduce(Op):
 
 
 class CumulativeSum(Op):
+    is_linear = True
+
     def requires(self, x: Value, *, axis: Any) -> Conditions:
         yield is_axis(axis, x.rank)
 

@@ -143,7 +143,7 @@ class Size(Op):
 
 class View(Op):
     borrows = True
-    is_exact = True
+    is_exact = is_linear = True
 
     def requires(self, x: Value, *numbers: Value, axes: Any) -> Conditions:
         yield type(axes) is tuple and len(axes) == x.rank and len(numbers) >= 2 * x.rank
@@ -191,7 +191,7 @@ class Update(Op):
     """The array with a window of it set to a value, or increased by one. The value broadcasts."""
 
     consumes = (0,)
-    is_exact = True
+    is_exact = is_linear = True
 
     def requires(self, x: Value, value: Value, *numbers: Value, axes: Any, mode: Any) -> Conditions:
         yield mode in ("set", "add") and value.dtype == x.dtype
@@ -250,7 +250,7 @@ class Update(Op):
 
 class Reshape(Op):
     borrows = True
-    is_exact = True
+    is_exact = is_linear = True
 
     def requires(self, x: Value, *shape: Value) -> Conditions:
         yield from are_sizes(*shape)
@@ -285,7 +285,7 @@ class Resize(Op):
 
     consumes = (0,)
     infer, size_of = Reshape.infer, Reshape.size_of  # type: ignore[assignment]
-    is_exact = True
+    is_exact = is_linear = True
 
     def requires(self, x: Value, *shape: Value) -> Conditions:
         yield 0 < x.rank == len(shape)
@@ -330,7 +330,7 @@ class Copy(Op):
     """The same value in memory of its own. Only the memory plan inserts it."""
 
     shareable = False
-    is_exact = True
+    is_exact = is_linear = True
 
     def requires(self, x: Value) -> Conditions:
         yield x.rank > 0
@@ -402,8 +402,12 @@ def zeros(dtype: np.dtype, shape: Sequence[Any]) -> Value:
     return broadcast_to(Constant(dtype.type(0)), shape)
 
 
+def is_filled_with(x: Value, number: int) -> bool:
+    return is_constant(x.node.inputs[0] if x.node and x.op is view else x, number)
+
+
 def is_zeros(x: Value) -> bool:
-    return is_constant(x.node.inputs[0] if x.node and x.op is view else x, 0)
+    return is_filled_with(x, 0)
 
 
 def accumulate(total: Value, change: Value) -> Value:

@@ -9,12 +9,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
 
-from dy2st.autodiff.reverse import on_gradient
+from dy2st.autodiff.reverse import observing
 from dy2st.escapes import host_call
 from dy2st.graph.ir import Constant, Node, Value
 from dy2st.graph.ops.control import FALSE, TRUE, host, select
@@ -107,14 +107,9 @@ class FloatErrors:
                 test = Constant(not np.isfinite(result))
         self._report(test, error_state.repeat_at, function, args, kwargs)
 
-    @contextmanager
-    def noting_slopes(self) -> Iterator[None]:
-        """Have the backward passes emitted meanwhile note where a cotangent ceases to be finite."""
-        token = on_gradient.set(_note_slope if self.noticed() else None)
-        try:
-            yield
-        finally:
-            on_gradient.reset(token)
+    def noting_slopes(self) -> AbstractContextManager[None]:
+        """Have the derivatives emitted meanwhile note where a slope ceases to be finite."""
+        return observing(_note_slope if self.noticed() else None)
 
     def report_slopes(self, gradients: Iterable[Value]) -> None:
         """What was noted is no error if it was masked on its way to the gradients."""
