@@ -97,7 +97,8 @@ def _real_parts(values: Sequence[Value]) -> list[Value]:
 
 def _packed(values: Sequence[Value]) -> Value:
     """All their real numbers, in one vector."""
-    vector, start = views.zeros(np.dtype(np.float64), [real_count(values)]), views.ZERO
+    vector = views.zeros(np.dtype(np.float64), [real_count(values)])
+    start: Value = views.ZERO
     for part in _real_parts(values):
         vector = placed(vector, 0, start, flattened(cast(part, vector.dtype)))
         start += real_count([part])
@@ -105,7 +106,8 @@ def _packed(values: Sequence[Value]) -> Value:
 
 
 def _unpacked(vector: Value, models: Sequence[Value]) -> list[Value]:
-    parts, start = [], views.ZERO
+    parts = []
+    start: Value = views.ZERO
     for model in _real_parts(models):
         part = sliced(vector, 0, start, count := real_count([model]))
         parts.append(views.reshape(part, *views.shape_of(model)))

@@ -36,11 +36,11 @@ def emit_with_jacobians(forward: Block, inputs: Sequence[Value]) -> list[Value]:
     goes_forward &= all(value.dtype.kind == "f" for value in inputs)
     width = max(MAX_TANGENT_NODES // (len(nodes) + 1), 1)
     columns, rows = (sum(math.prod(v.shape) for v in values) for values in (inputs, results))
-    is_narrow = isinstance(columns, int) and columns <= min(width, MAX_COLUMNS)
-    if goes_forward and is_narrow and not dims.is_less(rows, columns):
-        tangents = emit_with_tangents(forward, inputs, [_unit(inputs, k) for k in range(columns)])
-        tables = _with_columns(_blank(results, columns), views.ZERO, tangents)
-        return _by_input(tables, inputs, results)
+    if isinstance(columns, int) and columns <= min(width, MAX_COLUMNS):
+        if goes_forward and not dims.is_less(rows, columns):
+            found = emit_with_tangents(forward, inputs, [_unit(inputs, k) for k in range(columns)])
+            tables = _with_columns(_blank(results, columns), views.ZERO, found)
+            return _by_input(tables, inputs, results)
     recording = Recording(forward)
 
     def reverse() -> list[Value]:
@@ -72,7 +72,7 @@ def by_rows(recording: Recording, result: Value, inputs: Sequence[Value]) -> lis
 
 
 def _by_columns(
-    recording: Recording, results: Sequence[Value], inputs: Sequence[Value], width: int
+    recording: Recording, results: list[Value], inputs: Sequence[Value], width: int
 ) -> list[Value]:
     """One forward pass for each `width` elements of the inputs, as a graph loop."""
 
