@@ -48,6 +48,7 @@ class GraphCache:
         self.entries: list[Entry] = []
         """The newest first."""
         self.history: History = {}
+        self.fixes_arguments = False
         self.hits, self.lock = 0, BuildLock()
 
     def find(
@@ -79,7 +80,17 @@ class GraphCache:
         names += [f"args[{k}]" for k in range(len(names), len(args))]
         specs, location = self._specs(names), location_of(self.function)
         program = trace_call(
-            Request(self.function, args, kwargs, names, specs, self.history, location, policy),
+            Request(
+                self.function,
+                args,
+                kwargs,
+                names,
+                specs,
+                self.history,
+                location,
+                policy,
+                self.fixes_arguments,
+            ),
             resolve,
         )
         is_shared = policy in (None, LENIENT) and not program.depends_on_use

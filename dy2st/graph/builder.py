@@ -71,14 +71,18 @@ class Builder:
             self.on_emit(op, inputs, attrs, outputs)
         return outputs
 
+    def recall(self, key: Any) -> Node | None:
+        for block in reversed(self.open_blocks):
+            if key in block.known:
+                return block.known[key]
+        return None
+
     def _find_or_append(
         self, op: Op, inputs: list[Value], attrs: dict[str, Any], types: list[Type] | None
     ) -> list[Value]:
         key = (op, *inputs, *attrs.items()) if op.shareable and not op.effect else None
-        if key is not None:
-            for block in reversed(self.open_blocks):
-                if key in block.known:
-                    return block.known[key].outputs
+        if key is not None and (earlier := self.recall(key)) is not None:
+            return earlier.outputs
         if types is None:
             inferred = op.infer(*inputs, **attrs)
             types = inferred if isinstance(inferred, list) else [inferred]

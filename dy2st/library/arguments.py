@@ -14,6 +14,7 @@ from dy2st.trace.functions import Unconverted
 from dy2st.trace.merge.rows import Rows
 from dy2st.trace.state import Box, current
 from dy2st.trace.values.kinds import Array, Choice, Opaque, Ref, Scalar
+from dy2st.trace.values.pooled import Pooled
 from dy2st.trace.values.structure import is_traced_function, parts_of
 
 
@@ -49,7 +50,7 @@ def _is_early(part: Any) -> bool:
         return is_as_made and (part.is_whole or all(map(_is_fixed, part.window.numbers)))
     if isinstance(part, Box):
         return isinstance(part, Ref) and part not in outside.written()
-    return not (isinstance(part, Choice | Rows) or is_code(part))
+    return not (isinstance(part, Choice | Rows | Pooled) or is_code(part))
 
 
 def is_known_early(arguments: Any) -> bool:

@@ -63,9 +63,11 @@ from dy2st.trace.values.kinds import (
     wrap,
 )
 from dy2st.trace.values.structure import constant_key
+from dy2st.trace.values.text import keep_options_constant
 
 
 def run_as_python(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    keep_options_constant((*args, *kwargs.values()))
     if isinstance(function, Opaque):
         function, args = function.cls.__call__, (function, *args)
     return LibraryCall(function, args, kwargs).run()

@@ -23,6 +23,9 @@ from dy2st.trace.boundary.outside import from_outside
 from dy2st.trace.calls import FALLBACKS, call
 from dy2st.trace.functions import Unconverted
 from dy2st.trace.libraries import is_user_class, is_users
+from dy2st.trace.merge.aliases import boxes_in
+from dy2st.trace.merge.arms import Sample, present_arm
+from dy2st.trace.merge.entries import Entries
 from dy2st.trace.merge.rows import Rows
 from dy2st.trace.python import models
 from dy2st.trace.python.objects import (
@@ -198,15 +201,23 @@ def _copied(value: Any, memo: dict[int, Any] | None) -> Any:
     if isinstance(value, Array):
         made = call(np.copy, value)
     elif isinstance(value, Ref):
-        made = Ref(value.cls, value.get())
+        made = value.like(value.get())
     else:
         made = value
     if memo is None:
         return made
     memo[id(value)] = made
     content = made.get() if isinstance(made, Ref) else made
-    if isinstance(content, Rows):
-        unsupported("A deep copy of a list whose length depends on the data", cls=NeedsConstants)
+    if isinstance(content, Rows | Entries):
+        lists = (content.keys, content.values) if isinstance(content, Entries) else (content,)
+        if any(
+            list(boxes_in(Sample(present_arm(), it.examples()[0]))) or it.has_pooled_items
+            for it in lists
+        ):
+            unsupported(
+                "A deep copy of objects whose number depends on the data", cls=NeedsConstants
+            )
+        return made
     if isinstance(made, Ref | tuple) and (structure := structure_of(content)):
         content = structure.rebuild([_copied(part, memo) for part in structure.parts])
         if isinstance(made, tuple):

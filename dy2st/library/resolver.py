@@ -39,6 +39,7 @@ from dy2st.trace.values.kinds import (
     unsupported,
 )
 from dy2st.trace.values.structure import is_traced_function
+from dy2st.trace.values.text import keep_options_constant
 
 _OURS = ("dy2st.trace.", "dy2st.library.")
 _ASK_THE_OBJECT: dict[Any, str] = {
@@ -61,6 +62,7 @@ def resolve(callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Resol
     if not IMPLEMENTATIONS[callable](callee):
         fail(TypeError, f"'{class_of(callee).__name__}' object is not callable")
     args, kwargs = tuple(map(pick, args)), {name: pick(arg) for name, arg in kwargs.items()}
+    keep_options_constant((*args, *kwargs.values()))
     if is_foreign(callee) and _wraps_python(callee):
         return Resolution(Step.TRACED, call(getattr, callee, "py_func"))
     if is_foreign(callee) or (args and is_foreign(args[0]) and _is_method_of(callee, args[0])):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any, TypeAlias
@@ -27,6 +27,7 @@ _ACCESSES = {
     "slot": "slot({parent}, {key})",
     "lookup": "{parent}.get({key}, Missing)",
     "call": "{key}({sources})",
+    "derived": "{key}({sources})",
     "listed": "list({parent})",
 }
 _CHECKS = {
@@ -104,7 +105,7 @@ class Path:
     """How the user would write it."""
     checks: list[tuple[str, Any]] = field(default_factory=list)
     sources: tuple[Path, ...] = ()
-    """For a "call": the ways to what it is given."""
+    """For a "call" of a library or what is "derived" by us: the ways to what it is given."""
 
     @property
     def is_argument(self) -> bool:
@@ -139,6 +140,11 @@ class Guard:
     def path(self, access: str, parent: Path | None, key: Any, label: str) -> Path:
         self.paths.append(Path(access, parent, key, label))
         return self.paths[-1]
+
+    def derived(self, function: Callable[..., Any], sources: Iterable[Path], label: str) -> Path:
+        path = self.path("derived", None, function, label)
+        path.sources = tuple(sources)
+        return path
 
     def compile(self, blame: bool = False) -> Any:
         """A flat `Fetch` function. With `blame`, it returns the label that fails instead."""

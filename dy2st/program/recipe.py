@@ -5,9 +5,10 @@ They are data, not closures, so that they can be printed, compared and saved.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from types import CellType, CodeType, FunctionType
 from typing import Any, TypeAlias
 
@@ -92,16 +93,39 @@ class Table:
 
     def build(self, values: Sequence[Any], built: Built) -> Any:
         columns = [column.build(values, built) for column in self.columns]
+        length = self.length.build(values, built)
+        cells = {position: column[:length] for position, column in zip(self.positions, columns)}
+        if _is_columnwise(self.item):
+            return list(_down(self.item, cells, values, length))
         row: Any = dict(values if isinstance(values, dict) else enumerate(values))
         items = []
         built.setdefault(IDENTITIES, {})  # the one thing that the rows share
-        for index in range(self.length.build(values, built)):
+        for index in range(length):
             row.update(zip(self.positions, (column[index] for column in columns)))
             items.append(self.item.build(row, dict(built)))
         return items
 
 
 Recipe: TypeAlias = Literal | Leaf | Apply | Switch | Shared | Table
+
+
+def _is_columnwise(part: Recipe) -> bool:
+    if isinstance(part, Apply):
+        return bool(part.arguments) and all(map(_is_columnwise, part.arguments))
+    return isinstance(part, Literal | Leaf)
+
+
+def _down(part: Recipe, cells: dict[int, Any], values: Sequence[Any], length: int) -> Iterable[Any]:
+    """A recipe's value for each row, with no Python between the rows."""
+    if isinstance(part, Leaf) and part.position in cells:
+        return cells[part.position]
+    if not isinstance(part, Apply):
+        return repeat(part.build(values, {}), length)
+    parts = [_down(argument, cells, values, length) for argument in part.arguments]
+    if part.function in (bool, int, float, complex) and isinstance(parts[0], np.ndarray):
+        if parts[0].dtype == part.function:
+            return parts[0].tolist()
+    return zip(*parts) if part.function is as_tuple else map(part.function, *parts)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import string
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from dy2st import flow
 from dy2st.graph.ops import views
 from dy2st.graph.ops.elementwise import equal
 from dy2st.graph.ops.views import Window
-from dy2st.program import recipe
+from dy2st.program import gathering, recipe
 from dy2st.saving.constants import EXCEPTIONS, SCALARS, expect
 from dy2st.saving.reader import Data, DeadEnd, Replay, enforce
 from dy2st.support.trees import Place
@@ -55,13 +56,15 @@ _STR_METHODS = (
 _TEXT: dict[str, Any] = {
     **{function.__name__: function for function in (str, repr, ascii, format, bin, hex, oct)},
     **{f"str.{name}": getattr(str, name) for name in _STR_METHODS.split()},
+    "chr": chr,
+    "str.codes": gathering.as_str,
     "str.slice": operator.getitem,
     "str.add": operator.add,
     "str.mod": operator.mod,
 }
 _TRACED: dict[str, Any] = {
     **SCALARS,
-    **{cls.__name__: cls for cls in (list, dict, set, deque, range, slice)},
+    **{cls.__name__: cls for cls in (list, dict, set, deque, range, slice, zip, compress)},
     "np.array": np.array,
     "np.reshape": np.reshape,
 }

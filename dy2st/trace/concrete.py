@@ -17,6 +17,7 @@ from dy2st.program.guard import order_of
 from dy2st.trace.discoveries import Specialise
 from dy2st.trace.functions import Unconverted
 from dy2st.trace.merge.contents import as_int
+from dy2st.trace.merge.entries import Entries
 from dy2st.trace.merge.rows import Rows
 from dy2st.trace.state import (
     Box,
@@ -47,6 +48,7 @@ from dy2st.trace.values.kinds import (
 )
 from dy2st.trace.values.members import Members
 from dy2st.trace.values.structure import is_traced_function, stored_items
+from dy2st.trace.values.text import Text
 
 CONTAINERS = (list, set, deque, dict)
 
@@ -163,13 +165,18 @@ def to_plain(value: Any, force: bool = False) -> Any:
     if (
         isinstance(value, Ref)
         and value.cls in CONTAINERS
-        and not isinstance(content := value.get(), Rows)
+        and not isinstance(content := value.get(), Rows | Entries)
     ):
         if isinstance(content, Members):
             return content.real()
         if isinstance(content, Items):
-            return value.cls(to_plain(content.items, force))
+            items = to_plain(content.items, force)
+            return deque(items, value.maxlen) if value.cls is deque else list(items)
         return {key: to_plain(item, force) for key, item in content.items()}
+    if isinstance(value, Text):
+        if not force:
+            raise NotConcrete
+        value.needed_as_constant()
     if isinstance(value, Deferred):
         if not force and any(isinstance(arg, Array) for arg in value.args):
             raise NotConcrete  # how it prints depends on the options in force at run time
@@ -200,7 +207,9 @@ def from_plain(thing: Any) -> Any:
     if type(thing) is set:
         return Ref(set, Members.of(thing))
     if type(thing) in CONTAINERS:
-        return Ref(type(thing), Items(tuple(map(from_plain, thing))))
+        made = Ref(type(thing), Items(tuple(map(from_plain, thing))))
+        made.maxlen = getattr(thing, "maxlen", None)
+        return made
     if isinstance(thing, Iterator):
         return IMPLEMENTATIONS[iter](from_plain(tuple(run_at_trace_time(list, thing))))
     return thing

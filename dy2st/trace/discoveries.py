@@ -65,7 +65,24 @@ class PushItems(Discovery):
 
 @dataclass(frozen=True)
 class ReadList(Discovery):
-    """An outside list is read as well as appended to."""
+    """An outside list is read whole, as well as appended to or peeked at."""
+
+    label: str
+
+
+@dataclass(frozen=True)
+class ItemByItem(Discovery):
+    """An outside collection cannot be gathered into arrays, or not for what is done with it."""
+
+    label: str
+
+    def note(self) -> Note:
+        return Note(None, "specialised", f"`{self.label}` is read item by item, not as a table")
+
+
+@dataclass(frozen=True)
+class ReadText(Discovery):
+    """An outside string is read letter by letter."""
 
     label: str
 

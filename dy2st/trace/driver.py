@@ -16,6 +16,7 @@ from dy2st.program.recipe import Exit, Literal
 from dy2st.spec import InputSpec, check_arguments
 from dy2st.support.settings import deep_recursion
 from dy2st.trace import runtime
+from dy2st.trace.boundary.gathering import Gatherer
 from dy2st.trace.boundary.outside import Outside
 from dy2st.trace.boundary.sizes import History, Sizes
 from dy2st.trace.boundary.watching import watch
@@ -40,6 +41,8 @@ class Request:
     location: Location | None
     policy: Policy | None
     """The caller's, or None if the graph is for a tool."""
+    fixes_arguments: bool
+    """Whether the graph is for a file, which takes each item of an argument on its own."""
 
 
 def trace_call(request: Request, resolve: Callable[..., Any]) -> Program:
@@ -95,6 +98,7 @@ _REMEDIES = _unrolls, _fixes_sizes, _fixes_settings
 def _attempt(trace: Trace, request: Request) -> Program:
     watch(trace, request.policy)
     outside = trace.outside = Outside(trace, Sizes(request.specs, request.history))
+    trace.gatherer = Gatherer(outside, request.fixes_arguments)
     positional, named = (
         outside.guard.path(kind, None, None, "the arguments") for kind in ("args", "kwargs")
     )
@@ -112,6 +116,7 @@ def _attempt(trace: Trace, request: Request) -> Program:
     leaving, trace.body.results = (
         exit_with(outcome[0], is_result=True) if outcome else (Exit(Literal(None)), [])
     )
+    trace.gatherer.secure()
     donated = secure_writes(outside)
     trace.body.params = outside.inputs
     trace.body.nodes[:0] = trace.prologue.nodes

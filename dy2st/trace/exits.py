@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+import operator
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import takewhile
+from itertools import compress, takewhile
 from types import FunctionType, GeneratorType
 from typing import Any
 
@@ -18,11 +20,12 @@ from dy2st.graph.ir import Block, Constant, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.control import host
 from dy2st.graph.types import Type
-from dy2st.program import recipe
+from dy2st.program import gathering, recipe
 from dy2st.program.recipe import Apply, Exit, Literal, Recipe
 from dy2st.trace.concrete import CONTAINERS
 from dy2st.trace.discoveries import CarryIdentities
 from dy2st.trace.functions import original_of
+from dy2st.trace.merge.entries import Entries
 from dy2st.trace.merge.forms import Fresh, Unpacking, identity_of
 from dy2st.trace.merge.lifting import is_exact, shares_storage
 from dy2st.trace.merge.rows import Rows
@@ -60,6 +63,7 @@ from dy2st.trace.values.kinds import (
     resolve,
     unsupported,
 )
+from dy2st.trace.values.pooled import Pooled
 from dy2st.trace.values.structure import is_traced_function, structure_of
 
 MAX_RECIPE_DEPTH = 200
@@ -131,8 +135,14 @@ class RecipeWriter:
             return recipe.Switch(self.leaf(value.tag), tuple(options))
         if isinstance(value, Array):
             return self.array(value)
+        if isinstance(value, Pooled):
+            return self.pooled(value)
         if isinstance(value, Ref | Buffer):
             return self.box(value)
+        if isinstance(value, Entries):
+            return self.apply(
+                dict, self.rows_in_use(value, self.apply(zip, value.keys, value.values))
+            )
         if isinstance(value, Items | Rows):
             return self.rows(value) if isinstance(value, Rows) else self.write(value.items)
         if isinstance(value, dict):
@@ -183,6 +193,20 @@ class RecipeWriter:
             )
         return Literal(recipe.Missing if value is UNBOUND or value is UNDEFINED else value)
 
+    def pooled(self, value: Pooled) -> Recipe:
+        if not self.by_value:
+            return self.apply(operator.getitem, value.pool.objects(), value.row)
+        return value.pool.give_up() if self.row_values else self.made(value)
+
+    def rows_in_use(self, entries: Entries, rows: Any) -> Any:
+        has_holes = not isinstance(entries.holes, int) or entries.holes
+        return self.apply(compress, rows, entries.hashes) if has_holes else rows
+
+    def members(self, box: Box, content: Any) -> Any:
+        """The members of a set go in one by one, as they did in the program."""
+        is_hashed_set = isinstance(box, Ref) and box.cls is set and isinstance(content, Entries)
+        return self.rows_in_use(content, content.keys) if is_hashed_set else content
+
     def closure(self, function: FunctionType) -> Recipe:
         """The function that Python would have made, with its variables as they now stand."""
         code, boxes = original_of(function)
@@ -199,6 +223,9 @@ class RecipeWriter:
             return content
         if self.outside.path_of(array) is not None:
             return self.original(array)
+        if isinstance(source, Buffer) and source.pieces:
+            pieces = map(self.outside.object_input, source.pieces)
+            return self.apply(gathering.view_of_piece, *pieces, window.axes, *window.numbers)
         if isinstance(source, Reshaped):
             base: Recipe = self.apply(np.reshape, source.parent, source.shape)
         else:
@@ -252,7 +279,7 @@ class RecipeWriter:
         return made if origin is None else self.write(origin)
 
     def made(self, box: Box) -> Recipe:
-        content = Box.get(box)
+        content = self.members(box, Box.get(box))
         if isinstance(box, Buffer):
             return self.content(content)
         if not isinstance(box, Ref):
@@ -260,6 +287,8 @@ class RecipeWriter:
         # The object may be stored as well as returned, and a store keeps the kind.
         may_be_stored = not all(isinstance(other, Buffer) for other in self.outside.written())
         with self.promoting(self.promotes and not may_be_stored):
+            if box.maxlen is not None:
+                return self.apply(deque, content, box.maxlen)
             if box.cls in CONTAINERS:
                 return self.apply(box.cls, content)
             return self.apply(recipe.as_instance, box.cls, content)
@@ -277,6 +306,7 @@ class RecipeWriter:
 
     def rows(self, rows: Rows) -> Recipe:
         rows.token.get()
+        rows = rows.stored()
         self.tables.append(rows)
         first = -len(self.row_values) * 64 - len(rows.columns) - 1
         positions = tuple(range(first, first + len(rows.columns)))
@@ -293,7 +323,11 @@ class RecipeWriter:
         return recipe.Table(self.leaf(rows.length), columns, positions, item)
 
     def store(self, box: Box) -> Apply:
-        target, content, before = self.original(box), box.peek(), self.outside.initial[box]
+        content, before = self.members(box, box.peek()), self.outside.initial[box]
+        if box in self.outside.scattered:
+            function, owners = self.outside.scattered[box]
+            return self.apply(function, self.outside.object_input(owners), content)
+        target = self.original(box)
         if isinstance(box, Buffer):
             content = self.content(content, box)
             return self.apply(recipe.store_array, target, content, *_as_it_came(box))
@@ -302,6 +336,8 @@ class RecipeWriter:
             return self.apply(recipe.store_name, target, self.outside.keys[box], content)
         if box in self.outside.tails:
             return self.apply(list.extend, target, content)
+        if box.cls is dict and Entries in map(type, (before, *possibilities(content))):
+            return self.apply(recipe.store_items, target, content)
         if box.cls is dict or box.cls not in CONTAINERS:
             function = recipe.store_entries if box.cls is dict else recipe.store_attributes
             return self.apply(function, target, *self.changes(before, resolve(content)))
@@ -410,7 +446,7 @@ def snapshot(value: Any) -> Any:
     if isinstance(value, Array):
         return copied_from(Array.holding(value.read()), value)
     if isinstance(value, Ref):
-        return Ref(value.cls, snapshot(Box.get(value)))
+        return value.like(snapshot(Box.get(value)))
     if isinstance(value, Choice):
         return replace(value, options=tuple(map(snapshot, value.options)))
     if isinstance(value, Items | tuple | dict) and (structure := structure_of(value)):

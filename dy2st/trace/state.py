@@ -19,6 +19,7 @@ from dy2st.trace.discoveries import Discovery, Site, TraceTwins
 
 if TYPE_CHECKING:
     from dy2st.trace.boundary.float_errors import FloatErrors
+    from dy2st.trace.boundary.gathering import Gatherer
     from dy2st.trace.boundary.outside import Outside
     from dy2st.trace.boundary.polling import Polling
     from dy2st.trace.boundary.watching import Watcher
@@ -203,6 +204,7 @@ class Checkpoint:
 
 class Trace:
     outside: Outside
+    gatherer: Gatherer
     float_errors: FloatErrors
     polling: Polling
     watcher: Watcher

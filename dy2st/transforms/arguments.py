@@ -22,6 +22,7 @@ from dy2st.trace.python.mappings import Mapping
 from dy2st.trace.state import UNDEFINED, Box, current
 from dy2st.trace.values.kinds import Array, Choice, Items, Ref
 from dy2st.trace.values.memory_order import order_of
+from dy2st.trace.values.pooled import Pooled
 from dy2st.trace.values.structure import structure_of
 from dy2st.transforms.trees import inexact_leaves, is_inexact, like, map_leaves, read
 
@@ -126,7 +127,7 @@ class _StandIns:
         if original in self.written:
             original.set(content)
             return original
-        return self.standing_for(original, Ref(original.cls, content))
+        return self.standing_for(original, original.like(content))
 
     def standing_for(self, original: Any, stand_in: Any) -> Any:
         theirs = forms.box_of(original)
@@ -155,7 +156,7 @@ class _StandIns:
         if isinstance(value, Array) and value.source in self.originals:
             original = self.originals[value.source]
             return original if value.is_whole else original.view(value.window, value.writeable)
-        if isinstance(value, Ref):
+        if isinstance(value, Ref) and not isinstance(value, Pooled):
             if value.born > self.time and value not in self.visited:
                 self.visited.add(value)
                 value.set(self.restored(value.content))

@@ -167,7 +167,7 @@ def _store(tables: Tables, index: Value, result: Any) -> None:
 
     def container(original: Ref, content: Any) -> Ref:
         kind.append(original.cls)
-        return Ref(original.cls, content)
+        return original.like(content)
 
     model = trees.map_leaves(stored, result, "result", container)
     tables.results[tuple(kind)] = model

@@ -29,15 +29,15 @@ def with_linked_caches(arguments: Sequence[Any], inputs: list[Value]) -> list[Va
 
     def container(original: Ref, content: Any) -> Ref:
         if not is_instance(original):
-            return Ref(original.cls, content)
+            return original.like(content)
         names = [
             n for n in content if isinstance(class_attribute(original.cls, n), cached_property)
         ]
         linked = dict(content)
         for name in names:
             bare = {key: item for key, item in content.items() if key not in names}
-            linked[name] = _linked(content[name], Ref(original.cls, bare), name, inputs)
-        return Ref(original.cls, linked)
+            linked[name] = _linked(content[name], original.like(bare), name, inputs)
+        return original.like(linked)
 
     copy = trees.map_leaves(lambda leaf, _: leaf, trees.filled(arguments, inputs), "", container)
     return list(map(trees.read, trees.inexact_leaves(copy)))

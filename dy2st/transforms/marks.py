@@ -100,7 +100,7 @@ def made_of(result: Any, outputs: Iterator[Value], time: int) -> Any:
         return linked(leaf, trees.in_place_of(leaf, next(outputs)))
 
     def container(original: Ref, content: Any) -> Ref:
-        return linked(original, Ref(original.cls, content))
+        return linked(original, original.like(content))
 
     return trees.map_leaves(leaf, result, container=container)
 

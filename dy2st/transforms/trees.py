@@ -15,11 +15,14 @@ from dy2st.graph.ops.elementwise import cast, equal
 from dy2st.graph.types import is_differentiable
 from dy2st.library.numpy.operands import value_of
 from dy2st.trace.control.branches import require
+from dy2st.trace.discoveries import ItemByItem
 from dy2st.trace.exits import snapshot
+from dy2st.trace.merge.entries import Entries
+from dy2st.trace.merge.forms import Number
 from dy2st.trace.merge.lifting import with_value
 from dy2st.trace.merge.rows import Rows
 from dy2st.trace.python.mappings import Mapping
-from dy2st.trace.state import NeedsSplit, refuse
+from dy2st.trace.state import NeedsSplit, current, refuse
 from dy2st.trace.values.kinds import (
     Array,
     Items,
@@ -34,8 +37,10 @@ from dy2st.trace.values.kinds import (
     number_value,
     pick,
     promoted,
+    unsupported,
     wrap,
 )
+from dy2st.trace.values.pooled import Pooled
 from dy2st.transforms.wrappers import traced
 
 
@@ -83,6 +88,7 @@ def branch_of(tree: Any) -> Branch | None:
     if not isinstance(tree, Ref):
         is_plain = dataclasses.is_dataclass(tree) and class_of(tree) is type(tree)
         return _keyed(vars(tree), dotted=True) if is_plain and _is_users(tree) else None
+    _require_plain(tree)
     content = tree.get()
     if isinstance(content, dict):
         return _keyed(content, dotted=not issubclass(tree.cls, dict))
@@ -91,6 +97,19 @@ def branch_of(tree: Any) -> Branch | None:
     if issubclass(tree.cls, list | deque):
         return Branch(_numbered(content.items), lambda new: Items(tuple(new)))
     return None
+
+
+def _require_plain(tree: Ref) -> None:
+    """Of what comes in as a table, only a list of floats has its leaves in its own columns."""
+    if isinstance(tree, Pooled):
+        tree.pool.give_up()
+    content, path = tree.get(), current().outside.path_of(tree)
+    if not isinstance(content, Rows | Entries):
+        return
+    if path and not (isinstance(content, Rows) and isinstance(content.element, Number)):
+        current().discover(ItemByItem(path.label))
+    if isinstance(content, Entries) or content.has_pooled_items:
+        unsupported("A transform over a table, or over items of one,", cls=NeedsConstants)
 
 
 def _picked(tree: Any) -> Any:
@@ -104,7 +123,7 @@ def _is_users(instance: Any) -> bool:
 
 
 def _new_container(original: Ref, content: Any) -> Ref:
-    return Ref(original.cls, content)
+    return original.like(content)
 
 
 def map_leaves(

@@ -388,7 +388,7 @@ def generator_function_with_a_data_dependent_end(level):
     return total
 
 
-@case((np.array([1, 2, 1]),), (np.array([5, 5, 5]),), one_graph=True, refused=(0, 1))
+@case((np.array([1, 2, 1]),), (np.array([5, 5, 5]),), one_graph=True)
 def dict_keyed_by_array_values(labels):
     counts = {}
     for label in labels:

@@ -155,10 +155,10 @@ def test_a_choice_is_flat_and_splits_only_what_reads_it():
 
 def test_more_than_sixteen_kinds_are_refused():
     def function(k):
-        name = ""
-        for i, letter in enumerate("abcdefghijklmnop"):
+        name = ()
+        for i in range(1, 17):
             if k == i:
-                name = letter
+                name = (0,) * i
         return name
 
     with pytest.raises(dy2st.ConversionError, match="`name` can be more than 16"):

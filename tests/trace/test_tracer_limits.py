@@ -81,7 +81,7 @@ def test_recursion_that_passes_an_ever_longer_tuple_is_refused():
 
 def test_too_much_unrolling_is_refused():
     def function(x):
-        for letter in "ab" * 1001:
+        for letter in ("a", "b") * 1001:
             x = x + len(letter)
         return x
 
@@ -147,13 +147,13 @@ def test_a_result_that_nests_too_deeply_is_refused():
             x = [x]
         return x
 
-    assert dy2st.to_static(function)(1.0, "a" * 90) == function(1.0, "a" * 90)
-    assert "nest this deeply" in refusal(function, 1.0, "a" * 1500)
+    assert dy2st.to_static(function)(1.0, ("a",) * 90) == function(1.0, ("a",) * 90)
+    assert "nest this deeply" in refusal(function, 1.0, ("a",) * 1500)
 
 
 @pytest.mark.parametrize("longer", ["f'{text}{x[0]}'", "text + str(x[0])", "''.join([text, 'b'])"])
 def test_a_string_can_be_added_to_many_times(longer, define):
-    loop = f"for _ in 'a' * 600: text = {longer}"
+    loop = f"for _ in (1,) * 600: text = {longer}"
     function = define(f"def function(x):\n text = str(x[1])\n {loop}\n return text")
     assert dy2st.to_static(function, backend="numpy")(np.ones(2)) == function(np.ones(2))
 

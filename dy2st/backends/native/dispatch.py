@@ -60,7 +60,7 @@ def _steps(guard: Guard) -> Iterator[tuple[str, Path, Path | None, Any]]:
         on_dict = path.parent is not None and type(path.parent.key) is dict
         if path.access in ("root", "item", "attribute") or (path.access == "lookup" and on_dict):
             yield path.access, path, path.parent, path.key
-        elif path.access == "call":
+        elif path.access in ("call", "derived"):
             yield "call", path, None, path.key
         elif path.parent is not None:
             yield "derive", path, path.parent, access_function(path)

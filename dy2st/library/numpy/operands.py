@@ -17,6 +17,7 @@ from dy2st.graph.ops import views
 from dy2st.graph.ops.axes import flattened
 from dy2st.graph.ops.control import TRUE, stop_gradient
 from dy2st.graph.ops.elementwise import broadcast_size, cast, equal, isfinite, not_equal, where
+from dy2st.graph.ops.reductions import everywhere
 from dy2st.graph.ops.views import Window
 from dy2st.graph.types import DTYPES, PYTHON_DTYPES
 from dy2st.library.numpy import mixed_numbers as mixed
@@ -24,7 +25,7 @@ from dy2st.program.reads import ask
 from dy2st.trace.boundary.foreign import is_foreign
 from dy2st.trace.calls import call
 from dy2st.trace.concrete import NotConcrete, concrete_index, index_value, to_plain
-from dy2st.trace.control.branches import require
+from dy2st.trace.control.branches import refuse_unless, require
 from dy2st.trace.control.loops import graph_loop
 from dy2st.trace.merge import forms
 from dy2st.trace.merge.lifting import LiftedNumber
@@ -84,7 +85,21 @@ def integer_of(number: Any) -> Value:
 
 def growing_rows(thing: Any) -> Rows | None:
     """The content of a list whose length depends on the data."""
-    return rows if isinstance(thing, Ref) and isinstance(rows := thing.get(), Rows) else None
+    is_growing = isinstance(thing, Ref) and isinstance(rows := thing.get(), Rows)
+    return _without_placeholders(rows.stored()) if is_growing else None
+
+
+def _without_placeholders(rows: Rows) -> Rows:
+    """A list of None that has been filled in by the time that NumPy gets it."""
+    element, blank = rows.element, forms.Same(None)
+    if not (isinstance(element, forms.Either) and len(element.options) == 2):
+        return rows
+    if blank not in element.options:
+        return rows
+    tag = 1 - element.options.index(blank)
+    is_filled = everywhere(equal(rows.columns[0], tag))
+    refuse_unless(is_filled, "A list that goes to NumPy still holds None.", "fill it with np.nan.")
+    return replace(rows, storage=rows.storage[1:], element=element.options[tag])
 
 
 def value_of(thing: Any, dtype: Any = None) -> Value:

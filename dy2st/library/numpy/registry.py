@@ -14,6 +14,7 @@ from dy2st.trace.libraries import NO_VALUE
 from dy2st.trace.state import current
 from dy2st.trace.values.byte_order import copied_from, may_be_swapped
 from dy2st.trace.values.kinds import implements
+from dy2st.trace.values.text import keep_options_constant
 
 StandIn = TypeVar("StandIn", bound=Callable[..., Any])
 
@@ -47,6 +48,7 @@ def stands_for(*originals: Any) -> Callable[[StandIn], StandIn]:
 
 def backed(stand_in: Callable[..., Any], original: Any) -> Callable[..., Any]:
     def attempt(*args: Any, **kwargs: Any) -> Any:
+        keep_options_constant((*args, *kwargs.values()))
         start = current().checkpoint()
         kwargs = {name: option for name, option in kwargs.items() if option is not NO_VALUE}
         if current().twin_depth:

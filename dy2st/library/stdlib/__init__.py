@@ -6,6 +6,14 @@ from dy2st.library.stdlib import (
     effects,
     library_functions,
     math_functions,
+    queues,
 )
 
-__all__ = ["builtin_functions", "combinators", "effects", "library_functions", "math_functions"]
+__all__ = [
+    "builtin_functions",
+    "combinators",
+    "effects",
+    "library_functions",
+    "math_functions",
+    "queues",
+]

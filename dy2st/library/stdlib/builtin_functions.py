@@ -28,6 +28,8 @@ from dy2st.trace.python.iteration import for_each
 from dy2st.trace.python.objects import call_model, checked_result, is_instance, special_method
 from dy2st.trace.python.operators import by_users_method
 from dy2st.trace.python.strings import is_run_time_text, measured
+from dy2st.trace.python.tables import in_any_order
+from dy2st.trace.python.text import digit_or
 from dy2st.trace.python.truth import only_element, truth
 from dy2st.trace.state import SCOPE, UNDEFINED, current, rewritten_frames, user_location
 from dy2st.trace.values.kinds import (
@@ -44,6 +46,7 @@ from dy2st.trace.values.kinds import (
     unsupported,
     wrap,
 )
+from dy2st.trace.values.text import Text
 
 _COMPENSATED = (float, complex) if sys.version_info >= (3, 14) else (float,)
 
@@ -87,7 +90,7 @@ def _len(container: Any) -> Any:
         length = pick(call(operator.index, call(method)))
         require(number_value(length) >= 0, ValueError, "__len__() should return >= 0")
         return length
-    if is_run_time_text(container):
+    if is_run_time_text(container) and not isinstance(container, Text):
         return measured(len, INT, container)
     if isinstance(container, Array) and not container.ndim:
         fail(TypeError, "len() of unsized object")
@@ -113,7 +116,8 @@ def _conversion(cls: type, convert: Callable[[Value], Value]) -> None:
                 fail(TypeError, f"{cls.__name__}() argument must be a real number, not 'complex'")
             return wrap(convert(scalar_of(args[0])))
         if len(args) == 1 and is_run_time_text(args[0]):
-            return computed(cls, INT if cls is int else FLOAT, *args)
+            parsed = partial(computed, cls, INT if cls is int else FLOAT, *args)
+            return digit_or(args[0], parsed) if cls is int else parsed()
         method = special_method(args[0], f"__{cls.__name__}__") if args else None
         if method is None or len(args) > 1:
             return call_pure(cls, *args)
@@ -291,7 +295,7 @@ def _extremum(name: str, beats: Any) -> Callable[..., Any]:
         def empty() -> Any:
             return run_at_trace_time(getattr(builtins, name), (), **options)
 
-        for_each(iterable, consider)
+        for_each(in_any_order(iterable) if key is None else iterable, consider)
         return branch(truth(found.value), lambda: leader.value[0], empty)
 
     return extremum

@@ -1,10 +1,9 @@
-"""`itertools`, `functools`, `operator`, `bisect`, `heapq` and sorting."""
+"""`itertools`, `functools`, `operator`, `bisect` and sorting."""
 
 from __future__ import annotations
 
 import bisect
 import functools
-import heapq
 import itertools
 import math
 import operator
@@ -27,6 +26,7 @@ from dy2st.trace.functions import Partial
 from dy2st.trace.python import models
 from dy2st.trace.python.iteration import Cursor, Indexed, Stream, cursor_over, fixed_items, stream
 from dy2st.trace.python.objects import call_model
+from dy2st.trace.python.tables import in_any_order
 from dy2st.trace.python.truth import truth
 from dy2st.trace.values.kinds import (
     Bound,
@@ -42,7 +42,7 @@ from dy2st.trace.values.structure import is_traced_function
 
 _FUNCTIONS = (
     *(functools.reduce, math.prod, math.isclose, math.dist, math.gcd, math.lcm),
-    *(bisect.bisect_left, bisect.bisect_right, heapq.heappush, heapq.heappop),
+    *(bisect.bisect_left, bisect.bisect_right),
 )
 _ITERATORS = (
     *(filter, itertools.filterfalse, itertools.compress, itertools.takewhile, itertools.dropwhile),
@@ -111,7 +111,7 @@ def _attribute_getter(*paths: str) -> Bound:
 
 @implements(dict.fromkeys)
 def _from_keys(keys: Any, value: Any = None) -> Any:
-    return call(dict, tuple((key, value) for key in fixed_items(keys)))
+    return call(dict, call(zip, keys, call(itertools.repeat, value)))
 
 
 @implements(partial, takes_choices=True)
@@ -158,7 +158,7 @@ def picked(items: Any, positions: Any) -> Any:
 
 @implements(sorted)
 def _sorted(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
-    items = call(list, iterable)
+    items = call(list, in_any_order(iterable) if key is None else iterable)
     return call(
         _in_order, items, items if key is None else call(list, call(map, key, items)), reverse
     )

@@ -12,6 +12,7 @@ import functools
 import types
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,6 @@ from dy2st.trace.values.kinds import (
     Opaque,
     Ref,
     Scalar,
-    unsupported,
 )
 from dy2st.trace.values.members import Members
 from dy2st.trace.values.structure import stored_items
@@ -99,6 +99,8 @@ class Outside:
         """For each `Name`, what its owner calls it."""
         self.tails: dict[Box, Container] = {}
         """What is appended to each list that the program does not otherwise use."""
+        self.scattered: dict[Box, tuple[Callable[..., None], Path]] = {}
+        """For what was gathered from many objects: how to store it back, and the way to those."""
         self.ever_written: set[Box] = set()
         self.replaced: set[Lazy | None] = set()
         """The first values of the attributes that are written."""
@@ -195,6 +197,8 @@ class Outside:
             path.require("is", thing)
             return thing
         path.require("type", cls)
+        if cls in (str, bytes) and (text := self.trace.gatherer.text(thing, path)) is not None:
+            return text
         if isinstance(thing, _BY_EQUALITY):
             path.require("equal", thing)
             if isinstance(thing, range | frozenset):  # range(0) equals range(5, 5), and {1} {1.0}
@@ -290,17 +294,28 @@ class Outside:
             path.require(check, wanted)
         fixed = {found.label for found in self.trace.discoveries if isinstance(found, Specialise)}
         shape = self.sizes.shape_of(array, path, self.guard, fixed)
-        builder = self.trace.builder
-        blocks, builder.open_blocks = builder.open_blocks, [self.trace.prologue]
-        lifted = Array.holding(
-            self.input(path, ArrayType(dtype, shape)), writeable=array.flags.writeable
-        )
-        builder.open_blocks = blocks
-        for early in (lifted, *lifted.window.shape):
-            early.born = 0
-        lifted.buffer.order, lifted.buffer.label = order_of(array), path.label
+        value = self.input(path, ArrayType(dtype, shape))
+        lifted = self.holding(value, path, array.flags.writeable)
+        lifted.buffer.order = order_of(array)
         if dtype != array.dtype:
             self.swapped[lifted.buffer] = array.dtype
+        return lifted
+
+    @contextmanager
+    def in_prologue(self) -> Iterator[None]:
+        builder = self.trace.builder
+        blocks, builder.open_blocks = builder.open_blocks, [self.trace.prologue]
+        try:
+            yield
+        finally:
+            builder.open_blocks = blocks
+
+    def holding(self, value: Value, path: Path, writeable: bool) -> Array:
+        with self.in_prologue():
+            lifted = Array.holding(value, writeable=writeable)
+        for early in (lifted, *lifted.window.shape):
+            early.born = 0
+        lifted.buffer.label = path.label
         self.adopt(lifted.buffer, path)
         return lifted
 
@@ -336,9 +351,14 @@ class Outside:
 
         box = Container(cls or type(thing), load)
         self.paths[id(box)] = path
+        if isinstance(thing, deque):
+            self.guard.path("attribute", path, "maxlen", path.label).require("equal", thing.maxlen)
+            box.maxlen = thing.maxlen
         return box
 
     def content(self, thing: Any, path: Path) -> Any:
+        if (gathered := self.trace.gatherer.content(thing, path)) is not None:
+            return gathered
         if isinstance(thing, dict):
             return self.entries(thing, path)
         if isinstance(thing, set):
@@ -346,8 +366,6 @@ class Outside:
             return Members.of(thing)
         if not isinstance(thing, list | deque):
             return self.attributes(thing, path)
-        if isinstance(thing, deque) and self.attribute(path, thing, "maxlen") is not None:
-            unsupported("A deque with a maximum length")
         path.require("length", len(thing))
         return Items(tuple(self.items(thing, path)))
 

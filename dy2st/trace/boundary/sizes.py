@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Container, Hashable
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +11,9 @@ from dy2st.graph import dims
 from dy2st.program.guard import Guard, Path
 from dy2st.spec import InputSpec
 
-History = dict[tuple[str, int], list[tuple[int, ...]]]
-"""For each label and rank, the shapes that earlier graphs were built for."""
+History = dict[tuple[str, int | None], list[Any]]
+"""For each label and rank, the shapes that earlier graphs were built for. What is no array has
+no rank, and any outline in place of a shape."""
 Key = str | tuple[int, ...] | None
 """What makes dimensions equal: a declared name, or the sizes so far. None is for a constant."""
 
@@ -21,7 +23,7 @@ class Sizes:
 
     def __init__(self, specs: dict[str, InputSpec], history: History) -> None:
         self.specs, self.history = specs, history
-        self.shapes: dict[tuple[str, int], tuple[int, ...]] = {}
+        self.shapes: dict[tuple[str, int | None], Any] = {}
         self.symbols: dict[Key, tuple[dims.Dim, Path]] = {}
         self.labels: dict[dims.Symbol, str] = {}
         """The symbols that could be made constants, if the program needs that."""
@@ -52,6 +54,10 @@ class Sizes:
             self._dim(key, size, guard.path("item", shape, axis, label), is_last)
             for axis, (key, size, label) in enumerate(zip(keys, array.shape, labels))
         )
+
+    def has_changed(self, label: str, outline: Hashable, times: int = 1) -> bool:
+        self.shapes[label, None] = outline
+        return len({outline, *self.history.get((label, None), ())}) > times
 
     def _key(self, label: str, declared: int | str | None, sizes: tuple[int, ...]) -> Key:
         if not isinstance(declared, int):

@@ -11,7 +11,8 @@ from collections.abc import Container, Hashable, Iterable, Iterator
 from dy2st.trace.merge.arms import Sample
 from dy2st.trace.merge.rows import Rows
 from dy2st.trace.state import Blame, Box
-from dy2st.trace.values.kinds import Array, Ref
+from dy2st.trace.values.kinds import Array
+from dy2st.trace.values.pooled import is_object
 from dy2st.trace.values.structure import parts_of
 
 
@@ -75,7 +76,7 @@ def boxes_in(sample: Sample) -> Iterator[Box | None]:
             yield from [None] if value.element.has_objects or not value.distinct else ()
         elif isinstance(value, Array):
             yield value.buffer
-        elif isinstance(value, Ref):
+        elif is_object(value):
             yield value
             yield from boxes_in(Sample(arm, arm.content(value)))
         else:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from dy2st.graph import dims
+from dy2st.graph import builder, dims
 from dy2st.graph.ir import Constant, Node, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.elementwise import cast
@@ -136,4 +136,4 @@ def as_int(value: Value, content: dims.Dim | None = None) -> Value:
         content = contents.item()
     attrs = {"dtype": INT.dtype, "python": True}
     types: Any = None if content is None else [INT.with_content(content)]
-    return current().builder.emit(cast, [value], attrs, types)[0]
+    return builder.current().emit(cast, [value], attrs, types)[0]

@@ -35,6 +35,7 @@ from dy2st.trace.values.kinds import (
     resolve,
     wrap,
 )
+from dy2st.trace.values.pooled import Pooled
 from dy2st.trace.values.structure import HandleKey, constant_key, parts_of, structure_of
 
 
@@ -285,6 +286,7 @@ class Contents(Form):
     lineage: Lineage
     cls: type
     content: Form
+    maxlen: int | None
 
     def shapes(self) -> Iterator[Any]:
         yield from self.content.shapes()
@@ -295,6 +297,7 @@ class Contents(Form):
 
     def unpack(self, flat: Unpacking) -> Any:
         merged = Ref(self.cls, self.content.unpack(flat))
+        merged.maxlen = self.maxlen
         return flat.made(self.slot, merged, self.lineage)
 
 
@@ -316,14 +319,24 @@ class Kinds:
     """The type of all the numbers, if they are lifted."""
     handles: frozenset[Box]
     """The objects that are each a kind of their own."""
+    texts: Callable[[Any], bool] = lambda _: False
+    """Which strings merge as data."""
+    hashes: bool = False
+    """Whether the contents of dicts and sets merge as hash tables."""
 
     def of(self, value: Any) -> Hashable:
         if is_number(value) or isinstance(value, Lifted):
             return "number" if self.lifted else class_of(value)
         if isinstance(value, Array) and value.buffer not in self.handles:
             return value.dtype, value.ndim, current().knows(TellReadOnly()) and value.is_writeable
-        if isinstance(value, Opaque) or (isinstance(value, Ref) and value not in self.handles):
-            return isinstance(value, Ref) or type(value), value.cls
+        if isinstance(value, Opaque):
+            return type(value), value.cls
+        if isinstance(value, Ref) and not (isinstance(value, Pooled) or value in self.handles):
+            return Ref, value.cls, value.maxlen
+        if self.texts(value):
+            return "text", class_of(value)
+        if self.hashes:
+            return "table"
         if isinstance(value, Value):
             return value.dtype, value.rank
         if structure := structure_of(value):

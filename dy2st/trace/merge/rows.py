@@ -7,9 +7,9 @@ is not a constant is padded to the largest, and a further column holds each row'
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -20,13 +20,15 @@ from dy2st.graph.ir import Block, Constant, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.control import TRUE, emit_loop, loop_block, select
 from dy2st.graph.ops.elementwise import cast, maximum, where
+from dy2st.graph.ops.indexing import gather
 from dy2st.graph.ops.views import ZERO
 from dy2st.graph.types import INT, ArrayType
 from dy2st.trace.merge.contents import as_int
-from dy2st.trace.merge.forms import Again, ByValue, Contents, Form, Number, Same, Unpacking
+from dy2st.trace.merge.forms import Again, ByValue, Contents, Form, Number, Parts, Same, Unpacking
 from dy2st.trace.merge.joint_types import ANY_SIZE, Fresh, Joint, Shape, instantiate
 from dy2st.trace.state import UNDEFINED, Box, current
-from dy2st.trace.values.kinds import Growing, Items, unsupported, wrap
+from dy2st.trace.values.kinds import Buffer, Growing, Items, unsupported
+from dy2st.trace.values.pooled import Pooled
 
 MIN_RECLAIMED_ROWS = 32
 
@@ -68,6 +70,22 @@ def _resized(column: Value, length: Value) -> Value:
     return views.resize(column, length, *views.shape_of(column)[1:])
 
 
+@dataclass(frozen=True)
+class Computed(Form):
+    """An item of an outside list, by its first position there. A write stores all items afresh."""
+
+    item_at: Callable[[Value], Any]
+    give_up: Callable[[], NoReturn]
+    table: Callable[[], Rows]
+    """The whole list as it came, in columns of its own."""
+
+    def shapes(self) -> Iterator[Any]:
+        yield Shape(INT, (), ANY_SIZE)
+
+    def unpack(self, flat: Unpacking) -> Any:
+        return self.item_at(flat.take())
+
+
 @dataclass(frozen=True, eq=False)
 class Rows(Growing):
     length: Value
@@ -100,6 +118,11 @@ class Rows(Growing):
         if not self.is_queue:
             return self.storage
         return tuple(views.read(c, _span(c, self.start, self.length)) for c in self.storage)
+
+    @property
+    def has_pooled_items(self) -> bool:
+        """Whether the items stand for outside objects, or may."""
+        return any(map(_is_pooled, self.element.walk()))
 
     def rearranged(self, **changes: Any) -> Rows:
         return replace(self, arrangement=next(dims.clock), **changes)
@@ -163,8 +186,14 @@ class Rows(Growing):
 
     def set(self, index: Value, item: Any) -> Rows:
         """The item must fit the element form."""
-        storage, shapes = [], _cell_shapes(self.element)
-        for column, cell, shape in zip(self.storage, _cells(self.element, item), shapes):
+        return self.with_cells(index, _cells(self.element, item))
+
+    def appended(self, item: Any) -> Rows:
+        return self.resized(self.length + 1).set(self.length, item)
+
+    def with_cells(self, index: Value, cells: Iterable[Value]) -> Rows:
+        storage = []
+        for column, cell, shape in zip(self.storage, cells, _cell_shapes(self.element)):
             if any(map(is_padded, shape.sizes)):
                 length, *room = views.shape_of(column)
                 column = views.resize(column, length, *map(_roomy, room, views.shape_of(cell)))
@@ -191,6 +220,17 @@ class Rows(Growing):
     def sliced(self, start: Value, count: Value, step: Any = 1) -> Rows:
         storage = tuple(views.read(c, _span(c, start, count, step)) for c in self.columns)
         return self.rearranged(length=count, storage=storage, start=ZERO)
+
+    def taken(self, positions: Value) -> Rows:
+        storage = tuple(gather(column, positions) for column in self.columns)
+        return self.rearranged(length=views.dim(positions, axis=0), storage=storage, start=ZERO)
+
+    def stored(self) -> Rows:
+        """The same list, with its items in its own columns."""
+        if not isinstance(self.element, Computed):
+            return self
+        table = self.element.table()
+        return replace(table.taken(self.columns[0]), length=self.length, token=self.token)
 
     def moved(self, source: Value, target: Value, count: Value) -> Rows:
         """Copy a run of rows to another position."""
@@ -234,6 +274,13 @@ class Rows(Growing):
         return replace(blank, storage=tuple(storage))
 
 
+def _is_pooled(form: Any) -> bool:
+    if isinstance(form, Same):
+        return isinstance(form.value, Buffer) and form.value.pieces is not None
+    is_row = isinstance(form, Parts) and isinstance(form.key, tuple) and form.key[0] is Pooled
+    return is_row or isinstance(form, Computed)
+
+
 def _roomy(room: Value, needed: Value) -> Value:
     """Padding grows by doubling, since each change to it copies the column."""
     if isinstance(room, Constant) and room == needed:
@@ -267,12 +314,21 @@ def filled(rows: Rows, items: Sequence[Any]) -> Rows:
     """A list of these items, in the element form of another."""
     length = Constant(len(items))
     rows = rows.rearranged(length=length, storage=_blank(rows.element, length), start=ZERO)
-    if isinstance(rows.element, Number) and all(map(np.isscalar, items)):
-        numbers = [wrap(cell) for item in items for cell in rows.element.pack(item)]
-        return replace(rows, storage=(Constant(np.array(numbers, rows.storage[0].dtype)),))
-    for index, item in enumerate(items):
-        rows = rows.set(Constant(index), item)
+    cells = [list(_cells(rows.element, item)) for item in items]
+    if cells and all(isinstance(cell, Constant) for row in cells for cell in row):
+        return replace(rows, storage=tuple(map(_constant_column, zip(*cells))))
+    for index, row in enumerate(cells):
+        rows = rows.with_cells(Constant(index), row)
     return rows
+
+
+def _constant_column(cells: Sequence[Any]) -> Value:
+    room = map(max, zip(*(cell.shape for cell in cells)))
+    column = np.zeros((len(cells), *room), cells[0].dtype)
+    for position, cell in enumerate(cells):
+        corner: Any = position, *map(slice, cell.shape)
+        column[corner] = cell.data
+    return Constant(column)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ values, and unpacks the results of the `if` or the loop into the merged value.
     arrays of one dtype and rank            ByValue    one array; unequal sizes get a symbol
     containers of one structure             Parts      their items, one by one
     lists of different lengths              ListForm   columns that grow
+    strings that are data, or very many     Codes      their code points
+    a hash table, and other dicts or sets   TableForm  two growing lists and an index
     anything else                           Either     a tag, and a form for each kind
 """
 
@@ -26,17 +28,18 @@ from dy2st.graph.ir import Constant, Value
 from dy2st.graph.types import OBJECT
 from dy2st.trace.discoveries import MergeByHandle, Site
 from dy2st.trace.merge import forms
-from dy2st.trace.merge.aliases import Aliases, are_distinct
+from dy2st.trace.merge.aliases import Aliases, are_distinct, boxes_in
 from dy2st.trace.merge.arms import Arm, Sample, is_older, present_arm
 from dy2st.trace.merge.contents import array_type, value_type
+from dy2st.trace.merge.entries import Entries, TableForm, unindexed
 from dy2st.trace.merge.forms import Form, Same
 from dy2st.trace.merge.joint_types import JointTypes, Shape
 from dy2st.trace.merge.lifting import LiftedNumber, in_promotion_order, lifted_type, shares_storage
 from dy2st.trace.merge.rows import ListForm, Rows
+from dy2st.trace.merge.text_forms import form_of_texts, share_codes, texts_as_data
 from dy2st.trace.state import UNDEFINED, Box, Untracked, current, note, refuse
 from dy2st.trace.values.facts import MAX_OPTIONS
 from dy2st.trace.values.kinds import (
-    Array,
     Items,
     Opaque,
     Ref,
@@ -47,6 +50,7 @@ from dy2st.trace.values.kinds import (
     number_type,
 )
 from dy2st.trace.values.memory_order import order_of
+from dy2st.trace.values.pooled import Pooled, is_object
 from dy2st.trace.values.structure import constant_key, structure_of
 
 __all__ = ["Arm", "Merge", "Sample", "holding"]
@@ -118,7 +122,13 @@ class Merge:
             )
         every = [option for sample in given for option in sample.options()]
         options = [option for option in every if option.value is not UNDEFINED]
-        kinds = forms.Kinds(self.lifted(options, place), self.handles(options, place))
+        values = [value for _, value in options]
+        kinds = forms.Kinds(
+            self.lifted(options, place),
+            self.handles(options, place),
+            texts_as_data(values),
+            any(isinstance(value, Entries) for value in values),
+        )
         groups: dict[Hashable, list[Sample]] = {}
         for option in options:
             groups.setdefault(kinds.of(option.value), []).append(option)
@@ -143,14 +153,18 @@ class Merge:
                 return self.lifted_numbers(samples, kinds.lifted, place)
             return self.numbers(samples, place)
         if isinstance(first, Value):
-            return self.graph_values(samples)
+            return self.graph_values(samples, place)
         if isinstance(first, Opaque):
             return forms.Object(OBJECT, first.cls)
-        if isinstance(first, Array | Ref) and forms.box_of(first) not in kinds.handles:
+        if kinds.texts(first) and not share_codes(texts := [v for _, v in samples], self.time):
+            return form_of_texts(texts)
+        if kinds.hashes:
+            return TableForm(self.parts([Sample(a, unindexed(v)) for a, v in samples], place))
+        if is_object(first) and forms.box_of(first) not in kinds.handles:
             return self.by_value(samples, place)
         if type(first) in (Items, Rows) and not _have_one_length(samples):
             return self.growing_list(samples, place)
-        if isinstance(first, Box):
+        if isinstance(first, Box) and not isinstance(first, Pooled):
             return self.escape(samples[0], place)
         return self.parts(samples, place)
 
@@ -168,7 +182,7 @@ class Merge:
 
     def handles(self, samples: list[Sample], place: Place) -> frozenset[Box]:
         """The arrays and containers that keep their identity, rather than merge by value."""
-        objects = [value for _, value in samples if isinstance(value, Array | Ref)]
+        objects = [value for _, value in samples if is_object(value)]
         boxes = frozenset(map(forms.box_of, objects))
         outer = frozenset(box for box in boxes if box.born < self.time)
         if place.is_origin or current().knows(MergeByHandle(self.site, place.label)):
@@ -195,12 +209,13 @@ class Merge:
         typed = [Sample(arm, number_type(value)) for arm, value in samples]
         return forms.Number(self.types.shape(typed, place.in_list))
 
-    def graph_values(self, samples: list[Sample]) -> Form:
+    def graph_values(self, samples: list[Sample], place: Place) -> Form:
         """The contents of a buffer, or one of the numbers that place a view."""
         first = samples[0].value
         if isinstance(first, Constant) and all(value == first for _, value in samples):
             return Same(first)
-        return forms.Leaf(self.types.shape([Sample(arm, value_type(v)) for arm, v in samples]))
+        typed = [Sample(arm, value_type(value)) for arm, value in samples]
+        return forms.Leaf(self.types.shape(typed, place.in_list))
 
     def by_value(self, samples: list[Sample], place: Place) -> Form:
         """A new array, container or instance that holds what the path's own one held."""
@@ -223,7 +238,9 @@ class Merge:
         first = samples[0].value
         form: Form
         if isinstance(first, Ref):
-            form = forms.Contents(slot, lineage, first.cls, self.form(contents, place))
+            form = forms.Contents(
+                slot, lineage, first.cls, self.form(contents, place), first.maxlen
+            )
         else:
             typed = [Sample(arm, array_type(v, arm.content(v.buffer))) for arm, v in samples]
             order, *other_orders = {order_of(value) for _, value in samples}
@@ -301,6 +318,9 @@ def holding(rows: Rows, items: Sequence[Any]) -> Rows:
     distinct = rows.distinct and are_distinct(
         Sample(arm, tuple(items)), merge.aliases, rows.token.aliases
     )
+    if isinstance(element, Same) and rows.element == Same(UNDEFINED) and len(items) == 1:
+        boxes = list(boxes_in(Sample(arm, items[0])))  # the one item stays as its own handle
+        distinct = None not in boxes and len(set(boxes)) == len(boxes)
     for source, blame in merge.aliases.outer()[slot].items():
         rows.token.add_alias(source, blame)
     return replace(rows.converted(element), distinct=distinct)

@@ -1,4 +1,4 @@
-"""Lists, tuples, sets, deques and dicts."""
+"""Lists, tuples and deques."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import enum
 import operator
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Number
 from typing import Any
@@ -20,27 +19,25 @@ from dy2st.graph.ops.control import TRUE
 from dy2st.graph.ops.elementwise import equal, isnan, logical_not, maximum, where
 from dy2st.trace.boundary.watching import unpacking
 from dy2st.trace.calls import call, call_pure
-from dy2st.trace.concrete import concrete, concrete_index, index_value, key_of, to_plain
+from dy2st.trace.concrete import concrete, concrete_index, index_value, to_plain
 from dy2st.trace.control.branches import Local, branch, refuse_unless, require, split
 from dy2st.trace.control.slices import slice_bounds
 from dy2st.trace.libraries import is_users
+from dy2st.trace.merge import growing
+from dy2st.trace.merge.entries import Entries
 from dy2st.trace.merge.rows import Rows
-from dy2st.trace.python import growing, models
+from dy2st.trace.merge.select_input import holding
 from dy2st.trace.python.iteration import (
-    HasItems,
-    Indexed,
     Range,
     collect,
     fixed_items,
     for_each,
     indexed,
 )
-from dy2st.trace.python.objects import call_model
 from dy2st.trace.python.truth import truth
 from dy2st.trace.state import Box, current
 from dy2st.trace.values.facts import MAX_OPTIONS, known
 from dy2st.trace.values.kinds import (
-    Array,
     Items,
     Opaque,
     Ref,
@@ -50,20 +47,20 @@ from dy2st.trace.values.kinds import (
     implements,
     is_number,
     message,
-    new_dict,
     new_list,
     number_value,
     pick,
+    possibilities,
     resolve,
     run_at_trace_time,
-    table_of,
     unsupported,
     wrap,
 )
 from dy2st.trace.values.members import Members
 from dy2st.trace.values.structure import stored_items
+from dy2st.trace.values.text import is_text, length_of
 
-MAX_SPLIT_NUMBERS = 8
+MAX_SPLIT_NUMBERS, MAX_UNROLLED_ITEMS = 8, 64
 
 
 def own_items(container: Any) -> Any:
@@ -74,6 +71,12 @@ def own_items(container: Any) -> Any:
 
 
 def length(container: Any) -> Any:
+    if is_text(container):
+        return wrap(length_of(container))
+    if (known_length := current().gatherer.peek_at_length(container)) is not None:
+        return wrap(known_length)
+    if isinstance(container, Ref) and isinstance(content := container.get(), Entries):
+        return wrap(content.length)
     return wrap(maximum(indexed(own_items(container)).length(), 0))
 
 
@@ -103,9 +106,18 @@ def _is_table(content: Any, index: Any) -> bool:
     items = content.items if isinstance(content, Items) else content
     if len(items) <= MAX_SPLIT_NUMBERS:
         return False
-    if all(isinstance(resolve(item), Array) for item in items):
-        return len(items) > MAX_OPTIONS and not _can_unroll_on(index_value(index))
-    return all(is_number(resolve(item)) for item in items)
+    known_items = [it for item in items for it in possibilities(resolve(item)) if it is not None]
+    classes = {Number if is_number(item) else class_of(item) for item in known_items}
+    if classes == {Number} and len(known_items) >= len(items):
+        return True
+    if len(items) <= MAX_OPTIONS or len(classes) > 1 or any(map(_is_callable, classes)):
+        return False
+    is_worth_it = not _can_unroll_on(index_value(index)) or len(items) > MAX_UNROLLED_ITEMS
+    return is_worth_it and current().gatherer.guesses("an index")
+
+
+def _is_callable(cls: type) -> bool:
+    return "__call__" in dir(cls)
 
 
 def _can_unroll_on(index: Value) -> bool:
@@ -118,9 +130,9 @@ def _checked(container: Any, index: Any, problem: str) -> Value:
 
 def get_item(container: Any, key: Any) -> Any:
     container = own_items(container)
+    if type(key) is int and (item := current().gatherer.peek(container, key)) is not None:
+        return resolve(item)
     content = container.get() if isinstance(container, Ref) else container
-    if isinstance(content, dict):
-        return resolve(run_at_trace_time(content.__getitem__, key_of(key)))
     if isinstance(key, slice):
         return _sliced(container, key)
     if isinstance(container, Range | range):
@@ -157,7 +169,7 @@ def _needs_rows(content: Items | Rows, *indices: Any) -> bool:
     return not all(map(_can_unroll_on, values))
 
 
-def _edit(container: Ref, method: Callable[..., Any], *args: Any) -> Any:
+def edit(container: Ref, method: Callable[..., Any], *args: Any) -> Any:
     """Apply a method that only moves items about to a real container, and keep what it leaves."""
     content = container.get()
     if isinstance(content, Rows):
@@ -174,21 +186,19 @@ def _edit(container: Ref, method: Callable[..., Any], *args: Any) -> Any:
 
 def set_item(container: Ref, key: Any, item: Any) -> None:
     content = container.get()
-    if isinstance(content, dict):
-        _edit(container, operator.setitem, key_of(key), item)
-    elif isinstance(key, slice):
+    if isinstance(key, slice):
         _replace_slice(container, key, to_list(pick(item)))
     elif _is_table(content, key):
         position = _checked(container, key, "list assignment index out of range")
         growing.set_at(container, position, item)
     else:
-        _at_fixed_position(key, content.size, lambda k: _edit(container, operator.setitem, k, item))
+        _at_fixed_position(key, content.size, lambda k: edit(container, operator.setitem, k, item))
 
 
 def _replace_slice(container: Ref, key: slice, new: Ref) -> None:
     is_dynamic = _needs_rows(container.get(), key.start, key.stop) or _needs_rows(new.get())
     if key.step is not None or not is_dynamic:
-        _edit(container, operator.setitem, to_plain(key, force=True), fixed_items(new))
+        edit(container, operator.setitem, to_plain(key, force=True), fixed_items(new))
         return
     start, count, _ = slice_bounds(key, number_value(length(container)))
     joined = _sliced(container, slice(wrap(start)))
@@ -198,14 +208,12 @@ def _replace_slice(container: Ref, key: slice, new: Ref) -> None:
 
 
 def delete_item(container: Ref, key: Any) -> None:
-    if container.cls is dict:
-        _edit(container, operator.delitem, key_of(key))
-    elif not isinstance(key, slice):
+    if not isinstance(key, slice):
         _pop(container, key)
     elif key.step is None:
         _replace_slice(container, key, new_list(()))
     else:
-        _edit(container, operator.delitem, to_plain(key, force=True))
+        edit(container, operator.delitem, to_plain(key, force=True))
 
 
 @implements(list.append, deque.append, takes_choices=True)
@@ -214,21 +222,39 @@ def append(container: Any, item: Any) -> None:
     if isinstance(content, Items):
         container.mutate(Items((*content.items, item)))
     else:
-        growing.append(container, item)
+        container.mutate(holding(content, [item]).appended(item))
+    _when_overfull(container, lambda: _pop(container, 0))
+
+
+def _when_overfull(container: Ref, action: Callable[[], Any]) -> None:
+    def act() -> None:
+        action()
+
+    if container.maxlen is not None:
+        branch(number_value(length(container)) > container.maxlen, act, lambda: None)
 
 
 @implements(list.insert, deque.insert, takes_choices=True)
 def _insert(container: Any, index: Any, item: Any) -> None:
-    container, index = pick(container), pick(index)
+    _put(container := pick(container), pick(index), item, "deque already at its maximum size")
+
+
+def _put(container: Ref, index: Any, item: Any, if_full: str = "") -> None:
+    if container.maxlen is not None and if_full:
+        require(number_value(length(container)) < container.maxlen, IndexError, if_full)
     if _needs_rows(container.get(), index):
         growing.insert(container, index_value(index), item)
     else:
-        _edit(container, container.cls.insert, concrete_index(index), item)
+        edit(container, container.cls.insert, concrete_index(index), item)
 
 
 @implements(deque.appendleft, takes_choices=True)
 def _append_left(container: Any, item: Any) -> None:
-    _insert(container, 0, item)
+    _put(container := pick(container), 0, item)
+    _when_overfull(container, lambda: _pop(container))
+
+
+implements(deque.maxlen)(lambda container: container.maxlen)
 
 
 @implements(list.pop)
@@ -238,7 +264,7 @@ def _pop(container: Ref, index: Any = -1) -> Any:
     if _needs_rows(container.get(), index):
         return growing.pop(container, position)
     item = get_item(container, index := concrete_index(index))
-    _edit(container, operator.delitem, index)
+    edit(container, operator.delitem, index)
     return item
 
 
@@ -274,7 +300,7 @@ def _clear(container: Ref) -> None:
 
 @implements(list.copy, deque.copy, dict.copy)
 def shallow_copy(container: Ref) -> Ref:
-    return Ref(container.cls, Box.get(container))
+    return container.like(Box.get(container))
 
 
 @implements(list)
@@ -285,8 +311,13 @@ def to_list(iterable: Any = ()) -> Ref:
 
 
 @implements(deque)
-def _deque(iterable: Any = ()) -> Ref:
-    return Ref(deque, to_list(iterable).content)
+def _deque(iterable: Any = (), maxlen: Any = None) -> Ref:
+    if maxlen is None:
+        return Ref(deque, to_list(iterable).content)
+    made = Ref(deque, Items(()))
+    made.maxlen = run_at_trace_time(deque, (), concrete_index(maxlen, "as a `maxlen`")).maxlen
+    extend(made, iterable)
+    return made
 
 
 @implements(tuple)
@@ -297,83 +328,6 @@ def _tuple(iterable: Any = ()) -> tuple[Any, ...]:
 @implements(tuple.__new__)
 def _new_tuple(cls: type, iterable: Any = ()) -> tuple[Any, ...]:
     return run_at_trace_time(tuple.__new__, cls, fixed_items(iterable))
-
-
-@implements(set, set.copy)
-def to_set(iterable: Any = ()) -> Ref:
-    """Python sizes the table in advance for a set or a dict, which shows in the order."""
-    cls = class_of(iterable)
-    source = (
-        to_plain(iterable) if cls in (set, frozenset) else tuple(map(key_of, fixed_items(iterable)))
-    )
-    return Ref(set, Members(()).after(set.update, dict.fromkeys(source) if cls is dict else source))
-
-
-@implements(dict, takes_choices=True)
-def to_dict(source: Any = (), /, **named: Any) -> Ref:
-    update(made := new_dict({}), source, **named)
-    return made
-
-
-@implements(dict.update, takes_choices=True)
-def update(container: Any, source: Any = (), /, **named: Any) -> None:
-    container, source = pick(container), table_of(pick(source))
-    if class_of(source) is dict:
-        _edit(container, dict.update, source.get())
-    elif hasattr(class_of(source), "keys"):
-        mapping = own_items(source) if issubclass(class_of(source), dict) else source
-        call_model(models.copy_entries, container, mapping)
-    else:
-        for_each(source, lambda pair: call(_set_pair, container, pair))
-    _edit(container, dict.update, named)
-
-
-def unpacked_mapping(source: Any) -> Ref:
-    """`**source`, which is read before whatever follows it is evaluated."""
-    if not hasattr(class_of(source), "keys"):
-        fail(TypeError, f"'{class_of(source).__name__}' object is not a mapping")
-    return to_dict(source)
-
-
-def _set_pair(container: Ref, pair: Any) -> None:
-    key, item = unpack(pair, 2)
-    set_item(container, key, item)
-
-
-@dataclass(frozen=True, eq=False)
-class DictView(HasItems):
-    cls: type
-    owner: Ref
-
-    def indexed(self) -> Indexed:
-        keys = indexed(owner := pick(self.owner))
-
-        def get(index: Value) -> Any:
-            key = keys.get(index)
-            if self.cls is type({}.keys()):
-                return key
-            value = get_item(owner, key)
-            return value if self.cls is type({}.values()) else (key, value)
-
-        return replace(keys, get=get)
-
-
-for _view in (dict.keys, dict.values, dict.items):
-    implements(_view)(partial(DictView, type(_view({}))))
-
-
-@implements(dict.get)
-def _get(container: Ref, key: Any, default: Any = None) -> Any:
-    return resolve(container.get().get(key_of(key), default))
-
-
-def _keyed(method: Any) -> None:
-    implements(method)(lambda owner, key, *rest: _edit(owner, method, key_of(key), *rest))
-
-
-for _method in (dict.pop, dict.setdefault, set.add, set.remove, set.discard):
-    _keyed(_method)
-implements(dict.popitem)(lambda container: _edit(container, dict.popitem))
 
 
 def _same(left: Any, right: Any) -> Value:
@@ -401,27 +355,10 @@ def _find(sequence: Any, wanted: Any) -> tuple[Value, Any]:
 
 
 def contains(container: Any, item: Any) -> Any:
-    container = table_of(container)
-    if isinstance(container, DictView) and container.cls is type({}.keys()):
-        container = container.owner
-    if (cls := class_of(container)) in (dict, set, frozenset):
-        content = container.get() if isinstance(container, Ref) else container
-        keys = content.items if isinstance(content, Items) else content
-        if class_of(item) is set and cls is not dict:
-            item = frozenset(to_plain(item))
-        if not isinstance(item, Scalar):
-            return key_of(item) in keys
-        numbers = (_exact(key) for key in keys if isinstance(key, Number | np.generic))
-        return wrap(_find(tuple(numbers), _exact(item))[0])
+    cls = class_of(container)
     if isinstance(container, enum.Enum | type):
         return call_pure(operator.contains, container, item)
     return wrap(_find(own_items(container) if hasattr(cls, "__contains__") else container, item)[0])
-
-
-def _exact(number: Any) -> Any:
-    """A key is found by its hash, so `np.float32(0.1)` is not 0.1, although `==` says so."""
-    is_narrow = issubclass(class_of(number), np.float32 | np.complex64)
-    return call(call(getattr, number, "item")) if is_narrow else number
 
 
 @implements(list.index, tuple.index)
@@ -497,9 +434,10 @@ def concatenated(left: Any, right: Any) -> Any:
 def repeated(sequence: Any, count: Any) -> Any:
     if isinstance(sequence := own_items(sequence), tuple):
         return sequence * concrete_index(count)
-    if not isinstance(count, Scalar) and isinstance(content := sequence.get(), Items):
+    is_fixed = not isinstance(count, Scalar) and sequence.maxlen is None
+    if is_fixed and isinstance(content := sequence.get(), Items):
         return Ref(sequence.cls, Items(content.items * concrete_index(count)))
-    made = Ref(sequence.cls, Items(()))
+    made = sequence.like(Items(()))
     for_each(Range(0, wrap(index_value(count)), 1), lambda _: extend(made, sequence))
     return made
 

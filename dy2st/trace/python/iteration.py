@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from dy2st.errors import NeedsConstants
+from dy2st.graph import dims
 from dy2st.graph.ir import Block, Constant, Node, Value
 from dy2st.graph.ops.control import FALSE, TRUE, UNLIMITED, Loop, while_
 from dy2st.graph.ops.elementwise import equal, logical_not, not_equal, where
@@ -20,8 +21,10 @@ from dy2st.trace.concrete import concrete, index_value, to_plain
 from dy2st.trace.control import loops
 from dy2st.trace.control.branches import Local, attempt, branch, is_option, refuse_unless, require
 from dy2st.trace.exits import Rebuildable
+from dy2st.trace.merge import growing
+from dy2st.trace.merge.entries import Entries
 from dy2st.trace.merge.rows import Rows
-from dy2st.trace.python import growing, models
+from dy2st.trace.python import models
 from dy2st.trace.python.objects import call_model, special_method
 from dy2st.trace.state import UNDEFINED, Box, Unreachable, Untracked, current, refuse
 from dy2st.trace.values.facts import known
@@ -51,6 +54,8 @@ from dy2st.trace.values.structure import stored_items
 _USED = Untracked(
     "This iterator has been used already, and may be partly consumed.", "make a list of it first."
 )
+MAX_GUARDED_TRIPS = 64
+"""For a `zip` of a short container with one whose length depends on the data."""
 _EXHAUSTED = 2**62
 """The position of an iterator that has ended, which stays so even if its list grows."""
 _CHANGED = {
@@ -169,7 +174,11 @@ def _range_items(start: Value, stop: Value, step: Value) -> Indexed:
 def _content_items(container: Ref) -> Indexed:
     def length() -> Value:
         content = container.get()
-        return content.length if isinstance(content, Rows) else Constant(len(_members(content)))
+        return (
+            content.length
+            if isinstance(content, Rows | Entries)
+            else Constant(len(_members(content)))
+        )
 
     def get(index: Value) -> Any:
         if isinstance(content := container.get(), Rows):
@@ -194,6 +203,8 @@ def _content_items(container: Ref) -> Indexed:
 
 
 def _members(content: Items | dict[Any, Any]) -> tuple[Any, ...]:
+    if isinstance(content, Entries):
+        unsupported("A key from the data, in a loop over its table,", cls=NeedsConstants)
     return content.items if isinstance(content, Items) else tuple(content)
 
 
@@ -217,7 +228,8 @@ def indexed(iterable: Any, lazily: bool = False) -> Indexed:
     if isinstance(iterable, HasItems):
         return iterable.indexed()
     if isinstance(iterable, Ref) and hasattr(iterable.cls, "__iter__"):
-        return _content_items(iterable)
+        if not isinstance(iterable.get(), Entries):
+            return _content_items(iterable)
     cls = class_of(iterable)
     if (stand_in := IMPLEMENTATIONS.get(getattr(cls, "__iter__", None))) is not None:
         return indexed(stand_in(iterable))
@@ -311,11 +323,13 @@ def for_each(
 
     def plain_trips() -> Iterator[Callable[[], None]]:
         position = 0
-        while isinstance(more := known(items.length() > position), Constant) and more.data:
-            yield partial(trip, position)
+        while (more := known(items.length() > position)) != FALSE:
+            is_bounded = dims.greatest(items.length().type.content) <= MAX_GUARDED_TRIPS
+            if not (isinstance(more, Constant) or is_bounded):
+                yield partial(_while_items_last, items, position, trip, halted)
+                return
+            yield partial(branch, more, partial(trip, position), lambda: None)
             position += 1
-        if not isinstance(more, Constant):
-            yield lambda: _while_items_last(items, position, trip, halted)
 
     if items.plain:
         loops.unrolled_loop(plain_trips(), halted)

@@ -11,11 +11,12 @@ from dy2st.program import recipe
 from dy2st.program.guard import Path
 from dy2st.trace.boundary.outside import LIFTERS, Outside, from_outside
 from dy2st.trace.calls import call
-from dy2st.trace.concrete import key_of
+from dy2st.trace.control.branches import branch
 from dy2st.trace.exits import Rebuildable, RecipeWriter
 from dy2st.trace.python import models
 from dy2st.trace.python.iteration import HasItems, Indexed, indexed
 from dy2st.trace.python.objects import HasAttributes, call_model, get_attribute
+from dy2st.trace.python.truth import truth
 from dy2st.trace.values.kinds import Bound, DictBacked, Ref, implements, unsupported
 
 _COMMON = ("keys", "values", "items", "get", "pop", "popitem", "setdefault", "clear", "update")
@@ -45,12 +46,22 @@ class Mapping(DictBacked, HasAttributes, HasItems, Rebuildable):
         return get_attribute(self.table, name)
 
     def subscript(self, function: Any, key: Any, *value: Any) -> Any:
-        if function is not operator.setitem and key_of(key) not in self.table.get():
-            if self.cls is Counter:
-                return 0 if function is operator.getitem else None
-            if self.factory is not None and function is operator.getitem:
+        if self.cls is Counter and function is not operator.setitem:
+            return (
+                call(dict.get, self.table, key, 0)
+                if function is operator.getitem
+                else self.discard(key)
+            )
+        if self.factory is not None and function is operator.getitem:
+
+            def add() -> None:
                 call(operator.setitem, self.table, key, call(self.factory))
+
+            branch(truth(call(operator.contains, self.table, key)), lambda: None, add)
         return call(function, self.table, key, *value)
+
+    def discard(self, key: Any) -> None:
+        call(dict.pop, self.table, key, None)
 
     def indexed(self) -> Indexed:
         return indexed(self.table)

@@ -4,7 +4,6 @@ A function that takes `emit` stands for an iterator. It hands over each item in 
 answers whether the consumer has had enough.
 """
 
-import heapq
 import math
 import operator
 import sys
@@ -150,20 +149,6 @@ def bisect_left(*args: Any, **kwargs: Any) -> int:
 
 def bisect_right(*args: Any, **kwargs: Any) -> int:
     return _bisect(True, *args, **kwargs)
-
-
-def heappush(heap: list[Any], item: Any, /) -> None:
-    heap.append(item)
-    heapq._siftdown(heap, 0, len(heap) - 1)  # type: ignore[attr-defined]
-
-
-def heappop(heap: list[Any], /) -> Any:
-    last = heap.pop()
-    if not heap:
-        return last
-    least, heap[0] = heap[0], last
-    heapq._siftup(heap, 0)  # type: ignore[attr-defined]
-    return least
 
 
 def count_into(counter: Any, iterable: Any = None, /, **counts: Any) -> None:

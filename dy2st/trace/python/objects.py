@@ -26,6 +26,7 @@ from dy2st.trace.control.branches import AnyError
 from dy2st.trace.exits import call_host
 from dy2st.trace.functions import Partial, Unconverted
 from dy2st.trace.libraries import is_library, is_library_function, is_users
+from dy2st.trace.merge import growing
 from dy2st.trace.python import models
 from dy2st.trace.state import UNBOUND, Box, current
 from dy2st.trace.values.kinds import (
@@ -46,6 +47,7 @@ from dy2st.trace.values.kinds import (
     unsupported,
     wrap,
 )
+from dy2st.trace.values.pooled import Pooled
 from dy2st.trace.values.structure import is_traced_function, stored_items
 
 GENERATED: dict[str, Callable[..., Any]] = {}
@@ -246,8 +248,12 @@ def _instance_attribute(instance: Ref, name: str) -> Any:
     if name == "__dict__":
         unsupported("`__dict__`", "use getattr and setattr.")
     found = class_attribute(instance.cls, name)
-    if not _is_data_descriptor(found) and name in (attributes := instance.get()):
-        return resolve(attributes[name])
+    if not _is_data_descriptor(found):
+        if isinstance(instance, Pooled):
+            if place := instance.part(name):
+                return growing.item_at(*place)
+        elif name in (attributes := instance.get()):
+            return resolve(attributes[name])
     is_slot = isinstance(found, types.MemberDescriptorType)
     return UNBOUND if is_slot else _bind(found, instance, instance.cls)
 
@@ -391,6 +397,8 @@ def store_attribute(instance: Any, name: str, value: Any) -> None:
             unsupported(f"An attribute that is a {class_of(found).__name__}")
         if not instance.cls.__dictoffset__:
             fail(AttributeError, f"'{instance.cls.__name__}' object has no attribute '{name}'")
+    if isinstance(instance, Pooled) and (place := instance.part(name)):
+        return growing.set_at(*place, value)
     instance.mutate(instance.get() | {name: value})
 
 

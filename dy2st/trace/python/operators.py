@@ -21,7 +21,16 @@ from dy2st.trace.control.branches import is_option
 from dy2st.trace.exits import call_host
 from dy2st.trace.libraries import NO_VALUE
 from dy2st.trace.merge.forms import box_of
-from dy2st.trace.python import containers, models, objects, statements, strings
+from dy2st.trace.python import (
+    containers,
+    models,
+    objects,
+    sets,
+    statements,
+    strings,
+    tables,
+    text,
+)
 from dy2st.trace.python.arithmetic import arithmetic
 from dy2st.trace.python.iteration import Range
 from dy2st.trace.python.mappings import Mapping
@@ -48,6 +57,8 @@ from dy2st.trace.values.kinds import (
     unsupported,
     wrap,
 )
+from dy2st.trace.values.pooled import Pooled
+from dy2st.trace.values.text import Text
 
 # Each binary operator by its name in the `operator` module, with NumPy's function for it.
 _ARITHMETIC = {
@@ -179,6 +190,10 @@ def _other_binary(name: str, function: Callable[[Any, Any], Any], left: Any, rig
     classes = class_of(left), class_of(right)
     if (is_foreign(left) or is_foreign(right)) and (name, classes[0]) != ("mod", str):
         return call(ask, function, left, right)
+    if (result := text.binary(name, function, left, right)) is not NotImplemented:
+        return result
+    if set(classes) <= {set, frozenset} and name in sets.OPERATORS:
+        return sets.operation(sets.OPERATORS[name], function, left, right)
     if (name == "mod" and classes[0] is str) or (name in ("add", "mul") and str in classes):
         return strings.deferred(function, left, right)
     if classes == (str, str) and name in _COMPARISON_NAMES:
@@ -197,7 +212,7 @@ def _other_binary(name: str, function: Callable[[Any, Any], Any], left: Any, rig
         run_at_trace_time(
             function, *(cls() for cls in classes)
         )  # a TypeError depends on the classes alone
-    is_traced = any(isinstance(side, Variable | Box) for side in (left, right))
+    is_traced = any(isinstance(side, Variable | Box | Text) for side in (left, right))
     if is_traced and any(map(_has_no_operators, (left, right))):
         if name not in ("eq", "ne"):
             names = " and ".join(f"'{cls.__name__}'" for cls in classes)
@@ -235,7 +250,9 @@ def _in_place(name: str, left: Any, right: Any) -> Any:
         if name == "add" and is_sequence:
             containers.extend(left, right)
         elif name == "or" and left.cls is dict:
-            containers.update(left, right)
+            tables.update(left, right)
+        elif left.cls is set and class_of(right) in (set, frozenset) and name in sets.UPDATES:
+            call(sets.UPDATES[name], left, right)
         else:
             left.mutate(OPERATIONS[name](left, right).content)
         return left
@@ -277,6 +294,13 @@ def identical(left: Any, right: Any) -> Any:
         if class_of(left) not in (bool, np.bool_):
             unsupported("`is` between numbers", "use ==.", cls=NeedsConstants)
         return wrap(truth(OPERATIONS["=="](left, right)))
+    if isinstance(left, Pooled) and isinstance(right, Pooled):
+        return wrap(left.is_(right))
+    for side, other in ((left, right), (right, left)):
+        if isinstance(side, Pooled):
+            side.pool.is_compared = True
+            current().outside.compared |= {box for box in other.closure() if box.born == 0}
+            return False
     if isinstance(left, Array | Ref):
         first, second = box_of(left), box_of(right)
         may_be_one = first is second and any(getattr(it, "is_merged", 0) for it in (left, right))
@@ -314,6 +338,10 @@ def _contains(container: Any, item: Any) -> Any:
         return call(ask, operator.contains, container, item)
     if isinstance(container, Array):
         return wrap(truth(call(np.any, call(np.equal, container, item))))
+    if (table := tables.as_table(container)) is not None:
+        return tables.contains(table, item)
+    if (is_there := text.contains(container, item)) is not NotImplemented:
+        return is_there
     if class_of(container) is class_of(item) is str:
         return strings.measured(operator.contains, BOOL, container, item)
     if class_of(container) in (str, bytes):
@@ -321,7 +349,7 @@ def _contains(container: Any, item: Any) -> Any:
     return containers.contains(container, item)
 
 
-def _subscript(name: str, on_container: Callable[..., Any]) -> Any:
+def _subscript(name: str, on_container: Callable[..., Any], on_dict: Callable[..., Any]) -> Any:
     function = getattr(operator, name)
 
     def subscript(owner: Any, key: Any, *value: Any) -> Any:
@@ -332,12 +360,11 @@ def _subscript(name: str, on_container: Callable[..., Any]) -> Any:
             return call(ask, function, owner, key, *value)
         if special_method(key, "__index__") and not hasattr(class_of(owner), "keys"):
             key = call(operator.index, key)
-        if type(owner) is str and isinstance(key, Scalar) and name == "getitem":
-            owner = tuple(owner)
         if isinstance(owner, Mapping):
             return owner.subscript(function, key, *value)
         if name == "getitem" and strings.is_run_time_text(owner) and isinstance(key, slice):
-            return strings.deferred(function, owner, key)
+            if not isinstance(owner, Text):
+                return strings.deferred(function, owner, key)
         if not hasattr(class_of(owner), f"__{name}__") and not isinstance(owner, type):
             fail(TypeError, f"'{class_of(owner).__name__}' object does not support {name}")
         if isinstance(owner, Variable):
@@ -345,7 +372,7 @@ def _subscript(name: str, on_container: Callable[..., Any]) -> Any:
                 owner, key, *map(pick, value)
             )
         if isinstance(owner, Ref | tuple | range | Range):
-            return on_container(owner, key, *value)
+            return (on_dict if class_of(owner) is dict else on_container)(owner, key, *value)
         stand_in = IMPLEMENTATIONS.get(getattr(class_of(owner), f"__{name}__", None))
         return (stand_in or partial(call_pure, function))(owner, key, *value)
 
@@ -357,9 +384,9 @@ def _lazy(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _dict_of(*entries: tuple[Any, ...]) -> Ref:
-    made = containers.to_dict()
+    made = tables.to_dict()
     for entry in entries:
-        containers.update(made, entry[0] if len(entry) == 1 else (entry,))
+        tables.update(made, entry[0] if len(entry) == 1 else (entry,))
     return made
 
 
@@ -368,18 +395,15 @@ OPERATIONS: dict[str, Any] = {
     "is not": _lazy(lambda left, right: _negated(identical(left, right))),
     "in": lambda item, container: _contains(container, item),
     "not in": lambda item, container: _negated(_contains(container, item)),
-    "getitem": _subscript("getitem", containers.get_item),
-    "setitem": _subscript("setitem", containers.set_item),
-    "delitem": _subscript(
-        "delitem",
-        containers.delete_item,
-    ),
+    "getitem": _subscript("getitem", containers.get_item, tables.get_item),
+    "setitem": _subscript("setitem", containers.set_item, tables.set_item),
+    "delitem": _subscript("delitem", containers.delete_item, tables.delete_item),
     "tuple_of": _lazy(lambda *items: items),
     "list_of": _lazy(lambda *items: new_list(items)),
-    "set_of": lambda *items: containers.to_set(items),
+    "set_of": lambda *items: tables.to_set(items),
     "constant_set": lambda made: from_plain(made),
     "dict_of": _dict_of,
-    "mapping": containers.unpacked_mapping,
+    "mapping": tables.unpacked_mapping,
     "unpack": containers.unpack,
     "joined": strings.joined,
     "formatted": strings.formatted,

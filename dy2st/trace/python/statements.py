@@ -16,7 +16,6 @@ from dy2st.trace.calls import call
 from dy2st.trace.concrete import from_plain, to_plain
 from dy2st.trace.control.branches import refuse_unless
 from dy2st.trace.exits import call_host
-from dy2st.trace.python import containers
 from dy2st.trace.python.contexts import Traceback, with_block
 from dy2st.trace.python.objects import has_attribute
 from dy2st.trace.python.truth import truth
@@ -133,7 +132,7 @@ def _matches_mapping(subject: Any, *keys: Any) -> bool:
 def _without(subject: Any, *keys: Any) -> Any:
     rest = call(dict, subject)
     for key in keys:
-        containers.delete_item(rest, key)
+        call(operator.delitem, rest, key)
     return rest
 
 

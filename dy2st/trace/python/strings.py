@@ -9,13 +9,17 @@ from typing import Any
 
 import numpy as np
 
+from dy2st.graph.ops.elementwise import cast
 from dy2st.graph.types import BOOL, INT, OBJECT, Type
 from dy2st.program import recipe
-from dy2st.trace.calls import call
-from dy2st.trace.concrete import NotConcrete, from_plain, to_plain
+from dy2st.program.gathering import CODE_DTYPES
+from dy2st.trace.calls import call, call_pure
+from dy2st.trace.concrete import NotConcrete, from_plain, is_concrete, to_plain
 from dy2st.trace.exits import call_host, snapshot
 from dy2st.trace.functions import Unconverted
-from dy2st.trace.python.iteration import collect
+from dy2st.trace.merge.rows import Rows
+from dy2st.trace.merge.text_forms import Character
+from dy2st.trace.python import text as coded
 from dy2st.trace.python.objects import checked_result, special_method
 from dy2st.trace.state import Box
 from dy2st.trace.values.kinds import (
@@ -35,6 +39,7 @@ from dy2st.trace.values.kinds import (
     run_at_trace_time,
     wrap,
 )
+from dy2st.trace.values.text import Text, text_of
 
 MAX_PENDING = 40
 
@@ -42,7 +47,8 @@ _TO_TEXT = (
     "capitalize casefold center expandtabs ljust lower lstrip removeprefix removesuffix replace "
     "rjust rstrip strip swapcase title upper zfill"
 )
-_TO_NUMBER = {BOOL: "startswith endswith isdigit isalpha isspace", INT: "count find rfind"}
+_TO_NUMBER = {BOOL: "startswith endswith", INT: "count find rfind"}
+_TESTS = "isalnum isalpha isascii isdecimal isdigit islower isnumeric isspace isupper"
 
 
 def is_run_time_text(value: Any) -> bool:
@@ -86,7 +92,7 @@ def _pending(value: Any) -> int:
 
 def settled(text: Any) -> Any:
     """The string made now, so that a loop can carry it however often it is added to."""
-    if not isinstance(text, Deferred):
+    if isinstance(text, Text) or not isinstance(text, Deferred):
         return text
     return Opaque(call_host(str, (text,), {}, [OBJECT])[0], str)
 
@@ -119,6 +125,8 @@ def printable(value: Any) -> Any:
 
 @implements(str)
 def _str(*args: Any) -> Any:
+    if len(args) == 1 and isinstance(args[0], Text) and args[0].cls is str:
+        return args[0]
     return deferred(str, *map(printable, args))
 
 
@@ -155,13 +163,34 @@ def _format_fields(*args: Any, **named: Any) -> Any:
 
 @implements(str.join)
 def _join(separator: Any, parts: Any) -> Any:
-    return deferred(str.join, separator, collect(parts))
+    parts = call(list, parts)
+    rows = parts.get()
+    if isinstance(rows, Rows) and isinstance(rows.element, Character) and is_concrete(separator):
+        if not separator:
+            return text_of(str, cast(rows.columns[0], CODE_DTYPES[str]))
+    return deferred(str.join, separator, parts)
+
+
+def _to_text(method: Callable[..., str], text: Any, *args: Any) -> Any:
+    """What is made from data is data too, and so is made once, however often it is read."""
+    if not isinstance(text, Text):
+        return deferred(method, text, *args)
+    if method in (str.lower, str.upper, str.swapcase) and not args:
+        return coded.recased(method, text)
+    return coded.made_by_python(method, text, *args)
+
+
+def _test(method: Callable[[str], bool], text: Any) -> Any:
+    return coded.tested(method, text) if isinstance(text, Text) else measured(method, BOOL, text)
 
 
 for _name in _TO_TEXT.split():
-    implements(getattr(str, _name))(partial(deferred, getattr(str, _name)))
+    implements(getattr(str, _name))(partial(_to_text, getattr(str, _name)))
 for _kind, _names in _TO_NUMBER.items():
     for _name in _names.split():
-        implements(getattr(str, _name))(partial(measured, getattr(str, _name), _kind))
+        coded.implement_search(getattr(str, _name), partial(measured, getattr(str, _name), _kind))
+coded.implement_search(str.index, partial(call_pure, str.index))
+for _name in _TESTS.split():
+    implements(getattr(str, _name))(partial(_test, getattr(str, _name)))
 for _function in (ascii, bin, hex, oct):
     implements(_function)(partial(deferred, _function))

@@ -115,6 +115,8 @@ class Buffer(Box):
         self.writeable = writeable
         self.as_it_came: Value | None = None
         """For an outside array that is stored back: a copy, to tell which elements changed."""
+        self.pieces: tuple[Any, Any] | None = None
+        """For outside arrays that were concatenated: the ways to them, and to where each starts."""
         self.viewed: Box | None = None
         """For a copy in place of a view of an array made inside: holds how to make that view."""
 
@@ -194,7 +196,9 @@ class Array(Variable):
 
 
 class Ref(Box):
-    """A list, set, deque, dict or instance. Its content is `Items`, `Rows` or a dict."""
+    """A list, set, deque, dict or instance. Its content is `Items`, `Rows`, `Entries` or a dict."""
+
+    maxlen: int | None = None
 
     def __init__(self, cls: type, content: Any) -> None:
         super().__init__(content, (user_location(), cls))
@@ -202,6 +206,12 @@ class Ref(Box):
 
     def get(self) -> Any:
         return pick(super().get())
+
+    def like(self, content: Any) -> Ref:
+        """Another object of the same kind."""
+        made = Ref(self.cls, content)
+        made.maxlen = self.maxlen
+        return made
 
 
 class Growing:

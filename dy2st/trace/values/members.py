@@ -38,6 +38,16 @@ class Members(Items):
                 break
         return Members(items, ((set.update, (source,)),), is_faithful)
 
+    @property
+    def added(self) -> tuple[Any, ...] | None:
+        """The members in the order of their coming, if nothing else has shaped the set."""
+        keys: list[Any] = []
+        for method, args in self.steps:
+            if not (method is set.add or (method is set.update and type(args[0]) is tuple)):
+                return None
+            keys += args if method is set.add else args[0]
+        return tuple(dict.fromkeys(keys)) if self.is_faithful else None
+
     def real(self) -> set[Any]:
         made: set[Any] = set()
         for method, args in self.steps:
@@ -46,7 +56,7 @@ class Members(Items):
 
     def after(self, method: Callable[..., Any], *args: Any) -> Members:
         run_at_trace_time(method, real := self.real(), *args)
-        if len(real) == self.size:
+        if real == set(self.items):
             return self
         # The order of strings changes from one process to the next, so any will do.
         is_ordered = self.is_faithful or all(isinstance(item, str | bytes) for item in real)

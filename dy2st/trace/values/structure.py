@@ -13,6 +13,7 @@ from dy2st.graph.ops.views import Window
 from dy2st.trace.state import SCOPE
 from dy2st.trace.values.kinds import Array, Composite, Items, Reshaped
 from dy2st.trace.values.members import Members
+from dy2st.trace.values.pooled import Pooled
 
 _BY_EQUALITY = (bool, int, str, bytes, range, np.dtype)
 
@@ -68,6 +69,8 @@ def structure_of(value: Any) -> Structure | None:
         parts = [getattr(value, part.name) for part in fields(cls)]
         key = (cls, value.cls, *(len(part) for part in parts if type(part) is tuple))
         return Structure(key, parts, lambda parts: cls(*parts))
+    if cls is Pooled:
+        return Structure((cls, value.pool), (value.row,), lambda parts: Pooled(value.pool, *parts))
     if cls is Reshaped:
         return Structure(cls, (value.parent, value.shape), lambda parts: Reshaped(*parts))
     if cls is Array:

@@ -1,4 +1,7 @@
-"""The list methods, for a list or deque whose length depends on the data."""
+"""The list methods, for a list or deque whose length depends on the data.
+
+By position, they reach the values of a hash table too.
+"""
 
 from __future__ import annotations
 
@@ -10,12 +13,14 @@ from dy2st.graph.ops.elementwise import maximum, minimum, where
 from dy2st.graph.ops.views import ZERO
 from dy2st.trace.merge.aliases import boxes_in
 from dy2st.trace.merge.arms import Sample, present_arm
-from dy2st.trace.merge.forms import box_of
+from dy2st.trace.merge.entries import Entries
+from dy2st.trace.merge.forms import Same, box_of
 from dy2st.trace.merge.rows import Rows, filled
 from dy2st.trace.merge.select_input import holding
 from dy2st.trace.state import Box
 from dy2st.trace.values.facts import known
-from dy2st.trace.values.kinds import Array, Items, Ref
+from dy2st.trace.values.kinds import Items, Ref
+from dy2st.trace.values.pooled import Pooled, is_object
 
 
 def rows_of(content: Items | Rows) -> Rows:
@@ -24,16 +29,30 @@ def rows_of(content: Items | Rows) -> Rows:
     return filled(holding(Rows.empty(), content.items), content.items)
 
 
+def _list_in(content: Any) -> Any:
+    return content.values if isinstance(content, Entries) else content
+
+
+def _store(container: Ref, rows: Rows) -> None:
+    content = container.content
+    container.mutate(replace(content, values=rows) if isinstance(content, Entries) else rows)
+
+
+def _located(container: Ref, position: Value) -> tuple[Ref, Value]:
+    """The items of a list in a pool are all in one list of the pool's."""
+    return (isinstance(container, Pooled) and container.part(position)) or (container, position)
+
+
 class Loan:
     """An array or container read from a list. A write to it is stored back in its row."""
 
     def __init__(self, container: Ref, position: Value, item: Any, boxes: list[Box]) -> None:
         self.place, self.boxes = Box((container, position, item)), boxes
-        self.arrangement = container.get().arrangement
+        self.arrangement = _list_in(container.get()).arrangement
 
     def is_current(self) -> bool:
         """Whether the item is still known to be at its position, and nowhere else."""
-        rows = self.place.get()[0].content
+        rows = _list_in(self.place.get()[0].content)
         return isinstance(rows, Rows) and rows.distinct and rows.arrangement == self.arrangement
 
     def __call__(self) -> None:
@@ -41,14 +60,15 @@ class Loan:
             return  # the write has made us lose track of the list
         container, position, item = self.place.content
         held = list(boxes_in(Sample(present_arm(), item)))
-        rows = holding(container.content.renewed(), [item]).set(position, item)
+        rows = holding(_list_in(container.content).renewed(), [item]).set(position, item)
         if len(set(held)) == len(held) and set(held) <= set(self.boxes):
             rows = replace(rows, distinct=True, arrangement=self.arrangement)
-        container.mutate(rows)
+        _store(container, rows)
 
 
 def item_at(container: Ref, position: Value) -> Any:
-    rows = container.get()
+    container, position = _located(container, position)
+    rows = _list_in(container.get())
     item, boxes = rows.lend(position)
     if rows.distinct and boxes:
         loan = Loan(container, position, item, boxes)
@@ -59,7 +79,7 @@ def item_at(container: Ref, position: Value) -> Any:
 
 
 def _is_lent_from(container: Ref, position: Value, item: Any) -> bool:
-    loan = box_of(item).write_back if isinstance(item, Array | Ref) else None
+    loan = box_of(item).write_back if is_object(item) else None
     if not isinstance(loan, Loan) or not loan.is_current():
         return False
     lender, lent_at, lent = loan.place.content
@@ -67,13 +87,11 @@ def _is_lent_from(container: Ref, position: Value, item: Any) -> bool:
 
 
 def set_at(container: Ref, position: Value, item: Any) -> None:
-    if not _is_lent_from(container, position, item):  # as in `rows[i] += 1`
-        container.mutate(holding(rows_of(container.get()), [item]).set(position, item))
-
-
-def append(container: Ref, item: Any) -> None:
-    rows = holding(container.get(), [item])
-    container.mutate(rows.resized(rows.length + 1).set(rows.length, item))
+    container, position = _located(container, position)
+    if _is_lent_from(container, position, item):  # as in `rows[i] += 1`
+        return
+    if (rows := rows_of(_list_in(container.get()))).element != Same(item):
+        _store(container, holding(rows, [item]).set(position, item))
 
 
 def insert(container: Ref, index: Value, item: Any) -> None:

@@ -1,0 +1,45 @@
+"""Operations on whole sets: Python's own on constants, and otherwise a model's."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from dy2st.trace.calls import call_pure
+from dy2st.trace.concrete import is_concrete, to_plain
+from dy2st.trace.python import containers, set_models
+from dy2st.trace.python.objects import call_model
+from dy2st.trace.values.kinds import implements
+
+_METHODS = """
+    union intersection difference symmetric_difference isdisjoint issubset issuperset
+    update intersection_update difference_update symmetric_difference_update
+""".split()
+OPERATORS = {
+    "or": "union",
+    "and": "intersection",
+    "sub": "difference",
+    "xor": "symmetric_difference",
+    "le": "issubset",
+    "ge": "issuperset",
+    **{name: name for name in ("eq", "ne", "lt", "gt")},
+}
+UPDATES = {
+    "or": set.update,
+    "and": set.intersection_update,
+    "sub": set.difference_update,
+    "xor": set.symmetric_difference_update,
+}
+
+
+def operation(name: str, function: Callable[..., Any], *operands: Any) -> Any:
+    if not all(map(is_concrete, operands)):
+        return call_model(getattr(set_models, name), *operands)
+    if not name.endswith("update"):
+        return call_pure(function, *operands)
+    return containers.edit(operands[0], function, *to_plain(operands[1:]))
+
+
+for _name in _METHODS:
+    implements(getattr(set, _name))(partial(operation, _name, getattr(set, _name)))
