@@ -8,7 +8,7 @@ from itertools import product
 
 from dy2st.autodiff.calls import custom_results, is_custom
 from dy2st.graph.ir import Block, Node, Value
-from dy2st.graph.ops.control import Loop, call, stop_gradient, while_
+from dy2st.graph.ops.control import Loop, call, push, stop_gradient, while_
 from dy2st.graph.ops.models import sloped_like
 from dy2st.graph.ops.views import dim
 from dy2st.graph.passes.dataflow import handovers, reachable
@@ -39,6 +39,11 @@ def stack_versions(block: Block, stacks: Iterable[Value]) -> set[Value]:
         if all(isinstance(value.type, StackType) for value in pair)
     ]
     return _downstream(stacks, [*pairs, *map(reversed, pairs)])
+
+
+def pushes_on(block: Block, stacks: Iterable[Value]) -> set[Node]:
+    versions = stack_versions(block, stacks)
+    return {node for node in block.walk() if node.op is push and node.output in versions}
 
 
 def _downstream(starts: Iterable[Value], pairs: Iterable[Iterable[Value]]) -> set[Value]:

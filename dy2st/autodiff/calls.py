@@ -22,6 +22,12 @@ def emit_checkpoint(body: Block) -> None:
     _enclose(body, recompute=True)
 
 
+def emit_recomputed(body: Block) -> list[Value]:
+    """A checkpoint of which nothing but the results is used."""
+    types = [value.type for value in body.results]
+    return current().append(call, [], types, {"recompute": True}, [body]).outputs
+
+
 def emit_custom(body: Block, name: str) -> Node:
     """The body's params are the call's inputs themselves."""
     return _enclose(body, name=name, results=len(body.results))

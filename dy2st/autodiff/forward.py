@@ -14,6 +14,7 @@ from dy2st.autodiff.linear import emit_transpose
 from dy2st.autodiff.pullbacks import Recording
 from dy2st.autodiff.reverse import Reverse, conformed, on_gradient
 from dy2st.autodiff.roots import cancel_roots
+from dy2st.autodiff.segments import MemoryLimit
 from dy2st.autodiff.singular_tangents import SingularTangents
 from dy2st.graph.builder import current
 from dy2st.graph.copying import emit_instance
@@ -72,7 +73,7 @@ class Forward:
     def __init__(self, forward: Block, active: set[Value], directions: list[Tangents]) -> None:
         self.active, self.directions = active, directions
         self.singular_points = SingularTangents(forward, active)
-        self.rules = Reverse(Block(), active)
+        self.rules = Reverse(Block(), active, MemoryLimit())
 
     def block(self, block: Block) -> None:
         nodes, keys = block.nodes, {node: key for key, node in block.known.items()}

@@ -7,13 +7,13 @@ it can be read any number of times, and can leave the graph.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
 from dy2st.autodiff.calls import is_custom, no_rule
+from dy2st.autodiff.carrying import carry, keep
 from dy2st.graph import dims
 from dy2st.graph.builder import Builder, current
 from dy2st.graph.copying import Copier
@@ -22,7 +22,7 @@ from dy2st.graph.ops import views
 from dy2st.graph.ops.axes import indexed, size_product
 from dy2st.graph.ops.control import UNLIMITED, call, stop_gradient, undefined, while_
 from dy2st.graph.ops.elementwise import cast, maximum
-from dy2st.graph.types import INT, ArrayType, Type, is_differentiable
+from dy2st.graph.types import ArrayType, is_differentiable
 
 
 def record(block: Block) -> Block:
@@ -33,8 +33,8 @@ def record(block: Block) -> Block:
     for original, gap in muter.gaps:
         assert original.node is not None
         blank: list[Value] = [Constant(np.zeros(0, dtype)) for dtype in (original.dtype, np.int64)]
-        tapes = _thread(block, original.node, blank, partial(_write, original))
-        _thread(replay, gap.nodes[0], [views.ZERO, views.ZERO], partial(_read, gap, tapes))
+        tapes = carry(block, [original.node], blank, partial(_write, original))
+        carry(replay, gap.nodes[:1], [views.ZERO, views.ZERO], partial(_read, gap, tapes))
         replay.params += tapes
     return replay
 
@@ -70,8 +70,9 @@ class _Muter(Copier):
         return current().append(call, sources, [output.type], attrs, [gap]).output
 
 
-def _write(value: Value, elements: Value, sizes: Value) -> list[Value]:
+def _write(value: Value, node: Node, elements: Value, sizes: Value) -> list[Value]:
     """One tape takes the elements, and the other those sizes that are not constants."""
+    keep(node)
     shape = views.shape_of(value)
     for size in shape:
         if not isinstance(size, Constant):
@@ -86,8 +87,14 @@ def _appended(tape: Value, value: Value, count: Value) -> Value:
     return views.write(longer, views.whole(longer).along(0, end, count), value)
 
 
-def _read(gap: Block, tapes: list[Value], element_at: Value, size_at: Value) -> list[Value]:
-    (elements, sizes), kind, shape = tapes, gap.results[0].type, []
+def _read(gap: Block, tapes: list[Value], node: Node, *places: Value) -> list[Value]:
+    gap.results[0], *ends = item_at(node.output.type, tapes, *places)
+    return ends
+
+
+def item_at(kind: ArrayType, tapes: list[Value], element_at: Value, size_at: Value) -> list[Value]:
+    """The value at some places of the two tapes, and then the places of the next one."""
+    (elements, sizes), shape = tapes, []
     for size in kind.shape:
         if not isinstance(size, int):
             size = maximum(cast(indexed(sizes, 0, size_at), int, python=True), 0)
@@ -96,46 +103,7 @@ def _read(gap: Block, tapes: list[Value], element_at: Value, size_at: Value) -> 
     count = size_product(shape)
     if shape:
         flat = views.read(elements, views.whole(elements).along(0, element_at, count))
-        gap.results[0] = views.reshape(flat, *shape)
+        value = views.reshape(flat, *shape)
     else:
-        gap.results[0] = cast(indexed(elements, 0, element_at), kind.dtype, kind.python)
-    return [element_at + count, size_at]
-
-
-def _thread(
-    block: Block, target: Node, state: list[Value], step: Callable[..., list[Value]]
-) -> list[Value]:
-    """Carry a state through a block, and apply `step` to it after each run of the target."""
-    for node in block.nodes:
-        if node is target:
-            with _after(block, node):
-                return step(*state)
-        if any(target in inner.walk() for inner in node.blocks):
-            return _thread_through(node, target, state, step)
-    return state
-
-
-def _thread_through(
-    node: Node, target: Node, state: list[Value], step: Callable[..., list[Value]]
-) -> list[Value]:
-    if node.op is while_:
-        node.inputs += state
-        state = [Value(_grown(value)) for value in state]
-        node.blocks[0].params += state
-    for inner in node.blocks[:1] if node.op is call else node.blocks:
-        ends = _thread(inner, target, state, step)
-        inner.results += ends
-    return [node.add_output(_grown(value)) for value in state]
-
-
-def _grown(value: Value) -> Type:
-    size = dims.unknown_size()
-    return value.type.with_shape([size]) if value.shape else INT.with_content(size)
-
-
-@contextmanager
-def _after(block: Block, node: Node) -> Iterator[None]:
-    with Builder(added := Block(), lambda: node.location).active():
-        yield
-    position = block.nodes.index(node) + 1
-    block.nodes[position:position] = added.nodes
+        value = cast(indexed(elements, 0, element_at), kind.dtype, kind.python)
+    return [value, element_at + count, size_at]

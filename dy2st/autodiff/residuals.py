@@ -7,8 +7,8 @@ its own: pushed at the end of its block, and popped at the start of that block's
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
+from dy2st.autodiff.segments import MemoryLimit, Stack, in_segments
 from dy2st.graph.builder import Builder
 from dy2st.graph.ir import Block, Constant, Node, Op, Value
 from dy2st.graph.ops import views
@@ -19,19 +19,11 @@ from dy2st.graph.types import StackType
 LARGE_BYTES = 32 * 1024
 
 
-@dataclass
-class Stack:
-    """A stack on its way out through the blocks. The `_in` values await their definition."""
-
-    forward_in: Value
-    forward_out: Value
-    backward_in: Value
-    backward_out: Value
-
-
-def save_residuals(forward: Block, backward: Block, origins: dict[Node, Node]) -> None:
+def save_residuals(
+    forward: Block, backward: Block, origins: dict[Node, Node], limit: MemoryLimit
+) -> None:
     nested = {value for node in forward.walk() for b in node.blocks for value in b.defined()}
-    stacks = Residuals(origins, nested).of_children(backward)
+    stacks = Residuals(origins, nested, limit).of_children(backward)
     _measure_in_forward(forward, backward, set())
     for stack in stacks:
         made = stack.forward_in
@@ -41,18 +33,28 @@ def save_residuals(forward: Block, backward: Block, origins: dict[Node, Node]) -
 
 
 class Residuals:
-    def __init__(self, origins: dict[Node, Node], nested: set[Value]) -> None:
-        self.origins, self.nested = origins, nested
+    def __init__(self, origins: dict[Node, Node], nested: set[Value], limit: MemoryLimit) -> None:
+        self.origins, self.nested, self.limit = origins, nested, limit
 
     def of_children(self, backward: Block) -> list[Stack]:
         stacks = []
-        for mirror in backward.nodes:
+        for mirror in list(backward.nodes):
             if (node := self.origins.get(mirror)) is not None:
-                for side, blocks in enumerate(zip(node.blocks, mirror.blocks)):
-                    for stack in self.of_block(*blocks, node):
-                        forward_ends = _thread(node, side, stack.forward_in, stack.forward_out)
-                        backward_ends = _thread(mirror, side, stack.backward_in, stack.backward_out)
-                        stacks.append(Stack(*forward_ends, *backward_ends))
+                stacks += (own := self.of_node(node, mirror))
+                if node.op is while_:
+                    at = backward.nodes.index(mirror)
+                    backward.nodes[at : at + 1], marks = in_segments(node, mirror, own, self.limit)
+                    stacks += marks
+                    self.nested.update(node.outputs if node.output in self.nested else ())
+        return stacks
+
+    def of_node(self, node: Node, mirror: Node) -> list[Stack]:
+        stacks = []
+        for side, blocks in enumerate(zip(node.blocks, mirror.blocks)):
+            for stack in self.of_block(*blocks, node):
+                forward_ends = _thread(node, side, stack.forward_in, stack.forward_out)
+                backward_ends = _thread(mirror, side, stack.backward_in, stack.backward_out)
+                stacks.append(Stack(*forward_ends, *backward_ends))
         return stacks
 
     def of_block(self, forward: Block, backward: Block, owner: Node) -> list[Stack]:

@@ -9,10 +9,11 @@ from dataclasses import replace
 from typing import Any, TypeAlias
 
 from dy2st.autodiff.activity import active_values
-from dy2st.autodiff.calls import custom_results, is_custom, no_rule
+from dy2st.autodiff.calls import custom_results, emit_recomputed, is_custom, no_rule
 from dy2st.autodiff.rerun import record
 from dy2st.autodiff.residuals import save_residuals
 from dy2st.autodiff.roots import cancel_roots
+from dy2st.autodiff.segments import MemoryLimit
 from dy2st.autodiff.singular_points import SingularPoints
 from dy2st.errors import ConversionError
 from dy2st.graph import dims
@@ -39,6 +40,8 @@ from dy2st.graph.types import ArrayType, StackType, Type
 Totals: TypeAlias = dict[Value, Value]
 """The cotangent gathered so far for each value. One that is absent is zero."""
 Cotangents: TypeAlias = Sequence[Value | None]
+Seeds: TypeAlias = Sequence[tuple[Value, Value]]
+"""Outputs, each with its cotangent."""
 
 on_gradient: ContextVar[Callable[..., None] | None] = ContextVar("on_gradient", default=None)
 """Is told each node whose rule has run, the slopes that went in, and those that came out."""
@@ -54,36 +57,45 @@ def observing(observer: Callable[..., None] | None) -> Iterator[None]:
 
 
 def emit_with_gradient(
-    forward: Block, inputs: Sequence[Value], seeds: Sequence[tuple[Value, Value]]
+    forward: Block, inputs: Sequence[Value], seeds: Seeds, limit: MemoryLimit | None = None
 ) -> list[Value]:
     """Emit a block's nodes and their backward pass, and return a cotangent for each input.
 
-    The inputs are outer values that the block uses. Each seed pairs an output with its cotangent.
+    The inputs are outer values that the block uses.
     """
-    totals = _emit_both_passes(forward, inputs, seeds, {})
+    totals = _emit_both_passes(forward, inputs, seeds, {}, limit or MemoryLimit())
     return [_total(totals, value) for value in inputs]
 
 
 def _emit_both_passes(
-    forward: Block, inputs: Sequence[Value], seeds: Sequence[tuple[Value, Value]], totals: Totals
+    forward: Block, inputs: Sequence[Value], seeds: Seeds, totals: Totals, limit: MemoryLimit
 ) -> Totals:
+    backward, reached = backward_pass(forward, inputs, seeds, totals, limit)
+    current().splice(forward)
+    current().splice(backward)
+    return dict(zip(reached, backward.results))
+
+
+def backward_pass(
+    forward: Block, inputs: Sequence[Value], seeds: Seeds, totals: Totals, limit: MemoryLimit
+) -> tuple[Block, list[Value]]:
+    """The block to run after the forward one, and the inputs whose cotangents it gives."""
     builder = current()
     cancel_roots(forward)
-    reverse = Reverse(forward, active_values(forward, inputs, [output for output, _ in seeds]))
+    active = active_values(forward, inputs, [output for output, _ in seeds])
+    reverse = Reverse(forward, active, limit)
     with builder.inside(forward), builder.inside(Block()) as backward:
         totals = reverse.block(forward, seeds, totals)
     reached = [value for value in inputs if value in totals]
     backward.results = [totals[value] for value in reached]
     remove_dead_code(backward)
-    save_residuals(forward, backward, reverse.origins)
-    builder.splice(forward)
-    builder.splice(backward)
-    return dict(zip(reached, backward.results))
+    save_residuals(forward, backward, reverse.origins, limit)
+    return backward, reached
 
 
 class Reverse:
-    def __init__(self, forward: Block, active: set[Value]) -> None:
-        self.forward, self.active = forward, active
+    def __init__(self, forward: Block, active: set[Value], limit: MemoryLimit) -> None:
+        self.forward, self.active, self.limit = forward, active, limit
         self.singular_points = SingularPoints(forward, active)
         self.homes: dict[Node | None, Block] = {n: b for b in forward.blocks() for n in b.nodes}
         self.origins: dict[Node, Node] = {}
@@ -207,7 +219,12 @@ class Reverse:
         seeds = [(value, g) for value, g in zip(again.results, cotangents) if g is not None]
         inputs = [value for value in again.captures() if value in self.active]
         so_far = {value: totals.pop(value) for value in inputs if value in totals}
-        for value, total in _emit_both_passes(again, inputs, seeds, so_far).items():
+        with Builder(both := Block(), current().locate).active():
+            found = _emit_both_passes(again, inputs, seeds, so_far, self.limit)
+        both.results = list(found.values())
+        remove_dead_code(both)
+        # A checkpoint again, for the sake of the next order.
+        for value, total in zip(found, emit_recomputed(both)):
             self.add(totals, value, total)
 
     def custom(self, node: Node, cotangents: Cotangents, totals: Totals) -> None:

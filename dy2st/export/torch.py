@@ -6,17 +6,17 @@ import enum
 import functools
 import types
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import torch
 
 from dy2st.errors import ConversionError
-from dy2st.export.pullback import pullback
+from dy2st.export import pullback
 from dy2st.function import StaticFunction
 from dy2st.graph import Graph
 from dy2st.graph.ops.control import host
+from dy2st.program import error_state
 from dy2st.support.signatures import location_of
 from dy2st.support.trees import leaves_of, with_leaves
 
@@ -29,14 +29,22 @@ def export(function: Callable[..., Any]) -> Callable[..., Any]:
     return Layer(function if isinstance(function, StaticFunction) else StaticFunction(function))
 
 
+class _Passes(NamedTuple):
+    forward: StaticFunction
+    backward: StaticFunction
+    pullback: StaticFunction
+
+
 class Layer:
     def __init__(self, function: StaticFunction) -> None:
         functools.update_wrapper(self, function, updated=())
-        self.function, self.backward = function, StaticFunction(pullback, backend=function._backend)
+        passes = pullback.forward, pullback.backward, pullback.pullback
+        self.function = function
+        self.passes = _Passes(*(StaticFunction(it, backend=function._backend) for it in passes))
 
     @torch.compiler.disable  # so that torch.compile calls it, and does not trace dy2st itself
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return _Call(self.function, self.backward, (args, kwargs)).record()
+        return _Call(self.function, self.passes, (args, kwargs)).record()
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
@@ -46,16 +54,17 @@ class Layer:
 
 
 class _Call:
-    """One call. Its backward pass is another, of `pullback`, so every order follows."""
+    """One call. A backward pass that is itself recorded is another, so every order follows."""
 
-    def __init__(self, function: StaticFunction, backward: StaticFunction, call: Any) -> None:
-        self.function, self.backward = function, backward
+    def __init__(self, function: StaticFunction, passes: _Passes, call: Any) -> None:
+        self.function, self.passes = function, passes
         self.given, self.outline = list(map(self.prepared, leaves_of(call))), _outline(call)
         self.result_outline: Any = None
         self.is_recorded = torch.is_grad_enabled() and any(
             isinstance(leaf, torch.Tensor) and leaf.requires_grad for leaf in self.given
         )
         self.reading: _Reading | None = None
+        self.refusal: ConversionError | None = None
 
     def refuse(self, reason: str, fix: str) -> NoReturn:
         raise ConversionError(reason, fix, location_of(self.function.__wrapped__))
@@ -78,12 +87,20 @@ class _Call:
         outputs = _Operation.apply(self, *given)
         return with_leaves(self.result_outline, list(outputs))
 
-    def run(self, given: tuple[Any, ...]) -> tuple[Any, ...]:
+    def run(self, given: tuple[Any, ...], wanted: list[bool]) -> tuple[tuple[Any, ...], Any]:
+        """The outputs, and their pullback if there is one."""
+        args, kwargs = call = with_leaves(self.outline, list(map(_as_array, given)))
+        operands = self.function, call, wanted
         if self.is_recorded:
-            with suppress(ConversionError):  # the function may fall back, and only `backward` not
+            try:
                 self.reading = _Reading(self.function, self.outline, given)
-        args, kwargs = with_leaves(self.outline, list(map(_as_array, given)))
-        result = self.function(*args, **kwargs)
+                self.passes.forward._graphs.find_or_trace(operands, {}, error_state.present())
+            except ConversionError as refusal:  # which matters only to a backward pass
+                self.refusal = refusal
+        if self.is_recorded and not self.refusal:
+            result, back = self.passes.forward(*operands)
+        else:
+            result, back = self.function(*args, **kwargs), None
         self.result_outline, outputs = _outline(result), leaves_of(result)
         for leaf in outputs:
             if not isinstance(leaf, _NUMERIC + _INERT):
@@ -91,22 +108,25 @@ class _Call:
                     f"PyTorch would not find the arrays in the `{type(leaf).__name__}` returned."
                 )
                 self.refuse(reason, "return them in tuples, lists and dicts.")
-        return tuple(_as_tensor(leaf, outputs[:k]) for k, leaf in enumerate(outputs))
+        return tuple(_as_tensor(leaf, outputs[:k]) for k, leaf in enumerate(outputs)), back
 
-    def pull_back(self, tensors: Any, wanted: list[bool], cotangents: list[Any]) -> list[Any]:
+    def pull_back(self, back: Any, cotangents: list[Any]) -> list[Any]:
+        return _Call(self.passes.backward, self.passes, ((back, cotangents), {})).record()
+
+    def run_again(self, tensors: Any, wanted: list[bool], cotangents: list[Any]) -> list[Any]:
+        """The same gradients, in such a way that autograd sees their arguments."""
         rest = iter(tensors)
         given = [next(rest) if leaf is torch.Tensor else leaf for leaf in self.given]
-        reading = self.reading or _Reading(self.function, self.outline, given)
-        program = reading.entry.program
+        assert self.reading is not None
+        program = self.reading.entry.program
         _require_repeatable(program.graph, writes=bool(program.exit.stores))
-        if changed := reading.change(given):
+        if changed := self.reading.change(given):
             self.refuse(
-                f"`{changed}` has changed since the forward pass, which the backward pass repeats.",
+                f"`{changed}` has changed since the forward pass, which `create_graph` repeats.",
                 "pass it as an argument, or change it after `backward()`.",
             )
         args = self.function, with_leaves(self.outline, given), wanted, cotangents
-        gradients = iter(_Call(self.backward, self.backward, (args, {})).record())
-        return [next(gradients) if flag else None for flag in wanted]
+        return _Call(self.passes.pullback, self.passes, (args, {})).record()
 
 
 class _Reading:
@@ -140,23 +160,31 @@ class _Operation(torch.autograd.Function):
     def forward(context: Any, call: _Call, *given: Any) -> tuple[Any, ...]:
         context.call = call
         context.set_materialize_grads(False)
-        context.save_for_backward(*(leaf for leaf in given if isinstance(leaf, torch.Tensor)))
-        return call.run(given)
+        keeper: Any = torch.empty(0)  # autograd frees this after the backward pass
+        outputs, keeper.back = call.run(given, list(context.needs_input_grad[1:]))
+        context.save_for_backward(keeper, *(it for it in given if isinstance(it, torch.Tensor)))
+        return outputs
 
     @staticmethod
     def backward(context: Any, *cotangents: Any) -> tuple[Any, ...]:
-        wanted = list(context.needs_input_grad[1:])
-        return None, *context.call.pull_back(context.saved_tensors, wanted, list(cotangents))
+        wanted, (keeper, *tensors) = list(context.needs_input_grad[1:]), context.saved_tensors
+        if context.call.refusal:
+            raise context.call.refusal
+        if (back := vars(keeper).get("back")) and not torch.is_grad_enabled():
+            gradients = iter(context.call.pull_back(back, list(cotangents)))
+        else:
+            gradients = iter(context.call.run_again(tensors, wanted, list(cotangents)))
+        return None, *(next(gradients) if flag else None for flag in wanted)
 
 
 @functools.lru_cache(maxsize=64)
 def _require_repeatable(graph: Graph, writes: bool) -> None:
-    """The backward pass runs the function again, so a draw would differ and a print repeat."""
+    """`create_graph` runs the function again, so a draw would differ and a print repeat."""
     callback = next((node for node in graph.walk() if node.op is host), None)
     if callback or writes:
         what = f"calls `{callback.attrs['function']}`" if callback else "writes to outside state"
         raise ConversionError(
-            f"PyTorch cannot differentiate `{graph.name}`, which {what}.",
+            f"PyTorch cannot differentiate `{graph.name}` twice, since it {what}.",
             "do that outside the function, and pass any result in.",
             callback.location if callback else None,
         )

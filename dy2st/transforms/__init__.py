@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import numbers
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -33,19 +34,25 @@ __all__ = [
 
 Function: TypeAlias = Callable[..., Any]
 Argnums: TypeAlias = int | Sequence[int]
+Limit: TypeAlias = float | None
 
 
-def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> StaticFunction:
+def grad(
+    f: Function, argnums: Argnums = 0, has_aux: bool = False, memory_limit: Limit = None
+) -> StaticFunction:
     """The gradient of a real scalar function, for the arguments at `argnums`.
 
     With `has_aux`, `f` returns `(value, aux)` and the result is `(gradient, aux)`.
+    Loops save about `memory_limit` bytes at most, and recompute the rest.
     """
-    return static(derivatives.grad, _wanted(argnums, has_aux), f)
+    return static(derivatives.grad, _wanted(argnums, has_aux, memory_limit), f)
 
 
-def value_and_grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> StaticFunction:
+def value_and_grad(
+    f: Function, argnums: Argnums = 0, has_aux: bool = False, memory_limit: Limit = None
+) -> StaticFunction:
     """Like `grad`, but the result is `(value, gradient)`, or `((value, aux), gradient)`."""
-    return static(derivatives.value_and_grad, _wanted(argnums, has_aux), f)
+    return static(derivatives.value_and_grad, _wanted(argnums, has_aux, memory_limit), f)
 
 
 def jacobian(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> StaticFunction:
@@ -58,12 +65,15 @@ def hessian(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> StaticF
     return jacobian(jacobian(f, argnums, has_aux), argnums, has_aux)
 
 
-def vjp(f: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
+def vjp(
+    f: Function, *primals: Any, has_aux: bool = False, memory_limit: Limit = None
+) -> tuple[Any, ...]:
     """`(f(*primals), pullback)`, where `pullback(cotangent)` gives a gradient for each primal.
 
     With `has_aux`, the result is `(value, pullback, aux)`.
     """
-    return run_now(derivatives.vjp, (bool(has_aux), settings_of(f)[1]), f, *primals)
+    wanted = Wanted(None, bool(has_aux), _checked_limit(memory_limit))
+    return run_now(derivatives.vjp, (wanted, settings_of(f)[1]), f, *primals)
 
 
 def jvp(
@@ -114,11 +124,20 @@ def custom_root(fn: Function | None = None, *, residual: Function) -> Function:
     return Annotated(implicit.custom_root, None, fn, residual)
 
 
-def _wanted(argnums: Any, has_aux: Any) -> Wanted:
+def _checked_limit(limit: Any) -> Limit:
+    if limit is not None and (isinstance(limit, bool) or not isinstance(limit, numbers.Real)):
+        raise TypeError(f"memory_limit must be a number of bytes, not {limit!r}")
+    if limit is not None and not limit > 0:
+        raise ValueError(f"memory_limit must be positive, not {limit!r}")
+    return limit and float(limit)
+
+
+def _wanted(argnums: Any, has_aux: Any, memory_limit: Any = None) -> Wanted:
+    options = bool(has_aux), _checked_limit(memory_limit)
     try:
         if isinstance(argnums, tuple | list | range):
-            return Wanted(tuple(map(operator.index, argnums)), bool(has_aux))
-        return Wanted(operator.index(argnums), bool(has_aux))
+            return Wanted(tuple(map(operator.index, argnums)), *options)
+        return Wanted(operator.index(argnums), *options)
     except TypeError:
         raise TypeError(f"argnums must be an int or a sequence of ints, not {argnums!r}") from None
 
@@ -138,15 +157,22 @@ def _batched(spec: InputSpec | None, axis: Any) -> InputSpec | None:
     return InputSpec((*spec.shape[:position], None, *spec.shape[position:]), spec.dtype)
 
 
-def _traced_derivative(rule: Function, f: Any, argnums: Any = 0, has_aux: Any = False) -> Any:
-    return applied(rule, run_at_trace_time(_wanted, *to_plain((argnums, has_aux), force=True)), f)
+def _traced_derivative(
+    rule: Function, f: Any, argnums: Any = 0, has_aux: Any = False, memory_limit: Any = None
+) -> Any:
+    options = to_plain((argnums, has_aux, memory_limit), force=True)
+    return applied(rule, run_at_trace_time(_wanted, *options), f)
 
 
 implements(grad)(functools.partial(_traced_derivative, derivatives.grad))
 implements(value_and_grad)(functools.partial(_traced_derivative, derivatives.value_and_grad))
-_traced_jacobian = implements(jacobian)(functools.partial(_traced_derivative, derivatives.jacobian))
 implements(stop_gradient)(lambda x: marks.stop_gradient(x))
 implements(checkpoint)(lambda fn: applied(marks.checkpoint, None, fn))
+
+
+@implements(jacobian)
+def _traced_jacobian(f: Any, argnums: Any = 0, has_aux: Any = False) -> Any:
+    return _traced_derivative(derivatives.jacobian, f, argnums, has_aux)
 
 
 @implements(hessian)
@@ -155,8 +181,10 @@ def _traced_hessian(f: Any, argnums: Any = 0, has_aux: Any = False) -> Any:
 
 
 @implements(vjp)
-def _traced_vjp(f: Any, *primals: Any, has_aux: Any = False) -> Any:
-    return derivatives.vjp((to_plain(has_aux, force=True), None), f, *primals)
+def _traced_vjp(f: Any, *primals: Any, has_aux: Any = False, memory_limit: Any = None) -> Any:
+    has_aux, memory_limit = to_plain((has_aux, memory_limit), force=True)
+    wanted = Wanted(None, bool(has_aux), run_at_trace_time(_checked_limit, memory_limit))
+    return derivatives.vjp((wanted, None), f, *primals)
 
 
 @implements(jvp)

@@ -8,7 +8,14 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from dy2st.autodiff import Recording, emit_with_gradient, emit_with_jacobians, emit_with_tangents
+from dy2st.autodiff import (
+    MemoryLimit,
+    Recording,
+    emit_with_gradient,
+    emit_with_jacobians,
+    emit_with_pullback,
+    emit_with_tangents,
+)
 from dy2st.errors import ConversionError
 from dy2st.graph.builder import Builder
 from dy2st.graph.ir import Block, Constant, Value
@@ -43,6 +50,7 @@ class Wanted(NamedTuple):
     argnums: int | tuple[int, ...] | None
     """None stands for all the arguments."""
     has_aux: bool
+    memory_limit: float | None = None
 
 
 class Differentiated:
@@ -168,7 +176,9 @@ def value_and_grad(wanted: Wanted, function: Any, /, *args: Any, **kwargs: Any) 
     )
     # Under a `try` this runs even where the function raised, so that every stack is emptied.
     with current().float_errors.noting_slopes():
-        cotangents = emit_with_gradient(run.block, run.inputs, seeds)
+        cotangents = emit_with_gradient(
+            run.block, run.inputs, seeds, MemoryLimit(wanted.memory_limit)
+        )
     value, aux, _ = proceed(run.outcome)
     current().float_errors.report_slopes(cotangents)
     gradient = differentiated.arranged(trees.shaped_like(differentiated.models, cotangents))
@@ -195,16 +205,20 @@ def _derived_again(recording: Recording, derive: Derive, inputs: list[Value], va
 
 
 @traced
-def vjp(options: tuple[bool, str | None], function: Any, /, *primals: Any) -> Any:
-    has_aux, backend = options
-    differentiated = Differentiated(Wanted(None, has_aux), function, primals)
+def vjp(options: tuple[Wanted, str | None], function: Any, /, *primals: Any) -> Any:
+    wanted, backend = options
+    differentiated = Differentiated(wanted, function, primals)
 
     def pullback(forward: Block, inputs: list[Value], value: Any) -> Any:
-        backward = Recording(forward).pullback(Block(results=forward.results), inputs)
+        if any(node.blocks for node in forward.nodes) and not current().tailors():
+            # What a loop saves has no fixed shape, which some exports need: they run it again.
+            backward = Recording(forward).pullback(Block(results=forward.results), inputs)
+        else:
+            backward = emit_with_pullback(forward, inputs, MemoryLimit(wanted.memory_limit))
         return new_pullback(*backward, backend, value, differentiated.models)
 
     value, aux, back = differentiated.derived({}, pullback)
-    return (value, back, aux) if has_aux else (value, back)
+    return (value, back, aux) if wanted.has_aux else (value, back)
 
 
 @traced

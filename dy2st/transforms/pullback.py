@@ -7,11 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from dy2st.function import StaticFunction
 from dy2st.graph.copying import emit_instance
 from dy2st.graph.ir import Block, Value
 from dy2st.graph.ops.control import host
 from dy2st.graph.types import OBJECT
+from dy2st.spec import InputSpec
 from dy2st.support.liftable import Liftable
 from dy2st.trace.exits import Rebuildable
 from dy2st.trace.state import current, refuse
@@ -76,9 +79,26 @@ class _Traced(Applied, Rebuildable):
 
 def _as_python(state: State) -> Callable[[Any], Any]:
     ((backward, (saved, *models)),) = state.items()
-    pairs = zip(saved, backward.block.params)
-    held = tuple(_Held(item) if param.type == OBJECT else item for item, param in pairs)
-    return functools.partial(backward.static, held, *models)
+    return functools.partial(
+        backward.static, tuple(map(_held, saved, backward.block.params)), *models
+    )
+
+
+def _held(item: Any, param: Value) -> Any:
+    if param.type == OBJECT:
+        return _Held(item)
+    return _Varying(item) if param.type.static_size is None else item
+
+
+@dataclass
+class _Varying(Liftable):
+    """A saved array whose size is up to the data, and so is no reason to trace again."""
+
+    array: np.ndarray
+
+    def lifted_into(self, outside: Any, path: Any) -> Any:
+        outside.sizes.specs[path.label] = InputSpec([None] * self.array.ndim, self.array.dtype)
+        return outside.attribute(path, self, "array", path.label)
 
 
 @dataclass

@@ -79,13 +79,27 @@ def test_arguments_are_neither_written_nor_aliased():
     assert x.tolist() == [1, 1]
 
 
-def test_effects_are_not_repeated_by_the_backward_pass():
+def test_the_forward_pass_runs_once(capsys):
+    random = np.random.default_rng(0)
+
     def noisy(x):
         print("forward")
+        while x[0] < 5:
+            x = x * random.uniform(1, 2)
         return x.sum()
 
-    with pytest.raises(dy2st.ConversionError, match="calls `print`"):
-        dy2st.export.to_torch(noisy)(tensor([1.0])).backward()
+    y = dy2st.export.to_torch(noisy)(x := tensor([1.0]))
+    y.backward(retain_graph=True)
+    y.backward(retain_graph=True)
+    assert x.grad.item() == pytest.approx(2 * y.item()) and capsys.readouterr().out == "forward\n"
+    with pytest.raises(dy2st.ConversionError, match="twice, since it calls `print`"):
+        torch.autograd.grad(y, x, create_graph=True)
+
+
+def test_a_missing_gradient_is_an_error_of_the_backward_pass():
+    layer = dy2st.export.to_torch(lambda x: dy2st.host_call(float, x, returns=float))
+    with pytest.raises(dy2st.ConversionError, match="no gradient rule"):
+        layer(tensor(2.0)).backward()
 
 
 def cube(x):
@@ -101,7 +115,7 @@ def test_a_gradient_survives_a_reused_buffer():
 
 
 @pytest.mark.parametrize("change", [{"rate": 2.0}, {"mode": "off"}, {"weights": np.zeros(2)}])
-def test_a_captured_value_that_has_changed_is_refused(change):
+def test_a_captured_value_that_has_changed_is_refused_only_at_a_higher_order(change):
     state = {"rate": 1.0, "mode": "on", "weights": np.ones(2)}
 
     def scaled(x):
@@ -109,10 +123,11 @@ def test_a_captured_value_that_has_changed_is_refused(change):
 
     layer, x = dy2st.export.to_torch(scaled), tensor([1.0, 1.0])
     first, second = layer(x), layer(x)
-    first.backward()
     state.update(change)
+    first.backward()
+    assert x.grad.tolist() == [1, 1]
     with pytest.raises(dy2st.ConversionError, match=f"{[*change][0]}.*has changed"):
-        second.backward()
+        torch.autograd.grad(second, x, create_graph=True)
 
 
 def test_outputs_do_not_overlap():
