@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 from dy2st import backends, pickling
 from dy2st.caching.graphs import GraphCache, Match
-from dy2st.errors import ConversionError
+from dy2st.errors import ConversionError, Location
 from dy2st.graph import Graph
 from dy2st.program import error_state
 from dy2st.rewrite import rewritten
@@ -104,6 +104,9 @@ class StaticFunction(Liftable):
                     raise
                 self._warn_once("fallback", f"Running as plain Python instead. {refusal}")
                 return None
+            for note in entry.program.notes:
+                if note.kind == "zero":
+                    self._warn_once(note.text, note.text, note.location)
             if backend not in entry.runs:
                 entry.runs[backend] = backends.build(entry.program.graph, chosen)
                 self._renew_dispatcher()
@@ -126,10 +129,13 @@ class StaticFunction(Liftable):
         message = f"{self!r} has been traced {count} times, because `{changed}` changes."
         self._warn_once("retracing", message)
 
-    def _warn_once(self, topic: str, message: str) -> None:
+    def _warn_once(self, topic: str, message: str, location: Location | None = None) -> None:
         if topic not in self._warned:
             self._warned.add(topic)
-            warnings.warn(message, RuntimeWarning, stacklevel=2, source=self)
+            if location:
+                warnings.warn_explicit(message, RuntimeWarning, *location[:2], source=self)
+            else:
+                warnings.warn(message, RuntimeWarning, stacklevel=2, source=self)
 
     def __reduce__(self) -> Any:
         return pickling.reduced(self, self._input_spec, self._backend, self._fallback)

@@ -22,6 +22,7 @@ ADVICE = {
     "read": "library code that reads no graph value runs on every call, and feeds the graph.",
     "recursive": "each call is a trip of one loop, which keeps a stack of its own.",
     "callback": "native code stops to call Python, which is slow inside a loop.",
+    "zero": "no gradient can come to the argument, which is seldom what was meant.",
     "raises": "with these types and shapes, the line fails whenever it is reached.",
 }
 

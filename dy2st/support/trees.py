@@ -22,7 +22,9 @@ def map_places(
     if isinstance(tree, dict):
         return {key: map_places(function, item, (*at, key), branches) for key, item in tree.items()}
     items = [map_places(function, item, (*at, k), branches) for k, item in enumerate(tree)]
-    return items if isinstance(tree, list) else tuple.__new__(type(tree), items)
+    if isinstance(tree, list):
+        return items
+    return tuple.__new__(type(tree), items) if hasattr(tree, "_fields") else type(tree)(items)
 
 
 def mapped(function: Callable[[Any], Any], tree: Any, branches: Any = CONTAINERS) -> Any:

@@ -28,14 +28,26 @@ from dy2st.transforms.trees import inexact_leaves, is_inexact, like, map_leaves,
 
 
 @dataclass
+class Watched:
+    position: int
+    inputs: list[Value]
+    """The value that stood for each inexact leaf."""
+    has_other_name: bool = False
+    """Whether the function also came upon some part of it in another way."""
+
+
+@dataclass
 class Run:
     block: Block
     """What the function did. It has yet to be emitted."""
-    inputs: list[Value]
-    """The value that stood for each inexact leaf of the watched arguments."""
+    arguments: list[Watched]
     outcome: Outcome
     mixes_names: bool
     """Whether a watched argument was both written and used under another name."""
+
+    @property
+    def inputs(self) -> list[Value]:
+        return [value for argument in self.arguments for value in argument.inputs]
 
     @property
     def result(self) -> Any:
@@ -56,17 +68,19 @@ def run_watching(
     `number(leaf, value)` makes what stands for a scalar, and `prepare` may give the inputs slopes.
     """
     trace = current()
-    inputs = [watch(read(leaf)) for k in positions for leaf in inexact_leaves(args[k])]
+    watched = [Watched(k, [watch(read(v)) for v in inexact_leaves(args[k])]) for k in positions]
+    inputs = [value for argument in watched for value in argument.inputs]
     written: set[Box] = set()
     aliased: set[Box] = set()
     while True:
-        start, arguments = trace.checkpoint(), list(args)
+        start, arguments, ends = trace.checkpoint(), list(args), [0]
         stand_ins = _StandIns(written, start.time, number)
         try:
             with trace.builder.inside(Block()) as block:
                 stand_ins.inputs = iter(prepare(inputs))
                 for k in positions:
                     arguments[k] = map_leaves(stand_ins.leaf, args[k], "", stand_ins.container)
+                    ends.append(len(stand_ins.tripwires))
                 with trace.noting_reads() as reads:
                     outcome = run_scope(lambda: function(*arguments))  # noqa: B023
         finally:
@@ -80,7 +94,11 @@ def run_watching(
         box.set(stand_ins.restored(box.content))
     outcome = stand_ins.restored(outcome)
     stand_ins.retire()
-    return Run(block, inputs, outcome, bool(written & aliased))
+    for argument, first, end in zip(watched, ends, ends[1:]):
+        argument.has_other_name = any(
+            it.original in aliased for it in stand_ins.tripwires[first:end]
+        )
+    return Run(block, watched, outcome, bool(written & aliased))
 
 
 def share(copy: Box, original: Box) -> None:

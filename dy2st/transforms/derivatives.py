@@ -41,6 +41,7 @@ from dy2st.transforms.caches import with_linked_caches
 from dy2st.transforms.marks import orders, with_orders
 from dy2st.transforms.pullback import new_pullback
 from dy2st.transforms.wrappers import Definition, traced
+from dy2st.transforms.zeros import note_sure_zeros
 
 Derive: TypeAlias = Callable[[Block, list[Value], Any], Any]
 """Emits a forward pass, given its inputs and a tree like its results, and gives a derivative."""
@@ -78,12 +79,14 @@ class Differentiated:
         return positions
 
     def checked_copy(self, position: int) -> Any:
+        """Beside a float, anything else is a setting. Integers alone are more likely a slip."""
         name = self.definition.label(position)
+        has_floats = bool(trees.inexact_leaves(self.args[position]))
 
         def copied(leaf: Any, label: str) -> Any:
             is_data = trees.is_numeric(leaf) or isinstance(leaf, Opaque | Ref)
             is_setting = not is_data or class_of(promoted(leaf)) is bool
-            if trees.is_inexact(leaf) or (is_setting and (label != name or leaf is None)):
+            if has_floats or (is_setting and (label != name or leaf is None)):
                 return snapshot(leaf)
             reason = f"`{label}` is {describe(leaf)}, which has no gradient."
             raise self.definition.refusal(reason, "make it a float, or do not differentiate it.")
@@ -119,11 +122,15 @@ class Differentiated:
             value, aux, output = run.result
             with current().builder.inside(run.block):
                 run.block.results = list(map(trees.read, _result_leaves(output)))
+            self.note_zeros(run, run.block.results)
             return value, aux, derive(run.block, run.inputs, output)
         # The data decides what there is to differentiate, so that takes a second run.
         recording = Recording(run.block)
         value, aux, output = proceed(run.outcome)
         return value, aux, call(_derived_again, recording, derive, run.inputs, output)
+
+    def note_zeros(self, run: Run, results: Sequence[Value]) -> None:
+        note_sure_zeros(run, results, self.definition, self.wanted.argnums is not None)
 
     def arranged(self, gradients: tuple[Any, ...]) -> Any:
         return gradients[0] if isinstance(self.wanted.argnums, int) else gradients
@@ -174,6 +181,7 @@ def value_and_grad(wanted: Wanted, function: Any, /, *args: Any, **kwargs: Any) 
     seeds = (
         [] if run.result is UNDEFINED else [(trees.read(run.result[2]), Constant(np.float64(1)))]
     )
+    differentiated.note_zeros(run, [loss for loss, _ in seeds])
     # Under a `try` this runs even where the function raised, so that every stack is emptied.
     with current().float_errors.noting_slopes():
         cotangents = emit_with_gradient(

@@ -383,7 +383,7 @@ def calls_grad_on_an_int(x):
         (vector_loss, {}, [vec(1, 2)], r"`vector_loss` returns float64\[2\].*real scalar"),
         (complex_loss, {}, [vec(1, 2)], "returns complex128"),
         (takes_settings, {}, [np.arange(2)], r"`params` is int64\[2\]"),
-        (takes_settings, {}, [{"a": [1.0, 2]}], r"`params\['a'\]\[1\]` is int"),
+        (takes_settings, {}, [{"a": ["x", 2]}], r"`params\['a'\]\[1\]` is int"),
         (takes_settings, {}, ["text"], "`params` is 'text'"),
         (takes_settings, {"argnums": 1}, [vec(1), 2], "`count` is int"),
         (takes_settings, {"argnums": 1}, [vec(1)], "argnums=1 .* given 1 by position"),
@@ -416,3 +416,17 @@ def test_a_nested_gradient_of_a_function_that_writes_its_argument_and_may_raise(
     x = vec(1, 2)
     same(grad(lambda z: grad(cubed)(z).sum())(x), vec(48, 96))
     same(x, vec(2, 4))
+
+
+def test_a_model_keeps_its_settings():
+    class Network:
+        def __init__(self):
+            self.width, self.order, self.random = 2, np.array([1, 0]), np.random.default_rng(0)
+            self.weights = vec(1, 2)
+
+    def loss(network, x):
+        return network.weights[network.order] @ x[: network.width] * network.random.uniform()
+
+    slopes = grad(loss)(network := Network(), vec(3, 4, 5))
+    np.testing.assert_allclose(slopes.weights, vec(4, 3) * np.random.default_rng(0).uniform())
+    assert (slopes.width, slopes.order.tolist(), slopes.random) == (2, [1, 0], network.random)
