@@ -26,18 +26,28 @@ HELPER __attribute__((noinline)) void twist(twister *t) {
     t->used = 0;
 }
 
-INLINE uint32_t next_word(twister *t) {
-    if (UNLIKELY(t->used >= TWISTER_WORDS)) twist(t);
-    uint32_t word = t->words[t->used++];
-    word ^= word >> 11;
-    word ^= word << 7 & 0x9d2c5680u;
-    word ^= word << 15 & 0xefc60000u;
-    return word ^ word >> 18;
+/* Tempers the words in both halves at once. */
+INLINE uint64_t tempered(uint64_t pair) {
+    pair ^= pair >> 11 & 0x001fffff001fffffu;
+    pair ^= pair << 7 & 0x9d2c56809d2c5680u;
+    pair ^= pair << 15 & 0xefc60000efc60000u;
+    return pair ^ (pair >> 18 & 0x00003fff00003fffu);
 }
 
+INLINE uint32_t raw_word(twister *t) {
+    if (UNLIKELY(t->used >= TWISTER_WORDS)) twist(t);
+    return t->words[t->used++];
+}
+
+INLINE uint32_t next_word(twister *t) { return tempered(raw_word(t)); }
+
 INLINE double python_random(twister *t) {
-    int64_t high = next_word(t) >> 5;
-    return (high << 26 | next_word(t) >> 6) * 0x1p-53;
+    int used = t->used;
+    uint64_t pair;
+    if (UNLIKELY(used >= TWISTER_WORDS - 1)) pair = raw_word(t), pair |= (uint64_t)raw_word(t) << 32;
+    else pair = t->words[used] | (uint64_t)t->words[used + 1] << 32, t->used = used + 2;
+    pair = tempered(pair);
+    return (int64_t)((pair & 0xffffffe0u) << 21 | pair >> 38) * 0x1p-53;
 }
 
 INLINE uint64_t python_bits(twister *t, int count) {
