@@ -202,7 +202,7 @@ class Op:
     """(*arrays, **attrs) -> the result in fresh memory, unless it borrows or consumes."""
     gradient: Callable[..., Gradients] | None = None
     """(node, *cotangents) -> Gradients. Any of the cotangents, but not all, may be None."""
-    expand: Callable[..., Value] | None = None
+    expand: Callable[..., Value | list[Value]] | None = None
     """(*operands, **attrs) -> the result in other ops, for a target that has no spelling of it."""
     requires: Callable[..., Conditions] | None = None
     """(*operands, **attrs) -> what a saved file must prove. Without it, no file may hold the op.

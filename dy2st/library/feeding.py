@@ -152,7 +152,7 @@ class LibraryCall:
             again = self.rehearsed(object), early, *self.args
             call_library(reads.require_unchanged, again, self.kwargs)
         elif may_change and self.trace.trips:
-            outside.finishers.append(_read_in_order_after_effects)
+            outside.finishers.append(read_in_order_after_effects)
         self.keep_apart_from_writes(path.sources, is_early=True, is_stored=is_stored)
         if self.trace.trips and not (is_stored or is_immutable(thing)):
             outside.finishers.append(partial(self.repeat_if_written, path))
@@ -306,6 +306,6 @@ def _rehearsed(function: Any, args: Any, kwargs: dict[str, Any]) -> Rehearsal:
     return found
 
 
-def _read_in_order_after_effects() -> None:
+def read_in_order_after_effects() -> None:
     if current().outside.has_effects:
         current().discover(ReadInOrder())

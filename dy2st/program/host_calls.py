@@ -243,6 +243,11 @@ def warn_beyond(levels: int, message: Any, category: Any) -> None:
     warnings.warn(message, category, stacklevel=[*is_ours, False].index(False) + levels)
 
 
+def is_silent(level: int, configures: bool, logger: logging.Logger) -> bool:
+    """The module's own functions give the root a handler, whatever its level."""
+    return not (logger.isEnabledFor(level) or (configures and not logger.handlers))
+
+
 def log_at(location: Location, logger: Any, level: int, msg: Any, args: Any, extra: Any) -> None:
     """`Logger.log`, as if from the user's line. No logger means the module's own functions."""
     if logger is None:

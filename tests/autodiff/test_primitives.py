@@ -36,6 +36,8 @@ WITHOUT_A_RULE = {
     *("nonzero", "arg_reduce", "argsort", "searchsorted"),
     # Their operands are ints.
     *("multiply_modulo", "divide_integers"),
+    # Its slopes are those of a model.
+    "interpolate",
     # These have no operand or no result, and a host call is refused.
     *("undefined", "new_stack", "check", "host"),
 }

@@ -216,6 +216,36 @@ def test_clocks_logs_and_warnings_run_on_every_call(static, caplog):
     ]
 
 
+def logs_each_trip(x):
+    for value in x:
+        LOG.debug("value %g", value)
+        if logging.getLogger(LOG.name).isEnabledFor(logging.DEBUG):
+            x[0] += 1
+
+
+def test_a_disabled_log_call_is_left_out_until_it_is_enabled(static, caplog):
+    function, x = static(logs_each_trip), np.zeros(2)
+    for level, count in ((logging.INFO, 0), (logging.DEBUG, 2), (logging.INFO, 2)):
+        caplog.set_level(level, LOG.name)
+        function(x)
+        assert len(caplog.records) == x[0] == count
+    graphs = [entry.program.graph for entry in function._graphs.entries]
+    assert sorted(any(graph.walk()) for graph in graphs) == [False, True]
+
+
+def test_a_level_that_the_function_sets_takes_effect(static, caplog):
+    @static
+    def turns_logging_on(n):
+        for k in range(n):
+            LOG.debug("trip %d", k)
+            host_call(LOG.setLevel, logging.DEBUG)
+
+    caplog.set_level(logging.DEBUG, LOG.name)
+    LOG.setLevel(logging.INFO)
+    turns_logging_on(3)
+    assert caplog.messages == ["trip 1", "trip 2"]
+
+
 def test_plain_python_finds_an_argument_intact_that_is_written_later(dy2st_check):
     def looked_at(x):
         doubled = x * 2

@@ -43,7 +43,7 @@ from dy2st.graph.ops.linalg import (
     unless_unused,
 )
 from dy2st.graph.ops.reductions import arg_reduce, everywhere, reduce
-from dy2st.graph.ops.views import broadcast_to, iota
+from dy2st.graph.ops.views import Window, broadcast_to, iota, read
 from dy2st.graph.types import BOOL, ArrayType
 
 
@@ -387,6 +387,13 @@ class PseudoInverse(Factorisation):
 
     def factors(self, matrix: np.ndarray, *numbers: Any, **attrs: Any) -> Sequence[np.ndarray]:
         return [np.linalg.pinv(matrix, *numbers)]
+
+    def expand(self, matrix: Value, tolerance: Value) -> list[Value]:  # type: ignore[override]
+        u, s, vh, succeeded = svd(matrix, mode="reduced")
+        largest = read(s, Window.of([*range(s.rank - 1), None], shape_of(s)))
+        counts = cast(s, float) > cast(tolerance, float) * cast(largest, float)
+        inverses = cast(where(counts, 1 / where(counts, s, 1), 0), u.dtype)
+        return [adjoint(vh) @ (expanded(inverses, -1) * adjoint(u)), succeeded]
 
     def pull_back(self, node: Node, *cotangents: Any) -> Value:
         matrix, inverse, back = node.inputs[0], node.output, adjoint(cotangents[0])

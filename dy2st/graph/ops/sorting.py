@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dy2st.graph.ir import Conditions, Gradients, Node, Op, Value, register
+from dy2st.graph.ops.elementwise import equal
 from dy2st.graph.ops.indexing import INDEX, indices_along, scatter
 from dy2st.graph.ops.views import dim
 from dy2st.graph.types import ArrayType
@@ -64,5 +65,27 @@ class SearchSorted(Op):
         return dim(node.inputs[1], axis=axis)
 
 
+class Interpolate(Op):
+    """`np.interp(points, knots, heights, left, right)` in float64. Its slopes come from a model."""
+
+    is_exact = True
+
+    def requires(self, points: Value, knots: Value, heights: Value, *ends: Value) -> Conditions:
+        yield all(value.dtype == float for value in (points, knots, heights, *ends))
+        yield [value.rank for value in (knots, heights, *ends)] == [1, 1, 0, 0]
+        yield dim(knots, axis=0) > 0
+        yield equal(dim(knots, axis=0), dim(heights, axis=0))
+
+    def infer(self, points: Value, *table: Value) -> ArrayType:
+        return points.type.with_shape(points.shape)
+
+    def evaluate(self, *operands: Any) -> Any:
+        return np.interp(*operands)
+
+    def size_of(self, node: Node, axis: int) -> Value:
+        return dim(node.inputs[0], axis=axis)
+
+
+interpolate = register("interpolate", Interpolate())
 sort, argsort = register("sort", Sort()), register("argsort", ArgSort())
 searchsorted = register("searchsorted", SearchSorted())

@@ -107,6 +107,20 @@ class Window:
             and all(is_constant(step, 1) for step in self.steps)
         )
 
+    def is_contiguous_in(self, shape: Sequence[Any]) -> bool:
+        """Whether this is one stretch of an array of that shape, in its own order."""
+        moving = [axis for axis, size in enumerate(self.dims) if size != 1]
+        followed = [
+            (a, size, step) for a, size, step in zip(self.axes, shape, self.steps) if size != 1
+        ]
+        while followed and followed[0][0] not in moving:
+            del followed[0]
+        return (
+            [axis for axis, _, _ in followed] == moving
+            and all(is_constant(step, 1) for _, _, step in followed)
+            and all(self.dims[axis] == size for axis, size, _ in followed[1:] if axis is not None)
+        )
+
     def apply(self, array: Any) -> np.ndarray:
         """The NumPy view, for a window of ints."""
         array = np.asarray(array)

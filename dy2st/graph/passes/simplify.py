@@ -43,8 +43,9 @@ class Simplifier(Copier):
         if isinstance(node.op, Mark):
             return inputs[:1]
         if node.op.expand and not self.can_spell(node):
-            kind = node.output.type
-            return [cast(node.op.expand(*inputs, **node.attrs), kind.dtype, kind.python)]
+            found = node.op.expand(*inputs, **node.attrs)
+            pairs = zip(found if isinstance(found, list) else [found], node.outputs)
+            return [cast(value, like.dtype, like.type.python) for value, like in pairs]
         if node.op is check:
             if is_constant(inputs[0], True):
                 return []

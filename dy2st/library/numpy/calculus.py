@@ -24,8 +24,9 @@ from dy2st.graph.ops.elementwise import (
 )
 from dy2st.graph.ops.indexing import INDEX
 from dy2st.graph.ops.linalg import conjugated
+from dy2st.graph.ops.models import sloped_like
 from dy2st.graph.ops.reductions import everywhere
-from dy2st.graph.ops.sorting import searchsorted
+from dy2st.graph.ops.sorting import interpolate, searchsorted
 from dy2st.library.numpy.joining import joined
 from dy2st.library.numpy.operands import (
     as_array,
@@ -45,6 +46,7 @@ from dy2st.trace.concrete import concrete_index
 from dy2st.trace.control.branches import branch, refuse_unless, require
 from dy2st.trace.control.loops import limit_unrolling
 from dy2st.trace.libraries import NO_VALUE
+from dy2st.trace.state import current
 from dy2st.trace.values.kinds import Array
 from dy2st.trace.values.memory_order import order_for
 
@@ -171,11 +173,27 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> An
 
 
 def _interpolated(points: Value, knots: Value, heights: Value, left: Any, right: Any) -> Any:
-    last = length(knots, 0) - 1
+    """Only the formula needs rising knots, and to test them costs more than a look-up does."""
+    last, (before, after) = length(knots, 0) - 1, neighbours(knots)
+    ends = [
+        indexed(heights, 0, k) if end is None else value_of(end, float)
+        for k, end in ((0, left), (last, right))
+    ]
+    if any(end.shape for end in ends):
+        raise NotImplementedError
     below, above = points < indexed(knots, 0, 0), points > indexed(knots, 0, last)
-    before, after = neighbours(knots)
     is_defined = everywhere(before <= after) | everywhere(below | above)
-    refuse_unless(is_defined, "`np.interp` needs rising sample points.", "sort them.")
+    if not current().tailors():
+        refuse_unless(is_defined, "`np.interp` needs rising sample points.", "sort them.")
+    found = where(above, ends[1], where(below, ends[0], _between_knots(points, knots, heights)))
+    if current().tailors():
+        model = found * where(is_defined, Constant(np.float64(1)), np.nan)
+        found = sloped_like(interpolate(points, knots, heights, *ends), model)
+    return result(found)
+
+
+def _between_knots(points: Value, knots: Value, heights: Value) -> Value:
+    last = length(knots, 0) - 1
     upper = minimum(maximum(searchsorted(knots, points, side="right"), 1), cast(last, INDEX))
     x0, x1, y0, y1 = (
         picked(v, k, 0) for v in (knots, heights) for k in (maximum(upper - 1, 0), upper)
@@ -191,10 +209,7 @@ def _interpolated(points: Value, knots: Value, heights: Value, left: Any, right:
         (equal(y0, y1) & logical_not(isnan(points)), y0),
     ):
         found = where(isnan(found) & is_exact, exact, found)
-    found = where(below, indexed(heights, 0, 0) if left is None else value_of(left, float), found)
-    return result(
-        where(above, indexed(heights, 0, last) if right is None else value_of(right, float), found)
-    )
+    return found
 
 
 def _convolved(a: Value, v: Value, mode: Any, leans_right: Value) -> Array:

@@ -94,7 +94,36 @@ class Selection:
         return views.transpose(filled(value, self.shape()), np.argsort(self.order()).tolist())
 
     def scatter(self, value: Value, mode: str) -> None:
-        self.view.write(scatter(self.view.read(), self.arranged(value), *self.indices, mode=mode))
+        """Straight into the memory under the view, so that it costs only what it touches."""
+        source, values = self.view.source, self.arranged(value)
+        if not self.view.is_writeable or not (memory := source.read()).shape:
+            return self.view.write(scatter(self.view.read(), values, *self.indices, mode=mode))
+        positions = _in_memory(self.view.window, memory, self.indices, views.shape_of(values))
+        return source.write(scatter(memory, values, *positions, mode=mode))
+
+
+def _in_memory(
+    window: Window, memory: Value, indices: list[Value], shape: list[Value]
+) -> list[Value]:
+    """Indices for the leading axes of an array, from those for the leading axes of its view."""
+    count, rank, rows = len(indices), indices[0].rank, 0
+    for axis, size, start, step in [*zip(window.axes, memory.shape, window.starts, window.steps)][
+        ::-1
+    ]:
+        last = len(window.shape) - 1 - rows
+        is_whole = axis == last >= count and window.dims[last] == size and step == views.ONE
+        if not (is_whole and start == views.ZERO and window.axes.count(last) == 1):
+            break
+        rows += rows < memory.rank - 1
+    shape, positions = shape[: len(shape) - rows], []
+    for axis, start, step in [*zip(window.axes, window.starts, window.steps)][: memory.rank - rows]:
+        position, axes = cast(start, INDEX), []
+        if axis is not None:
+            axes = [*range(rank)] if axis < count else [rank + axis - count]
+            own = indices[axis] if axis < count else views.iota(window.shape[axis])
+            position = position + cast(step, INDEX) * own
+        positions.append(views.read(position, Window.of(axes, shape)))
+    return positions
 
 
 def _index_part(part: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import functools
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -26,6 +26,7 @@ from dy2st.graph.ops.elementwise import (
 from dy2st.graph.ops.least_squares import lstsq
 from dy2st.graph.ops.linalg import adjoint
 from dy2st.graph.ops.reductions import anywhere, everywhere, reduce
+from dy2st.graph.types import GUESSED_DIM
 from dy2st.library.numpy.operands import (
     as_array,
     axes_of,
@@ -203,10 +204,8 @@ def _cuts_off_something(matrix: Value, values: Value, tolerance: Value) -> Value
 
 
 def _truncated_inverse(matrix: Value, tolerance: Value) -> Value:
-    u, s, vh, _ = factorisations.svd(matrix, mode="reduced")
-    counts = _is_significant(s, tolerance)
-    inverses = cast(where(counts, 1 / where(counts, s, 1), 0), u.dtype)
-    return adjoint(vh) @ (expanded(inverses, -1) * adjoint(u))
+    """Unlike the op's own rule, the slopes of its parts hold whatever is cut off."""
+    return factorisations.pinv.expand(matrix, tolerance)[0]
 
 
 def _tolerance_of(rcond: Any) -> Value:
@@ -281,9 +280,29 @@ def _multi_dot(arrays: Any) -> Any:
         value_of(last).rank,
     } <= {1, 2}:
         raise NotImplementedError
-    if value_of(last).rank == 1:
-        return functools.reduce(lambda right, left: dot(left, right), [*inner[::-1], first], last)
-    return functools.reduce(dot, [*inner, last], first)
+    chain = [first, *inner, last]
+    shapes = [value_of(a).shape for a in chain]
+    sizes = [*(1, *shapes[0])[-2:], *((*shape, 1)[1] for shape in shapes[1:])]
+    splits = _cheapest_splits([size if isinstance(size, int) else GUESSED_DIM for size in sizes])
+
+    def product(start: int, stop: int) -> Any:
+        if stop == start + 1:
+            return chain[start]
+        return dot(product(start, middle := splits[start, stop]), product(middle, stop))
+
+    return product(0, len(chain))
+
+
+def _cheapest_splits(sizes: list[int]) -> dict[tuple[int, int], int]:
+    """Where to part each stretch of a chain, in which matrix k is `sizes[k]` by `sizes[k + 1]`."""
+    costs, splits = dict.fromkeys(itertools.pairwise(range(len(sizes))), 0), {}
+    for count in range(2, len(sizes)):
+        for start, stop in enumerate(range(count, len(sizes))):
+            costs[start, stop], splits[start, stop] = min(
+                (costs[start, k] + costs[k, stop] + sizes[start] * sizes[k] * sizes[stop], k)
+                for k in range(start + 1, stop)
+            )
+    return splits
 
 
 def _vector_norm(value: Value, axis: int, order: Any) -> Value:

@@ -7,6 +7,7 @@ the next attempt traces a twin of each such function: one of ours, or NumPy's ow
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import partial
 from types import FunctionType
 from typing import Any
@@ -26,6 +27,9 @@ from dy2st.trace.values.kinds import Array, Variable, unsupported, wrap
 
 _USUAL = {"out": None, "dtype": None, "where": True, "casting": "same_kind"}
 
+_open: ContextVar[tuple[Any, ...]] = ContextVar("open", default=())
+"""The functions whose twins are being traced, to which NumPy's source may lead back."""
+
 TWINS: dict[Any, Callable[..., Any]] = {}
 """Each is given the call back, and then the arguments."""
 
@@ -35,8 +39,8 @@ def twin_or(call_back: Callable[..., Any], function: Any, /, *args: Any, **kwarg
     twin = partial(TWINS[function], call_back) if function in TWINS else numpy_source(function)
     if twin and not is_concrete((*args, *kwargs.values())):
         trace.could_use_twins = True
-        if trace.knows(TraceTwins()):
-            start = trace.checkpoint()
+        if trace.knows(TraceTwins()) and function not in _open.get():
+            start, token = trace.checkpoint(), _open.set((*_open.get(), function))
             trace.twin_depth += 1
             try:
                 return twin(*args, **kwargs)
@@ -44,6 +48,7 @@ def twin_or(call_back: Callable[..., Any], function: Any, /, *args: Any, **kwarg
                 trace.rollback(start)
             finally:
                 trace.twin_depth -= 1
+                _open.reset(token)
     return call_back(*args, **kwargs)
 
 

@@ -15,17 +15,20 @@ from typing import Any
 
 from dy2st.errors import Location
 from dy2st.graph.types import BOOL, FLOAT, INT, OBJECT, Type
-from dy2st.program.host_calls import log_at, warn_at, warn_beyond
+from dy2st.library.feeding import read_in_order_after_effects
+from dy2st.program.host_calls import is_silent, log_at, warn_at, warn_beyond
 from dy2st.program.recipe import Literal
 from dy2st.trace.boundary.effects import call_library
+from dy2st.trace.boundary.outside import from_outside
 from dy2st.trace.calls import FALLBACKS
 from dy2st.trace.concrete import concrete_index
+from dy2st.trace.discoveries import ReadInOrder
 from dy2st.trace.exits import call_host
 from dy2st.trace.functions import is_own_frame
 from dy2st.trace.libraries import is_library
 from dy2st.trace.python.strings import printable
 from dy2st.trace.state import SCOPE, current, user_frames, user_location
-from dy2st.trace.values.kinds import Opaque, implements, unsupported, wrap
+from dy2st.trace.values.kinds import Opaque, Scalar, implements, narrow, pick, unsupported, wrap
 
 
 @implements(print, takes_choices=True)
@@ -45,7 +48,6 @@ _CLOCKS = ("time", "perf_counter", "monotonic", "process_time", "thread_time")
 _EFFECTS: dict[Any, tuple[Type, ...]] = {
     **{getattr(time, clock): (FLOAT,) for clock in _CLOCKS},
     **{getattr(time, f"{clock}_ns"): (INT,) for clock in _CLOCKS},
-    logging.Logger.isEnabledFor: (BOOL,),
     time.sleep: (),
     sys.exit: (),
 }
@@ -77,9 +79,45 @@ def _callers() -> Iterator[FrameType]:
             unsupported("A stacklevel that reaches past a comprehension", "use a `for` loop.")
 
 
+def _early_level(level: Any) -> int | None:
+    """A constant, or an input such as `logging.DEBUG`, which the guard then holds to its value."""
+    level, outside = narrow(level), current().outside
+    if isinstance(level, Scalar) and (path := outside.source_of(level.value)):
+        if path.starts_at_arguments():
+            return None
+        path.require("equal", level := outside.things[path])
+    return level if type(level) is int else None
+
+
+def _is_off(logger: Any, level: Any) -> bool:
+    """Whether the guard can vouch that a level is disabled, so that its calls cost nothing."""
+    trace, outside = current(), current().outside
+    if trace.knows(ReadInOrder()) or (number := _early_level(level)) is None:
+        return False
+    path = outside.source_of(logger.value) if isinstance(logger := pick(logger), Opaque) else None
+    path = outside.root(logging.root, "logging.root") if logger is None else path
+    if path is None or not trace.tailors():
+        return False
+    test = partial(is_silent, number, logger is None)
+    is_off = test(outside.things[path])
+    answer = outside.guard.path("slot", path, property(test), f"the level of {path.label}")
+    answer.require("is", is_off)
+    if is_off:
+        outside.finishers.append(read_in_order_after_effects)
+    return is_off
+
+
+@implements(logging.Logger.isEnabledFor)
+def _is_enabled(logger: Any, level: Any) -> Any:
+    if _is_off(logger, level):
+        return False
+    return wrap(call_library(logging.Logger.isEnabledFor, (logger, level), {}, [BOOL])[0])
+
+
 @implements(logging.Logger.log, takes_choices=True)
 def _log(logger: Any, level: Any, msg: Any, *args: Any, extra: Any = None) -> None:
-    call_library(log_at, (Literal(user_location()), logger, level, msg, args, extra), {})
+    if not _is_off(logger, level):
+        call_library(log_at, (Literal(user_location()), logger, level, msg, args, extra), {})
 
 
 def _log_at_level(level: int, logger: Any, /, *args: Any, **kwargs: Any) -> None:
@@ -94,8 +132,10 @@ for _name in ("debug", "info", "warning", "error", "critical"):
 
 
 @implements(logging.getLogger)
-def _get_logger(*name: Any) -> Opaque:
-    return Opaque(call_library(logging.getLogger, name, {}, [OBJECT])[0], logging.Logger)
+def _get_logger(name: Any = None) -> Any:
+    if isinstance(name, str | None):  # a name has one logger for ever
+        return from_outside(logging.getLogger(name), f"the logger {name!r}")
+    return Opaque(call_library(logging.getLogger, (name,), {}, [OBJECT])[0], logging.Logger)
 
 
 def _stream_method(method: Any) -> Callable[..., Any] | None:

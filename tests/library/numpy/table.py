@@ -160,6 +160,7 @@ SECTIONS = {
         x[i + 9]
         x[x > y], M[M > x], M[:, x > y], T[T[..., 0] > s], x[True]
         x[i] = y; M[:, i] = s; A[i, i] += x; x, M, A
+        T[1, ::-1][:, i] = s; T[:, 1:, i] += y; A[::2].T[i] = k; T[::-1, :, None][[0], 1] = x; T, A
         x[x > y] = 0; M[M > x] *= k; T[:, :, x > y] = 1; x, M, T
         x[0] = s; x[1:] = y[:-1]; M[0] = y; M[:, 0] = k; x, M
         x[1:] = x[:-1]; M[::-1] += M; x, M
@@ -303,7 +304,7 @@ SECTIONS = {
         np.linalg.vector_norm(M, ord=1), np.linalg.matrix_norm(T)
         np.linalg.lstsq(M.T, x), np.linalg.lstsq(M, M, rcond=None)[0]
         np.linalg.matrix_power(A, 5), np.linalg.matrix_power(A, 0), np.linalg.matrix_power(A, -k)
-        np.linalg.multi_dot([M, A, B, x])
+        np.linalg.multi_dot([M, A, B, x]), np.linalg.multi_dot([x, A, M.T, M])
         np.linalg.norm(x), np.linalg.norm(T), np.linalg.norm(M, axis=1, keepdims=True)
         np.linalg.norm(x, 1), np.linalg.norm(x, np.inf), np.linalg.norm(x, 3), np.linalg.norm(x, 0)
         np.linalg.norm(M, "fro"), np.linalg.norm(M, 1), np.linalg.norm(T, -np.inf, (2, 1))

@@ -26,7 +26,7 @@ from dy2st.graph.ops import views
 TILE_VECTORS = 12
 
 
-def _strided(writer: Writer, value: Value) -> tuple[str, list[str]]:
+def strided(writer: Writer, value: Value) -> tuple[str, list[str]]:
     """A pointer and strides in elements: into the array that it views, or else into a copy."""
     code, node = writer.code, value.node
     if (
@@ -54,7 +54,7 @@ def matmul(writer: Writer, node: Node) -> None:
     writer.make_room(output, [*batch, sizes[0][-2], sizes[1][-1]])
     shape = (*left.shape[-2:], right.shape[-1])
     count, extents = multiplications(node), [*code.sizes(left)[-2:], code.sizes(right)[-1]]
-    operands = [_strided(writer, value) for value in (left, right, output)]
+    operands = [strided(writer, value) for value in (left, right, output)]
     code.count_work(output)
     with code.loops(code.sizes(output)[:-2]) as index:
         pointers = [

@@ -5,12 +5,18 @@ from __future__ import annotations
 from dy2st.backends.native.c.code import Place, held_as
 from dy2st.backends.native.c.compiled_ufuncs import run_ufunc
 from dy2st.backends.native.c.elements import address, assignment
-from dy2st.backends.native.c.lapack import factorise
+from dy2st.backends.native.c.fourier import fourier
+from dy2st.backends.native.c.lapack import factorise, qr
+from dy2st.backends.native.c.ordering import argsort, interpolate, order_rows, sort
 from dy2st.backends.native.c.products import matmul
 from dy2st.backends.native.c.writer import Writer
 from dy2st.backends.native.scalars import c_type, template
 from dy2st.backends.native.schedule.coverage import FACTORISATIONS, is_small
+from dy2st.graph import dims
 from dy2st.graph.ir import Node
+
+MIN_VECTOR_SEARCH = 64
+"""From this length on, NumPy's search for an extreme is worth a call."""
 
 
 def scatter(writer: Writer, node: Node) -> None:
@@ -56,6 +62,9 @@ def arg_reduce(writer: Writer, node: Node) -> None:
     terms, sizes = list(code.place(source).sizes), code.sizes(source)
     del terms[axis]
     writer.make_room(node.output, terms)
+    if axis == source.rank - 1 and not dims.is_less(source.shape[axis], MIN_VECTOR_SEARCH):
+        found = "&" * (not terms) + code.name(node.output)
+        return order_rows(writer, node.attrs["kind"], writer.stored(source), found)
     code.count_work(source)
     with code.loops(sizes[:axis] + sizes[axis + 1 :]) as outer:
         best, found = (
@@ -127,4 +136,5 @@ ROUTINES = {
         routine.__name__: routine
         for routine in (scatter, searchsorted, nonzero, cumsum, arg_reduce, resize, matmul)
     },
+    **{routine.__name__: routine for routine in (sort, argsort, interpolate, fourier, qr)},
 }

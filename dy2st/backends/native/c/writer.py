@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dy2st.backends.native.c.code import Code, Place, Term, held_as
-from dy2st.backends.native.c.elements import element_of
+from dy2st.backends.native.c.elements import address, corner, element_of
 from dy2st.backends.native.c.kernels import Kernels
 from dy2st.backends.native.loops.lowering import kernel_nest
 from dy2st.backends.native.scalars import FIRST_LOOPS, word_field
@@ -59,15 +59,28 @@ class Writer(ABC):
         """The value in memory, until the end of the node being written."""
         if not self.plan.is_lazy(value):
             return value
-        if value.node and value.op is views.reshape and not self.plan.is_lazy(value.node.inputs[0]):
-            alias = Value(value.type)
-            self.code.places[alias] = Place(
-                self.code.place(value.node.inputs[0]).data, self.code.place(value).sizes
-            )
-            return alias
+        if (start := self._start_of(value)) is None:
+            self.temporaries.append(self.copied(value))
+            return self.temporaries[-1]
+        data = self.code.variable(held_as(value.type), start)
+        self.code.places[alias := Value(value.type)] = Place(data, self.code.place(value).sizes)
+        return alias
+
+    def _start_of(self, value: Value) -> str | None:
+        """Where an array begins, if it lies in memory in one piece and in C order."""
+        if (node := value.node) is None or not self.plan.is_lazy(value):
+            return self.code.name(value)
+        if node.op is views.reshape:
+            return self._start_of(node.inputs[0]) if node.inputs[0].shape else None
+        if node.op is not views.view or self.plan.is_lazy(base := node.inputs[0]):
+            return None
+        window = views.window_of(node)
+        is_one_piece = base.shape and window.is_contiguous_in(base.shape)
+        return f"&{address(self.code, base, corner(self.code, window))}" if is_one_piece else None
+
+    def copied(self, value: Value) -> Value:
         node = Node(views.copy, [value])
-        self.temporaries.append(node.add_output(value.type))
-        self.make_room(node.output, self.code.place(value).sizes)
+        self.make_room(node.add_output(value.type), self.code.place(value).sizes)
         self.kernels.add(kernel_nest([node], [node], self.plan.lazy))
         self.kernels.flush()
         return node.output

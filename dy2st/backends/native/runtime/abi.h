@@ -55,6 +55,8 @@ typedef struct {
     dy_spare spare;
 } dy_stream;
 
+typedef enum { DY_SORT, DY_ARGSORT, DY_STABLE_ARGSORT, DY_ARGMAX, DY_ARGMIN } dy_ordering;
+
 /* No function here returns a failure: it raises by a long jump, and the runtime frees the memory. */
 struct dy_context {
     /* Work left until we next look for signals, such as Ctrl-C. */
@@ -77,4 +79,6 @@ struct dy_context {
     /* The generator last drawn from, and how to turn to another. */
     dy_stream *stream;
     dy_stream *(*borrow)(dy_context *, void *owner, bool is_pythons);
+    /* Sorts the rows in place, or else puts positions in `found`. */
+    void (*order_rows)(dy_context *, dy_ordering, int typenum, void *data, int64_t *found, int64_t rows, int64_t length);
 };

@@ -60,13 +60,16 @@ static void *arena_take(arena *a, int64_t bytes) {
     return (char *)b + HEADER;
 }
 
-static void arena_give(arena *a, void *data) {
-    block *b = block_of(data);
-    unlink_block(b);
-    POISON(data, b->capacity);
+static void arena_keep(arena *a, block *b) {
+    POISON((char *)b + HEADER, b->capacity);
     b->next = a->spare[b->size_class];
     a->spare[b->size_class] = b;
     a->spare_bytes += b->capacity;
+}
+
+static void arena_give(arena *a, void *data) {
+    unlink_block(block_of(data));
+    arena_keep(a, block_of(data));
 }
 
 static void arena_reset(arena *a) {

@@ -26,7 +26,7 @@
 
 #define FUEL ((int64_t)1 << 22)
 #define SECONDS_BETWEEN_SIGNAL_CHECKS 0.1
-#define COPIED_BYTES 65536
+#define COPIED_ELEMENTS 2048
 
 /* How a value crosses. A signature is a bytes object of these, three to a value. */
 typedef struct {
@@ -124,9 +124,15 @@ static void *reallocate(dy_context *context, void *data, int64_t used, int64_t b
     return moved;
 }
 
+static PyArray_Descr *descriptors[NPY_CDOUBLE + 1];
+#include "ordering.c"
+
+static call *idle_calls;
+
 /* How NumPy resizes and frees a block that one of its arrays has taken over. */
 static void *result_realloc(void *unused, void *data, size_t bytes) {
     char *moved = realloc(data ? block_of(data) : NULL, HEADER + bytes);
+    if (moved) ((block *)moved)->capacity = 0;
     return moved ? moved + HEADER : NULL;
 }
 static void *result_malloc(void *unused, size_t bytes) { return result_realloc(NULL, NULL, bytes); }
@@ -134,7 +140,13 @@ static void *result_calloc(void *unused, size_t count, size_t size) {
     void *data = result_malloc(NULL, count * size);
     return data ? memset(data, 0, count * size) : NULL;
 }
-static void result_free(void *unused, void *data, size_t bytes) { free(data ? block_of(data) : NULL); }
+/* The next call can use the block again. Fresh pages would cost it more than most arithmetic does. */
+static void result_free(void *unused, void *data, size_t bytes) {
+    arena *a = idle_calls ? &idle_calls->memory : NULL;
+    block *b = data ? block_of(data) : NULL;
+    if (a && b && b->capacity && a->spare_bytes + b->capacity <= KEPT_BYTES) arena_keep(a, b);
+    else free(b);
+}
 static PyDataMem_Handler result_allocator = {"dy2st", 1, {NULL, result_malloc, result_calloc, result_realloc, result_free}};
 static PyObject *result_handler;
 
@@ -145,7 +157,7 @@ static PyObject *box_array(call *c, crossing how, const dy_word *words, bool own
     PyObject *array = owned && size ? donor_of(c, words->p) : NULL;
     if (array && PyArray_NDIM((PyArrayObject *)array) == how.rank && PyArray_CompareLists(shape, PyArray_DIMS((PyArrayObject *)array), how.rank))
         return Py_NewRef(array);
-    if (array || !owned || size < COPIED_BYTES) {
+    if (array || !owned || size < COPIED_ELEMENTS) {
         if ((array = PyArray_SimpleNew(how.rank, shape, how.typenum)) && size)
             memcpy(PyArray_DATA((PyArrayObject *)array), words->p, PyArray_NBYTES((PyArrayObject *)array));
         return array;
@@ -161,12 +173,7 @@ static PyObject *box_array(call *c, crossing how, const dy_word *words, bool own
 static PyObject *box(call *c, crossing how, const dy_word *words, bool owned) {
     if (how.kind == OBJECT) return Py_NewRef(words->p ? (PyObject *)words->p : Py_None);
     if (how.rank) return box_array(c, how, words, owned);
-    if (how.kind == NUMPY) {
-        PyArray_Descr *dtype = PyArray_DescrFromType(how.typenum);
-        PyObject *scalar = PyArray_Scalar((void *)words, dtype, NULL);
-        Py_DECREF(dtype);
-        return scalar;
-    }
+    if (how.kind == NUMPY) return PyArray_Scalar((void *)words, descriptors[how.typenum], NULL);
     if (how.typenum == NPY_DOUBLE) return PyFloat_FromDouble(words->f64);
     if (how.typenum == NPY_CDOUBLE) return PyComplex_FromDoubles(__real__ words->c128, __imag__ words->c128);
     return how.typenum == NPY_BOOL ? PyBool_FromLong(words->b) : PyLong_FromLongLong(words->i);
@@ -317,7 +324,7 @@ static void parallel(dy_context *, dy_kernel *, const dy_word *, int64_t, int64_
 static call *new_call(void) {
     call *c = calloc(1, sizeof *c);
     if (c) {
-        c->context = (dy_context){FUEL, NULL, NULL, allocate, reallocate, release, call_back, fail, factorise, run_loop, finish, refuel, parallel, &NO_STREAM, borrow};
+        c->context = (dy_context){FUEL, NULL, NULL, allocate, reallocate, release, call_back, fail, factorise, run_loop, finish, refuel, parallel, &NO_STREAM, borrow, order_rows};
         c->memory.live.next = c->memory.live.previous = &c->memory.live;
     }
     return c;
@@ -355,8 +362,6 @@ static void parallel(dy_context *context, dy_kernel *kernel, const dy_word *args
     }
     for (int64_t chunk = 0; chunk < chunks; chunk++) run_rows(context, &j, chunk);
 }
-
-static call *idle_calls;
 
 static PyObject *program_run(Program *program, PyObject *const *inputs) {
     Py_ssize_t count = COUNT(program->inputs), ready = 0;
@@ -449,6 +454,7 @@ PyMODINIT_FUNC PyInit_dy2st_runtime(void) {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "dy2st_runtime", NULL, -1, methods};
     import_array();
     if (!(result_handler = PyCapsule_New(&result_allocator, "mem_handler", NULL))) return NULL;
+    for (int typenum = 0; typenum <= NPY_CDOUBLE; typenum++) descriptors[typenum] = PyArray_DescrFromType(typenum);
     pool_reset();
     pthread_atfork(NULL, NULL, pool_reset);
     PyObject *module = PyModule_Create(&definition);

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dy2st.backends.native.scalars import node_template, template
+from dy2st.graph import dims
 from dy2st.graph.ir import Node
 from dy2st.graph.ops import views
 from dy2st.graph.ops.compiled_ufuncs import compiled_ufunc, loop_of
@@ -15,11 +16,11 @@ MAX_UNROLLED, MAX_TILED = 512, 1_000_000
 """Limits on a product's multiplications. Past the second, BLAS's packing and threads pay."""
 
 _INLINE = ("solve", "slogdet", "cholesky", "det")
-FACTORISATIONS = (*_INLINE, "eigh", "svd")
+FACTORISATIONS = (*_INLINE, "eigh", "svd", "eig", "qr", "lstsq")
 _ALWAYS = {
     *("dim", "view", "update", "reshape", "resize", "iota", "copy", "gather", "scatter", "nonzero"),
     *("cumsum", "matmul", "if", "while", "call", "check", "undefined", "new_stack", "push", "pop"),
-    *("watch", "stop_gradient", "poll"),
+    *("watch", "stop_gradient", "poll", "sort", "argsort", "interpolate", "fourier"),
 }
 
 
@@ -31,6 +32,8 @@ def has_c_form(node: Node) -> bool:
         return loop_of(node) is not None
     if name == "reduce":
         return template(node.attrs["kind"], node.output.dtype) is not None
+    if name == "lstsq":  # NumPy keeps an empty system from LAPACK
+        return all(dims.least(size) > 0 for value in node.inputs for size in value.shape)
     if name in ("arg_reduce", "searchsorted"):
         return node.inputs[0].dtype.kind != "c"
     return name in _ALWAYS or name in FACTORISATIONS

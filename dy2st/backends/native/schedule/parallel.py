@@ -38,7 +38,9 @@ def has_independent_trips(loop: Loop) -> bool:
     # Large products and factorisations have threads of their own.
     if any(node.op.name == "matmul" and size_of(node.output) > 4096 for node in body.walk()):
         return False
-    if any(n.op.name in FACTORISATIONS and not is_small_system(n) for n in body.walk()):
+    if any(
+        n.op.name in (*FACTORISATIONS, "fourier") and not is_small_system(n) for n in body.walk()
+    ):
         return False
     return all(
         _only_sets_own_part(body, param, result, index)
