@@ -129,7 +129,24 @@ def read_in_a_loop_that_writes(x):
     return x
 
 
+def namespaces(x):
+    rates = Rates(1.0, 2.0)
+    rates.__dict__.update(birth=x[0], extra=x[1])
+    vars(rates)["death"] += 1
+    if x[0] > 0.9:
+        globals()["SEEN"] = True
+    found = globals().pop("SEEN") if "SEEN" in globals() else None
+    return (
+        rates.birth,
+        list(vars(rates).items()),
+        dict(vars(rates)),
+        Rates(*[0, 0]).__dict__.get("death"),
+        found,
+    )
+
+
 AGREE = {
+    "namespaces": namespaces,
     "handed back": handed_back,
     "read in a loop that writes": read_in_a_loop_that_writes,
     "keys chosen by a mask": selected,

@@ -6,6 +6,7 @@ from dy2st.library.stdlib import (
     effects,
     library_functions,
     math_functions,
+    namespaces,
     queues,
 )
 
@@ -15,5 +16,6 @@ __all__ = [
     "effects",
     "library_functions",
     "math_functions",
+    "namespaces",
     "queues",
 ]

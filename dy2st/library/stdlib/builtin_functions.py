@@ -31,10 +31,9 @@ from dy2st.trace.python.strings import is_run_time_text, measured
 from dy2st.trace.python.tables import in_any_order
 from dy2st.trace.python.text import digit_or
 from dy2st.trace.python.truth import only_element, truth
-from dy2st.trace.state import SCOPE, UNDEFINED, current, rewritten_frames, user_location
+from dy2st.trace.state import UNDEFINED, user_location
 from dy2st.trace.values.kinds import (
     Array,
-    Opaque,
     Variable,
     class_of,
     fail,
@@ -309,12 +308,5 @@ def _refuse_reflection(name: str, *args: Any) -> None:
     unsupported(f"`{name}`", "use the variables directly.")
 
 
-@implements(globals)
-def _globals() -> Opaque:
-    """A foreign dict, so that each read is made on each call."""
-    outside, scope = current().outside, next(rewritten_frames()).f_globals[SCOPE]
-    return outside.foreign(scope, outside.root(scope, "globals()"))
-
-
-for _function in (eval, exec, locals, vars):
+for _function in (eval, exec, locals):
     implements(_function)(partial(_refuse_reflection, _function.__name__))

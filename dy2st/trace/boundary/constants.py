@@ -24,8 +24,12 @@ def is_immutable(thing: Any) -> bool:
 
 
 def own_attribute(owner: Any, name: str) -> Any:
-    """What an object's own dict holds under a name, which may be `UNBOUND` on this call only."""
-    outside, table = current().outside, vars(owner)
+    return own_entry(vars(owner), name)
+
+
+def own_entry(table: dict[str, Any], name: str) -> Any:
+    """What a namespace holds under a name, which may be `UNBOUND` on this call only."""
+    outside = current().outside
     box = outside.name(table, name)
     is_builtin_instead = name not in table and box.content is outside.initial[box]
     content = pick(box.get())

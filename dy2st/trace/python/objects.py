@@ -58,6 +58,7 @@ _METHODS = (
     *(Unconverted, NotToStatic, type(functools.cache(len)), type(np.random.Generator.random)),
 )
 _TUPLE_FIELD = type(vars(namedtuple("Record", "field"))["field"])
+CONTAINER_METHODS = ("__getitem__", "__setitem__", "__delitem__", "__contains__", "__len__")
 _CONSTANT_MODULES = ("numpy", "math", "cmath")
 
 
@@ -66,6 +67,10 @@ class HasAttributes(Composite):
 
     def look_up(self, name: str) -> Any:
         raise NotImplementedError
+
+
+class HasSpecialMethods(HasAttributes):
+    """It answers for subscripts, `in` and `len` too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,6 +155,8 @@ def special_method(value: Any, name: str) -> Any:
     """A special method that the tracer can follow, bound to the value, or None."""
     if isinstance(value, Variable | Unconverted):
         return None
+    if isinstance(value, HasSpecialMethods):
+        return value.look_up(name) if name in CONTAINER_METHODS else None
     if not (is_users(cls := class_of(value)) or is_instance(value)):
         return None
     if is_foreign(value) and is_theirs(_holder(cls, name)):
@@ -246,7 +253,7 @@ def _is_data_descriptor(found: Any) -> bool:
 
 def _instance_attribute(instance: Ref, name: str) -> Any:
     if name == "__dict__":
-        unsupported("`__dict__`", "use getattr and setattr.")
+        return call(vars, instance)
     found = class_attribute(instance.cls, name)
     if not _is_data_descriptor(found):
         if isinstance(instance, Pooled):
