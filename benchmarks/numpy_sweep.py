@@ -30,8 +30,9 @@ from tests.library.numpy.programs import (
 from tests.library.numpy.table import CALLED_BACK, LINES, TWINNED, lines_of
 
 TRIPS = 100
-LARGE_SECONDS, LARGE_ELEMENTS = 200e-6, 250_000
+LARGE_SECONDS, LARGE_ELEMENTS = 200e-6, 100_000
 """The arrays grow until NumPy takes this long, or one of them is this large."""
+BATCH_SECONDS = 500e-6
 LEAST_RATIO, ALLOWANCE = 0.8, 1e-6
 
 
@@ -41,9 +42,15 @@ def entries():
     return list(dict.fromkeys(part for line in lines for part in parts_of(line)))
 
 
+def copied(given):
+    return [it.copy() if np.ndim(it) else it for it in given]
+
+
 def seconds(function, given, calls):
-    """Many entries write to their arguments, so each call gets a copy."""
-    copies = [[it.copy() if np.ndim(it) else it for it in given] for _ in range(calls)]
+    """For each call. They share their arguments, unless they write to them."""
+    function(*(warm := copied(given)))
+    writes = not all(map(np.array_equal, warm, given))
+    copies = [copied(given) if writes else warm for _ in range(calls)]
     start = time.process_time()
     for copy in copies:
         function(*copy)
@@ -60,7 +67,7 @@ def sized(n, with_matrices):
 
 
 def small(entry):
-    return function_of(entry), [sized(4, True)[name] for name in parameters_of(entry)], 50, 1
+    return function_of(entry), [sized(4, True)[name] for name in parameters_of(entry)], 1
 
 
 def large(entry):
@@ -68,30 +75,37 @@ def large(entry):
     rank = max((SHAPES[name].count("n") + SHAPES[name].count("m") for name in names), default=0)
     if not rank:
         return None
-    for n in (2**k for k in range(3, 30)):
+    for n in (round(10 * 1.9**k) for k in range(30)):
         given = [sized(n, rank > 1)[name] for name in names]
-        if (n * 2) ** rank > LARGE_ELEMENTS * 2:
+        if n**rank > LARGE_ELEMENTS or np.size(result_of(function, given)) > LARGE_ELEMENTS:
             break
         if min(seconds(function, given, 1) for _ in range(2)) > LARGE_SECONDS:
             break
-    return function, given, 1, 1
+    return function, given, 1
+
+
+def result_of(function, given):
+    """The first array of a result."""
+    found = function(*copied(given))
+    return found[0] if isinstance(found, tuple | list) and found else found
 
 
 def looped(entry):
     """Each trip has arguments of its own, so that nothing can be moved out of the loop."""
-    function, given, _, _ = small(entry)
+    function, given, _ = small(entry)
     names = parameters_of(entry)
     own = ", ".join(f"{name}[t]" if SHAPES[name] else f"{name} + t // trips" for name in names)
     source = f"def row({', '.join([*names, 'trips'])}):\n"
     source += f"    for t in range(trips): last = once({own})\n    return last"
     stacked = [np.stack([it] * TRIPS) if np.ndim(it) else it for it in given]
-    return define(source, once=function), [*stacked, TRIPS], 1, TRIPS
+    return define(source, once=function), [*stacked, TRIPS], TRIPS
 
 
-def compared(function, given, calls, trips):
+def compared(function, given, trips):
     """The seconds for one call of the entry: NumPy's, and then ours."""
-    function(*(it.copy() if np.ndim(it) else it for it in given))
-    seconds(static := dy2st.to_static(function, backend="native"), given, 2)
+    static = dy2st.to_static(function, backend="native")
+    slowest = max(seconds(it, given, 1) for it in (function, static))
+    calls = min(max(round(BATCH_SECONDS / slowest), 2), 100)
     rounds = [[seconds(it, given, calls) for it in (function, static)] for _ in range(5)]
     return [min(times) / trips for times in zip(*rounds)]
 

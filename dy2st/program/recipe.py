@@ -141,12 +141,24 @@ class Exit:
     """What to print for it, if not the name of its outermost function."""
 
     def __call__(self, *values: Any) -> Any:
-        built: Built = {}
-        result = self.result.build(values, built)
-        stores = [(s.function, [a.build(values, built) for a in s.arguments]) for s in self.stores]
-        for function, arguments in stores:
-            function(*arguments)
-        return result
+        return self.runner(*values)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.result, self.stores, self.name)
+
+    @cached_property
+    def runner(self) -> Callable[..., Any]:
+        return self.compiled({})
+
+    def compiled(self, quicker: dict[Any, Any]) -> Callable[..., Any]:
+        """One Python function, which calls a back end's own versions of some of the helpers."""
+        source = _Source(quicker)
+        lines = ["built = {}", f"result = {source.of(self.result)}"]
+        # Every argument is built before anything is stored.
+        lines += [f"s{k} = ({source.listed(it.arguments)})" for k, it in enumerate(self.stores)]
+        lines += [f"{source.name(it.function)}(*s{k})" for k, it in enumerate(self.stores)]
+        exec(f"def leave(*values): {'; '.join(lines)}; return result", source.scope)
+        return source.scope["leave"]
 
     def __repr__(self) -> str:
         target = getattr(self.result, "function", getattr(self.result, "value", None))
@@ -154,37 +166,47 @@ class Exit:
 
 
 class HostCall(Exit):
-    """The action of a host node. A loop may run it often, so it is compiled to one expression."""
+    """The action of a host node."""
 
-    def __call__(self, *values: Any) -> Any:
-        return self._compiled(values, {})
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return HostCall, (self.result, self.stores, self.name)
+class BorrowingCall(HostCall):
+    """It neither writes nor keeps its arrays, so a back end need not give it copies."""
 
-    @cached_property
-    def _compiled(self) -> Callable[[Sequence[Any], Built], Any]:
-        scope: dict[str, Any] = {}
 
-        def refer(thing: Any) -> str:
-            scope[name := f"k{len(scope)}"] = thing
-            return name
+class _Source:
+    def __init__(self, quicker: dict[Any, Any]) -> None:
+        self.quicker = {id(function): other for function, other in quicker.items()}
+        self.scope: dict[str, Any] = {}
+        self.spelled: set[int] = set()
 
-        def source(part: Recipe, depth: int) -> str:
-            if isinstance(part, Literal):
-                return refer(part.value)
-            if isinstance(part, Leaf):
-                return f"values[{part.position:d}]"
-            if not isinstance(part, Apply) or depth > 20:  # the parser limits nesting
-                return f"{refer(part)}.build(values, built)"
-            listed = "".join(f"{source(argument, depth + 1)}, " for argument in part.arguments)
-            if part.function is as_dict and len(part.arguments) == 1:
+    def name(self, thing: Any) -> str:
+        self.scope[name := f"k{len(self.scope)}"] = thing
+        return name
+
+    def listed(self, parts: Sequence[Recipe], depth: int = 0) -> str:
+        return "".join(f"{self.of(part, depth + 1)}, " for part in parts)
+
+    def of(self, part: Recipe, depth: int = 0) -> str:
+        match part:
+            case Literal(value):
+                return self.name(value)
+            case Leaf(position):
+                return f"values[{position:d}]"
+            case _ if depth > 20:  # the parser limits nesting
+                pass
+            case Shared(number, inner):
+                made = f"{self.name(part)}.build(values, built)"
+                if number not in self.spelled:
+                    self.spelled.add(number)
+                    made = f"built.setdefault({number:d}, {self.of(inner, depth + 2)})"
+                return f"(built[{number:d}] if {number:d} in built else {made})"
+            case Apply(function, (_,)) if function is as_dict:
                 return "{}"
-            return (
-                f"({listed})" if part.function is as_tuple else f"{refer(part.function)}({listed})"
-            )
-
-        return eval(f"lambda values, built: {source(self.result, 0)}", scope)
+            case Apply(function, arguments):
+                callee = self.quicker.get(id(function), function)
+                listed = f"({self.listed(arguments, depth)})"
+                return listed if callee is as_tuple else self.name(callee) + listed
+        return f"{self.name(part)}.build(values, built)"
 
 
 def as_tuple(*items: Any) -> tuple[Any, ...]:
@@ -233,7 +255,10 @@ def cropped(array: np.ndarray, *shape: int) -> np.ndarray:
 
 def detached(array: np.ndarray, *donated: np.ndarray) -> np.ndarray:
     """A graph may leave a result in the memory of an argument that it was free to overwrite."""
-    return array.copy() if any(np.may_share_memory(array, other) for other in donated) else array
+    for other in donated:
+        if array is other or (array.base is not None and np.may_share_memory(array, other)):
+            return array.copy()
+    return array
 
 
 def identified(made: Any, identity: Any, found: dict[Any, Any], location: Location | None) -> Any:

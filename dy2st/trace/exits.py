@@ -422,7 +422,11 @@ def _exit_by(writer: RecipeWriter, value: Any, is_result: bool) -> Exit:
 
 
 def call_host(
-    function: Any, args: Sequence[Any], kwargs: dict[str, Any], types: Sequence[Type] = ()
+    function: Any,
+    args: Sequence[Any],
+    kwargs: dict[str, Any],
+    types: Sequence[Type] = (),
+    kind: type[recipe.HostCall] = recipe.HostCall,
 ) -> list[Value]:
     """Emit a run-time call on copies of the arguments. It returns one value for each type.
 
@@ -431,9 +435,7 @@ def call_host(
     writer = RecipeWriter(by_value=True)
     name = getattr(function, "__name__", "a method")
     call = recipe.results_of, len(types), function, tuple(args), kwargs
-    action = recipe.HostCall(
-        writer.apply(recipe.located, Literal(user_location()), *call), name=name
-    )
+    action = kind(writer.apply(recipe.located, Literal(user_location()), *call), name=name)
     note("callback", f"{name} is called in Python")
     return current().builder.emit(
         host, list(writer.operands), {"function": action, "types": tuple(types)}

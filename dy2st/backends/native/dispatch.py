@@ -6,6 +6,8 @@ from array import array
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from dy2st.backends.native.toolchain.compiler import runtime
 from dy2st.program import error_state, recipe
 from dy2st.program.guard import Guard, Path, access_function, check_function
@@ -89,4 +91,5 @@ def _exit(leaving: recipe.Exit) -> Any:
         return part.position if isinstance(part, recipe.Leaf) else others.append(part)
 
     positions = plain(leaving.result)
-    return leaving if leaving.stores or others else positions
+    quicker = {recipe.as_view: runtime.load().view, np.reshape: np.ndarray.reshape}
+    return leaving.compiled(quicker) if leaving.stores or others else positions

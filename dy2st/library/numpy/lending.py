@@ -6,8 +6,12 @@ The arguments are kept flat, as *slots*: one for each argument, or for each item
 from __future__ import annotations
 
 import operator
+import re
+import sys
+import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -20,6 +24,7 @@ from dy2st.trace.purity import name_of
 REAL_OR_COMPLEX = {np.roots, np.emath.sqrt, np.emath.log}
 """These give whether the result is real, and then the result as a complex one."""
 STATE_THE_TYPE = "call it through dy2st.host_call, and state what it returns."
+_NESTS = (list, dict)
 
 
 def is_ufunc(function: Any) -> bool:
@@ -95,10 +100,17 @@ class Callback:
                 copies.append(copies[loan.first] if loan.first < k else loan.copy_of(slot))
         return copies
 
+    @cached_property
+    def _is_flat(self) -> bool:
+        return all(slot is None for group in self.nesting for slot in group)
+
     def invoke(self, slots: Sequence[Any]) -> Any:
-        remaining = iter(slots)
-        args, values = mapped(lambda _: next(remaining), self.nesting)
-        kwargs = dict(zip(self.names, values))
+        if self._is_flat:
+            args, values = slots[: len(self.nesting[0])], slots[len(self.nesting[0]) :]
+        else:
+            remaining = iter(slots)
+            args, values = mapped(lambda _: next(remaining), self.nesting)
+        kwargs = dict(zip(self.names, values)) if values else {}
         if getattr(self.function, "__objclass__", None) is np.ndarray:  # it may be a scalar's
             return operator.methodcaller(self.function.__name__, *args[1:], **kwargs)(args[0])
         found = self.function(*args, **kwargs)
@@ -135,16 +147,80 @@ class Callback:
         }
 
     def __call__(self, *slots: Any) -> Any:
+        if self._plain_leaves and (values := self._without_copies(slots)) is not None:
+            return values[0] if len(values) == 1 else values
+        return self._on_copies(slots)
+
+    @cached_property
+    def _plain_leaves(self) -> list[tuple[type, Any, int]]:
+        """The leaves to expect, if the function writes nothing and its results are all new."""
+        leaves = self.expected if isinstance(self.expected, tuple) else (self.expected,)
+        is_plain = all(
+            isinstance(leaf, Leaf)
+            and leaf.has_value
+            and leaf.base is None
+            and leaf.writeable
+            and leaf.dtype.isnative
+            for leaf in leaves
+        )
+        # Compiled Fortran may write to an array that says that it is read-only.
+        is_careful = "fortran" not in type(self.function).__name__
+        are_as_they_were = all(
+            loan is None or (loan.order, loan.first) == ("C", k)
+            for k, loan in enumerate(self.loans)
+        )
+        if self.written or not (is_plain and is_careful and are_as_they_were):
+            return []
+        return [(leaf.cls, leaf.dtype, leaf.rank) for leaf in leaves]
+
+    def _without_copies(self, slots: Sequence[Any]) -> Sequence[Any] | None:
+        """None on any surprise, such as a write or a view, for the copies to explain."""
+        for slot, loan in zip(slots, self.loans):
+            for array in (slot,) if loan else _arrays_in(slot) if type(slot) in _NESTS else ():
+                if array.dtype.kind not in "biufc":  # it is the user's own
+                    return None
+                array.setflags(False)
+        handled = sys.exception()
+        try:
+            found = self.invoke(slots)
+        except BaseException as error:
+            link: BaseException | None = error
+            while link is not None and link is not handled:
+                traceback.clear_frames(link.__traceback__)  # they may view the graph's memory
+                link = link.__context__
+            if re.search("read-?only|writ", str(error)):
+                return None
+            raise
+        is_many = isinstance(self.expected, tuple)
+        parts = found if is_many and type(found) is type(self.expected) else (found,)
+        if len(parts) != len(self._plain_leaves):
+            return None
+        for k, (part, (cls, dtype, rank)) in enumerate(zip(parts, self._plain_leaves)):
+            if type(part) is not cls:
+                return None
+            # Whatever is or views an argument is read-only.
+            if cls is np.ndarray and not (
+                part.dtype == dtype
+                and part.ndim == rank
+                and part.flags.writeable
+                and not (k and any(np.may_share_memory(part, other) for other in parts[:k]))
+            ):
+                return None
+        return parts
+
+    def _on_copies(self, slots: Sequence[Any]) -> Any:
         copies, allowed = self.lend(slots), frozenset[int]()
         try:
             found, allowed = self.invoke(copies), self.written
         finally:  # a write ahead of an error would be lost too
-            if any(self._first(k) not in allowed for k in self.changed(slots, copies)):
+            pairs = enumerate(zip(slots, copies))
+            before = [copy if self._first(k) in allowed else slot for k, (slot, copy) in pairs]
+            if self.changed(before, copies):
                 reason = f"`{self.__name__}` writes to an argument, which cannot be converted here."
                 raise ConversionError(reason, "give it a copy, and use its result.", self.location)
         self._check(self.outline(found, copies))
-        pairs = zip(leaves_of(found), leaves_of(self.expected))
-        values = [part for part, leaf in pairs if leaf.has_value]
+        found_leaves = zip(leaves_of(found), leaves_of(self.expected))
+        values = [part for part, leaf in found_leaves if leaf.has_value]
         values = list(map(_for_the_graph, [*values, *(copies[k] for k in sorted(self.written))]))
         return values[0] if len(values) == 1 else values
 
@@ -165,7 +241,7 @@ class Callback:
 def _for_the_graph(value: Any) -> Any:
     if type(value) is not np.ndarray:
         return value
-    return np.array(value, value.dtype.newbyteorder("="), order="C")
+    return np.asarray(value, value.dtype.newbyteorder("="), order="C")
 
 
 @dataclass(frozen=True)

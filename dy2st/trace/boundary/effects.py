@@ -12,7 +12,7 @@ from dy2st.graph.types import BOOL, OBJECT, Type
 from dy2st.program import recipe
 from dy2st.program.error_state import under
 from dy2st.program.host_calls import call_plain_python
-from dy2st.program.recipe import Apply, Literal
+from dy2st.program.recipe import Apply, HostCall, Literal
 from dy2st.trace.control.branches import AnyError, branch
 from dy2st.trace.discoveries import CatchCalls
 from dy2st.trace.exits import RecipeWriter, call_host
@@ -31,15 +31,19 @@ def _in_error_state(function: Any) -> Any:
 
 
 def emit_attempt(
-    writer: RecipeWriter, results: Apply, types: Sequence[Type], name: str
+    writer: RecipeWriter,
+    results: Apply,
+    types: Sequence[Type],
+    name: str,
+    kind: type[HostCall] = HostCall,
 ) -> tuple[list[Value], Callable[[], None]]:
     """Emit a call whose exception is a result, and give the function that raises it in turn."""
-    blanks = Literal(tuple(undefined.evaluate(kind=kind) for kind in types))
+    blanks = Literal(tuple(undefined.evaluate(kind=it) for it in types))
     action = Apply(
         recipe.attempt, (blanks, Literal(_in_error_state(results.function)), *results.arguments)
     )
     note("callback", f"{name} is called in Python")
-    attrs = {"function": recipe.HostCall(action, name=name), "types": (BOOL, OBJECT, *types)}
+    attrs = {"function": kind(action, name=name), "types": (BOOL, OBJECT, *types)}
     outputs = current().builder.emit(host, list(writer.operands), attrs)
 
     def raising() -> None:
@@ -49,7 +53,11 @@ def emit_attempt(
 
 
 def call_library(
-    function: Any, args: Sequence[Any], kwargs: dict[str, Any], types: Sequence[Type] = ()
+    function: Any,
+    args: Sequence[Any],
+    kwargs: dict[str, Any],
+    types: Sequence[Type] = (),
+    kind: type[HostCall] = HostCall,
 ) -> list[Value]:
     """A run-time call that may raise, but that neither reads nor writes the program's state."""
     trace, name = current(), getattr(function, "__name__", "a method")
@@ -60,9 +68,9 @@ def call_library(
         or trace.polling.has_polled
     ):
         trace.outside.has_failing_call = True
-        return call_host(_in_error_state(function), args, kwargs, types)
+        return call_host(_in_error_state(function), args, kwargs, types, kind)
     writer = RecipeWriter(by_value=True)
     results = writer.apply(recipe.results_of, len(types), function, tuple(args), kwargs)
-    outputs, propagate = emit_attempt(writer, results, types, name)
+    outputs, propagate = emit_attempt(writer, results, types, name, kind)
     propagate()
     return outputs[2:]

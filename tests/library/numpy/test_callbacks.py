@@ -1,5 +1,7 @@
 """Functions with no graph form run in Python, and a wrong guess at their type is a refusal."""
 
+import traceback
+
 import numpy as np
 import pytest
 
@@ -185,3 +187,24 @@ def test_what_could_tell_a_copy_from_the_array_is_refused(code):
 def test_results_that_share_memory_still_do(code, dy2st_check):
     dy2st_check(function := function_of(code), X)
     assert np.shares_memory(*dy2st.to_static(function)(X))
+
+
+def shuffled_about(x, count):
+    kept = [np.partition(x + k, k) for k in range(12)]  # more than the runtime takes over
+    for k in range(count):
+        x = np.partition(x[::-1], k)
+        x[k] = -k
+    return x, kept, np.real_if_close(x), np.nan_to_num(np.sqrt(x), copy=False)
+
+
+def test_large_arrays_cross_without_copies_and_keep_their_values(dy2st_check):
+    dy2st_check(shuffled_about, np.random.default_rng(0).random(3000), 4)
+
+
+def test_an_exception_keeps_what_it_was_given_after_the_graph_reuses_its_memory():
+    static = dy2st.to_static(lambda x, k: np.partition(x * 2, k), backend="native")
+    with pytest.raises(ValueError, match="out of bounds") as caught:
+        static(np.ones(3000), 3000)
+    static(np.zeros(3000), 0)
+    held = [frame.f_locals.get("slots") for frame, _ in traceback.walk_tb(caught.tb)]
+    assert next(filter(None, held))[0].tolist() == [2.0] * 3000

@@ -18,15 +18,19 @@ from dy2st.graph.ir import Block, Node, Value
 from dy2st.graph.ops import views
 from dy2st.graph.passes.memory import MemoryPlan
 from dy2st.graph.types import ArrayType
+from dy2st.program.recipe import BorrowingCall, HostCall
 
-_OBJECT, _BUILTIN, _NUMPY, _DONATED = range(4)
+_OBJECT, _BUILTIN, _NUMPY, _DONATED, _LENT = range(5)
 
 
-def signature(values: Sequence[Value], donated: frozenset[int] = frozenset()) -> bytes:
+def signature(
+    values: Sequence[Value], donated: frozenset[int] = frozenset(), lends: bool = False
+) -> bytes:
     def crossing(position: int, kind: Any) -> tuple[int, int, int]:
         if not isinstance(kind, ArrayType):
             return _OBJECT, 0, 0
         how = _DONATED if position in donated else _BUILTIN if kind.python else _NUMPY
+        how = _LENT if lends and kind.shape else how
         return how, np.dtype(kind.dtype.str).num, kind.rank
 
     return bytes(byte for k, value in enumerate(values) for byte in crossing(k, value.type))
@@ -120,5 +124,7 @@ class Writer(ABC):
         self, function: Any, inputs: Sequence[Value], outputs: Sequence[Value] = ()
     ) -> str:
         arguments = self.send(inputs)
-        self.callbacks.append((function, signature(inputs), signature(outputs)))
+        given = signature(inputs, lends=isinstance(function, BorrowingCall))
+        function = function.runner if isinstance(function, HostCall) else function
+        self.callbacks.append((function, given, signature(outputs)))
         return f"ctx, {len(self.callbacks) - 1}, {arguments}"

@@ -71,6 +71,28 @@ static int take_step(Dispatcher *self, step s, PyObject **places, PyObject *obje
     return (places[s.place] = it) ? 1 : -1;
 }
 
+/* view(array, axes, *shape, *starts, *steps), as `recipe.as_view`. */
+static PyObject *view(PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    int axes = PyTuple_GET_SIZE(args[1]), rank = count - 2 - 2 * axes;
+    npy_intp numbers[count], strides[NPY_MAXDIMS] = {0}, *starts = numbers + rank, *steps = starts + axes;
+    for (Py_ssize_t k = 2; k < count; k++) numbers[k - 2] = PyNumber_AsSsize_t(args[k], NULL);
+    PyArrayObject *base = PyErr_Occurred() ? NULL : (PyArrayObject *)PyArray_FROM_O(args[0]);
+    if (!base) return NULL;
+    bool is_empty = !PyArray_MultiplyList(numbers, rank);
+    char *data = PyArray_DATA(base);
+    for (int k = 0; k < axes && !is_empty; k++) {
+        PyObject *followed = PyTuple_GET_ITEM(args[1], k);
+        data += starts[k] * PyArray_STRIDE(base, k);
+        if (followed != Py_None) strides[PyLong_AsLong(followed)] += steps[k] * PyArray_STRIDE(base, k);
+    }
+    Py_INCREF(PyArray_DESCR(base));
+    PyObject *made = PyArray_NewFromDescr(&PyArray_Type, PyArray_DESCR(base), rank, numbers, is_empty ? NULL : strides, data,
+                                          PyArray_FLAGS(base) & NPY_ARRAY_WRITEABLE, NULL);
+    if (!made) Py_DECREF(base);
+    else if (PyArray_SetBaseObject((PyArrayObject *)made, (PyObject *)base)) Py_CLEAR(made);
+    return made;
+}
+
 /* An exit is a result's position, a tuple of exits, or a function of all the results. */
 static PyObject *leave(PyObject *exit, PyObject *results) {
     if (PyLong_CheckExact(exit)) return Py_NewRef(PyTuple_GET_ITEM(results, PyLong_AsSsize_t(exit)));

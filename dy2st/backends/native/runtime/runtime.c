@@ -30,7 +30,7 @@
 
 /* How a value crosses. A signature is a bytes object of these, three to a value. */
 typedef struct {
-    enum __attribute__((packed)) { OBJECT, BUILTIN, NUMPY, DONATED } kind;
+    enum __attribute__((packed)) { OBJECT, BUILTIN, NUMPY, DONATED, LENT } kind;
     unsigned char typenum, rank;
 } crossing;
 #define CROSSINGS(signature) ((const crossing *)PyBytes_AS_STRING(signature))
@@ -51,7 +51,7 @@ typedef struct {
     bool had_spare;
     PyObject *source, *lock;
 } loan;
-enum { MAX_LOANS = 8 };
+enum { MAX_LOANS = 8, MAX_ADOPTED = 8 };
 static dy_stream NO_STREAM;
 
 typedef struct call {
@@ -68,7 +68,9 @@ typedef struct call {
     struct call *next_idle;
     double next_signal_check;
     loan loans[MAX_LOANS];
-    int loan_count;
+    int loan_count, adopted_count;
+    /* The results of callbacks whose memory the graph has taken over, until it has done with them. */
+    struct { PyObject *array; bool is_released; } adopted[MAX_ADOPTED];
 } call;
 
 static void resume_python(call *c) {
@@ -93,6 +95,8 @@ static PyObject *donor_of(call *c, void *data) {
     for (Py_ssize_t k = 0; k < COUNT(c->program->inputs); k++)
         if (CROSSINGS(c->program->inputs)[k].kind == DONATED && PyArray_DATA((PyArrayObject *)c->arrays[k]) == data)
             return c->arrays[k];
+    for (int k = 0; k < c->adopted_count; k++)
+        if (PyArray_DATA((PyArrayObject *)c->adopted[k].array) == data) return c->adopted[k].array;
     return NULL;
 }
 
@@ -109,7 +113,18 @@ static void *allocate(dy_context *context, int64_t bytes) {
 
 static void release(dy_context *context, void *data) {
     call *c = (call *)context;
-    if (data && (c->job || !donor_of(c, data))) arena_give(&c->memory, data);
+    PyObject *donor = data && !c->job ? donor_of(c, data) : NULL;
+    if (data && !donor) arena_give(&c->memory, data);
+    for (int k = 0; donor && k < c->adopted_count; k++) c->adopted[k].is_released |= c->adopted[k].array == donor;
+}
+
+/* It needs the GIL, and so waits until we have that. */
+static void drop_adopted(call *c, bool all) {
+    for (int k = c->adopted_count - 1; k >= 0; k--)
+        if (all || c->adopted[k].is_released) {
+            Py_DECREF(c->adopted[k].array);
+            c->adopted[k] = c->adopted[--c->adopted_count];
+        }
 }
 
 static void *reallocate(dy_context *context, void *data, int64_t used, int64_t bytes) {
@@ -154,6 +169,8 @@ static PyObject *result_handler;
 static PyObject *box_array(call *c, crossing how, const dy_word *words, bool owned) {
     npy_intp shape[NPY_MAXDIMS], size = 1;
     for (int axis = 0; axis < how.rank; axis++) size *= shape[axis] = words[1 + axis].i;
+    if (how.kind == LENT && size >= COPIED_ELEMENTS)
+        return PyArray_New(&PyArray_Type, how.rank, shape, how.typenum, NULL, words->p, 0, NPY_ARRAY_CARRAY_RO, NULL);
     PyObject *array = owned && size ? donor_of(c, words->p) : NULL;
     if (array && PyArray_NDIM((PyArrayObject *)array) == how.rank && PyArray_CompareLists(shape, PyArray_DIMS((PyArrayObject *)array), how.rank))
         return Py_NewRef(array);
@@ -173,7 +190,7 @@ static PyObject *box_array(call *c, crossing how, const dy_word *words, bool own
 static PyObject *box(call *c, crossing how, const dy_word *words, bool owned) {
     if (how.kind == OBJECT) return Py_NewRef(words->p ? (PyObject *)words->p : Py_None);
     if (how.rank) return box_array(c, how, words, owned);
-    if (how.kind == NUMPY) return PyArray_Scalar((void *)words, descriptors[how.typenum], NULL);
+    if (how.kind != BUILTIN) return PyArray_Scalar((void *)words, descriptors[how.typenum], NULL);
     if (how.typenum == NPY_DOUBLE) return PyFloat_FromDouble(words->f64);
     if (how.typenum == NPY_CDOUBLE) return PyComplex_FromDoubles(__real__ words->c128, __imag__ words->c128);
     return how.typenum == NPY_BOOL ? PyBool_FromLong(words->b) : PyLong_FromLongLong(words->i);
@@ -212,12 +229,32 @@ static PyObject *unbox(crossing how, PyObject *object, dy_word *words) {
     return Py_NewRef(object);
 }
 
-/* An array is copied into our memory. An object is held until the call ends. */
-static bool adopt(call *c, crossing how, PyObject *object, dy_word *words) {
+/* A traceback may hold on to an array that was lent, which then needs memory of its own. */
+static void end_loans(PyObject *signature, PyObject *arguments) {
+    for (Py_ssize_t k = 0; arguments && k < COUNT(signature); k++) {
+        PyArrayObject_fields *lent = (PyArrayObject_fields *)PyTuple_GET_ITEM(arguments, k);
+        if (CROSSINGS(signature)[k].kind != LENT || lent->flags & NPY_ARRAY_OWNDATA) continue;
+        if (Py_REFCNT(lent) == 1 && Py_REFCNT(arguments) == 1) continue;
+        size_t bytes = PyArray_NBYTES((PyArrayObject *)lent);
+        void *own = result_malloc(NULL, bytes);
+        if (own) lent->data = memcpy(own, lent->data, bytes);
+        else lent->data = result_malloc(NULL, 0), lent->dimensions[0] = 0;
+        lent->mem_handler = Py_NewRef(result_handler);
+        lent->flags |= NPY_ARRAY_OWNDATA;
+    }
+}
+
+/* A large array that nothing else holds is taken over, and any other is copied into our memory.
+   An object is held until the call ends. */
+static bool adopt(call *c, crossing how, PyObject *object, bool is_ours, dy_word *words) {
     PyObject *source = unbox(how, object, words);
     bool ok = source;
     if (ok && how.kind == OBJECT) ok = (c->held || (c->held = PyList_New(0))) && !PyList_Append(c->held, object);
-    if (ok && how.rank) {
+    if (ok && how.rank && is_ours && c->adopted_count < MAX_ADOPTED && PyArray_SIZE((PyArrayObject *)source) >= COPIED_ELEMENTS
+        && PyArray_CHKFLAGS((PyArrayObject *)source, NPY_ARRAY_OWNDATA | NPY_ARRAY_WRITEABLE)) {
+        c->adopted[c->adopted_count].array = Py_NewRef(source);
+        c->adopted[c->adopted_count++].is_released = false;
+    } else if (ok && how.rank) {
         int64_t bytes = PyArray_NBYTES((PyArrayObject *)source);
         void *copy = arena_take(&c->memory, bytes);
         if ((ok = copy)) words->p = memcpy(copy, words->p, bytes);
@@ -231,17 +268,19 @@ static void call_back(dy_context *context, int number, const dy_word *args, dy_w
     call *c = (call *)context;
     if (c->job) unwind(c);
     take_gil(c);
+    drop_adopted(c, false);
     PyObject *callback = PyTuple_GET_ITEM(c->program->callbacks, number), *wanted = PyTuple_GET_ITEM(callback, 2);
     PyObject *arguments = box_all(c, PyTuple_GET_ITEM(callback, 1), args, false);
     PyObject *returned = arguments ? PyObject_Call(PyTuple_GET_ITEM(callback, 0), arguments, NULL) : NULL;
     bool ok = returned;
     for (Py_ssize_t k = 0; ok && k < COUNT(wanted); results += 1 + CROSSINGS(wanted)[k++].rank) {
         PyObject *item = PySequence_GetItem(returned, k);
-        ok = item && adopt(c, CROSSINGS(wanted)[k], item, results);
+        ok = item && adopt(c, CROSSINGS(wanted)[k], item, Py_REFCNT(returned) == 1 && Py_REFCNT(item) == 2, results);
         Py_XDECREF(item);
     }
-    Py_XDECREF(arguments);
     Py_XDECREF(returned);
+    end_loans(PyTuple_GET_ITEM(callback, 1), arguments);
+    Py_XDECREF(arguments);
     if (!ok) unwind(c);
     drop_gil(c);
 }
@@ -383,6 +422,7 @@ static PyObject *program_run(Program *program, PyObject *const *inputs) {
     }
     PyObject *results = c->results;
     arena_reset(&c->memory);
+    drop_adopted(c, true);
     Py_CLEAR(c->held);
     for (Py_ssize_t k = 0; k < ready; k++) Py_DECREF(arrays[k]);
     c->next_idle = idle_calls;
@@ -450,7 +490,7 @@ static PyObject *set_threads(PyObject *module, PyObject *count) {
 }
 
 PyMODINIT_FUNC PyInit_dy2st_runtime(void) {
-    static PyMethodDef methods[] = {{"set_threads", set_threads, METH_O}, {NULL}};
+    static PyMethodDef methods[] = {{"set_threads", set_threads, METH_O}, {"view", (void *)view, METH_FASTCALL}, {NULL}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "dy2st_runtime", NULL, -1, methods};
     import_array();
     if (!(result_handler = PyCapsule_New(&result_allocator, "mem_handler", NULL))) return NULL;
