@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
+from contextlib import ExitStack
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from dy2st.pytest_plugin.marker import (
+    MODES,
+    check_markers,
+    in_each_mode,
+    mode_of,
+    parametrize,
+    tolerances,
+)
 from dy2st.pytest_plugin.summary import Tallies, merge, summary_lines
 
 if TYPE_CHECKING:
     from dy2st.pytest_plugin.modes import Modes
 
-MODES = ("eager", "numpy", "native", "compare")
 _MODES = pytest.StashKey["Modes"]()
 _TALLIES = pytest.StashKey[Tallies]()
 
@@ -30,15 +39,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="store_true",
         help="do not record which branches run, which is faster",
     )
+    for name, kind in (("rtol", "relative"), ("atol", "absolute")):
+        group.addoption(f"--dy2st-{name}", type=float, help=f"the {kind} tolerance of compare")
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
-        "markers", f"dy2st(*modes): run the test once in each mode; by default {', '.join(MODES)}"
+        "markers",
+        f"dy2st(*modes, rtol, atol): run the test once in each mode; by default {', '.join(MODES)}",
     )
     config.stash[_TALLIES] = {}
     if mode := config.getoption("dy2st"):
-        config.add_cleanup(_modes(config).enter(mode))
+        config.add_cleanup((session := ExitStack()).close)
+        session.enter_context(_modes(config).entered(mode, **tolerances(config)))
 
 
 def _modes(config: pytest.Config) -> Modes:
@@ -50,39 +63,47 @@ def _modes(config: pytest.Config) -> Modes:
     return config.stash[_MODES]
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    marker = metafunc.definition.get_closest_marker("dy2st")
-    if marker is None:
-        return
-    if marker.kwargs or not all(mode in MODES for mode in marker.args):
-        where = metafunc.definition.nodeid
-        pytest.fail(f"{where}: the dy2st marker takes any of {', '.join(MODES)}", pytrace=False)
-    # First, so that the mode also holds while the test's other fixtures are made.
-    metafunc.fixturenames[:] = dict.fromkeys(["dy2st_mode", *metafunc.fixturenames])
-    metafunc.parametrize("dy2st_mode", marker.args or MODES, indirect=True)
+    parametrize(metafunc)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report() -> Generator[None, Any, None]:
+    if (outcome := (yield)).excinfo is None:
+        report = outcome.get_result()
+        report.result = [item for node in report.result for item in in_each_mode(node)]
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, Any, None]:
+    """The mode also holds while the test's fixtures are made."""
+    with ExitStack() as test:
+        if item.get_closest_marker("dy2st") and (mode := mode_of(item)):
+            test.enter_context(_modes(item.config).entered(mode, **tolerances(item.config, item)))
+        yield
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    check_markers(item)
 
 
 @pytest.fixture
-def dy2st_mode(request: pytest.FixtureRequest) -> Iterator[str | None]:
+def dy2st_mode(request: pytest.FixtureRequest) -> str | None:
     """The mode that static functions run in for this test, or None."""
-    if not hasattr(request, "param"):
-        yield request.config.getoption("dy2st")
-        return
-    leave = _modes(request.config).enter(request.param)
-    yield request.param
-    leave()
+    return mode_of(request.node)
 
 
 @pytest.fixture
-def dy2st_check() -> Callable[..., Any]:
-    """`dy2st_check(fn, *args, grad=None, order=1)` asserts that static equals plain Python.
+def dy2st_check(request: pytest.FixtureRequest) -> Callable[..., Any]:
+    """`dy2st_check(fn, *args, grad=None, order=1, rtol=None, atol=None)`: static equals Python.
 
     It runs each back end. With `grad`, an int or a tuple of ints as `argnums` is, it also compares
     the derivatives up to `order` with finite differences.
     """
     from dy2st.testing import check
 
-    return check
+    return partial(check, **tolerances(request.config, request.node))
 
 
 def pytest_sessionfinish(session: pytest.Session) -> None:

@@ -43,6 +43,9 @@ class Snapshot:
             if isinstance(content, list | dict) and not is_namespace(thing):
                 pending += content.values() if isinstance(content, dict) else content
 
+    def things(self) -> list[Any]:
+        return [*(thing for thing, _ in self.saved.values()), *self.opaque.values()]
+
     def restore(self) -> None:
         for thing, content in self.saved.values():
             _put_back(thing, content)

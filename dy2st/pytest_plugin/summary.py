@@ -5,17 +5,19 @@ from __future__ import annotations
 import linecache
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeAlias, TypedDict
+from typing import TYPE_CHECKING, TypeAlias, TypedDict
+
+if TYPE_CHECKING:
+    from dy2st.trace.probes import Branch
 
 Function: TypeAlias = tuple[str, int, str]
 """A file, a line and a name."""
-Branch: TypeAlias = tuple[str, int, int, bool]
-"""The file, line and column of a test, and its outcome."""
 
 
 class Tally(TypedDict):
     calls: int
     traces: int
+    uncompared: int
     branches: set[Branch]
     taken: set[Branch]
 
@@ -24,7 +26,9 @@ Tallies: TypeAlias = dict[Function, Tally]
 
 
 def tally_of(tallies: Tallies, function: Function) -> Tally:
-    return tallies.setdefault(function, Tally(calls=0, traces=0, branches=set(), taken=set()))
+    return tallies.setdefault(
+        function, Tally(calls=0, traces=0, uncompared=0, branches=set(), taken=set())
+    )
 
 
 def merge(tallies: Tallies, others: Tallies) -> None:
@@ -32,6 +36,7 @@ def merge(tallies: Tallies, others: Tallies) -> None:
         tally = tally_of(tallies, function)
         tally["calls"] += other["calls"]
         tally["traces"] += other["traces"]
+        tally["uncompared"] += other["uncompared"]
         tally["branches"] |= other["branches"]
         tally["taken"] |= other["taken"]
 
@@ -46,6 +51,8 @@ def summary_lines(tallies: Tallies, here: Path) -> Iterator[str]:
         where = f" ({place(file, line)})" if file else ""
         counts = (("call", tally["calls"]), ("trace", tally["traces"]))
         yield f"{name}{where}: " + ", ".join(f"{n} {noun}{'s' * (n != 1)}" for noun, n in counts)
+        if tally["uncompared"]:
+            yield f"  {tally['uncompared']} not compared, since plain Python cannot repeat them"
         for file, line, _, outcome in sorted(tally["branches"] - taken):
             source = linecache.getline(file, line).strip()
             yield f"  {place(file, line)}: never {str(outcome).lower()}: {source}"

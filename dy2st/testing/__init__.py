@@ -12,6 +12,7 @@ import numpy as np
 
 import dy2st
 from dy2st.function import StaticFunction
+from dy2st.support.trees import leaves_of, mapped
 from dy2st.testing.derivatives import check_derivatives
 from dy2st.testing.observing import (
     Observation,
@@ -19,7 +20,9 @@ from dy2st.testing.observing import (
     differences,
     disagreements,
     observe,
+    with_noise,
 )
+from dy2st.testing.rounding import Tolerance, nudged
 
 __all__ = ["Observation", "check", "differences", "disagreements", "observe"]
 
@@ -54,18 +57,29 @@ def was_lifted(static: StaticFunction) -> bool:
 
 
 def check(
-    fn: Callable[..., Any], *args: Any, grad: int | tuple[int, ...] | None = None, order: int = 1
+    fn: Callable[..., Any],
+    *args: Any,
+    grad: int | tuple[int, ...] | None = None,
+    order: int = 1,
+    rtol: float | None = None,
+    atol: float | None = None,
 ) -> None:
     __tracebackhide__ = True
     plain, spec = (fn.__wrapped__, fn._input_spec) if isinstance(fn, StaticFunction) else (fn, None)
-    want = observe(plain, args)
+    want, tolerance = observe(plain, args), Tolerance(rtol, atol)
+
+    def run_nudged(generator: np.random.Generator) -> Observation:
+        return observe(plain, mapped(lambda leaf: nudged(leaf, generator), args))
+
     for backend in ("numpy", "auto"):
         static = StaticFunction(plain, spec, backend)
         got = observe(as_graph(static), args)
         is_refusal = isinstance(got.error, dy2st.ConversionError)
         if got.error and is_refusal and not isinstance(got.error, type(want.error)):
             raise got.error
-        if problems := [*disagreements(want, got, was_lifted(static))]:
+        if any(disagreements(want, got, was_lifted(static), tolerance)):
+            tolerance = with_noise(tolerance, want, leaves_of(args), run_nudged)
+        if problems := [*disagreements(want, got, was_lifted(static), tolerance)]:
             raise AssertionError(failure_report(static, backend, problems, args, {})) from got.error
         for position in () if grad is None else np.atleast_1d(grad).tolist():
             check_derivatives(plain, static, args, position % len(args), order)

@@ -7,16 +7,19 @@ import copy
 import io
 import random
 from collections import deque
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from dy2st.function import StaticFunction
+from dy2st.testing.rounding import NUDGED_RUNS, Gauge, Tolerance, largest
 from dy2st.trace.libraries import slots_of
 
 _NUMBERS = (bool, int, float, complex, np.generic)
+USUAL = Tolerance()
+"""For the project's own tests, which also want texts to be equal."""
 
 
 @dataclass
@@ -41,7 +44,9 @@ def observe(function: Callable[..., Any], args: tuple[Any, ...]) -> Observation:
     return Observation(result, error, args, output.getvalue())
 
 
-def differences(want: Any, got: Any, where: str, lifted: bool = False) -> Iterator[str]:
+def differences(
+    want: Any, got: Any, where: str, lifted: bool = False, tolerance: Tolerance = USUAL
+) -> Iterator[str]:
     """Each leaf that differs in type, dtype, shape or value. `lifted` allows promoted scalars."""
 
     def mismatch() -> str:
@@ -53,7 +58,7 @@ def differences(want: Any, got: Any, where: str, lifted: bool = False) -> Iterat
     elif isinstance(want, np.ndarray) and (want.dtype, want.shape) != (got.dtype, got.shape):
         yield f"{where}: Python gives {want.dtype}{want.shape}, static gives {got.dtype}{got.shape}"
     elif both_numbers or isinstance(want, np.ndarray):
-        wrong = np.argwhere(~_close(np.asarray(want), np.asarray(got))).tolist()
+        wrong = np.argwhere(~tolerance.close(np.asarray(want), np.asarray(got), where)).tolist()
         if wrong and np.ndim(want):
             pair = f"Python gives {want[*wrong[0]]}, static gives {got[*wrong[0]]}"
             yield f"{where}{wrong[0]}: {pair} ({len(wrong)} of {want.size} elements differ)"
@@ -65,11 +70,14 @@ def differences(want: Any, got: Any, where: str, lifted: bool = False) -> Iterat
             yield mismatch()
         else:
             for key in keys[0]:
-                yield from differences(want[key], got[key], f"{where}[{key!r}]", lifted)
+                yield from differences(want[key], got[key], f"{where}[{key!r}]", lifted, tolerance)
+    elif isinstance(want, str) and tolerance is not USUAL:
+        if want != got and not tolerance.reads_alike(want, got, where):
+            yield mismatch()
     elif isinstance(want, BaseException):
-        yield from differences(want.args, got.args, f"{where}.args", lifted)
+        yield from differences(want.args, got.args, f"{where}.args", lifted, tolerance)
     elif (state := state_of(want)) is not None and want is not got:
-        yield from differences(state, state_of(got), where, lifted)
+        yield from differences(state, state_of(got), where, lifted, tolerance)
     elif not callable(want) and want is not got and want != got:
         yield mismatch()
 
@@ -93,24 +101,31 @@ def state_of(thing: Any) -> Any:
     return getattr(thing, "__dict__", {}) | slots
 
 
-def _close(want: np.ndarray, got: np.ndarray) -> np.ndarray:
-    inexact = [np.finfo(array.dtype).eps for array in (want, got) if array.dtype.kind in "fc"]
-    if not inexact:
-        return np.asarray(want == got)
-    tolerance = max(200 * float(max(inexact)), 1e-9)
-    return np.asarray(np.isclose(got, want, rtol=tolerance, atol=tolerance / 10, equal_nan=True))
-
-
-def disagreements(want: Observation, got: Observation, lifted: bool) -> Iterator[str]:
+def disagreements(
+    want: Observation, got: Observation, lifted: bool, tolerance: Tolerance = USUAL
+) -> Iterator[str]:
     if type(want.error) is not type(got.error):
         yield f"Python raises {want.error!r}, static raises {got.error!r}"
         return
     for part in ("printed", "result", "arguments"):
         yield from differences(
-            getattr(want, part), getattr(got, part), part, lifted and part == "result"
+            getattr(want, part), getattr(got, part), part, lifted and part == "result", tolerance
         )
     for name, thing in want.outside.items():
-        yield from differences(thing, got.outside[name], name)
+        yield from differences(thing, got.outside[name], name, False, tolerance)
+
+
+def with_noise(
+    tolerance: Tolerance,
+    want: Observation,
+    inputs: Iterable[Any],
+    run_nudged: Callable[[np.random.Generator], Observation],
+) -> Tolerance:
+    """Widened by what plain Python's results owe to rounding, as those of a sum that cancels do."""
+    gauge, scale, generator = Gauge(), max(largest(inputs), 1), np.random.default_rng(0)
+    for _ in range(NUDGED_RUNS):
+        list(disagreements(want, run_nudged(generator), False, gauge))
+    return replace(tolerance, noise=gauge.noise, scale=scale)
 
 
 def as_graph(static: StaticFunction) -> Callable[..., Any]:

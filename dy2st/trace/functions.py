@@ -13,18 +13,18 @@ from typing import Any
 import gast
 
 from dy2st.rewrite import stages
-from dy2st.rewrite.base import FunctionPass
+from dy2st.rewrite.probes import PlaceProbes
 from dy2st.rewrite.source import class_name_of, definition_of
 from dy2st.rewrite.yields import PushProtectedYields, PushYields, yields_as_calls
 from dy2st.support.settings import deep_recursion
 from dy2st.trace.discoveries import PushItems
 from dy2st.trace.libraries import is_library
+from dy2st.trace.probes import is_probing
 from dy2st.trace.state import SCOPE, Box, current
 from dy2st.trace.values.kinds import Bound, unsupported
 
 _ORIGINAL = "__original__"
-_first_passes: list[type[FunctionPass]] = []
-_compiled: dict[tuple[CodeType, str, bool, bool], tuple[CodeType, str, str]] = {}
+_compiled: dict[tuple[CodeType, str, bool, bool, bool], tuple[CodeType, str, str]] = {}
 
 
 class Partial(Bound):
@@ -77,21 +77,18 @@ def _is_hidden(module: str) -> bool:
     )
 
 
-def rewrite_first_with(rewrite: type[FunctionPass]) -> None:
-    """For tools: run a pass ahead of the tracer's own, in every function converted from now on."""
-    if rewrite not in _first_passes:
-        _first_passes.append(rewrite)
-        _compiled.clear()
-
-
 def _compile(function: FunctionType, inline_yield: bool, pushes: bool) -> tuple[CodeType, str, str]:
     code = function.__code__
-    if (key := (code, code.co_filename, inline_yield, pushes)) not in _compiled:
+    has_probes = is_probing() and not _is_hidden(function.__globals__.get("__name__", ""))
+    if (key := (code, code.co_filename, inline_yield, pushes, has_probes)) not in _compiled:
         definition = definition_of(function)
         if isinstance(definition, ast.AsyncFunctionDef):
             unsupported("An `async` function")
         module = ast.Module([yields_as_calls(definition) if inline_yield else definition], [])
-        first: list[Any] = [PushYields if pushes else PushProtectedYields, *_first_passes]
+        first: list[Any] = [
+            PushYields if pushes else PushProtectedYields,
+            *[PlaceProbes] * has_probes,
+        ]
         *_, (_, tree, context) = stages(module, True, class_name_of(code), code.co_freevars, first)
         with deep_recursion():
             compiled = compile(gast.gast_to_ast(tree), code.co_filename, "exec", dont_inherit=True)

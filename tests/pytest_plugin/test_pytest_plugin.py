@@ -96,6 +96,100 @@ def test_the_marker_runs_a_test_in_each_mode(suite):
     result.stdout.fnmatch_lines([f"*test_all[[]{mode}[]] PASSED*" for mode in modes])
 
 
+def test_the_marker_may_stand_on_a_unittest_class_or_a_parameter(suite):
+    source = """
+        import unittest
+
+        def is_eager():
+            double = dy2st.to_static(lambda x: 2 * x, backend="numpy")
+            return double(2) == 4 and not double.cache_info().misses
+
+        @pytest.mark.dy2st("eager", "numpy")
+        class Base(unittest.TestCase):
+            def setUp(self):
+                self.was_eager = is_eager()
+
+            def test_it(self):
+                self.assertEqual(self.was_eager, self.id().endswith("-eager"))
+
+        class Derived(Base):
+            pass
+
+        marked = pytest.param(1, marks=pytest.mark.dy2st("eager", "numpy"))
+
+        @pytest.mark.parametrize("x", [marked, 2])
+        def test_each(x, dy2st_mode):
+            assert is_eager() == (dy2st_mode == "eager") and (dy2st_mode is None) == (x == 2)
+    """
+    result = suite(source, "-v")
+    result.assert_outcomes(passed=7)
+    names = ["Base::test_it-eager", "Derived::test_it-numpy", "each?1-numpy?", "each?2?"]
+    result.stdout.fnmatch_lines([f"*{name} PASSED*" for name in names])
+    suite(source, "test_user.py::Derived::test_it-eager").assert_outcomes(passed=1)
+
+
+def test_compare_fails_only_on_real_differences(suite):
+    source = """
+        import logging, random, time, warnings
+
+        def test_log_records(caplog):
+            dy2st.to_static(lambda x: logging.getLogger("model").warning("x=%g", x))(1.0)
+            assert caplog.messages == ["x=1"]
+
+        def test_unseeded_generators():
+            draw = dy2st.to_static(lambda: np.random.default_rng().normal())
+            assert draw() != draw()
+
+        def test_clocks():
+            log = []
+
+            @dy2st.to_static
+            def stamp(x):
+                log.append(x)
+                return time.perf_counter_ns()
+
+            assert stamp(1.0) < stamp(2.0) and log == [1, 2]
+
+        def test_a_sum_that_cancels(dy2st_check):
+            def residual(x):
+                gap = x @ x - np.sum(np.exp(np.log(x * x)))
+                print("gap", gap)
+                return gap
+
+            x = np.random.default_rng(0).normal(size=3000) * 1e5
+            assert abs(dy2st.to_static(residual)(x)) < 1
+            dy2st_check(residual, x)
+
+        def test_a_warning_that_is_an_error():
+            with warnings.catch_warnings(action="error"), pytest.raises(RuntimeWarning):
+                dy2st.to_static(lambda x: np.log(x))(np.zeros(1))
+    """
+    result = suite(source, "--dy2st=compare")
+    result.assert_outcomes(passed=5)
+    assert [line for line in result.outlines if "not compared" in line] == [
+        "  2 not compared, since plain Python cannot repeat them"
+    ]
+
+
+def test_compare_takes_a_tolerance(suite, pytester):
+    pytester.makeconftest(FAULTY_BACKEND)
+    source = """
+        running, x = dy2st.to_static(lambda x: np.cumsum(x)), np.array([50.0, 50.0])
+
+        def test_option():
+            running(x)
+
+        @pytest.mark.dy2st("compare", atol=1.5)
+        def test_marker():
+            running(x)
+
+        def test_fixture(dy2st_check):
+            dy2st_check(running, x, rtol=0.03)
+    """
+    suite(source, "--dy2st=compare").assert_outcomes(passed=2, failed=1)
+    suite(source, "--dy2st=compare", "--dy2st-rtol=0.03").assert_outcomes(passed=3)
+
+
 def test_an_unknown_mode_is_named(suite):
     result = suite("@pytest.mark.dy2st('fast')\ndef test_it(): pass")
     result.stdout.fnmatch_lines(["*test_it: the dy2st marker takes any of eager, numpy*"])

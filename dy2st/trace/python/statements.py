@@ -16,6 +16,7 @@ from dy2st.trace.calls import call
 from dy2st.trace.concrete import from_plain, to_plain
 from dy2st.trace.control.branches import refuse_unless
 from dy2st.trace.exits import call_host
+from dy2st.trace.probes import probe
 from dy2st.trace.python.contexts import Traceback, with_block
 from dy2st.trace.python.objects import has_attribute
 from dy2st.trace.python.truth import truth
@@ -167,4 +168,5 @@ OPERATIONS = {
     "matches_class": _matches_class,
     "without": _without,
     "field": _field,
+    "probe": probe,
 }
