@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, overload
 
 from dy2st.program.host_calls import Returns, check_declaration, conformed
+from dy2st.support.reloading import Reloadable
 
 
 def host_call(fn: Callable[..., Any], /, *args: Any, returns: Returns = None, **kwargs: Any) -> Any:
@@ -19,7 +20,7 @@ def host_call(fn: Callable[..., Any], /, *args: Any, returns: Returns = None, **
     return conformed(fn(*args, **kwargs), returns, fn)
 
 
-class NotToStatic:
+class NotToStatic(Reloadable):
     """A function that static functions call as plain Python."""
 
     def __init__(self, function: Callable[..., Any], returns: Returns) -> None:

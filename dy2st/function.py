@@ -8,17 +8,19 @@ import os
 import types
 import warnings
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, overload
 
 from dy2st import backends, pickling
 from dy2st.caching.graphs import GraphCache, Match
 from dy2st.errors import ConversionError, Location
 from dy2st.graph import Graph
 from dy2st.program import error_state
+from dy2st.reports.progress import Progress
 from dy2st.rewrite import rewritten
 from dy2st.rewrite.source import definition_of
 from dy2st.spec import InputSpec
 from dy2st.support.liftable import Liftable
+from dy2st.support.reloading import Reloadable
 from dy2st.support.signatures import python_function
 
 if TYPE_CHECKING:
@@ -37,7 +39,7 @@ class CacheInfo(NamedTuple):
     currsize: int
 
 
-class StaticFunction(Liftable):
+class StaticFunction(Liftable, Reloadable):
     """Called as the function that it wraps is."""
 
     # Each instance has its own `__call__`, so that a warm native one runs no Python at all.
@@ -96,7 +98,8 @@ class StaticFunction(Liftable):
         policy: error_state.Policy,
     ) -> Match | None:
         chosen = backends.chosen_backend(backend)
-        with self._graphs.lock, backends.preparing(chosen):
+        progress = Progress(getattr(self, "__name__", "a function"), "tracing")
+        with self._graphs.lock, progress, backends.preparing(chosen):
             try:
                 entry, inputs = found or self._graphs.find_or_trace(args, kwargs, policy)
             except ConversionError as refusal:
@@ -108,6 +111,7 @@ class StaticFunction(Liftable):
                 if note.kind == "zero":
                     self._warn_once(note.text, note.text, note.location)
             if backend not in entry.runs:
+                progress.stage = "compiling"
                 entry.runs[backend] = backends.build(entry.program.graph, chosen)
                 self._renew_dispatcher()
         return entry, inputs
@@ -158,6 +162,10 @@ class StaticFunction(Liftable):
             setattr(python_function(self.__wrapped__), name, value)
         elif name != "__dict__":
             super().__setattr__(name, value)
+
+    def become(self, new: Self) -> None:
+        super().become(new)
+        self.cache_clear()
 
     def __repr__(self) -> str:
         return f"<static {self.__wrapped__!r}>"

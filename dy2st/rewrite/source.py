@@ -16,6 +16,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from dy2st.errors import ConversionError, Location
+from dy2st.rewrite.notebooks import texts_under_magics
 from dy2st.support.settings import deep_recursion, no_warnings
 
 _PADDING = ("PUSH_NULL", "EXTENDED_ARG", "NOP")
@@ -67,11 +68,8 @@ def _texts(function: FunctionType) -> Iterator[str | bytes]:
     if get_data := getattr(scope.get("__loader__"), "get_data", None):
         with suppress(OSError):
             yield get_data(file)  # Python's parser reads bytes that `linecache` cannot
-    if file.startswith("<") and isinstance(cells := scope.get("In"), list):
-        # A notebook keeps the body of a cell magic, such as `%%time`, as a string in a call.
-        for node in (node for cell in reversed(cells) for node in _nodes(cell)):
-            if isinstance(node, ast.Constant) and function.__code__.co_name in str(node.value):
-                yield str(node.value)
+    if file.startswith("<"):
+        yield from texts_under_magics(scope, function.__code__.co_name.strip("<>"))
 
 
 def _nodes(text: str | bytes) -> Iterable[ast.AST]:

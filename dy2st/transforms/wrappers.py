@@ -15,6 +15,7 @@ from dy2st.errors import ConversionError, Location
 from dy2st.function import StaticFunction
 from dy2st.spec import InputSpec
 from dy2st.support.liftable import Liftable
+from dy2st.support.reloading import Reloadable
 from dy2st.trace.functions import Unconverted
 from dy2st.trace.state import SCOPE, user_location
 from dy2st.trace.values.kinds import Bound, FunctionLike, implements, narrow
@@ -37,7 +38,7 @@ def applied(rule: Callable[..., Any], options: Any, *functions: Any) -> Applied:
     return Applied(rule, (options, *functions))
 
 
-class Transformed(Liftable):
+class Transformed(Liftable, Reloadable):
     """Python's form. The rule exists only as a trace, so a call makes one."""
 
     def __init__(self, rule: Callable[..., Any], options: Any, *functions: Any) -> None:

@@ -3,7 +3,6 @@
 import ast
 import importlib.util
 import linecache
-import os
 import subprocess
 import sys
 import zipfile
@@ -103,30 +102,6 @@ def test_a_module_in_a_zip_file(tmp_path, monkeypatch, head):
         archive.writestr(f"{name}.py", head + b"def f(x):\n return 2 * x\n")
     monkeypatch.syspath_prepend(tmp_path / "code.zip")
     assert dy2st.to_static(importlib.import_module(name).f, backend="numpy")(1) == 2
-
-
-NOTEBOOK = r"""
-import os, pathlib
-from IPython import InteractiveShell
-cell, path = InteractiveShell.instance().run_cell, pathlib.Path("model.py")
-cell("%load_ext autoreload\n%autoreload 2\nimport dy2st")
-for k in range(1, 4):
-    body = f"(x, y={k}):\n if (x and\n  y):\n  return {k} * x + y\n"
-    path.write_text(f"import dy2st\n\ndef plain{body}@dy2st.to_static\ndef static{body}")
-    os.utime(path, (k * 10, k * 10))
-    cell("from model import plain, static" * (k == 1))
-    cell("print(dy2st.to_static(plain)(1), static(1), static(1))")
-cell("%%time\n@dy2st.to_static\ndef timed(x): return 7 * x", store_history=True)
-cell("print(timed(1))")
-"""
-
-
-def test_a_notebook_with_autoreload_and_cell_magics(tmp_path):
-    pytest.importorskip("IPython")
-    environment = os.environ | {"IPYTHONDIR": str(tmp_path), "DY2ST_BACKEND": "numpy"}
-    command = [sys.executable, "-B", "-c", NOTEBOOK]
-    lines = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).splitlines()
-    assert [*lines[:3], lines[-1]] == ["2 2 2", "4 4 4", "6 6 6", "7"]
 
 
 @pytest.mark.skipif(sys.version_info < (3, 12), reason="new in Python 3.12")

@@ -261,3 +261,20 @@ def test_a_loop_that_waits_for_another_thread_is_refused(flag):
     assert static({"stop": type(flag)(1)}, 1.0) == 1
     with pytest.raises(dy2st.ConversionError, match="another thread"):
         static({"stop": flag}, 1.0)
+
+
+def test_nested_loops_settle_while_they_carry_which_array_is_which():
+    def swapped(x, outer, inner):
+        a, b = x * 2, x * 3
+        for _ in range(outer):
+            a = a + 1
+            for _ in range(inner):
+                a = np.sin(a)
+            a, b = b, a
+        return a, a if x[0] > 0 else b
+
+    static = dy2st.to_static(swapped, backend="numpy")
+    for x in (np.ones(2), -np.ones(2)):
+        got, want = static(x, 3, 2), swapped(x, 3, 2)
+        np.testing.assert_array_equal(got, want)
+        assert (got[0] is got[1]) == (want[0] is want[1])

@@ -43,7 +43,6 @@ from dy2st.trace.values.kinds import (
     Items,
     Opaque,
     Ref,
-    Scalar,
     class_of,
     describe,
     is_number,
@@ -203,7 +202,7 @@ class Merge:
 
     def numbers(self, samples: list[Sample], place: Place) -> Form:
         first = samples[0].value
-        keys = {v.value if isinstance(v, Scalar) else constant_key(v) for _, v in samples}
+        keys = {constant_key(value) for _, value in samples}
         if len(keys) == 1 and is_older(first, self.time):
             return Same(first)
         typed = [Sample(arm, number_type(value)) for arm, value in samples]

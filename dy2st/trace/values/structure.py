@@ -11,7 +11,7 @@ import numpy as np
 
 from dy2st.graph.ops.views import Window
 from dy2st.trace.state import SCOPE
-from dy2st.trace.values.kinds import Array, Composite, Items, Reshaped
+from dy2st.trace.values.kinds import Array, Composite, Items, Reshaped, Scalar
 from dy2st.trace.values.members import Members
 from dy2st.trace.values.pooled import Pooled
 
@@ -37,6 +37,8 @@ def constant_key(value: Any) -> Any:
     """Equal for interchangeable constants: 1 and True differ, and so do 0.0 and -0.0."""
     if type(value) is tuple:
         return tuple(map(constant_key, value))
+    if isinstance(value, Scalar):
+        return value.value
     if isinstance(value, float | complex | np.generic):
         return type(value), repr(value)
     return (type(value), value) if isinstance(value, _BY_EQUALITY) else id(value)
