@@ -47,15 +47,15 @@ def _parameters(item: pytest.Item) -> dict[str, Any]:
 
 def in_each_mode(node: pytest.Item | pytest.Collector) -> Iterator[pytest.Item | pytest.Collector]:
     """What stands for a node that has been collected."""
-    if not isinstance(node, pytest.Function):
+    if not isinstance(node, pytest.Function) or _MODE in node.stash:
         yield node
     elif "dy2st_mode" in _parameters(node):
         yield from [node] * (_parameters(node)["dy2st_mode"] in (_modes_of(node) or [None]))
     elif not (_modes_of(node) and issubclass(node.cls or object, unittest.TestCase)):
         yield node
-    elif "-" not in node.name:  # or else a base class got that name here
+    elif not node.name.endswith("]"):  # or else a base class got that name here
         for mode in _modes_of(node):  # `unittest` has no parameters, and finds a test by its name
-            setattr(node.cls, name := f"{node.name}-{mode}", getattr(node.cls, node.name))
+            setattr(node.cls, name := f"{node.name}[{mode}]", getattr(node.cls, node.name))
             copy = type(node).from_parent(node.parent, name=name)
             copy.stash[_MODE] = mode
             yield copy

@@ -110,7 +110,7 @@ def test_the_marker_may_stand_on_a_unittest_class_or_a_parameter(suite):
                 self.was_eager = is_eager()
 
             def test_it(self):
-                self.assertEqual(self.was_eager, self.id().endswith("-eager"))
+                self.assertEqual(self.was_eager, self.id().endswith("[eager]"))
 
         class Derived(Base):
             pass
@@ -123,9 +123,9 @@ def test_the_marker_may_stand_on_a_unittest_class_or_a_parameter(suite):
     """
     result = suite(source, "-v")
     result.assert_outcomes(passed=7)
-    names = ["Base::test_it-eager", "Derived::test_it-numpy", "each?1-numpy?", "each?2?"]
+    names = ["Base::test_it?eager?", "Derived::test_it?numpy?", "each?1-numpy?", "each?2?"]
     result.stdout.fnmatch_lines([f"*{name} PASSED*" for name in names])
-    suite(source, "test_user.py::Derived::test_it-eager").assert_outcomes(passed=1)
+    suite(source, "test_user.py::Derived::test_it[eager]").assert_outcomes(passed=1)
 
 
 def test_compare_fails_only_on_real_differences(suite):
