@@ -126,6 +126,10 @@ class ReadInOrder(Discovery):
     """A loop reads a foreign object, and also runs plain Python that may change it."""
 
 
+class CopyFortranArrays(Discovery):
+    """The function is refused while they come in as views of their transposes."""
+
+
 class TraceTwins(Discovery):
     """A gradient reaches a function that is called back."""
 

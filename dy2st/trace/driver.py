@@ -23,7 +23,7 @@ from dy2st.trace.boundary.watching import watch
 from dy2st.trace.boundary.writes import secure_writes
 from dy2st.trace.concrete import settings_behind
 from dy2st.trace.control.branches import run_scope
-from dy2st.trace.discoveries import Discovery, SkipHandlers, Specialise, Unroll
+from dy2st.trace.discoveries import CopyFortranArrays, Discovery, SkipHandlers, Specialise, Unroll
 from dy2st.trace.exits import exit_with
 from dy2st.trace.refusals import worded
 from dy2st.trace.state import MAX_STEPS, Retrace, Trace, active
@@ -92,7 +92,11 @@ def _fixes_settings(trace: Trace, error: ConversionError) -> bool:
     return trace.remember(*(Specialise(it, error.location) for it in labels if it not in given))
 
 
-_REMEDIES = _unrolls, _fixes_sizes, _fixes_settings
+def _copies_arrays(trace: Trace, error: ConversionError) -> bool:
+    return trace.outside.has_transposed and trace.remember(CopyFortranArrays())
+
+
+_REMEDIES = _copies_arrays, _unrolls, _fixes_sizes, _fixes_settings
 
 
 def _attempt(trace: Trace, request: Request) -> Program:

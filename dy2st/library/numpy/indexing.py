@@ -263,6 +263,12 @@ def set_item(owner: Array, key: Any, new: Any) -> None:
     chosen.view.write(fitted(value, chosen.view.window.shape))
 
 
+def flat_view(array: Array) -> Array:
+    """The elements in C order. Writes reach the array whatever its strides."""
+    shape = (size_product(array.window.shape),)
+    return Array(Reshaped(array, shape), Window.whole(shape), array.writeable)
+
+
 def write_cyclically(line: Array, values: Value) -> None:
     """Fill a vector as `a.flat[...] = values` does, by using the values over and over."""
     if values.shape:

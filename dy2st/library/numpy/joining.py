@@ -15,9 +15,8 @@ from dy2st.graph.ops import views
 from dy2st.graph.ops.axes import expanded, flattened, length, moved, placed, sliced, with_length
 from dy2st.graph.ops.control import TRUE
 from dy2st.graph.ops.elementwise import cast, equal, maximum, minimum, where
-from dy2st.graph.ops.indexing import INDEX, nonzero, taken
+from dy2st.graph.ops.indexing import INDEX, nonzero, scatter, taken
 from dy2st.graph.ops.reductions import cumsum, everywhere, reduce
-from dy2st.graph.ops.sorting import searchsorted
 from dy2st.graph.ops.views import Window
 from dy2st.library.numpy.creation import at_least
 from dy2st.library.numpy.grids import points_of
@@ -288,6 +287,13 @@ def _vsplit(ary: Any, indices_or_sections: Any) -> Any:
     return _split(True, ary, indices_or_sections)
 
 
+@stands_for(np.dsplit)
+def _dsplit(ary: Any, indices_or_sections: Any) -> Any:
+    if as_array(ary).ndim < 3:
+        fail(ValueError, "dsplit only works on arrays of 3 or more dimensions")
+    return _split(True, ary, indices_or_sections, 2)
+
+
 @stands_for(np.tile)
 def _tile(A: Any, reps: Any) -> Array:
     counts = checked_sizes(reps)
@@ -310,8 +316,12 @@ def _repeat(a: Any, repeats: Any, axis: Any = None) -> Array:
         return Array.holding(views.reshape(expanded(line, axis + 1, count), *shape))
     counts = filled(cast(counts, INDEX), [length(line, axis)])
     require(everywhere(counts >= 0), ValueError, "repeats may not contain negative values.")
+    roughly = reduce(cast(counts, float), kind="add", axes=(0,))
+    require(roughly < 2.0**62, MemoryError, "too many repeats")
     total = maximum(cast(reduce(counts, kind="add", axes=(0,)), int, python=True), 0)
-    sources = searchsorted(cumsum(counts, axis=0), views.iota(total), side="right")
+    ends, ones = cumsum(counts, axis=0), filled(Constant(np.int64(1)), views.shape_of(counts))
+    steps = scatter(views.zeros(INDEX, [total + 1]), ones, ends, mode="add")
+    sources = cumsum(sliced(steps, 0, 0, total), axis=0)
     return Array.holding(taken(line, sources, axis))
 
 

@@ -220,7 +220,7 @@ def _pinv(a: Any, rcond: Any = None) -> Array:
     if rcond is None:
         found = factorisations.pinv(matrix, 1e-15)
         return Array.holding(_checked(found, "SVD did not converge")[0])
-    (values,), tolerance = _singular(matrix, "values"), _tolerance_of(rcond)
+    (_, values, _), tolerance = _singular(matrix, "reduced"), _tolerance_of(rcond)
     (inverse,) = select(
         _cuts_off_something(matrix, values, tolerance),
         lambda: [_truncated_inverse(matrix, tolerance)],

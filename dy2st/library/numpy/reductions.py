@@ -11,10 +11,10 @@ import numpy as np
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.axes import flattened, indexed, length, size_product
-from dy2st.graph.ops.control import repeat, select
-from dy2st.graph.ops.elementwise import cast, isnan, maximum
+from dy2st.graph.ops.control import as_test, repeat, select
+from dy2st.graph.ops.elementwise import cast, equal, isnan, maximum
 from dy2st.graph.ops.elementwise import where as choose
-from dy2st.graph.ops.reductions import arg_reduce, cumsum, reduce
+from dy2st.graph.ops.reductions import anywhere, arg_reduce, cumsum, reduce
 from dy2st.library.numpy.operands import (
     as_array,
     axes_of,
@@ -231,8 +231,13 @@ def _extremum_of_numbers(
 ) -> Any:
     found = value_of(extremum(without_nan(a, neutral), axis, keepdims=keepdims))
     if found.dtype.kind in "fc":
-        all_nan = all_(as_array(isnan(value_of(a))), axis, keepdims=keepdims)
-        found = choose(value_of(all_nan), np.nan, found)
+        numbers, all_nan = found, partial(all_, axis=axis, keepdims=keepdims)
+        (found,) = select(
+            as_test(anywhere(equal(found, neutral))),
+            lambda: [choose(value_of(all_nan(as_array(isnan(value_of(a))))), np.nan, numbers)],
+            lambda: [numbers],
+            [found.type],
+        )
     return result(found, order_for(a))
 
 

@@ -143,12 +143,14 @@ stands_for(np.fliplr)(partial(_flip_along, 1))
 
 
 @stands_for(np.rot90)
-def _rot90(m: Any, k: Any = 1) -> Array:
+def _rot90(m: Any, k: Any = 1, axes: Any = (0, 1)) -> Array:
     array, turns = as_array(m), concrete_index(integer_of(k)) % 4
-    if array.ndim < 2:
+    plane = list(map(concrete_index, listed(axes)))
+    if len(plane) != 2 or len({a % array.ndim for a in plane if -array.ndim <= a < array.ndim}) < 2:
         raise NotImplementedError
-    flipped = flip(array, [(), (1,), (0, 1), (0,)][turns])
-    return swapaxes(flipped, 0, 1) if turns % 2 else flipped
+    first, second = plane
+    flipped = flip(array, [(), (second,), (first, second), (first,)][turns])
+    return swapaxes(flipped, first, second) if turns % 2 else flipped
 
 
 def _resolved_sizes(shape: Any, total: Value) -> list[Value]:

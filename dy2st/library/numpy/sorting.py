@@ -31,10 +31,11 @@ from dy2st.graph.ops.elementwise import (
     where,
 )
 from dy2st.graph.ops.indexing import INDEX, gather, indices_along, nonzero, scatter, taken
-from dy2st.graph.ops.reductions import anywhere, cumsum, everywhere
+from dy2st.graph.ops.reductions import anywhere, cumsum, everywhere, reduce
 from dy2st.graph.ops.sorting import argsort, searchsorted, sort
 from dy2st.library.numpy.indexing import (
     checked_positions,
+    flat_view,
     set_item,
     true_positions,
     unravelled,
@@ -59,6 +60,9 @@ from dy2st.trace.python.iteration import fixed_items
 from dy2st.trace.values.facts import known
 from dy2st.trace.values.kinds import Array, fail
 from dy2st.trace.values.memory_order import order_for
+
+_MANY_KEYS = 16
+"""From here on, `isin` gains by sorting its members."""
 
 
 def _is_stable(kind: Any, stable: Any) -> bool:
@@ -149,6 +153,9 @@ def _isin(element: Any, test_elements: Any, *, invert: Any = False) -> Array:
         value_of(v).dtype.kind in "iu" for v in (element, test_elements)
     ):
         raise NotImplementedError  # signed and unsigned, which floats cannot tell apart
+    if (keys.type.static_size or _MANY_KEYS) < _MANY_KEYS:
+        is_member = reduce(equal(expanded(keys, -1), members), kind="add", axes=(keys.rank,))
+        return Array.holding(logical_not(is_member) if flag(invert) else is_member)
     members, absent = sort(members), views.zeros(np.dtype(bool), views.shape_of(keys))
 
     def look_up() -> list[Value]:
@@ -227,11 +234,9 @@ def _put_along_axis(arr: Array, indices: Any, values: Any, axis: Any) -> None:
 
 @stands_for(np.put, np.ndarray.put)
 def _put(a: Array, ind: Any, v: Any) -> None:
-    positions, line = flattened(_integers(ind)), Array.holding(flattened(a.read()))
-    new = line[Array.holding(positions)]
-    write_cyclically(new, value_of(v, a.dtype))
-    set_item(line, Array.holding(positions), new)
-    a.write(views.reshape(line.read(), *a.window.shape))
+    positions, line = Array.holding(flattened(_integers(ind))), flat_view(a)
+    write_cyclically(new := line[positions], value_of(v, a.dtype))
+    set_item(line, positions, new)
 
 
 @stands_for(np.unravel_index)

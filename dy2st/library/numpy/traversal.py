@@ -15,7 +15,7 @@ from dy2st.graph.ops.axes import size_product
 from dy2st.graph.ops.control import TRUE
 from dy2st.graph.ops.elementwise import maximum
 from dy2st.graph.ops.views import Window
-from dy2st.library.numpy.indexing import get_item, set_item, write_cyclically
+from dy2st.library.numpy.indexing import flat_view, get_item, set_item, write_cyclically
 from dy2st.library.numpy.operands import as_array, axis_of, checked_sizes, result, value_of
 from dy2st.library.numpy.registry import stands_for
 from dy2st.library.numpy.shapes import moveaxis, ravel
@@ -24,7 +24,7 @@ from dy2st.trace.control.branches import require
 from dy2st.trace.control.loops import graph_loop
 from dy2st.trace.python.iteration import Cursor, Indexed, cursor_over
 from dy2st.trace.values.byte_order import copied_from, may_be_swapped
-from dy2st.trace.values.kinds import Array, Composite, Reshaped, implements, unsupported, wrap
+from dy2st.trace.values.kinds import Array, Composite, implements, unsupported, wrap
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +38,7 @@ class Flat(Composite):
 
 @stands_for(np.ndarray.flat)
 def _flat(a: Any) -> Flat:
-    array = as_array(a)
-    shape = (size_product(array.window.shape),)
-    line = Array(Reshaped(array, shape), Window.whole(shape), array.writeable)
+    line = flat_view(as_array(a))
     return Flat(line, cursor_over(line))
 
 

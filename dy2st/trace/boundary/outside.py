@@ -20,6 +20,7 @@ import numpy as np
 from dy2st.escapes import NotToStatic
 from dy2st.graph import dims
 from dy2st.graph.ir import Value
+from dy2st.graph.ops.views import Window
 from dy2st.graph.types import DTYPES, OBJECT, PYTHON_DTYPES, ArrayType, Type
 from dy2st.program.guard import Guard, Path, order_of, slot
 from dy2st.program.recipe import Missing
@@ -29,7 +30,7 @@ from dy2st.trace import functions
 from dy2st.trace.boundary.overlaps import as_view_of, memory_of, placement_of
 from dy2st.trace.boundary.sizes import Sizes
 from dy2st.trace.control.branches import Local
-from dy2st.trace.discoveries import ReadList, SharesMemory, Specialise
+from dy2st.trace.discoveries import CopyFortranArrays, ReadList, SharesMemory, Specialise
 from dy2st.trace.libraries import (
     NO_VALUE,
     is_library_function,
@@ -52,6 +53,9 @@ from dy2st.trace.values.structure import stored_items
 
 LIFTERS: dict[type, Callable[[Outside, Any, Path], Any]] = {}
 """How to lift the library classes that other modules stand in for."""
+
+LARGE_ARRAY = 4096
+"""To copy a smaller one costs next to nothing."""
 
 _ITEM_METHODS = ("__len__", "__iter__", "__getitem__")
 _BY_EQUALITY = (str, bytes, range, frozenset, np.dtype, InputSpec)
@@ -126,6 +130,8 @@ class Outside:
         self.fresh: dict[Path, tuple[Value, ...] | None] = {}
         """For each of those that makes a new object: the trips on which it stands."""
         self.stored_traces: dict[str, Box] = {}
+        self.has_transposed = False
+        """Whether a Fortran array has come in as a view, which can do less than a whole array."""
         self.has_effects = False
         """Whether plain Python has run, and may have changed a foreign object."""
         self.swapped: dict[Box, np.dtype] = {}
@@ -294,11 +300,26 @@ class Outside:
             path.require(check, wanted)
         fixed = {found.label for found in self.trace.discoveries if isinstance(found, Specialise)}
         shape = self.sizes.shape_of(array, path, self.guard, fixed)
+        if order_of(array) == "F" and array.size >= LARGE_ARRAY and dtype == array.dtype:
+            if not self.trace.knows(CopyFortranArrays()) and self.trace.tailors():
+                return self.transposed(array, path, shape)
         value = self.input(path, ArrayType(dtype, shape))
         lifted = self.holding(value, path, array.flags.writeable)
         lifted.buffer.order = order_of(array)
         if dtype != array.dtype:
             self.swapped[lifted.buffer] = array.dtype
+        return lifted
+
+    def transposed(self, array: np.ndarray, path: Path, shape: tuple[dims.Dim, ...]) -> Array:
+        """A graph takes arrays in C order, which the transpose of a Fortran array has."""
+        self.has_transposed, base = (
+            True,
+            self.child("attribute", path, "T", array.T, path.label).path,
+        )
+        value = self.input(base, ArrayType(array.dtype, shape[::-1]))
+        memory = self.holding(value, base, array.flags.writeable)
+        lifted = memory.view(Window.of(range(array.ndim)[::-1], memory.window.shape[::-1]))
+        lifted.born = 0
         return lifted
 
     @contextmanager

@@ -125,7 +125,7 @@ SECTIONS = {
         np.rollaxis(T, 2), np.unstack(np.stack([x, y]))
         T.mT, np.matrix_transpose(M), np.linalg.matrix_transpose(M)
         np.flip(M), np.flip(x, 0), np.flipud(M), np.fliplr(M)
-        np.rot90(M), np.rot90(M, 2), np.rot90(T, -1)
+        np.rot90(M), np.rot90(M, 2), np.rot90(T, -1), np.rot90(T, 1, (1, 2))
         M.reshape(-1), np.reshape(T, (2, -1)), x.reshape(1, -1, 1), M.reshape(-1, order="F")
         T.reshape(k, -1), T.reshape(k - 3, k), T.reshape(np.int64(k), M.size)
         M.reshape(7)
@@ -190,7 +190,7 @@ SECTIONS = {
         np.insert(x, k, s), np.insert(M, 0, x, 0), np.insert(A, -1, x, 1)
         np.delete(x, k), np.delete(M, i, 1), np.delete(x, slice(1, 3))
         np.split(x, 2), np.split(M, [1, k], 1), np.array_split(x, 3)
-        np.hsplit(M, 2), np.vsplit(A, [1])
+        np.hsplit(M, 2), np.vsplit(A, [1]), np.dsplit(T, 2)
         np.tile(x, k), np.tile(M, (2, 1, k)), np.resize(x, (k, 3))
         np.repeat(x, k), np.repeat(M, i, 1), M.repeat(2, 0)
         np.roll(x, k), np.roll(M, -1), np.roll(M, (1, -7), (0, 1)), np.roll(M, 1, axis=(0, 0))
@@ -340,7 +340,7 @@ CALLED_BACK = """
 # These are called back too, until a gradient needs their twins.
 TWINNED = """
     np.apply_over_axes(np.sum, T, [0, 2]), np.asarray_chkfinite(x), np.cumulative_prod(x)
-    np.cumulative_sum(M, axis=1, include_initial=True), np.dsplit(T, 2), np.frexp(x)
+    np.cumulative_sum(M, axis=1, include_initial=True), np.frexp(x)
     np.ldexp(x, i), np.nextafter(x, y), np.histogram2d(x, y, 2, weights=y)
     np.histogramdd(M.T, 2, weights=x), np.histogram_bin_edges(x, 3), np.i0(x), np.kaiser(5, s)
     np.intersect1d(x, x[:2]), np.union1d(x, y), np.setdiff1d(x, y), np.setxor1d(x, y)
@@ -377,7 +377,7 @@ TWINNED = """
     np.median(T, axis=(0, 2)), np.nanvar(M, 1, ddof=1), np.nanstd(x, ddof=1)
     np.nanmean(M, 0, float), np.nanmax(x, initial=s), np.var(x, correction=1)
     np.std(x, dtype=float), np.var(x, mean=s), np.nan_to_num(x + 1j * y)
-    np.insert(x, [1, 2], y[:2]), np.delete(x, i > 0), np.rot90(T, 1, (1, 2)), np.rollaxis(T, 2, 1)
+    np.insert(x, [1, 2], y[:2]), np.delete(x, i > 0), np.rollaxis(T, 2, 1)
     np.fill_diagonal(M, s, wrap=True); M
     np.stack([x, y], dtype=float), np.meshgrid(x, y, copy=False), np.take_along_axis(M, i, None)
     np.polynomial.polynomial.polyval(x, y), np.polynomial.polynomial.polyval2d(x, y, A)

@@ -78,12 +78,13 @@ def qr(writer: Writer, node: Node) -> None:
     code.hold(
         flag, _run(writer, node, _umath_linalg.qr_r_raw, [packed, scales], sizes | {"p": rank})
     )
-    operands = [packed, scales, _in_double_precision(writer, q)]
-    with code.braces(f"if ({code.text(inner)} > {code.text(rank)})"):
-        _run(writer, node, _umath_linalg.qr_complete, operands, sizes)
-    with code.braces("else"):
-        _run(writer, node, _umath_linalg.qr_reduced, operands, sizes | {"k": rank})
-    _convert(code, q, operands[2])
+    if q not in writer.plan.freed[node]:
+        operands = [packed, scales, _in_double_precision(writer, q)]
+        with code.braces(f"if ({code.text(inner)} > {code.text(rank)})"):
+            _run(writer, node, _umath_linalg.qr_complete, operands, sizes)
+        with code.braces("else"):
+            _run(writer, node, _umath_linalg.qr_reduced, operands, sizes | {"k": rank})
+        _convert(code, q, operands[2])
     with code.loops(code.sizes(r)) as index:
         upper = f"{index[-2]} <= {index[-1]} ? {address(code, packed, tuple(index))} : 0"
         code.line(f"{address(code, r, tuple(index))} = {upper};")
