@@ -18,7 +18,7 @@ from dy2st.support.settings import deep_recursion
 from dy2st.trace import runtime
 from dy2st.trace.boundary.gathering import Gatherer
 from dy2st.trace.boundary.outside import Outside
-from dy2st.trace.boundary.sizes import History, Sizes
+from dy2st.trace.boundary.sizes import History, Sizes, SizesFromTwo
 from dy2st.trace.boundary.watching import watch
 from dy2st.trace.boundary.writes import secure_writes
 from dy2st.trace.concrete import settings_behind
@@ -81,6 +81,8 @@ def _unrolls(trace: Trace, error: ConversionError) -> bool:
 
 def _fixes_sizes(trace: Trace, error: ConversionError) -> bool:
     """That a size will vary was only our guess, which must not cost the user a refusal."""
+    if trace.outside.sizes.serves_ones:
+        return trace.remember(SizesFromTwo())
     labels = sorted(trace.outside.sizes.guessed)
     return trace.remember(*(Specialise(label, error.location) for label in labels))
 
@@ -121,6 +123,7 @@ def _attempt(trace: Trace, request: Request) -> Program:
         exit_with(outcome[0], is_result=True) if outcome else (Exit(Literal(None)), [])
     )
     trace.gatherer.secure()
+    outside.sizes.reconsider(trace.body)
     donated = secure_writes(outside)
     trace.body.params = outside.inputs
     trace.body.nodes[:0] = trace.prologue.nodes

@@ -81,6 +81,26 @@ def test_a_hundred_lengths_cost_at_most_three_graphs(seed, together):
     assert function.cache_info().misses <= 3
 
 
+def test_a_ragged_batch_and_a_batch_of_one_share_a_graph():
+    def loss(weights, x, labels):
+        scores = np.tanh(x @ weights + 1)
+        return np.mean((scores - scores.max(1, keepdims=True))[np.arange(len(x)), labels] ** 2)
+
+    function, weights = static(dy2st.value_and_grad(loss)), np.arange(6.0).reshape(3, 2) / 9
+    for size in (32, 7, 1):
+        batch = np.ones((size, 3)), np.zeros(size, int)
+        assert function(weights, *batch)[0] == pytest.approx(loss(weights, *batch))
+    assert function.cache_info().misses == 2
+
+
+def test_the_second_graph_does_not_broadcast_at_run_time_for_the_sake_of_ones():
+    function = static(lambda x, y: x + y.sum() + y[: len(x)])
+    for size in (4, 5):
+        function(np.ones(size), np.ones(size + 4))
+    assert "broadcast" not in str(function.graph(np.ones(6), np.ones(9)))
+    assert function(np.ones(3), np.ones(1)).tolist() == [3, 3, 3]
+
+
 def left_alone(x, y, k):
     for _ in range(k):
         x = np.sin(x)

@@ -8,14 +8,22 @@ from typing import Any
 import numpy as np
 
 from dy2st.graph import dims
+from dy2st.graph.ir import Block
+from dy2st.graph.ops.elementwise import broadcast_size
 from dy2st.program.guard import Guard, Path
 from dy2st.spec import InputSpec
+from dy2st.trace.discoveries import Discovery
+from dy2st.trace.state import current
 
 History = dict[tuple[str, int | None], list[Any]]
 """For each label and rank, the shapes that earlier graphs were built for. What is no array has
 no rank, and any outline in place of a shape."""
 Key = str | tuple[int, ...] | None
 """What makes dimensions equal: a declared name, or the sizes so far. None is for a constant."""
+
+
+class SizesFromTwo(Discovery):
+    """To serve a size of 1 too, the graph would have to broadcast at run time, or be refused."""
 
 
 class Sizes:
@@ -29,6 +37,8 @@ class Sizes:
         """The symbols that could be made constants, if the program needs that."""
         self.guessed: set[str] = set()
         """The labels of the dimensions that are symbols only because they have changed."""
+        self.serves_ones = False
+        """Whether a symbol may be 1 although no call has needed that."""
 
     def shape_of(
         self, array: np.ndarray, path: Path, guard: Guard, pinned: Container[str]
@@ -48,7 +58,7 @@ class Sizes:
             return array.shape
         path.require("rank", array.ndim)
         shape = guard.path("attribute", path, "shape", f"{path.label}.shape")
-        # Sizes of 0 and 1 need more checks, so the second graph leaves them to a third.
+        # A size of 0 needs more checks, so the second graph leaves it to a third.
         is_last = len(set(seen)) > 2
         return tuple(
             self._dim(key, size, guard.path("item", shape, axis, label), is_last)
@@ -74,11 +84,18 @@ class Sizes:
         if key in self.symbols:
             path.require("equals", self.symbols[key][1])
         else:
-            least = 0 if isinstance(key, str) or is_last or min(key) < 2 else 2
+            is_any = isinstance(key, str) or is_last or min(key) < 2
+            least = 0 if is_any else 1 + current().knows(SizesFromTwo())
+            self.serves_ones |= least == 1
             path.require("at least", least)
             dim = dims.unknown_size(least, key if isinstance(key, str) else path.label, born=0)
             self.symbols[key], self.labels[dims.symbols_of(dim)[0]] = (dim, path), path.label
         return self.symbols[key][0]
+
+    def reconsider(self, body: Block) -> None:
+        """A batch of one must not slow down all the others."""
+        if self.serves_ones and any(node.op is broadcast_size for node in body.walk()):
+            current().discover(SizesFromTwo())
 
     def remember(self) -> None:
         for key, shape in self.shapes.items():
