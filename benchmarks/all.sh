@@ -10,3 +10,4 @@ python chart.py "$results" ../docs/performance.svg
 python run.py --engines numpy,dy2st --backend numpy
 python run_kernels.py
 python scaling.py
+python derivatives.py

@@ -10,6 +10,7 @@ import pytest
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 EXPECTED = {
+    "calibrate_catchment": [r"capacity 1[78]\d\.\d\d ", r"shape +2\.2\d ", r"drainage +0\.06 "],
     "calibrate_epidemic": [r"contact  0\.35 ", r"recovery 0\.12 ", r"caution  0\.50 "],
     "early_exit_network": [r"graphs built: 1\n", r"new points: 9\d%", r"average: 1\.\d\d of 3"],
     "fit_branchy_model": [r"leak 0\.0020 .* power 0\.050 ", r"speed-up over plain NumPy: \d"],
@@ -26,7 +27,9 @@ SCRIPTS = sorted({*EXAMPLES.glob("*.py")} - {EXAMPLES / "dask_sweep.py"})  # see
 
 @pytest.mark.parametrize("example", SCRIPTS, ids=lambda path: path.stem)
 def test_example(example, tmp_path):
-    for library in re.findall("^from (scipy|matplotlib)", example.read_text("utf-8"), re.MULTILINE):
+    for library in re.findall(
+        "^(?:from|import) (scipy|matplotlib|pandas)", example.read_text("utf-8"), re.MULTILINE
+    ):
         pytest.importorskip(library)
     script = shutil.copy(example, tmp_path)
     printed = subprocess.check_output([sys.executable, script], cwd=tmp_path, text=True)

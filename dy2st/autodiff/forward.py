@@ -120,7 +120,7 @@ class Forward:
         if is_pointwise and {node.inputs[k].dtype for k in moving} == {node.output.dtype}:
             if node.output.dtype.kind == "f":
                 return self.pointwise(node, moving, tangents)
-        return self.transposed(node, given)
+        return self.transposed(node, tangents)
 
     def pointwise(self, node: Node, moving: list[int], tangents: Tangents) -> Tangents:
         """The Jacobian is diagonal, so the rule is its own transpose."""
@@ -137,9 +137,9 @@ class Forward:
         total = self.singular_points.mended(sum(terms[1:], terms[0]), node, tangents)
         return _nonzero(node.outputs, [conformed(total, node.output)])
 
-    def transposed(self, node: Node, given: list[Value | None]) -> Tangents:
+    def transposed(self, node: Node, tangents: Tangents) -> Tangents:
         outputs = [value for value in node.outputs if value in self.active]
-        pairs = dict(zip(node.inputs, given))
+        pairs = {value: tangents.get(value) for value in node.inputs}
 
         def pull_back(cotangents: list[Value]) -> list[Value | None]:
             totals: dict[Value, Value] = {}
@@ -149,8 +149,7 @@ class Forward:
             return list(map(totals.get, pairs))
 
         found = emit_transpose(pull_back, outputs, list(pairs.values()), is_custom(node))
-        known = {value: tangent for value, tangent in pairs.items() if tangent is not None}
-        return _nonzero(outputs, [self.singular_points.mended(t, node, known) for t in found])
+        return _nonzero(outputs, [self.singular_points.mended(t, node, tangents) for t in found])
 
     def branch(self, node: Node) -> None:
         """An `if`, or a checkpoint, which then recomputes the tangents too."""

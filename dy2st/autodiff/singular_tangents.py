@@ -58,12 +58,22 @@ class SingularTangents:
     def mended(self, tangent: Value, node: Node, tangents: Mapping[Value, Value]) -> Value:
         """At zero a length has the mean of its slopes, 0. The mean of their squares is not 0."""
         if node.op in _PRODUCTS and self.signs and _is_real(tangent):
-            return self.across_kinks(tangent, node, tangents)
-        if node.op is ops.hypot or (node.op is ops.absolute and not _is_real(node.inputs[0])):
-            moves = reduce(operator.or_, (_moves(x, tangents, 0) for x in node.inputs))
-            marker = ops.where(is_zero(node.output) & moves, _real_sum(node), 0) * math.nan
-            return sloped_like(tangent, tangent + marker)
+            tangent = self.across_kinks(tangent, node, tangents)
+        for step in () if node.op.is_linear else dict.fromkeys(_steps_before(node.output)):
+            if (marker := self.marker(step, tangents)) is not None:
+                unknown = ops.cast(ops.where(is_zero(step.output), marker, 0), tangent.dtype)
+                tangent = sloped_like(tangent, tangent + unknown * math.nan)
         return tangent
+
+    def marker(self, node: Node, tangents: Mapping[Value, Value]) -> Value | None:
+        """For the length of a vector, a number through which a NaN slope can reach that vector."""
+        x, y = node.inputs[0], node.inputs[-1]
+        if node.op is ops.sqrt and node in self.steep:
+            return tangents.get(x)
+        if node.op is ops.hypot or (node.op is ops.absolute and not _is_real(x)):
+            parts = ops.cast(x, node.output.dtype) + (y if _is_real(y) else ops.imag(y)) * math.pi
+            return ops.where(_moves(x, tangents, 0) | _moves(y, tangents, 0), parts, 0)
+        return None
 
     def across_kinks(self, tangent: Value, node: Node, tangents: Mapping[Value, Value]) -> Value:
         """As in `sign(x) * log1p(abs(x))`, where one sign meets another in the slope of `abs`."""
@@ -79,12 +89,6 @@ class SingularTangents:
 
 def _is_real(value: Value) -> bool:
     return value.dtype.kind == "f"
-
-
-def _real_sum(node: Node) -> Value:
-    """A real number that moves with each part of each operand, and with no two equally."""
-    x, y = node.inputs[0], node.inputs[-1]
-    return ops.cast(x, node.output.dtype) + (y if _is_real(y) else ops.imag(y)) * math.pi
 
 
 def _is_sharp(node: Node) -> Value | None:
@@ -110,6 +114,8 @@ def _moves(value: Value, tangents: Mapping[Value, Value], depth: int = 4) -> Val
 
 def _steps_before(value: Value, depth: int = MAX_STEPS_FROM_POLE) -> Iterator[Node]:
     """The last few element-wise steps that made a value."""
+    while value.node and value.op is sloped_like:
+        value = value.node.inputs[1]
     if depth and (node := value.node) and isinstance(node.op, ops.Elementwise):
         yield node
         for operand in dict.fromkeys(node.inputs):

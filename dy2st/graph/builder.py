@@ -130,6 +130,8 @@ def _fold(op: Op, inputs: list[Value], attrs: dict[str, Any], types: list[Type])
     # A fill stays a view, which takes no memory.
     if kind.shape and (op.borrows or (kind.static_size or MAX_FOLDED_SIZE + 1) > MAX_FOLDED_SIZE):
         return None
+    for position in op.consumes:  # others may use that constant too
+        constants[position] = np.array(constants[position])
     try:
         with np.errstate(all="ignore"):
             data = op.evaluate(*constants, **attrs)

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from dy2st import backends
-from dy2st.autodiff import calls, emit_with_gradient
+from dy2st.autodiff import calls, emit_with_gradient, emit_with_tangents
 from dy2st.graph import Graph, dims
 from dy2st.graph.builder import Builder, current
 from dy2st.graph.ir import OPS, Block, Constant, Value
@@ -26,6 +26,7 @@ from dy2st.graph.verify import verify
 
 BACKEND = os.environ.get("DY2ST_BACKEND", "numpy")
 STEP = 1e-6
+NATIVE = ("if", "while", "call", "gather", "power", "solve")
 random = np.random.default_rng(0)
 
 WITHOUT_A_RULE = {
@@ -244,14 +245,20 @@ def loss(results):
     return sum(terms[1:], terms[0])
 
 
-def derivative(function, inputs, directions):
-    """The derivative along each of some directions in turn. One maps positions to arrays."""
+def derivative(function, inputs, directions, modes="RRR"):
+    """The derivative along each of some directions in turn. One maps positions to arrays.
+
+    The modes say which of them are taken Forward, and which in Reverse.
+    """
     if not directions:
         return function(inputs)
     *lower, direction = directions
     marked = [control.watch(value) if k in direction else value for k, value in enumerate(inputs)]
     with current().inside(Block()) as forward:
-        below = derivative(function, marked, lower)
+        below = derivative(function, marked, lower, modes)
+    if modes[len(lower)] == "F":
+        forward.results, heading = [below], list(map(Constant, direction.values()))
+        return emit_with_tangents(forward, [marked[k] for k in direction], [heading])[0][0]
     seeds = [(below, Constant(np.float64(1)))]
     gradients = emit_with_gradient(forward, [marked[k] for k in direction], seeds)
     slopes = [total(g * Constant(d)) for g, d in zip(gradients, direction.values())]
@@ -264,7 +271,8 @@ def params_for(row, symbolic):
     return [Value(ArrayType(x.dtype, shape)) for x, shape in zip(row.inputs, shapes)]
 
 
-def check(row, kept, moved, orders=3, symbolic=False):
+def emit_derivatives(row, inputs, kept, moved, modes):
+    """One derivative for each string of modes, and the directions."""
     generator = np.random.default_rng(1)
 
     def heading(x):
@@ -275,13 +283,23 @@ def check(row, kept, moved, orders=3, symbolic=False):
         results = float_results(row, inputs)
         return loss([results[k] for k in kept])
 
-    directions = [{k: heading(row.inputs[k]) for k in moved} for _ in range(orders)]
+    directions = [{k: heading(row.inputs[k]) for k in moved} for _ in max(modes, key=len)]
+    return [derivative(function, inputs, directions[: len(m)], m) for m in modes], directions
+
+
+def built_on(backend, body):
+    verify(graph := Graph("derivatives", body))
+    return backends.build(optimised(graph), backend)
+
+
+def check(row, kept, moved, orders=3, symbolic=False, forward=("F",)):
+    modes = [*("R" * order for order in range(orders + 1)), *forward]
     with Builder(body := Block(params_for(row, symbolic))).active():
-        body.results = [
-            derivative(function, body.params, directions[:n]) for n in range(orders + 1)
-        ]
-    verify(graph := Graph(row.op, body))
-    run = backends.build(optimised(graph), BACKEND)
+        body.results, directions = emit_derivatives(row, body.params, kept, moved, modes)
+    run = built_on(BACKEND, body)
+    found = dict(zip(modes, run(*row.inputs)))
+    for mode in forward:
+        assert found[mode] == pytest.approx(found["R" * len(mode)], rel=1e-7, abs=1e-9), mode
 
     def at(direction, distance):
         shifted = (
@@ -302,19 +320,39 @@ def subsets(items):
     return [chosen for size in range(len(items)) for chosen in combinations(items, size + 1)]
 
 
-@pytest.mark.parametrize("row", ROWS, ids=lambda row: row.op)
-def test_rule_to_third_order(row):
+def float_positions(row):
+    """Those of the results, and those of the inputs."""
     with Builder(block := Block()).active():
         outputs = range(len(float_results(row, params_for(row, symbolic=False))))
     assert row.op in {node.op.name for node in block.walk()}
-    inputs = [k for k, x in enumerate(row.inputs) if x.dtype.kind in "fc"]
-    check(row, outputs, inputs, symbolic=True)
+    return outputs, [k for k, x in enumerate(row.inputs) if x.dtype.kind in "fc"]
+
+
+@pytest.mark.parametrize("row", ROWS, ids=lambda row: row.op)
+def test_rule_to_third_order(row):
+    outputs, inputs = float_positions(row)
+    check(row, outputs, inputs, symbolic=True, forward=("F", "FRF"))
     for kept in subsets(outputs):
         # A factorisation fills in missing cotangents at once, and its higher orders are large.
         is_large = isinstance(OPS[row.op], Factorisation) or row.op == "lstsq"
         check(row, kept, inputs, orders=1 if is_large else 3)
     for moved in subsets(inputs)[:-1]:
         check(row, outputs, moved)
+
+
+def test_forward_mode_in_native_code():
+    """To third order, for a row of each of the ops that move elements or hold blocks."""
+    rows = {row.op: row for row in ROWS if OPS[row.op].consumes or row.op in NATIVE}.values()
+    with Builder(body := Block()).active():
+        for row in rows:
+            body.params += (inputs := params_for(row, symbolic=False))
+            body.results += emit_derivatives(row, inputs, *float_positions(row), ["FFF", "RRR"])[0]
+    inputs, reverse = (
+        [x for row in rows for x in row.inputs],
+        Block(body.params, body.nodes, body.results[1::2]),
+    )
+    del body.results[1::2]
+    assert built_on("native", body)(*inputs) == pytest.approx(built_on("numpy", reverse)(*inputs))
 
 
 def test_every_primitive_is_in_the_table():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.linalg import det, eig, eigh, eigvals, eigvalsh, norm, qr, svd
 
-from dy2st import grad, hessian, jvp
+from dy2st import grad, hessian, jacobian, jvp
 from tests.autodiff.helpers import close, numeric_jacobian, vec
 
 random = np.random.default_rng(0)
@@ -132,6 +132,7 @@ def test_a_smooth_function_has_its_derivatives(name):
     function, x, order = SMOOTH[name]
     slope = grad(function)
     roughly(slope(x), numeric_jacobian(function, x))
+    roughly(jvp(function, (x,), (heading := np.cos(x + 1),))[1], np.sum(slope(x) * heading))
     if order == 2:
         roughly(hessian(function)(x), numeric_jacobian(slope, x))
 
@@ -148,10 +149,46 @@ def test_a_slope_that_the_steps_do_not_determine_is_nan(name):
     assert np.isnan(grad(function)(x)).any()
 
 
-@pytest.mark.parametrize("name", ["cosine of a root", "matrix root", "phase of an eigenvector"])
+@pytest.mark.parametrize("name", UNDETERMINED)
 def test_so_is_such_a_tangent(name):
     function, x = UNDETERMINED[name]
     assert np.isnan(jvp(function, (x,), (random.normal(size=x.shape),))[1])
+
+
+@pytest.mark.parametrize("name", NO_CURVATURE)
+def test_the_slope_of_a_tangent_at_a_kink(name):
+    """The two sides of `abs` can be tried, but not all those of a longer vector."""
+    function, x, _ = SMOOTH[name]
+    heading = vec(1, -2)
+
+    def tangent(x):
+        return jvp(function, (x,), (heading,))[1]
+
+    want = {"cosine of abs": -5, "softplus": 1.25}.get(name, np.nan)
+    roughly([jvp(tangent, (x,), (heading,))[1], grad(tangent)(x) @ heading], [want, want])
+
+
+def draining(p, rain):
+    storage, flows = 0.0, np.zeros(len(rain))
+    for day, amount in enumerate(rain):
+        flows[day] = 0.1 * (storage / p[0]) ** p[1]
+        storage += amount - flows[day]
+    return flows
+
+
+@pytest.mark.parametrize("exponent", [0.3, 0.7, 1.0, 2.5])
+def test_a_store_that_starts_empty(exponent):
+    p, rain = vec(2, exponent), vec(0, 0, 3, 0, 1)
+    want = numeric_jacobian(lambda p: draining(p, rain), p)
+    roughly(jacobian(draining)(p, rain), want)
+    roughly(grad(lambda p: draining(p, rain).sum())(p), want.sum(0))
+
+
+def test_the_tails_of_a_sigmoid_are_flat():
+    def curves(x):
+        return 1 / (1 + np.exp(-x)) + np.exp(-np.exp(x))
+
+    roughly(jvp(curves, (vec(-800, 800),), (vec(1, 1),))[1], ZERO)
 
 
 def test_a_root_cancels_against_a_square_but_keeps_its_value():

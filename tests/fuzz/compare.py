@@ -12,7 +12,7 @@ from dy2st.backends.native.c import code
 from dy2st.testing import was_lifted
 from dy2st.testing.observing import disagreements, observe
 from tests.fuzz.checked_run import run_checking_types
-from tests.fuzz.helpers import slope_along
+from tests.fuzz.helpers import in_both_modes, slope_along
 
 SPEC = [dy2st.InputSpec(["n"]), dy2st.InputSpec(["n", 3])]
 STEP, FLOATS = 1e-6, (0, 1, 3)
@@ -121,6 +121,17 @@ def compare_second_order(program, scope, backend):
             _assert_slope(_along(curvature, direction), (ahead - behind) / (2 * STEP))
 
 
+def compare_modes(program, scope, backend):
+    """Tangents against gradients, to second order. What is kept in memory must change nothing."""
+    limit = 200 if program.seed % 2 else None
+    both = _static(in_both_modes(scope["loss"], limit), program, backend)
+    for (_, point, _), direction, wanted in _smooth_points(program, scope["loss"]):
+        *slopes, curvatures = _result(both, (*point, direction))
+        for slope in slopes:
+            _assert_slope(slope, wanted)
+        assert np.isclose(*curvatures), f"the two modes give the curvatures {curvatures}"
+
+
 def compare_types(program, scope, backend):
     static = _static(scope["program"], program, backend)
     with _unoptimised():
@@ -135,6 +146,7 @@ COMPARISONS = {
     "unoptimised": compare_unoptimised,
     "gradients": compare_gradients,
     "second-order": compare_second_order,
+    "modes": compare_modes,
     "types": compare_types,
 }
 

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+import dy2st
+
 
 def nudged(v, s):
     if s > 0.317:
@@ -53,3 +55,21 @@ def slope_along(gradient):
         return sum(np.sum(g * d) for g, d in zip(gradient(x, m, k, t), direction))
 
     return slope
+
+
+def in_both_modes(loss, limit):
+    def derivatives(x, m, k, t, direction):
+        def value(x, m, t):
+            return loss(x.copy(), m.copy(), k, t)
+
+        def tangent(*point):
+            return dy2st.jvp(value, point, direction)[1]
+
+        def pulled_back(*point):
+            gradients = dy2st.vjp(value, *point, memory_limit=limit)[1](1.0)
+            return sum(np.sum(g * d) for g, d in zip(gradients, direction))
+
+        forward, reverse = (dy2st.jvp(f, (x, m, t), direction) for f in (tangent, pulled_back))
+        return forward[0], reverse[0], (forward[1], reverse[1])
+
+    return derivatives

@@ -17,6 +17,7 @@ from tests.fuzz.search import search
         (7, "second-order", "numpy", 8),
         (8, "bits", "numpy", 30),
         (9, "bits", "native", 5),
+        (10, "modes", "numpy", 4),
     ],
 )
 def test_random_programs_agree_with_python(seed, comparison, backend, count):

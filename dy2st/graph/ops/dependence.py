@@ -17,6 +17,7 @@ from dy2st.graph.ops import views
 from dy2st.graph.ops.control import TRUE, Mark
 from dy2st.graph.ops.indexing import gather, scatter
 from dy2st.graph.ops.linalg import matmul
+from dy2st.graph.ops.models import SlopedLike
 from dy2st.graph.ops.reductions import cumsum, reduce
 from dy2st.graph.types import is_differentiable
 
@@ -100,10 +101,9 @@ class Dependence:
             if value in self.results:
                 return new
             node = value.node
-            if not (
-                node and depth and isinstance(node.op, ops.Elementwise) and self.follows(value)
-            ):
+            if not (node and depth and isinstance(node.op, ops.Elementwise | SlopedLike)):
                 return value
-            return node.op(*(copied(operand, depth - 1) for operand in node.inputs), **node.attrs)
+            operands = [copied(operand, depth - 1) for operand in node.inputs]
+            return value if operands == node.inputs else node.op(*operands, **node.attrs)
 
         return copied(value, MAX_DEPTH)
