@@ -16,13 +16,20 @@ from dy2st.graph.ops import views
 from dy2st.graph.ops.control import Refusal, as_test, check, new_stack, probe, undefined, zeros_like
 from dy2st.graph.ops.linalg import matmul, solve
 from dy2st.graph.ops.reductions import anywhere, reduce
+from dy2st.graph.ops.solvers import band_solve, substitute
+from dy2st.graph.ops.sparse import sparse_product, sparse_solve
+from dy2st.graph.ops.stencil import stencil
 from dy2st.graph.passes.dataflow import handovers
 from dy2st.graph.passes.dead_code import remove_dead_code
 from dy2st.graph.types import is_differentiable
 
 PullBack: TypeAlias = Callable[[list[Value]], Sequence[Value | None]]
 
-_FACTORS = {ops.multiply: (0, 1), ops.scale: (0, 1), matmul: (0, 1), ops.divide: (0,), solve: (1,)}
+_FACTORS = {
+    **dict.fromkeys([ops.multiply, ops.scale, matmul, sparse_product, stencil], (0, 1)),
+    **dict.fromkeys([ops.divide, substitute, band_solve, sparse_solve], (0,)),
+    solve: (1,),
+}
 """The operands in which an op is linear, one at a time."""
 _GUARDS = (ops.equal, ops.not_equal, ops.logical_not, ops.isnan, ops.isfinite, views.dim)
 """With these, a rule keeps a cotangent of zero from meeting an infinite slope."""

@@ -195,6 +195,8 @@ class Op:
     is_linear = False
     """In all its inexact operands together, so a tangent passes through it as a value does."""
     commutes = False
+    is_total = False
+    """It is safe on operands that have yet to be checked, and slow enough to hoist at any size."""
 
     infer: Callable[..., Any]
     """(*operands, **attrs) -> the result's type, or a list of types."""

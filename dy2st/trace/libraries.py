@@ -95,7 +95,15 @@ def is_library_function(thing: Any) -> bool:
     """A compiled function that is bound to no object."""
     if isinstance(thing, types.BuiltinFunctionType):
         return isinstance(thing.__self__, types.ModuleType | type | None)
-    return type(thing).__name__ == "cython_function_or_method"
+    is_multimethod = type(thing).__module__ == "uarray"  # as the functions of `scipy.fft` are
+    return (
+        type(thing).__name__ == "cython_function_or_method" or is_multimethod or is_fortran(thing)
+    )
+
+
+def is_fortran(thing: Any) -> bool:
+    """A routine that f2py has wrapped. Its docstring starts with how to call it."""
+    return type(thing).__name__ == "fortran"
 
 
 def slots_of(cls: type) -> dict[str, Any]:

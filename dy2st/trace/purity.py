@@ -59,7 +59,7 @@ _WRITERS = (operator.iconcat, operator.methodcaller)
 def name_of(function: Any) -> str:
     name = getattr(function, "__qualname__", None) or getattr(function, "__name__", None)
     module = (getattr(function, "__module__", None) or "").lstrip("_").replace("numpy", "np")
-    name = (name or type(function).__name__).rpartition("<locals>.")[2]
+    name = (name or type(function).__name__).rpartition("<locals>.")[2].removeprefix("function ")
     module = "np" if isinstance(function, np.ufunc) and hasattr(np, name) else module
     module = (
         module.partition("._")[0]

@@ -5,6 +5,7 @@ The graphs are built directly. They run on the NumPy back end, unless DY2ST_BACK
 
 import os
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -34,7 +35,7 @@ WITHOUT_A_RULE = {
     *("equal", "not_equal", "less", "less_equal", "isnan", "isinf", "isfinite", "signbit"),
     *("logical_not", "invert", "bitwise_and", "bitwise_or", "bitwise_xor"),
     *("left_shift", "right_shift", "broadcast_size", "dim", "iota"),
-    *("nonzero", "arg_reduce", "argsort", "searchsorted"),
+    *("nonzero", "arg_reduce", "argsort", "searchsorted", "compress"),
     # Their operands are ints.
     *("multiply_modulo", "divide_integers"),
     # Its slopes are those of a model.
@@ -226,6 +227,35 @@ def _(x, y):
 
 def total(value):
     return reduce(cast(value, np.float64), kind="add", axes=tuple(range(value.rank)))
+
+
+def regular(size, rows):
+    """With a heavy second row, which is the diagonal of a band."""
+    return real(rows, size) + 4 * (np.arange(rows) == 1)[:, None]
+
+
+def solved_as_band(right, bands, transposed):
+    factors, pivots, _ = OPS["band_factors"](bands, 1, definite=False)
+    return OPS["band_solve"](right, bands, 1, factors, pivots, transposed=transposed)
+
+
+def solved_as_sparse(right, data, transposed):
+    *factors, _ = OPS["sparse_factors"](data, *LAYOUT)
+    return OPS["sparse_solve"](right, data, *LAYOUT, *factors, transposed=transposed)
+
+
+LAYOUT = np.array([0, 5, 1, 2, 3, 4, 0, 5]), np.array([0, 2, 3, 4, 5, 6, 8])
+row("stencil", real(4, 5), real(2, 3), skips_zeros=False)
+row("lu", real(3, 3))
+for flag in (False, True):
+    matrix = real(3, 3) + 3 * np.eye(3)
+    row("substitute", real(3, 2), matrix, lower=flag, unit=flag, transposed=not flag)
+    name = "band_solve" if flag else "band_factors"
+    row(name, real(4, 2), regular(4, 3), build=partial(solved_as_band, transposed=flag))
+    name, data = "sparse_solve" if flag else "sparse_factors", real(8) + [9, 0, 9, 9, 9, 9, 0, 9]
+    row(name, real(6, 2), data, build=partial(solved_as_sparse, transposed=flag))
+    product = partial(OPS["sparse_product"], transposed=flag)
+    row("sparse_product", real(6, 2), data, build=lambda *both, f=product: f(*both, *LAYOUT, 6))
 
 
 def float_results(row, inputs):

@@ -13,8 +13,11 @@ from dy2st.graph.ops import (
     linalg,
     models,
     reductions,
+    solvers,
     sorting,
+    sparse,
     special,
+    stencil,
     views,
 )
 
@@ -31,7 +34,10 @@ __all__ = [
     "linalg",
     "models",
     "reductions",
+    "solvers",
     "sorting",
+    "sparse",
     "special",
+    "stencil",
     "views",
 ]

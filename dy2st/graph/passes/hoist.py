@@ -45,7 +45,7 @@ def hoist_invariants(block: Block) -> None:
 
 def _is_harmless(node: Node) -> bool:
     """Whether a node may run ahead of the checks before it, and even if the loop has no trips."""
-    if node.op is views.dim:
+    if node.op is views.dim or node.op.is_total:
         return True
     if any(v.is_array and v.type.static_size is None for v in (*node.inputs, *node.outputs)):
         return False
@@ -60,7 +60,7 @@ def _is_harmless(node: Node) -> bool:
 
 def _pays(node: Node, stored: set[Value], has_trips: bool) -> bool:
     """`stored` are the arrays that need memory in any case."""
-    if node.op.borrows:
+    if node.op.borrows or node.op.is_total:
         return True
     size = node.output.type.static_size
     if isinstance(node.op, Elementwise) and node.output not in stored:

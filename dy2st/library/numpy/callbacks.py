@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import inspect
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -20,6 +21,7 @@ from dy2st.errors import ConversionError, Obstacle
 from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import views
+from dy2st.graph.ops.control import FALSE
 from dy2st.graph.ops.elementwise import cast
 from dy2st.graph.types import DTYPES, PYTHON_DTYPES, ArrayType
 from dy2st.library.numpy.lending import (
@@ -42,14 +44,17 @@ from dy2st.trace.boundary.effects import call_library
 from dy2st.trace.concrete import from_plain
 from dy2st.trace.control.branches import branch
 from dy2st.trace.exits import RecipeWriter, snapshot
+from dy2st.trace.libraries import NO_VALUE, is_fortran
 from dy2st.trace.purity import name_of
 from dy2st.trace.python.truth import truth
 from dy2st.trace.state import Retrace, Unreachable, Untracked, current, user_location
 from dy2st.trace.values.byte_order import swap
+from dy2st.trace.values.facts import known
 from dy2st.trace.values.kinds import (
     Array,
     Deferred,
     implements,
+    narrow,
     new_dict,
     new_list,
     pick,
@@ -79,7 +84,7 @@ _STALE_VIEW = Untracked("This hands out a view of an outside array that was writ
 
 
 def can_call_back(function: Any) -> bool:
-    if is_ufunc(function):
+    if is_ufunc(function) or is_fortran(function):
         return True
     name, module = getattr(function, "__name__", ""), getattr(function, "__module__", None) or ""
     if getattr(function, "__objclass__", None) is np.ndarray:
@@ -108,10 +113,10 @@ def sample_of(value: Value, size: int, integer: int) -> Any:
 
 
 def _samples(operands: Sequence[Value]) -> Iterator[list[Any]]:
-    known = [
+    sizes = [
         dim for value in operands if value.is_array for dim in value.shape if isinstance(dim, int)
     ]
-    for size, integer in itertools.product(dict.fromkeys([8, *known]), (1, 0, 3)):
+    for size, integer in itertools.product(dict.fromkeys([8, *sizes]), (1, 0, 3)):
         yield [sample_of(value, size, integer) for value in operands]
 
 
@@ -131,26 +136,46 @@ def _rehearsed(callback: Callback, slots: recipe.Recipe, operands: Sequence[Valu
     return None
 
 
+def signature_of(function: Any) -> inspect.Signature:
+    if not is_fortran(function):
+        return inspect.signature(function)
+    needed, _, optional = function.__doc__.partition("(")[2].partition(")")[0].partition("[")
+    parameter = partial(inspect.Parameter, kind=inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    options = (parameter(name, default=NO_VALUE) for name in re.findall(r"\w+", optional))
+    return inspect.Signature([*map(parameter, re.findall(r"\w+", needed)), *options])
+
+
+def spoil_overwritten(function: Any, named: dict[str, Any]) -> None:
+    """What an `overwrite_` option leaves in an array is up to its layout, so none may read it."""
+    for option, is_set in named.items():
+        target = narrow(named.get(option.removeprefix("overwrite_")))
+        if not (option.startswith("overwrite_") and isinstance(target, Array)):
+            continue
+        if known(truth(is_set)) != FALSE:
+            reason = f"This uses an array that `{name_of(function)}` may have overwritten."
+            spoiled = Untracked(reason, f"leave out `{option}`, or give it a copy.")
+            if target.buffer.born == 0:
+                spoiled.read()
+            target.buffer.mutate(spoiled)
+
+
 def _by_name(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
     """The arguments whose names are known."""
     if isinstance(function, np.ufunc):
         return {"out": tuple(args[function.nin :])} | kwargs
     try:
-        return dict(zip(inspect.signature(function).parameters, args)) | kwargs
+        return dict(zip(signature_of(function).parameters, args)) | kwargs
     except ValueError:
         return kwargs
 
 
-def _refuse_unless_by_value(function: Any, named: dict[str, Any], slots: Sequence[Any]) -> None:
+def _refuse_unless_by_value(function: Any, slots: Sequence[Any]) -> None:
     """The function gets copies, which have no gaps whatever the strides of the arrays."""
     letters = {letter_of(slot) for slot in slots if isinstance(slot, str)}
     sees_layout = function is np.ndarray.view or letters & {"A", "F", "K"}
     if sees_layout and any(isinstance(a, Array) and order_of(a) is None for a in slots):
         what = f"`{name_of(function)}` on an array that may not be contiguous"
         unsupported(what, "copy it first.", Obstacle)
-    for name, option in named.items():
-        if name.startswith("overwrite") and option is not False:
-            unsupported(f"The option `{name}`", "leave it out.", Obstacle)
 
 
 def _planned(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Callback, Any]:
@@ -160,7 +185,7 @@ def _planned(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> tupl
         leaves_of(given, tuple),
         _by_name(function, given[0], dict(zip(kwargs, given[1]))),
     )
-    _refuse_unless_by_value(function, named, slots)
+    _refuse_unless_by_value(function, slots)
     outputs = [named.get(name) for name in _OUTPUTS]
     outputs += [slots[0]] if function in _WRITE_FIRST else slots[1:2] * (function is np.ufunc.at)
     targets = [a for a in leaves_of(outputs) if isinstance(a, Array)]
@@ -194,6 +219,16 @@ def call_back(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _call_back(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    named = _by_name(function, args, kwargs)
+    spared = {name: False for name in named if name.startswith("overwrite_") and name[10:] in named}
+    args = (*({**named, **spared}[name] for name in list(named)[: len(args)]),) if spared else args
+    kwargs = {name: spared.get(name, option) for name, option in kwargs.items()}
+    found = _called_back(function, args, kwargs)
+    spoil_overwritten(function, named)
+    return found
+
+
+def _called_back(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     plan, slots = _planned(function, args, kwargs)
     writer = RecipeWriter(by_value=True)
     arguments, operands = writer.write(tuple(slots)), list(writer.operands)

@@ -221,7 +221,7 @@ class Callback:
         self._check(self.outline(found, copies))
         found_leaves = zip(leaves_of(found), leaves_of(self.expected))
         values = [part for part, leaf in found_leaves if leaf.has_value]
-        values = list(map(_for_the_graph, [*values, *(copies[k] for k in sorted(self.written))]))
+        values = list(map(for_the_graph, [*values, *(copies[k] for k in sorted(self.written))]))
         return values[0] if len(values) == 1 else values
 
     def _first(self, slot: int) -> int:
@@ -238,7 +238,7 @@ class Callback:
             raise ConversionError(reason, STATE_THE_TYPE, self.location, details)
 
 
-def _for_the_graph(value: Any) -> Any:
+def for_the_graph(value: Any) -> Any:
     if type(value) is not np.ndarray:
         return value
     return np.asarray(value, value.dtype.newbyteorder("="), order="C")

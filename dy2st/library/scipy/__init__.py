@@ -4,8 +4,18 @@ A stand-in honours every option that it accepts. It leaves any other to `call_or
 """
 
 from dy2st.library.registry import register_later
+from dy2st.library.scipy import tracing
+
+__all__ = ["tracing"]
 
 SUBPACKAGES = {
+    "scipy.fft": "fft",
+    "scipy.fftpack": "fftpack",
+    "scipy.linalg": "linalg",
+    "scipy.ndimage": "ndimage",
+    "scipy.signal": "signal",
+    "scipy.sparse": "sparse",
+    "scipy.sparse.linalg": "sparse.solving",
     "scipy.optimize": "optimize",
     "scipy.special": "special",
 }

@@ -271,7 +271,7 @@ class Outside:
     def number(self, number: Any, path: Path) -> Any:
         path.require("type", type(number))
         too_big = type(number) is int and not dims.INT_MIN <= number <= dims.INT_MAX
-        if too_big or self.trace.knows(Specialise(path.label)):
+        if too_big or self._is_ours(path) or self.trace.knows(Specialise(path.label)):
             path.require("repr", repr(number))
             return number
         if type(number) is int:
@@ -279,6 +279,16 @@ class Outside:
         return Scalar(
             self.input(path, ArrayType(np.dtype(type(number)), (), type(number) in PYTHON_DTYPES))
         )
+
+    def _is_ours(self, path: Path | None) -> bool:
+        """The defaults, globals and cells of our own stand-ins never change."""
+        while path is not None:
+            thing = path.key if path.access == "root" else self.things.get(path)
+            scope = thing.__globals__ if type(thing) is types.FunctionType else thing
+            if type(scope) is dict and str(scope.get("__name__")).startswith("dy2st.library."):
+                return True
+            path = path.parent
+        return False
 
     def array(self, array: np.ndarray, path: Path) -> Array:
         if type(array) is not np.ndarray and not isinstance(array, np.memmap):

@@ -28,6 +28,7 @@ from dy2st.trace.functions import Partial, Unconverted
 from dy2st.trace.libraries import is_library, is_library_function, is_users
 from dy2st.trace.merge import growing
 from dy2st.trace.python import models
+from dy2st.trace.stand_ins import stand_in_for
 from dy2st.trace.state import UNBOUND, Box, current
 from dy2st.trace.values.kinds import (
     IMPLEMENTATIONS,
@@ -70,7 +71,10 @@ class HasAttributes(Composite):
 
 
 class HasSpecialMethods(HasAttributes):
-    """It answers for subscripts, `in` and `len` too."""
+    """It answers for some syntax too: by default subscripts, `in` and `len`."""
+
+    def answers_for(self, name: str) -> bool:
+        return name in CONTAINER_METHODS
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,7 +160,9 @@ def special_method(value: Any, name: str) -> Any:
     if isinstance(value, Variable | Unconverted):
         return None
     if isinstance(value, HasSpecialMethods):
-        return value.look_up(name) if name in CONTAINER_METHODS else None
+        return value.look_up(name) if value.answers_for(name) else None
+    if is_foreign(value) and stand_in_for(found := getattr(value.cls, name, None)):
+        return Bound(found, (value,))
     if not (is_users(cls := class_of(value)) or is_instance(value)):
         return None
     if is_foreign(value) and is_theirs(_holder(cls, name)):

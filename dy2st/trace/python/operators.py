@@ -6,6 +6,7 @@ import enum
 import operator
 from collections.abc import Callable
 from functools import partial
+from types import NotImplementedType
 from typing import Any
 
 import numpy as np
@@ -128,6 +129,13 @@ def _builtin_answers(name: str, owner: Any, other: Any) -> bool:
         return True
 
 
+def _outranks_numpy(operand: Any) -> bool:
+    """Whether NumPy's operators give way to this operand's."""
+    if hasattr(cls := class_of(operand), "__array_ufunc__"):
+        return cls.__array_ufunc__ is None
+    return getattr(cls, "__array_priority__", 0) > 0
+
+
 def by_users_method(name: str, reflected: str, left: Any, right: Any) -> Any:
     turns = [(left, right, name), (right, left, reflected)]
     if class_of(left) is class_of(right):
@@ -147,15 +155,15 @@ def by_users_method(name: str, reflected: str, left: Any, right: Any) -> Any:
             if _builtin_answers(method_name, owner, other):
                 break
             continue
-        defers = getattr(class_of(owner), "__array_ufunc__", True) is None
-        if owner is right and _is_numpy(left) and not defers:
+        if owner is right and _is_numpy(left) and not _outranks_numpy(owner):
             if isinstance(left, Array) or hasattr(class_of(owner), "__len__"):
                 unsupported("Arithmetic between an array and an object")
             other = call(call(getattr, other, "item"))  # NumPy hands the object a built-in
         result = call(method, other)
         if isinstance(result, Choice) and any(o is NotImplemented for o in result.options):
             unsupported("An operator that is implemented for only some data", cls=NeedsConstants)
-        if result is not NotImplemented:
+        is_declined = isinstance(result, Opaque) and result.cls is NotImplementedType
+        if result is not NotImplemented and not is_declined:
             return _negated(result) if negate else result
     return NotImplemented
 

@@ -9,6 +9,7 @@ from dy2st.backends.native.c.fourier import fourier
 from dy2st.backends.native.c.lapack import factorise, qr
 from dy2st.backends.native.c.ordering import argsort, interpolate, order_rows, sort
 from dy2st.backends.native.c.products import matmul
+from dy2st.backends.native.c.solvers import SOLVERS
 from dy2st.backends.native.c.writer import Writer
 from dy2st.backends.native.scalars import c_type, template
 from dy2st.backends.native.schedule.coverage import FACTORISATIONS, is_small
@@ -130,6 +131,7 @@ def resize(writer: Writer, node: Node) -> None:
 
 
 ROUTINES = {
+    **SOLVERS,
     "ufunc": run_ufunc,
     **dict.fromkeys(FACTORISATIONS, factorise),
     **{

@@ -41,7 +41,7 @@ class Writer(ABC):
         self.plan, self.code = plan, Code()
         self.kernels = Kernels(self.code)
         self.callbacks: list[tuple[Any, bytes, bytes]] = []
-        self.loops: list[tuple[np.ufunc, int]] = [*FIRST_LOOPS]
+        self.loops: list[Any] = [*FIRST_LOOPS]
         self.temporaries: list[Value] = []
         """Released after the node being written."""
         self.uses_threads = True

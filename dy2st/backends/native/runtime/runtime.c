@@ -458,7 +458,12 @@ static PyObject *program_new(PyTypeObject *type, PyObject *args, PyObject *kwarg
     for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(loops); k++) {
         PyUFuncObject *ufunc;
         int position;
-        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(loops, k), "Oi", &ufunc, &position)) goto failed;
+        PyObject *loop = PyTuple_GET_ITEM(loops, k);
+        if (PyCapsule_CheckExact(loop)) { /* a routine that a Cython module exports */
+            self->loops[k].function = PyCapsule_GetPointer(loop, PyCapsule_GetName(loop));
+            continue;
+        }
+        if (!PyArg_ParseTuple(loop, "Oi", &ufunc, &position)) goto failed;
         self->loops[k] = (dy_loop){(void *)ufunc->functions[position], ufunc->data ? ufunc->data[position] : NULL};
     }
     return (PyObject *)self;

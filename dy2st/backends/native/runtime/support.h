@@ -19,6 +19,7 @@ typedef double _Complex complex128;
 
 #include "matrices.h"
 #include "numbers.h"
+#include "solvers.h"
 
 /* A size in bytes, or the largest one if that overflows, which no allocation can satisfy. */
 INLINE int64_t times(int64_t a, int64_t b) {

@@ -18,6 +18,8 @@ MAX_UNROLLED, MAX_TILED = 512, 1_000_000
 _INLINE = ("solve", "slogdet", "cholesky", "det")
 FACTORISATIONS = (*_INLINE, "eigh", "svd", "eig", "qr", "lstsq")
 _ALWAYS = {
+    *("substitute", "lu", "band_factors", "band_solve", "stencil"),
+    *("compress", "sparse_product", "sparse_solve"),
     *("dim", "view", "update", "reshape", "resize", "iota", "copy", "gather", "scatter", "nonzero"),
     *("cumsum", "matmul", "if", "while", "call", "check", "undefined", "new_stack", "push", "pop"),
     *("watch", "stop_gradient", "poll", "sort", "argsort", "interpolate", "fourier"),

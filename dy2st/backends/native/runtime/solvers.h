@@ -1,0 +1,184 @@
+/* Solves, sparse products and stencils. A macro defines each for the type T that a graph uses.
+   The right-hand sides x[n][m] are overwritten with the solutions. */
+
+#define FOR(i, low, high) for (int64_t i = (low); i < (high); i++)
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+#define PIVOT_SIZE(z) (__builtin_fabs(__real__(z)) + __builtin_fabs(__imag__(z)))
+#define EXCHANGE(x, y) do { __typeof__(x) kept = x; x = y; y = kept; } while (0)
+
+/* To BLAS, the matrix and the right-hand sides look transposed. */
+#define DEFINE_SUBSTITUTE(name, T)                                                             \
+    INLINE void name(T *restrict x, const T *a, int64_t n, int64_t m, bool lower, bool unit,   \
+                     bool transposed, void *trsv, void *trsm) {                                \
+        if (n * n * m > 1024) {                                                                \
+            char *side = lower ? "U" : "L", *diagonal = unit ? "U" : "N";                      \
+            int rows = n, columns = m, step = 1;                                               \
+            T one = 1;                                                                         \
+            typedef void *p;                                                                   \
+            if (m == 1)                                                                        \
+                ((void (*)(p, p, p, p, p, p, p, p))trsv)(                                      \
+                    side, transposed ? "N" : "T", diagonal, &rows, (p)a, &rows, x, &step);     \
+            else                                                                               \
+                ((void (*)(p, p, p, p, p, p, p, p, p, p, p))trsm)(                             \
+                    "R", side, transposed ? "T" : "N", diagonal, &columns, &rows, &one, (p)a,  \
+                    &rows, x, &columns);                                                       \
+            return;                                                                            \
+        }                                                                                      \
+        bool down = lower != transposed;                                                       \
+        FOR(turn, 0, n) FOR(j, 0, m) {                                                         \
+            int64_t i = down ? turn : n - 1 - turn;                                            \
+            T rest = x[i * m + j];                                                             \
+            FOR(k, down ? 0 : i + 1, down ? i : n)                                             \
+                rest -= a[transposed ? k * n + i : i * n + k] * x[k * m + j];                  \
+            x[i * m + j] = unit ? rest : rest / a[i * n + i];                                  \
+        }                                                                                      \
+    }
+
+#define DEFINE_LU(name, T)                                                                     \
+    HELPER void name(T *a, int32_t *pivots, int64_t *order, int n, void *getrf) {              \
+        int info;                                                                              \
+        if (n) ((void (*)(int *, int *, T *, int *, int *, int *))getrf)(&n, &n, a, &n, pivots, &info); \
+        FOR(i, 0, n) order[i] = i, pivots[i]--;                                                \
+        FOR(i, 0, n) EXCHANGE(order[i], order[pivots[i]]);                                     \
+    }
+
+/* Row j of the factors f holds column j, with room above it for what the swaps fill in. */
+#define BAND(i, j) f[(j) * (count + below) + count - 1 + (i) - (j)]
+
+/* A definite matrix needs no swaps, and is definite only if all its pivots are then positive. */
+#define DEFINE_BAND_FACTORS(name, T)                                                           \
+    INLINE bool name(T *restrict f, int32_t *pivots, const T *bands, int64_t n, int64_t count, \
+                     int64_t below, bool definite, void *gbtrf) {                              \
+        FOR(j, 0, n) FOR(k, -below, count)                                                     \
+            f[j * (count + below) + below + k] = k < 0 ? 0 : bands[k * n + j];                 \
+        if (below >= 32 && n && !definite) {                                                   \
+            int sizes[] = {n, below, count - below - 1, count + below}, info;                  \
+            ((void (*)(int *, int *, int *, int *, T *, int *, int *, int *))gbtrf)(           \
+                sizes, sizes, sizes + 1, sizes + 2, f, sizes + 3, pivots, &info);              \
+            FOR(i, 0, n) pivots[i]--;                                                          \
+            return !info;                                                                      \
+        }                                                                                      \
+        bool ok = true;                                                                        \
+        for (int64_t j = 0, reach = 0; j < n; j++) {                                           \
+            int64_t p = j, end = LESSER(j + below + 1, n);                                     \
+            FOR(i, j + 1, definite ? 0 : end)                                                  \
+                if (PIVOT_SIZE(BAND(i, j)) > PIVOT_SIZE(BAND(p, j))) p = i;                    \
+            pivots[j] = p;                                                                     \
+            ok &= definite ? !(__real__ BAND(p, j) <= 0) : BAND(p, j) != 0;                    \
+            if (p + count - below > reach) reach = LESSER(p + count - below, n);               \
+            if (p != j) FOR(k, j, reach) EXCHANGE(BAND(j, k), BAND(p, k));                     \
+            FOR(i, j + 1, end) BAND(i, j) /= BAND(j, j);                                       \
+            FOR(k, j + 1, reach) {                                                             \
+                T top = BAND(j, k);                                                            \
+                if (below < 4) FOR(i, j + 1, end) BAND(i, k) -= BAND(i, j) * top;              \
+                else _Pragma("omp simd") FOR(i, j + 1, end) BAND(i, k) -= BAND(i, j) * top;    \
+            }                                                                                  \
+        }                                                                                      \
+        return ok;                                                                             \
+    }
+
+#define DEFINE_BAND_SOLVE(name, T)                                                             \
+    INLINE void name(T *restrict x, const T *f, const int32_t *pivots, int64_t n, int64_t m,   \
+                     int64_t count, int64_t below, bool transposed) {                          \
+        FOR(j, 0, n) {                                                                         \
+            if (transposed) {                                                                  \
+                FOR(i, j < count ? 0 : j - count + 1, j) FOR(c, 0, m)                          \
+                    x[j * m + c] -= BAND(i, j) * x[i * m + c];                                 \
+                FOR(c, 0, m) x[j * m + c] /= BAND(j, j);                                       \
+                continue;                                                                      \
+            }                                                                                  \
+            if (pivots[j] != j) FOR(c, 0, m) EXCHANGE(x[j * m + c], x[pivots[j] * m + c]);     \
+            FOR(i, j + 1, LESSER(j + below + 1, n)) FOR(c, 0, m)                               \
+                x[i * m + c] -= BAND(i, j) * x[j * m + c];                                     \
+        }                                                                                      \
+        for (int64_t j = n - 1; j >= 0; j--) {                                                 \
+            if (transposed) {                                                                  \
+                FOR(i, j + 1, LESSER(j + below + 1, n)) FOR(c, 0, m)                           \
+                    x[j * m + c] -= BAND(i, j) * x[i * m + c];                                 \
+                if (pivots[j] != j) FOR(c, 0, m) EXCHANGE(x[j * m + c], x[pivots[j] * m + c]); \
+                continue;                                                                      \
+            }                                                                                  \
+            FOR(c, 0, m) x[j * m + c] /= BAND(j, j);                                           \
+            FOR(i, j < count ? 0 : j - count + 1, j) FOR(c, 0, m)                              \
+                x[i * m + c] -= BAND(i, j) * x[j * m + c];                                     \
+        }                                                                                      \
+    }
+
+/* A counting sort by column and then by row. `room` is for two words an entry, and one a line. */
+#define DEFINE_COMPRESS(name, T)                                                               \
+    HELPER int64_t name(T *slots, T *indices, T *starts, const T *rows, const T *columns,      \
+                        int64_t n, int64_t height, int64_t width, T *room) {                   \
+        T *by_column = room, *order = room + n, *next = room + 2 * n, count = 0;               \
+        FOR(pass, 0, 2) {                                                                      \
+            const T *keys = pass ? rows : columns;                                             \
+            FOR(i, 0, (pass ? height : width) + 1) next[i] = 0;                                \
+            FOR(k, 0, n) next[keys[k] + 1]++;                                                  \
+            FOR(i, 0, pass ? height : width) next[i + 1] += next[i];                           \
+            if (pass) FOR(k, 0, n) order[next[rows[by_column[k]]]++] = by_column[k];           \
+            else FOR(k, 0, n) by_column[next[columns[k]]++] = k;                               \
+        }                                                                                      \
+        FOR(i, 0, height) {                                                                    \
+            T last = -1;                                                                       \
+            starts[i] = count;                                                                 \
+            FOR(k, i ? next[i - 1] : 0, next[i]) {                                             \
+                count += columns[order[k]] != last;                                            \
+                indices[slots[order[k]] = count - 1] = last = columns[order[k]];               \
+            }                                                                                  \
+        }                                                                                      \
+        return starts[height] = count;                                                         \
+    }
+
+/* Adds the product to y, in the order that SciPy does. Stops at an index that is out of range. */
+#define DEFINE_SPARSE_PRODUCT(name, T, INDEX)                                                  \
+    INLINE bool name(T *restrict y, const T *x, const T *data, const INDEX *indices,           \
+                     const INDEX *starts, int64_t count, int64_t rows, uint64_t columns,       \
+                     int64_t m, bool transposed) {                                             \
+        if (starts[0] || starts[rows] != count) return false;                                  \
+        for (int64_t i = 0, k = 0; i < rows; i++) {                                            \
+            T total = 0;                                                                       \
+            int64_t end = starts[i + 1];                                                       \
+            if (UNLIKELY(end < k || end > count)) return false;                                \
+            for (; k < end; k++) {                                                             \
+                if (UNLIKELY((uint64_t)indices[k] >= columns)) return false;                   \
+                int64_t to = transposed ? indices[k] : i, from = transposed ? i : indices[k];  \
+                if (m == 1 && !transposed) total += data[k] * x[from];                         \
+                else if (m == 1) y[to] += data[k] * x[from];                                   \
+                else _Pragma("omp simd") FOR(c, 0, m) y[to * m + c] += data[k] * x[from * m + c]; \
+            }                                                                                  \
+            if (m == 1 && !transposed) y[i] = total;                                           \
+        }                                                                                      \
+        return true;                                                                           \
+    }
+
+/* One triangle in compressed rows, whose entries are in any order. */
+#define DEFINE_SPARSE_SUBSTITUTE(name, T)                                                      \
+    INLINE void name(T *restrict x, const T *data, const int32_t *indices,                     \
+                     const int32_t *starts, int64_t n, int64_t m, bool lower, bool transposed) { \
+        FOR(turn, 0, n) FOR(c, 0, m) {                                                         \
+            int64_t i = lower != transposed ? turn : n - 1 - turn;                             \
+            T rest = x[i * m + c], diagonal = 1;                                               \
+            if (lower || !transposed) FOR(k, starts[i], starts[i + 1]) {                       \
+                if (indices[k] == i) diagonal = data[k];                                       \
+                else if (!transposed) rest -= data[k] * x[indices[k] * m + c];                 \
+            }                                                                                  \
+            rest /= diagonal;                                                                  \
+            if (transposed) FOR(k, starts[i], starts[i + 1]) x[indices[k] * m + c] -= data[k] * rest; \
+            x[i * m + c] = rest;                                                               \
+        }                                                                                      \
+    }
+
+/* Adds to y[n] the weighted sums of elements of x that are `step` apart. */
+#define DEFINE_STENCIL(name, T)                                                                \
+    static VECTOR_KERNEL void name(T *restrict y, const T *x, const T *weights, int64_t n,     \
+                                   int64_t taps, int64_t step, bool skips_zeros) {             \
+        int64_t i = 0;                                                                         \
+        for (; i + 16 <= n; i += 16) {                                                         \
+            T total[16];                                                                       \
+            _Pragma("GCC unroll 16") FOR(j, 0, 16) total[j] = y[i + j];                        \
+            FOR(k, 0, taps) if (!skips_zeros || weights[k] != 0)                               \
+                _Pragma("GCC unroll 16") FOR(j, 0, 16) total[j] += weights[k] * x[i + j + k * step]; \
+            _Pragma("GCC unroll 16") FOR(j, 0, 16) y[i + j] = total[j];                        \
+        }                                                                                      \
+        FOR(k, 0, taps) if (!skips_zeros || weights[k] != 0)                                   \
+            FOR(j, i, n) y[j] += weights[k] * x[j + k * step];                                 \
+    }

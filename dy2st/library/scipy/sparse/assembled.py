@@ -1,0 +1,84 @@
+"""A sparse matrix that the graph has made.
+
+It has SciPy's elements but not always SciPy's storage: an entry that happens to be zero stays,
+for its slope. If the program could tell, the trace starts again and leaves all assembly to SciPy.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from inspect import getattr_static, isfunction
+from typing import Any, NoReturn
+
+from dy2st.errors import Location
+from dy2st.library.scipy.tracing import HandOverInOrder
+from dy2st.program import Note
+from dy2st.trace.calls import call
+from dy2st.trace.discoveries import Discovery
+from dy2st.trace.exits import Rebuildable, RecipeWriter
+from dy2st.trace.python.objects import HasSpecialMethods
+from dy2st.trace.stand_ins import stand_in_for
+from dy2st.trace.state import UNBOUND, Retrace, current, user_location
+from dy2st.trace.values.kinds import Bound, implements
+
+
+@dataclass(frozen=True)
+class SeesStorage(Discovery):
+    """The program reads how a sparse matrix that it has made is stored, or hands it to Python."""
+
+    at: Location | None = field(compare=False)
+
+    def note(self) -> Note:
+        text = "a sparse matrix is needed as SciPy stores it, so SciPy assembles them all"
+        return Note(self.at, "callback", text)
+
+
+def _leave_to_scipy() -> NoReturn:
+    current().remember(SeesStorage(user_location()))
+    raise Retrace
+
+
+@dataclass(frozen=True, eq=False)
+class Assembled(HasSpecialMethods, Rebuildable):
+    cls: type
+    shape: tuple[Any, Any]
+    storage: tuple[Any, ...]
+
+    def answers_for(self, name: str) -> bool:
+        return isfunction(getattr_static(self.cls, name, None))
+
+    def look_up(self, name: str) -> Any:
+        found = getattr_static(self.cls, name, UNBOUND)
+        if name == "shape":
+            return self.shape
+        if name == "dtype" and found is not UNBOUND:
+            return self.storage[2].dtype
+        if name in ("format", "ndim") and found is not UNBOUND:
+            return getattr(self.cls((1, 1)), name)
+        if name == "T" and found is not UNBOUND:
+            return call(self.look_up("transpose"))
+        return Bound(found, (self,)) if stand_in_for(found) else _leave_to_scipy()
+
+    def as_recipe(self, writer: RecipeWriter) -> NoReturn:
+        _leave_to_scipy()
+
+
+def assembled(cls: type, shape: tuple[Any, Any], storage: tuple[Any, ...]) -> Any:
+    raise NotImplementedError  # outside a graph, SciPy does it
+
+
+@implements(assembled)
+def _assembled(cls: type, shape: tuple[Any, Any], storage: tuple[Any, ...]) -> Assembled:
+    if current().knows(SeesStorage(None)):
+        raise HandOverInOrder
+    return Assembled(cls, shape, storage)
+
+
+def own_storage(matrix: Any) -> Any:
+    """None for a matrix of SciPy's."""
+    return None
+
+
+@implements(own_storage)
+def _own_storage(matrix: Any) -> tuple[Any, ...] | None:
+    return matrix.storage if isinstance(matrix, Assembled) else None

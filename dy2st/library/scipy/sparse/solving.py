@@ -1,0 +1,90 @@
+"""`scipy.sparse.linalg`: the direct solvers."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import linalg
+
+from dy2st.library.scipy.primitives import accept, expect, primitive
+from dy2st.library.scipy.sparse.assembled import assembled, own_storage
+from dy2st.library.scipy.sparse.storage import by_rows, entries, format_of, reach_of, storage_of
+from dy2st.library.scipy.support import covers
+
+TRACED = True
+
+MAX_REACH = 32
+"""Up to here, it is quicker to solve a matrix as a band than to find its structure."""
+
+
+def _expect_usable(matrix: Any, formats: tuple[str, ...], complaint: str) -> None:
+    """SciPy sorts a matrix in place, which the program could see unless it is sorted already."""
+    form, _, _, *positions = storage_of(matrix)
+    if format_of(type(matrix)) not in formats:
+        warnings.warn(complaint, sparse.SparseEfficiencyWarning, stacklevel=1)
+    elif own_storage(matrix) is None:
+        accept(matrix.has_canonical_format)
+    expect(matrix.shape[0] == matrix.shape[1], ValueError, "matrix must be square")
+
+
+def _factored(matrix: Any, dtype: Any) -> tuple[tuple[Any, ...], Any]:
+    """What `_solved` needs, and whether the matrix is regular."""
+    if reach_of(matrix) <= MAX_REACH:
+        (values, rows, columns), reach = entries(matrix), int(reach_of(matrix))
+        bands = np.zeros((2 * reach + 1, matrix.shape[0]), dtype)
+        np.add.at(bands, (reach + rows - columns, columns), values)
+        *factors, is_regular = primitive("band_factors", bands, reach, definite=False)
+        return ("band_solve", False, bands, reach, *factors), is_regular & ~np.isnan(bands).any()
+    by_columns = storage_of(matrix)[0] == "csc"
+    data, indices, starts = storage_of(matrix)[2:] if by_columns else by_rows(matrix)
+    accept(len(starts) - 1 == matrix.shape[0])
+    arrays = np.asarray(data, dtype), indices, starts
+    *factors, is_regular = primitive("sparse_factors", *arrays)
+    return ("sparse_solve", by_columns, *arrays, *factors), is_regular
+
+
+def _solved(factors: tuple[Any, ...], b: Any, size: Any, transposed: bool = False) -> Any:
+    op, is_transposed, *operands = factors
+    accept(b.ndim in (1, 2))
+    expect(len(b) == size, ValueError, "matrix - rhs dimension mismatch")
+    columns = np.asarray(b[:, None] if b.ndim == 1 else b, operands[0].dtype)
+    x = primitive(op, columns, *operands, transposed=is_transposed != transposed)
+    return x.reshape(len(x)) if b.ndim == 1 else np.asfortranarray(x)
+
+
+@covers(linalg.spsolve)
+def spsolve(A: Any, b: Any) -> Any:
+    accept(type(b) in (np.ndarray, list, tuple), storage_of(A)[2].dtype.kind in "fc")
+    _expect_usable(A, ("csc", "csr"), "spsolve requires A be CSC or CSR matrix format")
+    b = np.asarray(b)
+    factors, is_regular = _factored(A, np.result_type(storage_of(A)[2], b))
+    x = _solved(factors, b[:, 0] if b.ndim == 2 and b.shape[1] == 1 else b, A.shape[0])
+    if not is_regular:
+        warnings.warn("Matrix is exactly singular", linalg.MatrixRankWarning, stacklevel=1)
+    return x * (1 if is_regular else np.nan)
+
+
+@covers(linalg.splu)
+def splu(A: Any) -> Any:
+    data = storage_of(A)[2]
+    accept(data.dtype.kind in "fc")
+    _expect_usable(A, ("csc",), "splu converted its input to CSC format")
+    factors, is_regular = _factored(A.copy(), data.dtype)
+    expect(is_regular, RuntimeError, "Factor is exactly singular")
+    return assembled(linalg.SuperLU, A.shape, factors)
+
+
+@covers(linalg.SuperLU.solve)
+def solve(self: Any, rhs: Any, trans: Any = "N") -> Any:
+    factors = own_storage(self)
+    accept(factors is not None, type(rhs) is np.ndarray, trans in ("N", "T"))
+    accept(np.can_cast(rhs.dtype, factors[2].dtype))
+    return _solved(factors, rhs, self.shape[0], trans == "T")
+
+
+@covers(linalg.factorized)
+def factorized(A: Any) -> Any:
+    return splu(A).solve
