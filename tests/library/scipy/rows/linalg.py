@@ -31,7 +31,7 @@ ROWS = {
         linalg.solveh_banded(M + [[0], [0], [9]], x), linalg.solveh_banded(A[:2, :1] * B[:2] + [[9], [0]], B, lower=True)
     """,
     "linalg.eigh linalg.eigvalsh linalg.eigvals": """
-        linalg.eigh(A), linalg.eigvalsh(B, lower=False), linalg.eigvals(B)
+        linalg.eigh(B)[1] ** 2, linalg.eigvalsh(B, lower=False), linalg.eigvals(B)
         linalg.eigh(B, A), linalg.eigh(B, A, lower=False, eigvals_only=True)
     """,
     "linalg.svd linalg.svdvals linalg.qr linalg.pinv linalg.lstsq linalg.norm": """
@@ -62,6 +62,7 @@ ROWS = {
     """,
 }
 VALUES = """
+    linalg.eigh(B)
     linalg.cholesky(-A)
     linalg.solve(A * 0, x)
     linalg.solve(A, x[1:])
