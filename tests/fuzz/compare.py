@@ -42,6 +42,20 @@ def compare_values(program, scope, backend):
         assert _sharing(got) == _sharing(want), "other arrays share memory than in Python"
 
 
+def compare_kernels(kernel, scope, backend):
+    square, row = dy2st.InputSpec(["n", "n"]), dy2st.InputSpec(["n"])
+    spec = [square, square, row, row] if kernel.symbolic else None
+    static = dy2st.to_static(scope["program"], input_spec=spec, backend=backend)
+    for args in kernel.calls():
+        static.graph(*args)
+        want, got = observe(scope["program"], args), observe(static, args)
+        for problem in disagreements(want, got, lifted=True):
+            raise AssertionError(problem) from got.error
+        assert repr(want.error) == repr(got.error) or isinstance(
+            want.error, ArithmeticError | IndexError
+        )
+
+
 def _bits(thing):
     """Equal only for equal types and values. The text tells -0.0 from 0.0, and NaN is NaN."""
     if isinstance(thing, np.ndarray):
@@ -143,6 +157,7 @@ def compare_types(program, scope, backend):
 COMPARISONS = {
     "values": compare_values,
     "bits": compare_bits,
+    "kernels": compare_kernels,
     "unoptimised": compare_unoptimised,
     "gradients": compare_gradients,
     "second-order": compare_second_order,

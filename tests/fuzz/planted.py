@@ -7,10 +7,15 @@ import sys
 from dataclasses import replace
 from unittest import mock
 
+from dy2st.backends.native.loops import arranging, rows
 from dy2st.backends.native.loops.lowering import Lowering
+from dy2st.backends.native.loops.nests import Nest
 from dy2st.graph.ops import control
+from dy2st.graph.passes import cells, lanes, layouts, masks
+from dy2st.graph.passes.trips import is_at_one_cell
 from dy2st.trace import state
 from dy2st.trace.merge import joint_types, select_input
+from tests.fuzz.kernels import kernels
 from tests.fuzz.search import is_refusal, problem_with, search
 
 MAX_PROGRAMS = 1500
@@ -54,7 +59,63 @@ def shape_inference_bug():
     return mock.patch.object(joint_types.JointTypes, "size", hopeful)
 
 
+def lanes_bug():
+    """Trips run side by side even where one reads what the one before has written."""
+    return mock.patch.object(lanes, "is_ahead", lambda distance: True)
+
+
+def wavefront_bug():
+    """A table is filled by diagonals even where a cell needs another of its own diagonal."""
+    return mock.patch.object(lanes, "keeps_order", lambda distance: True)
+
+
+def carried_cell_bug():
+    """Any cell that a loop reads is taken for the one that it last wrote."""
+    return mock.patch.object(cells, "follows", lambda read, write, trips: is_at_one_cell(read))
+
+
+def convoy_bug():
+    """Nests run together row by row, whichever rows they read of each other's results."""
+    return mock.patch.object(rows, "_meet_in_one_row", lambda *accesses: True)
+
+
+def collapse_bug():
+    """Two loops become one even where the rows of a window have gaps between them."""
+    return mock.patch.object(arranging, "_continues", lambda index, outer, inner: True)
+
+
+def jam_bug():
+    """Rows that run together all read the first one's elements."""
+    substituted = Nest.substituted
+
+    def forgetful(self, values, **changes):
+        return substituted(self, values, **changes) if changes else self
+
+    return mock.patch.object(Nest, "substituted", forgetful)
+
+
+def layout_bug():
+    """A loop gets a transposed array, and keeps its old windows."""
+    return mock.patch.object(layouts, "_permute_window", lambda node, order: None)
+
+
+def mask_bug():
+    """An update under a mask reaches every element."""
+    return mock.patch.object(masks, "where", lambda mask, new, old: new)
+
+
+KERNEL_BUGS = {
+    "lanes": (lanes_bug, "lanes"),
+    "wavefront": (wavefront_bug, "tables"),
+    "carried-cell": (carried_cell_bug, "cells"),
+    "convoy": (convoy_bug, "rows"),
+    "collapse": (collapse_bug, "rows"),
+    "jam": (jam_bug, "rows"),
+    "layout": (layout_bug, "columns"),
+    "mask": (mask_bug, "rows"),
+}
 BUGS = {
+    **{name: (plant, "kernels", "native") for name, (plant, _) in KERNEL_BUGS.items()},
     "select-input": (select_input_bug, "values", "numpy"),
     "aliasing": (aliasing_bug, "values", "numpy"),
     "stack": (stack_bug, "gradients", "numpy"),
@@ -65,8 +126,9 @@ BUGS = {
 
 def is_found(name):
     plant, comparison, backend = BUGS[name]
+    stream = kernels(0, KERNEL_BUGS[name][1:]) if name in KERNEL_BUGS else None
     with plant():
-        tally = search(comparison, backend, MAX_PROGRAMS, stop_at_fault=True)
+        tally = search(comparison, backend, MAX_PROGRAMS, stop_at_fault=True, stream=stream)
     for kind in tally.faults:
         program, error = tally.examples[kind]
         unplanted = problem_with(program, comparison, backend)

@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, Phase, given, seed, settings
 
 from dy2st import ConversionError
 from tests.fuzz.compare import compare
+from tests.fuzz.kernels import kernels
 from tests.fuzz.numbers import NUMBERS
 from tests.fuzz.programs import STRUCTURE, programs
 
@@ -115,9 +116,17 @@ class Tally:
         return "\n".join([f"{self.programs} programs, {counts}", *(f"{n:6} {k}" for k, n in kinds)])
 
 
-def search(comparison, backend, count, first_seed=0, seconds=float("inf"), stop_at_fault=False):
+def programs_for(comparison, first_seed):
+    if comparison == "kernels":
+        return kernels(first_seed)
+    return distinct_programs(NUMBERS if comparison == "bits" else STRUCTURE, first_seed)
+
+
+def search(
+    comparison, backend, count, first_seed=0, seconds=float("inf"), stop_at_fault=False, stream=None
+):
     tally, deadline = Tally(), time.monotonic() + seconds
-    for program in distinct_programs(NUMBERS if comparison == "bits" else STRUCTURE, first_seed):
+    for program in stream or programs_for(comparison, first_seed):
         tally.programs += 1
         if (error := problem_with(program, comparison, backend)) is not None:
             (tally.refusals if is_refusal(error) else tally.faults)[kind_of(error)] += 1

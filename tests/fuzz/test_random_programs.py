@@ -18,6 +18,7 @@ from tests.fuzz.search import search
         (8, "bits", "numpy", 30),
         (9, "bits", "native", 5),
         (10, "modes", "numpy", 4),
+        (11, "kernels", "native", 12),
     ],
 )
 def test_random_programs_agree_with_python(seed, comparison, backend, count):

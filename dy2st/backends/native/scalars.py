@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dy2st.graph.ir import Node, is_constant
+from dy2st.graph.ir import Constant, Node, is_constant
 from dy2st.graph.ops.elementwise import cast
 
 _NAMES = {"b1": "bool", "f4": "float", "f8": "double", "c8": "complex64", "c16": "complex128"}
@@ -116,6 +116,12 @@ _COMPLEX_TOO = (
     "exp log sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh arctanh".split()
 )
 ELEMENTARY = {*_COMPLEX_TOO, *"exp2 expm1 log2 log10 log1p power arctan2 hypot".split()}
+_VECTORISED = {
+    *"add subtract multiply divide negative conjugate absolute sign maximum minimum scale".split(),
+    *"equal not_equal less less_equal isnan isinf isfinite signbit logical_not invert".split(),
+    *"bitwise_and bitwise_or bitwise_xor left_shift right_shift where cast complex imag".split(),
+    *"floor ceil trunc rint sqrt copysign".split(),
+}
 _DOUBTS = {
     **dict.fromkeys(("sin", "cos", "tan"), "is_huge_angle{f}({0})"),
     "power": "is_hard_power{f}({0}, {1})",
@@ -158,6 +164,8 @@ def node_template(node: Node, vector: bool = False) -> str | None:
     if node.op is cast:
         if node.inputs[0].dtype == bool:  # as a selection, which vectorises at the result's width
             return f"{{0}} ? ({c_type(node.output.dtype)})1 : 0"
+        if vector and (node.inputs[0].dtype, node.output.dtype) == (np.int64, np.float64):
+            return "vector_to_double({0})"
         if node.inputs[0].dtype.kind in "fc" and node.output.dtype.kind in "iu":
             return f"TO_INTEGER({c_type(node.output.dtype)}, __real__ {{0}})"
         return "{0} != 0" if node.output.dtype == bool else "{0}"
@@ -165,6 +173,8 @@ def node_template(node: Node, vector: bool = False) -> str | None:
         return template("sqrt", node.output.dtype)
     first, last = node.inputs[0].dtype, node.inputs[-1].dtype
     text = template(node.op.name, last, len(node.inputs), vector)
+    if vector and node.op.name == "absolute" and last.kind == "c":
+        return f"vector_{text}"
     if text is not None and {first.kind, last.kind} == {"i", "u"}:  # a comparison
         return text.replace("{0}", "(__int128){0}")
     return text
@@ -172,9 +182,23 @@ def node_template(node: Node, vector: bool = False) -> str | None:
 
 def doubt_template(node: Node) -> str | None:
     """The test for the operands that an op's vector form cannot take, if there are any."""
+    if node.op.name == "absolute" and node.inputs[0].dtype.kind == "c":
+        return f"is_extreme_c{'f' * (node.output.dtype.char == 'f')}({{0}})"
     if node.op.name not in _DOUBTS or node.output.dtype.kind != "f" or _is_square_root(node):
         return None
     return f"DOUBT({_DOUBTS[node.op.name]})".replace("{f}", "f" * (node.output.dtype.char == "f"))
+
+
+def is_vectorised(node: Node) -> bool:
+    """Whether an element-wise op runs in vectors, so that computing it for nothing costs little."""
+    name, kind = node.op.name, node.inputs[-1].dtype.kind
+    if name == "power":
+        exponent = node.inputs[1]
+        is_fixed = kind == "f" and isinstance(exponent, Constant) and not exponent.shape
+        return is_fixed and abs(exponent.data) < 8 and exponent.data % 0.5 == 0  # type: ignore[attr-defined]
+    return (name in _VECTORISED or (name in ELEMENTARY and kind == "f")) and bool(
+        node_template(node)
+    )
 
 
 def identity_of(kind: str, dtype: np.dtype) -> Any:

@@ -23,7 +23,10 @@ def _kept(x: Value, axes: tuple[int, ...]) -> list[int]:
 
 
 class Reduce(Op):
-    """`kind` is "add", "multiply", "maximum" or "minimum". The last two need an element."""
+    """`kind` is "add", "multiply", "maximum" or "minimum". The last two need an element.
+
+    A sum that is not `ordered` may add its terms in any order. No saved file holds one.
+    """
 
     def requires(self, x: Value, *, kind: Any, axes: Any) -> Conditions:
         yield kind in ("add", "multiply", "maximum", "minimum")
@@ -32,10 +35,10 @@ class Reduce(Op):
         if kind in ("maximum", "minimum"):
             yield from (shape_of(x)[axis] > 0 for axis in axes)
 
-    def infer(self, x: Value, *, kind: str, axes: tuple[int, ...]) -> ArrayType:
+    def infer(self, x: Value, *, axes: tuple[int, ...], **_: Any) -> ArrayType:
         return x.type.with_shape([x.shape[axis] for axis in _kept(x, axes)])
 
-    def evaluate(self, x: np.ndarray, *, kind: str, axes: tuple[int, ...]) -> Any:
+    def evaluate(self, x: np.ndarray, *, kind: str, axes: tuple[int, ...], **_: Any) -> Any:
         return getattr(np, kind).reduce(x, axes, x.dtype)
 
     def simplify(self, *operands: Value, **attrs: Any) -> Value | None:

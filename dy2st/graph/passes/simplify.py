@@ -15,11 +15,15 @@ from dy2st.graph.ops.elementwise import cast, logical_not
 
 def simplified(graph: Graph, can_spell: Callable[[Node], bool] = lambda _: True) -> Graph:
     """What a target cannot spell is expanded into other ops, where the op says how."""
+    return copied(graph, Simplifier(can_spell))
+
+
+def copied(graph: Graph, copier: Copier) -> Graph:
     body = Block([Value(param.type, name=param.name) for param in graph.body.params])
     for param in body.params:
         param.born = 0
     with Builder(body).active():
-        body.results = Simplifier(can_spell).inline(graph.body, body.params)
+        body.results = copier.inline(graph.body, body.params)
     return replace(graph, body=body)
 
 

@@ -38,11 +38,22 @@ def write_while(writer: Writer, node: Node) -> None:
     with code.braces(f"for (; {going}{bounded}; {counter}++)"):
         _write_trip(writer, node)
         code.line(f"{going} = {code.name(loop.again)};")
-        # By way of new variables, since one carried value may become another.
-        pairs = zip(loop.carried, loop.nexts)
-        nexts = [(p, code.moved(r, p.type)) for p, r in pairs if code.place(p) is not code.place(r)]
-        for param, result in nexts:
-            code.move(param, result)
+        _hand_on(code, loop)
+
+
+def _hand_on(code: Code, loop: Loop) -> None:
+    """By way of new variables, where one carried value may become another."""
+    homes = {code.place(param).data for param in loop.carried}
+    nexts = []
+    for param, result in zip(loop.carried, loop.nexts):
+        own, given = code.place(param), code.place(result)
+        if is_small(param.type) and is_small(result.type):
+            is_safe = given.data == own.data or given.data not in homes
+        else:
+            is_safe = given is own
+        nexts.append((param, result if is_safe else code.moved(result, param.type)))
+    for param, result in nexts:
+        code.move(param, result)
 
 
 def _write_shared_loop(writer: Writer, node: Node) -> None:

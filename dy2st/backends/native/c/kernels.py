@@ -13,7 +13,7 @@ from dy2st.backends.native.loops.arranging import SHORT
 from dy2st.backends.native.loops.expressions import ZERO, Index, Named, Scalar, holds
 from dy2st.backends.native.loops.nests import Nest, Reduction
 from dy2st.backends.native.loops.statements import If, Statement
-from dy2st.backends.native.loops.totals import BLOCK, LEAF
+from dy2st.backends.native.loops.totals import BLOCK, LEAF, writes_cells_once
 from dy2st.backends.native.scalars import identity_of, literal, template
 from dy2st.backends.native.schedule.coverage import MAX_SMALL_SIZE, PARALLEL_WORK
 from dy2st.graph.ir import Value
@@ -63,7 +63,7 @@ class _Launch:
         self.code, self.is_brief = code, is_brief
         if len(lags) == 1:
             lags = {arranging.collapsed(*lags)[0]: 0}
-        self.lags = lags
+        self.lags = {_with_first_writes(nest): lag for nest, lag in lags.items()}
         self.work = sum((nest.size * nest.cost for nest in lags), ZERO)
         self.cells: dict[Value, Term | None] = {}
         """Where each reduction's result is."""
@@ -77,7 +77,8 @@ class _Launch:
             result = reduction.result
             cells = code.place(result).data if result.shape else code.local_array(result.dtype, 1)
             self.cells[result] = cells
-            self.initialise(reduction, cells, "1")
+            if not reduction.is_first:
+                self.initialise(reduction, cells, "1")
         self.lags = {self.aimed(nest, {}): lag for nest, lag in self.lags.items()}
         self.run()
         for result in (r.result for r in reductions if not r.result.shape):
@@ -187,6 +188,15 @@ class _Launch:
                         f"{parts[0]} = {str(template(reduction.kind, dtype)).format(*parts)};"
                     )
             code.line(f"ctx->release(ctx, {partials});")
+
+
+def _with_first_writes(nest: Nest) -> Nest:
+    flat = arranging.collapsed(nest)[0]
+    reductions = (
+        replace(own, is_first=bool(nest.size.constant) and writes_cells_once(seen, flat.counters))
+        for own, seen in zip(nest.reductions, flat.reductions)
+    )
+    return replace(nest, reductions=tuple(reductions))
 
 
 def _is_one_sum(reduction: Reduction) -> bool:

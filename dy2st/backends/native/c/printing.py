@@ -28,6 +28,7 @@ from dy2st.backends.native.scalars import (
     node_template,
     template,
 )
+from dy2st.graph.ir import Node
 
 _PRAGMAS = {
     Trips.IN_ORDER: "",
@@ -91,8 +92,8 @@ class Printer:
                 form: Any = "{0}[{1}]"
             case ir.Apply(node=None):
                 form = template(scalar.name, operands[-1].dtype)
-            case ir.Apply():
-                form = node_template(scalar.node, self.in_vectors)
+            case ir.Apply(node=Node() as node):
+                form = node_template(node, self.in_vectors)
             case ir.Doubt(operands=(doubted,)):
                 form, operands = doubt_template(doubted.node), doubted.operands
             case _:

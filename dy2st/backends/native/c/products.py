@@ -14,14 +14,13 @@ from dy2st.backends.native.c.writer import Writer
 from dy2st.backends.native.scalars import c_type
 from dy2st.backends.native.schedule.coverage import (
     MAX_TILED,
-    MAX_UNROLLED,
     VECTOR_BYTES,
     is_tiled,
     keeps_rows,
-    multiplications,
 )
 from dy2st.graph.ir import Node, Value
 from dy2st.graph.ops import views
+from dy2st.graph.passes.products import MAX_UNROLLED, multiplications
 
 TILE_VECTORS = 12
 

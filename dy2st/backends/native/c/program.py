@@ -19,7 +19,7 @@ from dy2st.backends.native.loops.totals import BLOCK
 from dy2st.backends.native.scalars import OVERFLOW_TESTS, node_template
 from dy2st.backends.native.schedule import fusion, grouping
 from dy2st.backends.native.schedule.coverage import PARALLEL_WORK, has_c_form, is_small
-from dy2st.backends.native.schedule.selection import select_by_pointer
+from dy2st.backends.native.schedule.tuning import tuned
 from dy2st.errors import Location, integer_overflow, raise_at
 from dy2st.graph import Graph
 from dy2st.graph.ir import Block, Node, Value
@@ -27,9 +27,7 @@ from dy2st.graph.ops import control, views
 from dy2st.graph.ops.elementwise import Elementwise, may_overflow
 from dy2st.graph.ops.indexing import gather
 from dy2st.graph.ops.reductions import reduce
-from dy2st.graph.passes import optimised
 from dy2st.graph.passes.memory import MemoryPlan
-from dy2st.graph.passes.simplify import simplified
 
 HEADER = f"""#define PARALLEL_WORK {PARALLEL_WORK}
 #define LANES {BLOCK}
@@ -51,15 +49,14 @@ def _evaluating(node: Node, *values: Any) -> Any:
 
 class ProgramWriter(Writer):
     def __init__(self, graph: Graph) -> None:
-        graph = simplified(graph, has_c_form)
-        select_by_pointer(graph.body)
-        self.graph = graph = optimised(graph, rounds=1)
+        self.graph = graph = tuned(graph)
         super().__init__(MemoryPlan(graph, fusion.lazy_nodes(graph)))
         self.groups = grouping.group_kernels(self.plan)
         self.plan.assign_owners()
         self.readers = self.find_readers()
-        loops = (node for node in graph.walk() if node.op is control.while_)
-        self.repeated = {node for loop in loops for node in loop.blocks[0].walk()}
+        loops = [control.Loop.of(node) for node in graph.walk() if node.op is control.while_]
+        self.repeated = {node for loop in loops for node in loop.body.walk()}
+        self.predecessors = {new: old for it in loops for old, new in zip(it.carried, it.nexts)}
 
         self.receive(graph.body.params, "inputs", owned=False)
         self.block(graph.body)
@@ -162,7 +159,11 @@ class ProgramWriter(Writer):
         spare = grouping.overwritable(members, dying, self.plan.lazy)
         for node in members:
             reused = next((v for v in spare if v.type == node.output.type and node in stored), None)
-            if reused is not None and not is_small(reused.type):
+            if is_small(
+                node.output.type
+            ):  # its memory must outlive the block, as a carried one's does
+                reused = self.predecessors.get(node.output) if node in stored else None
+            if reused is not None and reused in spare and reused.type == node.output.type:
                 spare.remove(reused)
                 dying.remove(reused)
                 self.code.place(node.output).data = self.code.place(reused).data

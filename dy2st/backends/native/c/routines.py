@@ -32,16 +32,13 @@ def scatter(writer: Writer, node: Node) -> None:
 
 def nonzero(writer: Writer, node: Node) -> None:
     """Counts first, so that few positions take little memory."""
-    code, (mask,) = writer.code, node.inputs
+    code, mask = writer.code, writer.stored(node.inputs[0])
     code.count_work(mask)
-    count, found = code.variable("int64_t", "0"), code.variable("int64_t", "0").name
-    with code.loops(code.sizes(mask), f"#pragma omp simd reduction(+: {count.name})") as (i,):
-        code.line(f"{count.name} += {writer.element(mask, [i])};")
+    given = f"{code.name(mask)}, {code.sizes(mask)[0]}"
+    count = code.variable("int64_t", f"count_true({given})")
     room = code.variable("int64_t *", f"ctx->allocate(ctx, 8 * ({count.name} + 1))")
+    code.line(f"find_true({given}, {room.name});")
     code.places[node.output] = Place(room, [count])
-    with code.loops(code.sizes(mask)) as (i,):
-        code.line(f"{room.name}[{found}] = {i};")
-        code.line(f"{found} += {writer.element(mask, [i])};")
 
 
 def cumsum(writer: Writer, node: Node) -> None:

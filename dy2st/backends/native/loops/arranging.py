@@ -18,6 +18,8 @@ from dy2st.graph import dims
 
 SHORT = 8
 """A shorter loop is unrolled, not vectorised."""
+TILE = 64
+"""A loop that crosses cache lines goes this far at a time, so that they stay for the next row."""
 
 
 def collapsed(nest: Nest) -> tuple[Nest, Index]:
@@ -60,6 +62,17 @@ def interchanged(nest: Nest) -> Nest:
 
 def _is_near(stride: Index) -> bool:
     return dims.least(stride.dim) >= -1 and stride.most <= 1
+
+
+def crosses_lines(nest: Nest) -> bool:
+    """Whether the innermost loop takes one element of a cache line, and an outer one the next."""
+    *outer, inner = nest.counters
+    return inner.extent.most > 2 * TILE and any(
+        (stride := position.stride(inner)) is not None
+        and stride.most >= SHORT
+        and any(position.stride(other) == ONE for other in outer)
+        for _, position, _ in nest.accesses()
+    )
 
 
 def broadcast_steps(nest: Nest) -> list[Given]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from dy2st.backends.native.loops.arranging import SHORT, broadcast_steps
+from dy2st.backends.native.loops.arranging import SHORT, TILE, broadcast_steps, crosses_lines
 from dy2st.backends.native.loops.expressions import (
     BOOL,
     ONE,
@@ -61,6 +61,12 @@ def parts(nest: Nest, rows: tuple[Index, Index], piece: tuple[Index, Index]) -> 
         rare = _Builder(replace(nest, may_collide=True)).level(0, piece)
         return Parts([], [If(test, _Builder(usual).level(0, piece), rare)], [])
     builder = _Builder(nest)
+    if nest.counters and not nest.reductions and not nest.may_collide and crosses_lines(nest):
+        first, extent = counter(nest.counters[-1].extent), nest.counters[-1].extent
+        last = computed("minimum", Index.of(first) + TILE, extent)
+        builder.bounds[-1] = Index.of(first), last
+        tile = [*lets(last.operands), *builder.level(0, piece)]
+        return Parts([], [Loop(first, ZERO, extent, tile, step=TILE)], [])
     opening = builder.opening(0, rows[0])
     return Parts(opening, builder.level(0, piece), builder.closing(0, rows[1] - rows[0]))
 
@@ -73,6 +79,7 @@ class _Builder:
     def __init__(self, nest: Nest, done: frozenset[Scalar] = frozenset()) -> None:
         """`done` is what the loops around have computed, if this builds only the inner ones."""
         self.nest, self.counters = nest, nest.counters
+        self.bounds = [(ZERO, c.extent) for c in nest.counters]
         self.by_level: list[list[Scalar]] = [[] for _ in range(len(nest.counters) + 1)]
         for scalar in nest.scalars:
             levels = (k + 1 for k, c in enumerate(nest.counters) if c in scalar.counters)
@@ -100,7 +107,7 @@ class _Builder:
         """The body of the loop before this depth."""
         extent = self.counters[depth].extent
         opening = self.opening(depth, ZERO)
-        return [*opening, *self.level(depth, (ZERO, extent)), *self.closing(depth, extent)]
+        return [*opening, *self.level(depth, self.bounds[depth]), *self.closing(depth, extent)]
 
     def level(self, depth: int, bounds: tuple[Index, Index]) -> list[Statement]:
         if not self.counters:

@@ -39,6 +39,8 @@ class Reduction(Write):
     result: Value
     is_ordered: bool
     """Whether it must round as NumPy's order of operations does."""
+    is_first: bool = False
+    """Whether the cell holds nothing yet, since one running total takes in all its terms."""
     chunk: Scalar | None = None
     """If threads share one pairwise sum: the place at the pointer for this one's part of it."""
 

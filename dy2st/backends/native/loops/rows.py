@@ -103,7 +103,7 @@ def _larger(one: Index, other: Index) -> Index:
 def row_statements(lags: dict[Nest, int], low: Index, high: Index) -> list[Statement]:
     """For the convoy's rows from `low` to `high`."""
     if len(lags) == 1:
-        return statements(*lags, (low, high))
+        return statements(next(iter(lags)), (low, high))
     lengths = (product(c.extent for c in nest.counters[1:]) for nest in lags)
     longest = reduce(_larger, lengths, Index.of(1))
     height = (computed("quotient", TILE_SIZE // JAMMED_ROWS, longest) + 1) * JAMMED_ROWS

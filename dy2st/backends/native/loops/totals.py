@@ -85,7 +85,9 @@ class Total:
         return stored(Write(pointer, position, term, self.reduction.kind))
 
     def into_cell(self, term: Scalar) -> Store:
-        return self.into(self.reduction.pointer, self.reduction.position, term)
+        pointer, position = self.reduction.pointer, self.reduction.position
+        held = self.identity if self.reduction.is_first else load(pointer, position)
+        return Store(pointer, position, Apply(self.dtype, (held, term), name=self.reduction.kind))
 
     def opening(self, start: Index, width: int) -> list[Statement]:
         """Before its loops, of which the outermost begins at `start`."""
@@ -115,11 +117,12 @@ class InRegisters(Total):
     def opening(self, start: Index, width: int) -> list[Statement]:
         self.length = int(self.counters[-1].extent.most)
         self.cells = cells = self.local(self.length)
-        result = self.reduction.pointer
-        return [
-            Declare(cells),
-            each(self.length, lambda k: Store(cells, k, load(result, self.cell(k)))),
-        ]
+
+        def initial(lane: Index) -> Store:
+            held = load(self.reduction.pointer, self.cell(lane))
+            return Store(cells, lane, self.identity if self.reduction.is_first else held)
+
+        return [Declare(cells), each(self.length, initial)]
 
     def take(self, strip: Strip) -> Statement:
         return self.into(self.cells, Index.of(self.counters[-1]), self.reduction.value)
@@ -256,6 +259,12 @@ class InATree(Total):
             return ending
         part = Do(self.step("hand_on", self.reduction.pointer, self.reduction.chunk))
         return [If(holds("less", count, self.counters[0].extent), [part], ending)]
+
+
+def writes_cells_once(reduction: Reduction, counters: Sequence[Counter]) -> bool:
+    total = total_for(reduction, counters, allows_leaf=False)
+    is_kept = all(c in reduction.position.counters for c in counters[: total.level])
+    return total.level > 0 and is_kept and type(total) not in (Total, InOrder)
 
 
 def total_for(reduction: Reduction, counters: Sequence[Counter], allows_leaf: bool) -> Total:

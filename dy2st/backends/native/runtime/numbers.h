@@ -78,6 +78,12 @@ INLINE bool shift_overflows(int64_t a, int64_t count, int64_t *result) {
 #define TO_INTEGER(T, x) (T)(x)
 #endif
 
+/* Before AVX-512 there is no instruction for this. Each half is exact, so the sum rounds once. */
+INLINE double vector_to_double(int64_t x) {
+    union { uint64_t bits; double real; } high = {(uint64_t)x >> 32 ^ 0x4530000080000000}, low = {x & 0xffffffff | 0x4330000000000000};
+    return (high.real - (0x1p84 + 0x1p63 + 0x1p52)) + low.real;
+}
+
 #define FLOAT_HELPERS(T, f)                                                             \
     HELPER T remainder_f##f(T a, T b) {                                                 \
         T rest = __builtin_fmod##f(a, b);                                               \
@@ -109,10 +115,14 @@ INLINE bool shift_overflows(int64_t a, int64_t count, int64_t *result) {
         if (is_flat) return __builtin_complex((a + b * ratio) * size, (b - a * ratio) * size);\
         return __builtin_complex((a * ratio + b) * size, (b * ratio - a) * size);       \
     }                                                                                   \
+    INLINE T squared_c##f(T _Complex z) { return __real__ z * __real__ z + __imag__ z * __imag__ z; } \
+    INLINE T vector_absolute_c##f(T _Complex z) { return __builtin_sqrt##f(squared_c##f(z)); } \
+    INLINE bool is_extreme_c##f(T _Complex z) {                                         \
+        bool is_moderate = (squared_c##f(z) > (T)1e-30) & (squared_c##f(z) < (T)1e30);  \
+        return !is_moderate & ((__real__ z != 0) | (__imag__ z != 0));                  \
+    }                                                                                   \
     INLINE T absolute_c##f(T _Complex z) {                                              \
-        T squared = __real__ z * __real__ z + __imag__ z * __imag__ z;                  \
-        bool is_safe = (squared > (T)1e-30 && squared < (T)1e30) || z == 0;             \
-        return is_safe ? __builtin_sqrt##f(squared) : __builtin_cabs##f(z);             \
+        return is_extreme_c##f(z) ? __builtin_cabs##f(z) : vector_absolute_c##f(z);     \
     }                                                                                   \
     HELPER T _Complex power_c##f(T _Complex base, T _Complex exponent) {                \
         T real = __real__ exponent;                                                     \

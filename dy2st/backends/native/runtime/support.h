@@ -9,6 +9,8 @@
 
 /* GCC cannot vectorise a loop once it has moved a call under a condition, or split its paths. */
 #if __GNUC__ >= 12 && !defined(__clang__)
+/* A short array stays in registers only if its loops are unrolled, and not turned into memcpy. */
+#pragma GCC optimize("peel-loops", "no-tree-loop-distribute-patterns")
 #define VECTOR_KERNEL __attribute__((noinline, optimize("no-tree-sink", "no-thread-jumps", "no-tree-pre")))
 #else
 #define VECTOR_KERNEL __attribute__((noinline))
@@ -17,6 +19,7 @@
 typedef float _Complex complex64;
 typedef double _Complex complex128;
 
+#include "masks.h"
 #include "matrices.h"
 #include "numbers.h"
 #include "solvers.h"

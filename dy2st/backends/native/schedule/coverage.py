@@ -8,12 +8,13 @@ from dy2st.graph.ir import Node
 from dy2st.graph.ops import views
 from dy2st.graph.ops.compiled_ufuncs import compiled_ufunc, loop_of
 from dy2st.graph.ops.elementwise import Elementwise
+from dy2st.graph.passes.products import MAX_UNROLLED, multiplications
 from dy2st.graph.types import ArrayType, Type
 
 MAX_INLINE_SYSTEM = 24
 VECTOR_BYTES = 32
-MAX_UNROLLED, MAX_TILED = 512, 1_000_000
-"""Limits on a product's multiplications. Past the second, BLAS's packing and threads pay."""
+MAX_TILED = 1_000_000
+"""Past this many multiplications in a product, BLAS's packing and threads pay."""
 
 _INLINE = ("solve", "slogdet", "cholesky", "det")
 FACTORISATIONS = (*_INLINE, "eigh", "svd", "eig", "qr", "lstsq")
@@ -48,12 +49,6 @@ def is_small_system(node: Node) -> bool:
     return is_small and node.inputs[0].dtype.kind == "f" and node.op.name in _INLINE
 
 
-def multiplications(product: Node) -> int | None:
-    """How many one product of matrices takes, if that is known."""
-    left, right = product.inputs
-    return left.type.with_shape((*left.shape[-2:], right.shape[-1])).static_size
-
-
 def is_tiled(product: Node) -> bool:
     count, kind = multiplications(product), product.output.type
     if count is None or kind.dtype.kind != "f":
@@ -73,7 +68,7 @@ def keeps_rows(view: Node) -> bool:
     )
 
 
-PARALLEL_WORK = 400_000
+PARALLEL_WORK = 60_000
 """Less work than this is done before threads could agree on it."""
 
 

@@ -10,6 +10,7 @@ from dy2st.backends.native.schedule.coverage import (
     is_small_system,
 )
 from dy2st.backends.native.schedule.fusion import cost_of, size_of
+from dy2st.graph import dims
 from dy2st.graph.ir import Block, Node, Value, is_constant
 from dy2st.graph.ops import views
 from dy2st.graph.ops.control import Loop, if_, while_
@@ -64,7 +65,7 @@ def _only_sets_own_part(body: Block, param: Value, result: Value, index: Value) 
             ):
                 versions.add(node.output)
                 places.add(_own_axis(views.window_of(node), index))
-            elif versions.intersection(node.inputs):
+            elif versions.intersection(node.inputs) and node.op is not views.dim:
                 return False
             if not all(map(follow, node.blocks)):
                 return False
@@ -83,11 +84,16 @@ def _only_sets_own_part(body: Block, param: Value, result: Value, index: Value) 
     return follow(body) and result in versions and len(places) == 1 and None not in places
 
 
-def _own_axis(window: views.Window, index: Value) -> tuple[int, int] | None:
-    """An axis along which a window stays at the trip's index plus a constant, and that constant."""
-    for position, (axis, start) in enumerate(zip(window.axes, window.starts)):
-        if axis is None and isinstance(shift := start.type.content - index.type.content, int):
-            return position, shift
+def _own_axis(window: views.Window, index: Value) -> tuple[int, int, int] | None:
+    """An axis that the trips share out in equal parts, their length, and which part is trip 0's."""
+    (symbol,) = dims.terms_of(index.type.content)
+    for position, (axis, start, step) in enumerate(zip(window.axes, window.starts, window.steps)):
+        length = dims.terms_of(start.type.content).get(symbol, 0)
+        first = start.type.content - index.type.content * length
+        last = first if axis is None else first + step.type.content * (window.dims[axis] - 1)
+        low, high = dims.hull([first, last])
+        if length > 0 and low // length == high // length:
+            return position, length, low // length
     return None
 
 

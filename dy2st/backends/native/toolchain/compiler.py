@@ -33,7 +33,7 @@ SHARED = ["-shared", "-fPIC", "-pipe", "-w", f"-I{RUNTIME}"]
 # No contraction and no fast math: either could flip a comparison that plain NumPy decides.
 GRAPH_FLAGS = [
     *("-O2", "-march=native", "-fopenmp-simd", "-fwrapv", "-ffp-contract=off", "-fno-math-errno"),
-    *("-fno-trapping-math", "-fno-asynchronous-unwind-tables", "-fno-plt", "-fpeel-loops", "-lm"),
+    *("-fno-trapping-math", "-fno-asynchronous-unwind-tables", "-fno-plt", "-lm"),
 ]
 
 

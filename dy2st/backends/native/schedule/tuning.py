@@ -1,0 +1,35 @@
+"""Rewrites a graph into one that computes the same, and suits loops in C better."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from dy2st.backends.native.scalars import is_vectorised
+from dy2st.backends.native.schedule.coverage import has_c_form
+from dy2st.backends.native.schedule.fusion import is_slow
+from dy2st.backends.native.schedule.selection import select_by_pointer
+from dy2st.graph import Graph
+from dy2st.graph.ir import Op
+from dy2st.graph.ops.control import while_
+from dy2st.graph.ops.indexing import scatter
+from dy2st.graph.ops.linalg import matmul
+from dy2st.graph.passes import cells, lanes, layouts, masks, optimised, products
+from dy2st.graph.passes.rewriting import Rewriter, Rule
+from dy2st.graph.passes.simplify import copied
+
+RULES: dict[Op, list[Rule]] = {
+    matmul: [products.stack_as_rows, products.sum_of_products],
+    scatter: [partial(masks.masked_update, is_vectorised)],
+    while_: [
+        partial(lanes.across_trips, is_vectorised),
+        partial(lanes.along_diagonals, is_vectorised, is_slow),
+    ],
+}
+
+
+def tuned(graph: Graph) -> Graph:
+    graph = copied(graph, Rewriter(has_c_form, RULES))
+    cells.carry_cells(graph.body)
+    layouts.choose_layouts(graph.body)
+    select_by_pointer(graph.body)
+    return optimised(graph, rounds=1)

@@ -1,0 +1,53 @@
+"""Rules that turn a matrix product into a larger one, or into a sum that can be fused."""
+
+from __future__ import annotations
+
+from dy2st.graph.ir import Node, Value
+from dy2st.graph.ops import views
+from dy2st.graph.ops.axes import expanded, indexed, size_product
+from dy2st.graph.ops.elementwise import scale
+from dy2st.graph.ops.linalg import matmul
+from dy2st.graph.ops.reductions import reduce
+
+MAX_UNROLLED = 512
+"""A product of at most this many multiplications is best left whole, and unrolled."""
+
+
+def multiplications(product: Node) -> int | None:
+    """How many one product of matrices takes, if that is known."""
+    left, right = product.inputs
+    return left.type.with_shape((*left.shape[-2:], right.shape[-1])).static_size
+
+
+def _is_tiny(product: Node) -> bool:
+    count = multiplications(product)
+    return count is not None and count <= MAX_UNROLLED
+
+
+def stack_as_rows(node: Node) -> list[Value] | None:
+    """A stack of matrices times one matrix is one tall matrix times it."""
+    left, right = node.inputs
+    repeated = (
+        views.window_of(right.node).repeated_axes if right.node and right.op is views.view else ()
+    )
+    is_one = all(size == 1 or axis in repeated for axis, size in enumerate(right.shape[:-2]))
+    if left.rank == 2 or not is_one or left.shape[:-1] != node.output.shape[:-1] or _is_tiny(node):
+        return None
+    (*rows, inner), columns = views.shape_of(left), views.shape_of(right)[-1]
+    while right.rank > 2:
+        right = indexed(right, 0, 0)
+    product = matmul(views.reshape(left, size_product(rows), inner), right, **node.attrs)
+    return [views.reshape(product, *rows, columns)]
+
+
+def sum_of_products(node: Node) -> list[Value] | None:
+    """A product with a vector reads each element once, so it can share a pass with other work."""
+    (left, right), side = node.inputs, node.attrs.get("cotangent")
+    if 1 not in node.output.shape[-2:] or left.dtype.kind not in "fiu" or _is_tiny(node):
+        return None
+    if right.shape[-1] == 1:
+        factors, axis, lost = (left, expanded(indexed(right, -1, 0), -2)), left.rank - 1, -1
+    else:
+        factors, axis, lost = (expanded(indexed(left, -2, 0), -1), right), left.rank - 2, -2
+    terms = factors[0] * factors[1] if side is None else scale(factors[side], factors[1 - side])
+    return [expanded(reduce(terms, kind="add", axes=(axis,), ordered=False), lost)]
