@@ -26,6 +26,7 @@ from dy2st.trace.libraries import is_user_class, is_users
 from dy2st.trace.merge.aliases import boxes_in
 from dy2st.trace.merge.arms import Sample, present_arm
 from dy2st.trace.merge.entries import Entries
+from dy2st.trace.merge.records import settled_in
 from dy2st.trace.merge.rows import Rows
 from dy2st.trace.python import models
 from dy2st.trace.python.objects import (
@@ -155,7 +156,7 @@ def _construct(cls: type, /, *args: Any, **kwargs: Any) -> Any:
     run_at_trace_time(object.__new__, cls)  # refuses an abstract class
     instance = Ref(cls, {})
     checked_result(class_attribute(cls, "__init__"), type(None), instance, *args, **kwargs)
-    return instance
+    return settled_in(instance)
 
 
 def _field_values(instance: Any, only_init: bool = False) -> dict[str, Any]:

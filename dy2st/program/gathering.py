@@ -196,3 +196,17 @@ def are_unique(things: Things, identities: set[int]) -> bool:
 
 def are_apart(identities: set[int], *others: set[int]) -> bool:
     return all(map(identities.isdisjoint, others))
+
+
+class Blanks(dict[int, Any]):
+    """The objects that leave a graph which made them as rows. They are filled in last of all."""
+
+    def __init__(self, cls: type) -> None:
+        self.cls = cls
+
+    def __missing__(self, row: int) -> Any:
+        return self.setdefault(row, object.__new__(self.cls))
+
+    def fill(self, name: str, values: Sequence[Any]) -> None:
+        for row, instance in self.items():
+            object.__setattr__(instance, name, values[row])

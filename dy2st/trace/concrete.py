@@ -31,6 +31,7 @@ from dy2st.trace.values.facts import options_of
 from dy2st.trace.values.kinds import (
     IMPLEMENTATIONS,
     Array,
+    Choice,
     Composite,
     Deferred,
     Items,
@@ -42,6 +43,7 @@ from dy2st.trace.values.kinds import (
     fail,
     number_value,
     pick,
+    possibilities,
     run_at_trace_time,
     unsupported,
     wrap,
@@ -50,6 +52,7 @@ from dy2st.trace.values.members import Members
 from dy2st.trace.values.structure import is_traced_function, stored_items
 from dy2st.trace.values.text import Text
 
+MAX_SPLIT_CHOICES = 3
 CONTAINERS = (list, set, deque, dict)
 
 
@@ -159,6 +162,8 @@ def to_plain(value: Any, force: bool = False) -> Any:
             raise NotConcrete
         return concrete(value)
     if isinstance(value, tuple):
+        if not force and _choices_in(stored_items(value)) > MAX_SPLIT_CHOICES:
+            raise NotConcrete
         return tuple.__new__(type(value), [to_plain(item, force) for item in stored_items(value)])
     if isinstance(value, slice):
         return slice(*to_plain((value.start, value.stop, value.step), force))
@@ -184,6 +189,11 @@ def to_plain(value: Any, force: bool = False) -> Any:
     if isinstance(value, Box | Composite | Opaque | Unconverted) or is_traced_function(value):
         raise NotConcrete
     return value
+
+
+def _choices_in(items: tuple[Any, ...]) -> int:
+    """To split on each would take time that is exponential in their number."""
+    return sum(isinstance(item, Choice) and len(possibilities(item)) > 1 for item in items)
 
 
 def is_concrete(value: Any) -> bool:

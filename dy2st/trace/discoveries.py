@@ -81,6 +81,13 @@ class ItemByItem(Discovery):
 
 
 @dataclass(frozen=True)
+class PoolInstances(Discovery):
+    """The data picks among many instances that the program makes, and then one is written."""
+
+    cls: type
+
+
+@dataclass(frozen=True)
 class ReadText(Discovery):
     """An outside string is read letter by letter."""
 

@@ -63,7 +63,7 @@ from dy2st.trace.values.kinds import (
     resolve,
     unsupported,
 )
-from dy2st.trace.values.pooled import Pooled
+from dy2st.trace.values.pooled import Pool, Pooled
 from dy2st.trace.values.structure import is_traced_function, structure_of
 
 MAX_RECIPE_DEPTH = 200
@@ -88,6 +88,9 @@ class RecipeWriter:
         self.operands: list[Value] = []
         self.leaves: dict[Value, Recipe] = {}
         self.row_values: dict[Value, Recipe] = {}
+        self.row_blocks: list[Block] = []
+        """What is computed from the cells of a row. Python does that, for each."""
+        self.pools: dict[Pool, None] = {}
         self.shared: dict[Any, Recipe | None] = {}
         self.tables: list[Rows] = []
         self.remade: dict[Box, Box] = {}
@@ -101,6 +104,9 @@ class RecipeWriter:
             return Literal(value.data)
         if value in self.row_values:
             return self.row_values[value]
+        if value.node is not None and any(value.node in block.nodes for block in self.row_blocks):
+            evaluate = functools.partial(value.node.op.evaluate, **value.node.attrs)
+            return Apply(evaluate, tuple(map(self.leaf, value.node.inputs)))
         # Two arrays may hold one value, and each needs memory of its own.
         if value.is_array or value not in self.leaves:
             self.leaves[value] = recipe.Leaf(len(self.operands))
@@ -194,9 +200,18 @@ class RecipeWriter:
         return Literal(recipe.Missing if value is UNBOUND or value is UNDEFINED else value)
 
     def pooled(self, value: Pooled) -> Recipe:
+        if self.for_host and value.pool.fillings():
+            value.pool.give_up()
         if not self.by_value:
+            self.pools[value.pool] = None
             return self.apply(operator.getitem, value.pool.objects(), value.row)
         return value.pool.give_up() if self.row_values else self.made(value)
+
+    def fillings(self) -> Iterator[Apply]:
+        done: set[Pool] = set()
+        while pool := next((it for it in self.pools if it not in done), None):
+            done.add(pool)
+            yield from (self.apply(*filling) for filling in pool.fillings())
 
     def rows_in_use(self, entries: Entries, rows: Any) -> Any:
         has_holes = not isinstance(entries.holes, int) or entries.holes
@@ -312,12 +327,15 @@ class RecipeWriter:
         positions = tuple(range(first, first + len(rows.columns)))
         cells = iter(map(recipe.Leaf, positions))
         values = list(map(Value, rows.element.types({})))
-        for value, shape in zip(values, rows.element.shapes()):
-            cell = next(cells)
-            sizes = [next(cells) if isinstance(s, Fresh) else Literal(s) for s in shape.sizes]
-            whole = Apply(recipe.cropped, (cell, *sizes))
-            self.row_values[value] = whole if sizes else Apply(value.type.scalar_class, (cell,))
-        with Builder(Block()).active():
+        self.row_blocks.append(Block())
+        with Builder(self.row_blocks[-1]).active():
+            for value, shape in zip(values, rows.element.shapes()):
+                cell = next(cells)
+                sizes = [next(cells) if isinstance(s, Fresh) else Literal(s) for s in shape.sizes]
+                whole = Apply(recipe.cropped, (cell, *sizes))
+                self.row_values[value] = whole if sizes else Apply(value.type.scalar_class, (cell,))
+                for size, stored in zip(views.shape_of(value), sizes):
+                    self.row_values[size] = Apply(int, (stored,))
             item = self.write(rows.element.unpack(Unpacking(values)))
         columns = tuple(map(self.leaf, rows.columns))
         return recipe.Table(self.leaf(rows.length), columns, positions, item)
@@ -416,7 +434,7 @@ def _exit_by(writer: RecipeWriter, value: Any, is_result: bool) -> Exit:
         result = writer.write(value)
     if isinstance(result, recipe.Shared) and len(writer.shared) == 1:
         result = result.recipe if not writer.outside.written() else result
-    stores = tuple(map(writer.store, writer.outside.written()))
+    stores = (*map(writer.store, writer.outside.written()), *writer.fillings())
     writer.settle_identities()
     return Exit(result, stores)
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import FrameType, ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
@@ -15,7 +15,7 @@ from dy2st.graph.builder import Builder
 from dy2st.graph.dims import Dim, Symbol, clock
 from dy2st.graph.ir import Block, Value
 from dy2st.program import Note
-from dy2st.trace.discoveries import Discovery, Site, TraceTwins
+from dy2st.trace.discoveries import Discovery, PoolInstances, Site, TraceTwins
 
 if TYPE_CHECKING:
     from dy2st.trace.boundary.float_errors import FloatErrors
@@ -94,16 +94,19 @@ class Untracked:
     reason: str
     fix: str
     blame: Blame = frozenset()
+    written: Box | None = field(default=None, compare=False)
 
     def read(self) -> NoReturn:
         current().discover(*self.blame)
+        if self.written is not None:
+            current().pool_instances(it for box in self.written.closure() for it in box.closure())
         refuse(self.reason, self.fix, cls=NeedsConstants)
 
 
 class Box:
     """A mutable place: a variable, an array's memory, or the contents of a container or object."""
 
-    cls: Any
+    cls: Any = None
     """For a box that is an object of the program: the class that the program sees."""
     stands_for: Any = None
     """For the copy of an argument that autodiff watches: the argument."""
@@ -139,7 +142,8 @@ class Box:
     def mutate(self, content: Any) -> None:
         self.set(content)
         for alias, blame in self.aliases.items():
-            alias.set(Untracked(_ALIASED, "copy it where the second reference is made.", blame))
+            fix = "copy it where the second reference is made."
+            alias.set(Untracked(_ALIASED, fix, blame, self))
         if self.write_back is not None:
             self.write_back()
 
@@ -267,6 +271,11 @@ class Trace:
         """Start again, unless earlier attempts have taught all this."""
         if self.remember(*found):
             raise Retrace
+
+    def pool_instances(self, values: Iterable[Any]) -> None:
+        """Start again with rows for the instances among these, if the program made any."""
+        made = (it for it in values if isinstance(it, Box) and it.born and it.cls)
+        self.discover(*(PoolInstances(it.cls) for it in made if it.cls.__module__ != "builtins"))
 
     def tailors(self) -> bool:
         """Whether to emit what only a call from Python needs, and what no file could hold."""

@@ -21,6 +21,7 @@ from dy2st.trace.merge.entries import Entries
 from dy2st.trace.merge.forms import Number
 from dy2st.trace.merge.lifting import with_value
 from dy2st.trace.merge.rows import Rows
+from dy2st.trace.python.long_tuples import LongTuple
 from dy2st.trace.python.mappings import Mapping
 from dy2st.trace.state import NeedsSplit, current, refuse
 from dy2st.trace.values.kinds import (
@@ -79,6 +80,8 @@ def branch_of(tree: Any) -> Branch | None:
         return None
     if isinstance(tree, tuple):
         return Branch(_numbered(tree), lambda new: tuple.__new__(type(tree), new))
+    if isinstance(tree, LongTuple):
+        unsupported("A transform over a tuple that is read as a table", cls=NeedsConstants)
     if isinstance(tree, list):
         return Branch(_numbered(tree), list)
     if isinstance(tree, dict):

@@ -32,6 +32,7 @@ from dy2st.trace.merge.lifting import LiftedNumber
 from dy2st.trace.merge.rows import Rows
 from dy2st.trace.python.arithmetic import to_int
 from dy2st.trace.python.iteration import Range, fixed_items
+from dy2st.trace.python.long_tuples import LongTuple
 from dy2st.trace.python.truth import truth
 from dy2st.trace.values.facts import decide
 from dy2st.trace.values.kinds import (
@@ -85,6 +86,7 @@ def integer_of(number: Any) -> Value:
 
 def growing_rows(thing: Any) -> Rows | None:
     """The content of a list whose length depends on the data."""
+    thing = thing.items if isinstance(thing, LongTuple) else thing
     is_growing = isinstance(thing, Ref) and isinstance(rows := thing.get(), Rows)
     return _without_placeholders(rows.stored()) if is_growing else None
 

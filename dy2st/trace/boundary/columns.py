@@ -29,14 +29,15 @@ from dy2st.program.recipe import Missing
 from dy2st.trace.boundary.outside import Container, Outside
 from dy2st.trace.discoveries import ItemByItem
 from dy2st.trace.libraries import is_user_class, slots_of
-from dy2st.trace.merge import forms, growing
+from dy2st.trace.merge import forms
 from dy2st.trace.merge.contents import as_int
 from dy2st.trace.merge.joint_types import Fresh, Shape
+from dy2st.trace.merge.records import Records
 from dy2st.trace.merge.rows import Computed, Rows
 from dy2st.trace.merge.select_input import holding
 from dy2st.trace.state import refuse
 from dy2st.trace.values.facts import MAX_OPTIONS
-from dy2st.trace.values.kinds import Array, Choice, Items, Opaque, Ref, resolve, wrap
+from dy2st.trace.values.kinds import Array, Choice, Opaque, Ref, resolve, wrap
 from dy2st.trace.values.pooled import Pool, Pooled
 from dy2st.trace.values.text import text_of
 
@@ -126,9 +127,7 @@ class Columns:
             rows = table()  # which lifts them
             for value in rows.storage:
                 value.born = 0
-        rows.token.born = self.outside.trace.began
-        object.__setattr__(rows, "born", 0)
-        return rows
+        return rows.as_old_as(self.outside.trace.began)
 
     def column(self, make: Callable[[], Source], store: Callable[..., None], owners: Source) -> Ref:
         """A list that is gathered when it is first read. `store` hands it back to the owners."""
@@ -273,8 +272,8 @@ def _tag(tags: Value, row: Value, count: int) -> Value:
 
 class _Gathered(Pool):
     def __init__(self, columns: Columns, source: Source, cls: type) -> None:
-        self.columns, self.source, self.cls = columns, source, cls
-        self.parts: dict[Any, Ref] = {}
+        super().__init__(cls)
+        self.columns, self.source = columns, source
 
     def objects(self) -> Opaque:
         return Opaque(self.columns.outside.object_input(self.source.path), list)
@@ -286,7 +285,7 @@ class _Gathered(Pool):
         return self.is_compared or self.columns.is_written(self.parts.values())
 
 
-class _Records(_Gathered):
+class _Records(_Gathered, Records):
     """Instances, dicts with the same keys, or short lists of one length: a list for each part."""
 
     def __init__(self, columns: Columns, source: Source, cls: type) -> None:
@@ -312,23 +311,6 @@ class _Records(_Gathered):
         for key in keys:
             make, store = partial(self.columns.field, owners, key), partial(gather.store_field, key)
             self.parts[name or key] = self.columns.column(make, store, owners)
-
-    def parts_at(self, row: Value, key: Any) -> tuple[Ref, Value] | None:
-        is_named = isinstance(key, str) and key in self.parts
-        return (self.parts[key], row) if is_named else None
-
-    def content_at(self, row: Value) -> Any:
-        parts = {key: growing.item_at(column, row) for key, column in self.parts.items()}
-        return Items(tuple(parts.values())) if self.cls is list else parts
-
-    def replace_at(self, row: Value, content: Any, before: Any) -> None:
-        if type(content) is Items:
-            content, before = (dict(enumerate(it.items if it else ())) for it in (content, before))
-        if not isinstance(content, dict) or list(content) != list(self.parts):
-            self.give_up()
-        for key, part in content.items():
-            if not before or part is not before[key]:
-                growing.set_at(self.parts[key], row, part)
 
 
 class _Lists(_Gathered):

@@ -18,9 +18,10 @@ from dy2st.graph.types import ArrayType
 from dy2st.program import gathering as gather
 from dy2st.program.guard import Path
 from dy2st.program.recipe import Missing
-from dy2st.trace.boundary.columns import MAX_UNGATHERED, Columns, Group, Source
+from dy2st.trace.boundary.columns import MAX_FIELDS, MAX_UNGATHERED, Columns, Group, Source
 from dy2st.trace.boundary.outside import Container, Outside
 from dy2st.trace.discoveries import ItemByItem, ReadList, ReadText, Specialise
+from dy2st.trace.libraries import is_user_class
 from dy2st.trace.merge.entries import Entries, Order
 from dy2st.trace.merge.forms import Same
 from dy2st.trace.merge.rows import Rows
@@ -36,6 +37,7 @@ class Gatherer:
         self.outside, self.trace, self.fixes_arguments = outside, outside.trace, fixes_arguments
         self.groups: list[Group] = []
         self.pools: list[Any] = []
+        self.arenas: dict[Any, Any] = {}
         self.columns: dict[Path, Columns] = {}
         self.lengths: dict[Path, Value] = {}
         self.peeked: dict[Path, dict[Any, Any]] = {}
@@ -50,14 +52,21 @@ class Gatherer:
     def _may_vary(self, path: Path) -> bool:
         return not (self.fixes_arguments and path.starts_at_arguments())
 
-    def _wants(self, thing: Any, path: Path) -> bool:
+    def wants(self, thing: Any, path: Path) -> bool:
         refusals = ItemByItem(path.label), Specialise(f"len({path.label})")
-        if not isinstance(thing, list | deque | dict | set) or any(map(self.trace.knows, refusals)):
+        if not isinstance(thing, list | tuple | deque | dict | set) or any(
+            map(self.trace.knows, refusals)
+        ):
             return False
         if not (thing and self._may_vary(path)):
             return False
-        if len(thing) >= LONG:
+        if len(thing) > MAX_FIELDS:
             return True
+        kinds = {is_number(it) or type(it) for it in thing if it is not None}
+        if isinstance(thing, tuple):
+            return len(thing) >= LONG and len(kinds) == 1 and is_user_class(type(thing[0]))
+        if len(kinds) > 1 or len(thing) >= LONG:
+            return len(kinds) <= 1  # or else it is more of a record
         outline: Hashable = len(thing) if isinstance(thing, list | deque) else tuple(thing)
         return self.outside.sizes.has_changed(path.label, outline, times=2)
 
@@ -71,7 +80,7 @@ class Gatherer:
 
     def content(self, thing: Any, path: Path) -> Rows | Entries | None:
         """A collection as columns, unless it is to come in item by item."""
-        if not self._wants(thing, path):
+        if not self.wants(thing, path):
             return None
         found = (item.lifted[0] for item in self.peeked.get(path, {}).values() if item.lifted)
         if not all(is_number(item) or isinstance(item, str) for item in found):
@@ -81,13 +90,12 @@ class Gatherer:
         if isinstance(thing, list) and is_number(thing[0]):
             return columns.rows(source, length)  # it is in no pool, so it needs no snapshot
         keys = columns.rows(columns.derive(list, source), length)
-        if isinstance(thing, list | deque):
+        if isinstance(thing, list | tuple | deque):
             return keys
         if isinstance(thing, dict):
             values = columns.rows(columns.derive(gather.values_of, source), length)
         else:
-            values = Rows(length, (), Same(None))
-            values.token.born = self.trace.began
+            values = Rows(length, (), Same(None)).as_old_as(self.trace.began)
         try:
             with self.outside.in_prologue():
                 entries = Entries.of(keys, values, Order.ROWS)
@@ -96,7 +104,6 @@ class Gatherer:
         entries.hashes.born = entries.links.born = 0
         for symbol in dims.symbols_of(entries.links.shape[0]):
             symbol.born = 0
-        object.__setattr__(values, "born", 0)
         return entries
 
     def _unread(self, box: Any) -> tuple[Any, Path] | None:
@@ -106,7 +113,7 @@ class Gatherer:
         if (path := self.outside.path_of(box)) is None or self.trace.knows(ReadList(path.label)):
             return None
         thing = self.outside.things[path]
-        return (thing, path) if self._wants(thing, path) else None
+        return (thing, path) if self.wants(thing, path) else None
 
     def peek_at_length(self, box: Any) -> Value | None:
         if (found := self._unread(box)) is None:

@@ -210,6 +210,8 @@ class Outside:
             if isinstance(thing, range | frozenset):  # range(0) equals range(5, 5), and {1} {1.0}
                 path.require("repr", repr(thing))
             return thing
+        if cls is tuple and self.trace.gatherer.wants(thing, path):
+            return self.once(thing, path, functools.partial(LIFTERS[tuple], self))
         is_struct = hasattr(cls, "n_sequence_fields")  # as `sys.float_info`, it may hide fields
         if isinstance(thing, tuple) and not (is_struct or getattr(thing, "__dict__", None)):
             if any(getattr(cls, name) is not getattr(tuple, name) for name in _ITEM_METHODS):

@@ -124,6 +124,12 @@ class Rows(Growing):
         """Whether the items stand for outside objects, or may."""
         return any(map(_is_pooled, self.element.walk()))
 
+    def as_old_as(self, time: int) -> Rows:
+        """For a list that was always there, though the trace has only now come across it."""
+        self.token.born = time
+        object.__setattr__(self, "born", time)
+        return self
+
     def rearranged(self, **changes: Any) -> Rows:
         return replace(self, arrangement=next(dims.clock), **changes)
 

@@ -48,6 +48,7 @@ from dy2st.trace.values.kinds import (
     is_number,
     number_type,
 )
+from dy2st.trace.values.members import Members
 from dy2st.trace.values.memory_order import order_of
 from dy2st.trace.values.pooled import Pooled, is_object
 from dy2st.trace.values.structure import constant_key, structure_of
@@ -65,6 +66,8 @@ class Place:
     depth: int = 0
     in_choice: bool = False
     in_list: bool = False
+    is_table: bool = False
+    """It is the content of a dict or set, and not the attributes of an instance."""
     is_origin: bool = False
     """It says which object another value is, or where it lies, so only its identity matters."""
 
@@ -90,7 +93,10 @@ class Merge:
         self, key: Any, label: Hashable, samples: Iterable[Sample], is_origin: bool = False
     ) -> None:
         self.samples[key] = list(samples)
-        self.forms[key] = self.form(self.samples[key], Place(label, is_origin=is_origin))
+        is_table = isinstance(key, Ref) and key.cls in (dict, set)
+        self.forms[key] = self.form(
+            self.samples[key], Place(label, is_table=is_table, is_origin=is_origin)
+        )
         while self.escaped:
             arm, box = self.escaped.pop()
             for part in (box, *box.companions):
@@ -126,7 +132,7 @@ class Merge:
             self.lifted(options, place),
             self.handles(options, place),
             texts_as_data(values),
-            any(isinstance(value, Entries) for value in values),
+            _are_hashed(values, place),
         )
         groups: dict[Hashable, list[Sample]] = {}
         for option in options:
@@ -237,8 +243,9 @@ class Merge:
         first = samples[0].value
         form: Form
         if isinstance(first, Ref):
+            inner = replace(place, is_table=first.cls in (dict, set))
             form = forms.Contents(
-                slot, lineage, first.cls, self.form(contents, place), first.maxlen
+                slot, lineage, first.cls, self.form(contents, inner), first.maxlen
             )
         else:
             typed = [Sample(arm, array_type(v, arm.content(v.buffer))) for arm, v in samples]
@@ -292,12 +299,20 @@ def _untracked(samples: list[Sample]) -> Form | None:
     return next((Same(value) for _, value in samples if isinstance(value, Untracked)), None)
 
 
+def _are_hashed(contents: list[Any], place: Place) -> bool:
+    if not (place.is_table and all(isinstance(it, dict | Members | Entries) for it in contents)):
+        return False
+    keys = {found.key for found in map(structure_of, contents) if found}
+    return Entries in map(type, contents) or len(keys) > MAX_OPTIONS
+
+
 def _have_one_length(lists: list[Sample]) -> bool:
     return all(isinstance(value, Items) and value.size == lists[0].value.size for _, value in lists)
 
 
 def _report_choice(examples: list[Any], place: Place) -> None:
     if len(examples) > MAX_OPTIONS:
+        current().pool_instances(examples)
         refuse(
             f"{place.name} can be more than {MAX_OPTIONS} different kinds of value here.",
             "give it one type on every path.",

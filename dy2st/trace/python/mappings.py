@@ -7,24 +7,30 @@ from collections import Counter, OrderedDict, defaultdict
 from dataclasses import dataclass, replace
 from typing import Any
 
+from dy2st.graph.ops.elementwise import logical_not
 from dy2st.program import recipe
 from dy2st.program.guard import Path
 from dy2st.trace.boundary.outside import LIFTERS, Outside, from_outside
 from dy2st.trace.calls import call
 from dy2st.trace.control.branches import branch
 from dy2st.trace.exits import Rebuildable, RecipeWriter
-from dy2st.trace.python import models
+from dy2st.trace.python import counter_models, models
 from dy2st.trace.python.iteration import HasItems, Indexed, indexed
 from dy2st.trace.python.objects import HasAttributes, call_model, get_attribute
 from dy2st.trace.python.truth import truth
-from dy2st.trace.values.kinds import Bound, DictBacked, Ref, implements, unsupported
+from dy2st.trace.values.kinds import (
+    Bound,
+    DictBacked,
+    Ref,
+    class_of,
+    implements,
+    table_of,
+    unsupported,
+    wrap,
+)
 
 _COMMON = ("keys", "values", "items", "get", "pop", "popitem", "setdefault", "clear", "update")
-_OF_COUNTER = {
-    "update": models.count_into,
-    "most_common": models.most_common,
-    "total": models.total,
-}
+_OF_COUNTER = ("update", "subtract", "most_common", "total", "elements")
 _OF_ORDERED = {"move_to_end": models.move_to_end, "popitem": models.pop_item}
 
 
@@ -36,7 +42,7 @@ class Mapping(DictBacked, HasAttributes, HasItems, Rebuildable):
 
     def look_up(self, name: str) -> Any:
         if self.cls is Counter and name in _OF_COUNTER:
-            return Bound(from_outside(_OF_COUNTER[name], name), (self,))
+            return Bound(from_outside(getattr(counter_models, name), name), (self,))
         if self.cls is OrderedDict and name in _OF_ORDERED:
             return Bound(from_outside(_OF_ORDERED[name], name), (self.table,))
         if name == "copy":
@@ -46,12 +52,10 @@ class Mapping(DictBacked, HasAttributes, HasItems, Rebuildable):
         return get_attribute(self.table, name)
 
     def subscript(self, function: Any, key: Any, *value: Any) -> Any:
-        if self.cls is Counter and function is not operator.setitem:
-            return (
-                call(dict.get, self.table, key, 0)
-                if function is operator.getitem
-                else self.discard(key)
-            )
+        if self.cls is Counter and function is operator.getitem:
+            return call(dict.get, self.table, key, 0)
+        if self.cls is Counter and function is operator.delitem:
+            return call(dict.pop, self.table, key, None)
         if self.factory is not None and function is operator.getitem:
 
             def add() -> None:
@@ -60,15 +64,28 @@ class Mapping(DictBacked, HasAttributes, HasItems, Rebuildable):
             branch(truth(call(operator.contains, self.table, key)), lambda: None, add)
         return call(function, self.table, key, *value)
 
-    def discard(self, key: Any) -> None:
-        call(dict.pop, self.table, key, None)
-
     def indexed(self) -> Indexed:
         return indexed(self.table)
 
     def as_recipe(self, writer: RecipeWriter) -> recipe.Recipe:
         factory = (self.factory,) if self.cls is defaultdict else ()
         return writer.apply(self.cls, *factory, self.table)
+
+
+def binary(name: str, left: Any, right: Any) -> Any:
+    """An operator between two mappings, or `NotImplemented`."""
+    classes = {class_of(left), class_of(right)}
+    if classes == {Counter} and name in ("add", "sub", "or", "and"):
+        return call_model(counter_models.combined, name, left, right)
+    if name not in ("eq", "ne") or not classes <= {dict, defaultdict, OrderedDict, Counter}:
+        return NotImplemented
+    if classes == {Counter}:
+        same = call_model(counter_models.are_equal, left, right)
+    elif classes == {OrderedDict}:
+        same = call(operator.eq, *(call(list, call(dict.items, it.table)) for it in (left, right)))
+    else:
+        same = call_model(models.equal_dicts, table_of(left), table_of(right))
+    return same if name == "eq" else wrap(logical_not(truth(same)))
 
 
 def _copy(mapping: Mapping) -> Mapping:
@@ -87,7 +104,7 @@ def _ordered_dict(*args: Any, **kwargs: Any) -> Mapping:
 
 @implements(Counter)
 def _counter(*args: Any, **kwargs: Any) -> Mapping:
-    call_model(models.count_into, counter := Mapping(Counter, call(dict)), *args, **kwargs)
+    call_model(counter_models.update, counter := Mapping(Counter, call(dict)), *args, **kwargs)
     return counter
 
 

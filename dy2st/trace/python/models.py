@@ -151,27 +151,6 @@ def bisect_right(*args: Any, **kwargs: Any) -> int:
     return _bisect(True, *args, **kwargs)
 
 
-def count_into(counter: Any, iterable: Any = None, /, **counts: Any) -> None:
-    if isinstance(iterable, dict):
-        is_first = not counter
-        for key, count in iterable.items():
-            counter[key] = count if is_first else count + counter[key]
-    elif iterable is not None:
-        for item in iterable:
-            counter[item] = counter[item] + 1
-    if counts:
-        count_into(counter, counts)
-
-
-def most_common(counter: Any, n: Any = None) -> list[Any]:
-    ranked = sorted(counter.items(), key=operator.itemgetter(1), reverse=True)
-    return ranked if n is None else ranked[: max(n, 0)]
-
-
-def total(counter: Any) -> Any:
-    return sum(counter.values())
-
-
 def move_to_end(table: dict[Any, Any], key: Any, last: bool = True) -> None:
     table[key] = table.pop(key)
     if not last:

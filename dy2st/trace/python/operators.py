@@ -24,7 +24,7 @@ from dy2st.trace.libraries import NO_VALUE
 from dy2st.trace.merge.forms import box_of
 from dy2st.trace.python import (
     containers,
-    models,
+    mappings,
     objects,
     sets,
     statements,
@@ -198,9 +198,11 @@ def _other_binary(name: str, function: Callable[[Any, Any], Any], left: Any, rig
     classes = class_of(left), class_of(right)
     if (is_foreign(left) or is_foreign(right)) and (name, classes[0]) != ("mod", str):
         return call(ask, function, left, right)
+    if (result := mappings.binary(name, left, right)) is not NotImplemented:
+        return result
     if (result := text.binary(name, function, left, right)) is not NotImplemented:
         return result
-    if set(classes) <= {set, frozenset} and name in sets.OPERATORS:
+    if set(classes) <= sets.CLASSES and name in sets.OPERATORS:
         return sets.operation(sets.OPERATORS[name], function, left, right)
     if (name == "mod" and classes[0] is str) or (name in ("add", "mul") and str in classes):
         return strings.deferred(function, left, right)
@@ -212,8 +214,7 @@ def _other_binary(name: str, function: Callable[[Any, Any], Any], left: Any, rig
         if name in _COMPARISON_NAMES:
             return containers.compare_sequences(function, left, right)
     if name in ("eq", "ne") and set(classes) <= {dict, list, tuple}:
-        same = classes == (dict, dict) and objects.call_model(models.equal_dicts, left, right)
-        return same if name == "eq" else _negated(same)
+        return name == "ne"
     if name == "or" and classes == (dict, dict):
         return _dict_of((left,), (right,))
     if set(classes) <= {list, tuple, dict, *PYTHON_DTYPES}:
@@ -250,6 +251,8 @@ def _in_place(name: str, left: Any, right: Any) -> Any:
             return result
     if is_foreign(left) and hasattr(left.cls, f"__i{name}__"):
         return call(ask, getattr(operator, f"__i{name}__"), left, right)
+    if isinstance(left, Mapping):
+        unsupported(f"An operator that updates a {left.cls.__name__}", "use `update`.")
     if isinstance(left, Ref) and left.cls in CONTAINERS:
         is_sequence = hasattr(left.cls, "extend")
         is_numeric = _is_numpy(right) if name == "add" else isinstance(right, Array)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
@@ -32,6 +33,7 @@ from dy2st.trace.values.facts import known, options_of
 from dy2st.trace.values.keys import HASH, nan_tests, same_key
 from dy2st.trace.values.kinds import (
     Array,
+    Deferred,
     Items,
     Ref,
     Scalar,
@@ -50,6 +52,8 @@ from dy2st.trace.values.kinds import (
 )
 from dy2st.trace.values.members import Members
 from dy2st.trace.values.pooled import Pooled
+from dy2st.trace.values.structure import parts_of
+from dy2st.trace.values.text import Text
 
 MAX_COMPARED_KEYS, MIN_RECLAIMED_HOLES = 32, 32
 _KEYS, _VALUES, _ITEMS = type({}.keys()), type({}.values()), type({}.items())
@@ -63,18 +67,33 @@ def _check_hashable(key: Any) -> None:
             _check_hashable(part)
 
 
+def _scalars_in(key: Any) -> Iterator[Scalar]:
+    if isinstance(key := narrow(key), Scalar):
+        yield key
+    for part in parts_of(key) if isinstance(key, tuple | Deferred) else ():
+        yield from _scalars_in(part)
+
+
+def _is_better_unrolled(key: Any) -> bool:
+    """A name such as `f"W{i}"`, or a number with few values, that a loop's index decides."""
+    is_name = isinstance(key, Deferred) and not isinstance(key, Text)
+    values = [scalar.value for scalar in _scalars_in(key)]
+    return bool(values) and all(
+        value.type.is_int
+        and (is_name or options_of(value))
+        and not current().unrollable.isdisjoint(symbols_of(value.type.content))
+        for value in values
+    )
+
+
 def _is_hashed(content: Any, key: Any) -> bool:
-    """Whether only the graph can look this key up. That it should is a guess."""
+    """Whether only the graph can look this key up."""
     _check_hashable(key)
-    trace = current()
     if isinstance(content, Entries):
         return True
-    if is_concrete(key):
-        return False
-    if isinstance(key, Scalar) and key.value.type.is_int and options_of(key.value):
-        if not trace.unrollable.isdisjoint(symbols_of(key.value.type.content)):
-            return False
-    return trace.gatherer.guesses("a key")
+    return not (is_concrete(key) or _is_better_unrolled(key)) and current().gatherer.guesses(
+        "a key"
+    )
 
 
 def _checked(key: Any) -> Any:
@@ -101,7 +120,8 @@ def _search(table: Any, key: Any) -> tuple[Value, Thunk]:
     if isinstance(table, Pooled) and (place := table.part(key)):
         return TRUE, partial(growing.item_at, *place)
     is_ref = isinstance(table, Ref)
-    if is_ref and table.cls is dict and is_concrete(key):
+    is_name = isinstance(key, Deferred) and _is_better_unrolled(key)
+    if is_ref and table.cls is dict and (is_name or is_concrete(key)):
         _check_hashable(key)
         if (item := current().gatherer.peek(table, key_of(key))) is not None:
             return Constant(resolve(item) is not UNBOUND), partial(resolve, item)
@@ -225,6 +245,11 @@ def _pop_item(table: Ref) -> Any:
     if isinstance(table.get(), Entries):
         return call_model(models.pop_item, table)
     return containers.edit(table, dict.popitem)
+
+
+@implements(set.pop)
+def _pop_member(table: Ref) -> Any:
+    refuse("Which member `pop` gives depends on the set's past.", "remove its `min(...)`.")
 
 
 def _rows(table: Ref, view: type) -> Indexed:

@@ -1,4 +1,4 @@
-"""An object in a long outside list is its row in a pool, so identity and writes are exact."""
+"""An object that the data picks is its row in a pool, so identity and writes are exact."""
 
 from __future__ import annotations
 
@@ -12,15 +12,21 @@ from dy2st.trace.values.kinds import Array, Opaque, Ref, number_value
 
 
 class Pool:
-    """Outside objects of one class and one structure."""
+    """Objects of one class and one structure."""
 
-    cls: type
-    is_compared = False
-    """Whether the program has tested the identity of one."""
+    def __init__(self, cls: type) -> None:
+        self.cls = cls
+        self.parts: dict[Any, Ref] = {}
+        self.is_compared = False
+        """Whether the program has tested the identity of one."""
 
     def objects(self) -> Opaque:
         """The list of them, at run time."""
         raise NotImplementedError
+
+    def fillings(self) -> list[tuple[Any, ...]]:
+        """The calls that complete the objects, if any leaves the graph."""
+        return []
 
     def content_at(self, row: Value) -> Any:
         raise NotImplementedError
