@@ -11,3 +11,4 @@ python run.py --engines numpy,dy2st --backend numpy
 python run_kernels.py
 python scaling.py
 python derivatives.py
+python collections_scaling.py

@@ -467,6 +467,9 @@ def snapshot(value: Any) -> Any:
         return copied_from(Array.holding(value.read()), value)
     if isinstance(value, Ref):
         return value.like(snapshot(Box.get(value)))
+    lists = (value.keys, value.values) if isinstance(value, Entries) else (value,)
+    if any(isinstance(rows, Rows) and rows.stored().has_pooled_items for rows in lists):
+        unsupported("A copy of objects that are read as a table", cls=NeedsConstants)
     if isinstance(value, Choice):
         return replace(value, options=tuple(map(snapshot, value.options)))
     if isinstance(value, Items | tuple | dict) and (structure := structure_of(value)):

@@ -4,8 +4,12 @@ import argparse
 import sys
 import traceback
 
+from tests.fuzz.collections import COLLECTIONS
 from tests.fuzz.compare import COMPARISONS
+from tests.fuzz.programs import STRUCTURE
 from tests.fuzz.search import reduced, search
+
+GRAMMARS = {"structure": STRUCTURE, "collections": COLLECTIONS}
 
 
 def main():
@@ -16,6 +20,7 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=float("inf"), help="limit on each part")
     parser.add_argument("--refusals", action="store_true", help="show refused programs too")
+    parser.add_argument("--grammar", choices=GRAMMARS, default="structure")
     options = parser.parse_args()
     failed, seed = False, options.seed * 10
     for backend in ("numpy", "native"):
@@ -23,7 +28,9 @@ def main():
         comparisons = [name for name in options.compare if (name, backend) != ("types", "native")]
         for comparison in comparisons if getattr(options, backend) else ():
             count, seed = -(-getattr(options, backend) // len(comparisons)), seed + 1
-            tally = search(comparison, backend, count, seed, options.seconds)
+            tally = search(
+                comparison, backend, count, seed, options.seconds, grammar=GRAMMARS[options.grammar]
+            )
             print(f"{backend}, {comparison}: {tally}", flush=True)
             failed |= bool(tally.faults)
             for kind in [*tally.faults, *(tally.refusals if options.refusals else ())]:

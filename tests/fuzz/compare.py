@@ -95,9 +95,9 @@ def _result(function, args):
 def _smooth_points(program, loss):
     """Each call where no branch flips within a small step, a direction, and both ends of it."""
     random = np.random.default_rng(0)
-    for x, m, k, t in program.calls():
+    for x, m, k, t, *rest in program.calls():
         dx, dm, dt = random.normal(size=x.shape), random.normal(size=m.shape), random.normal()
-        points = [(x + h * dx, m + h * dm, k, t + h * dt) for h in (-STEP, 0, STEP)]
+        points = [(x + h * dx, m + h * dm, k, t + h * dt, *rest) for h in (-STEP, 0, STEP)]
         seen = [observe(loss, point) for point in points]
         if not any(each.error for each in seen):
             left, right = np.diff([each.result for each in seen]) / STEP

@@ -19,6 +19,11 @@ def clipped(v, s):
     return s
 
 
+class Ball:
+    def __init__(self, x):
+        self.x, self.hits = x, 0
+
+
 class Tracker:
     def __init__(self, vector):
         self.vector, self.count = vector, 0

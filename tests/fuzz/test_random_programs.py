@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.fuzz.collections import COLLECTIONS
 from tests.fuzz.search import search
 
 
@@ -22,8 +23,15 @@ from tests.fuzz.search import search
     ],
 )
 def test_random_programs_agree_with_python(seed, comparison, backend, count):
-    tally = search(comparison, backend, count, seed)
+    assert_agreement(search(comparison, backend, count, seed))
+
+
+def test_random_programs_over_collections_agree_with_python():
+    assert_agreement(search("values", "numpy", 5, grammar=COLLECTIONS))
+
+
+def assert_agreement(tally):
     for kind in tally.faults:
         program, error = tally.examples[kind]
         raise AssertionError(f"{tally}\n{program}") from error
-    assert tally.refusals.total() <= 1 + count // 20, tally
+    assert tally.refusals.total() <= 1 + tally.programs // 20, tally

@@ -428,7 +428,7 @@ def _set_attribute(owner: Any, name: Any, value: Any) -> None:
     if not is_instance(owner):
         if (setter := IMPLEMENTATIONS.get((cls := class_of(owner), name))) is not None:
             return setter(owner, pick(value))
-        if isinstance(owner, Variable | Ref) and not hasattr(cls, name):
+        if isinstance(owner, Variable | Ref | None) and not hasattr(cls, name):
             fail(AttributeError, f"'{cls.__name__}' object has no attribute '{name}'")
         unsupported(f"Setting `{name}` on a {cls.__name__}")
     custom = special_method(owner, "__setattr__")

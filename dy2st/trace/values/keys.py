@@ -24,7 +24,6 @@ from dy2st.trace.values.kinds import (
     Composite,
     Opaque,
     Ref,
-    Scalar,
     Variable,
     alternatives,
     class_of,
@@ -83,9 +82,7 @@ def spelling_of(key: Any) -> Hashable:
     """Equal for two trace-time values that are surely one key."""
     if isinstance(key, Value):
         return key
-    if isinstance(key := _plain(key), Scalar):
-        return key.value
-    if isinstance(key, Choice):
+    if isinstance(key := _plain(key), Choice):
         return key.tag, spelling_of(key.options)
     structure = structure_of(key)
     return (structure.key, *map(spelling_of, structure.parts)) if structure else constant_key(key)

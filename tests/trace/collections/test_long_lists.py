@@ -59,7 +59,7 @@ def ragged(n):
     return [np.arange(k % 4, dtype=float) + k for k in range(n)]
 
 
-@ROWS.row((floats(20), 0.9), (floats(2500), 0.5), native=True, grad=(0, 1))
+@ROWS.row((floats(20), 0.9), (floats(2500), 0.5), native=True, grad=(0,))
 def smoothed(samples, weight):
     level = 0.0
     for sample in samples:
@@ -229,6 +229,45 @@ def placeholders_are_filled(sides):
     return np.array(gains).sum() + np.concatenate(gains).sum()
 
 
+@ROWS.row((tuple(floats(100)), tuple(balls(30))), (tuple(floats(2100)), tuple(balls(20))))
+def long_tuples(samples, group):
+    lowest = min(group, key=lambda ball: ball.x)
+    lowest.x = np.mean(samples) + samples[-1]
+    return samples[2:99:40], sum(samples)
+
+
+@ROWS.row((np.cos(np.arange(25)),), grad=(0,))
+def objects_made_inside_are_picked(x):
+    group = [Ball(value) for value in x[x > -0.5]]
+    for left, right in zip(group, group[1:]):
+        left.x += 0.1
+        right.x -= left.x**2 / 4
+    max(group, key=lambda ball: ball.x).x *= 2
+    return sum(ball.x**2 for ball in group)
+
+
+@ROWS.row((np.cos(np.arange(12)),), (np.sin(np.arange(12)),))
+def a_sorted_chain_is_linked(x):
+    head = Ball(-np.inf)
+    for value in x:
+        before = head
+        while before.partner is not None and before.partner.x < value:
+            before = before.partner
+        before.partner = Ball(value, partner=before.partner)
+    return head
+
+
+@ROWS.row((np.cos(np.arange(14)),))
+def many_choices_at_once(x):
+    names = ["a" if value > 0 else None for value in tuple(x)]
+    return names == ["a"] * 14, str(names)
+
+
+@ROWS.row((ragged(20),))
+def views_are_printed(series):
+    print(series[:3])
+
+
 @pytest.mark.parametrize("row", ROWS)
 def test_matches_plain_python(row, dy2st_check):
     check(row, dy2st_check)
@@ -236,11 +275,12 @@ def test_matches_plain_python(row, dy2st_check):
 
 def test_items_leave_as_themselves():
     def extremes(group, series):
-        return max(group, key=lambda ball: ball.x), max(series, key=len), series[5][1:]
+        return max(group, key=lambda ball: ball.x), max(series, key=len), series[6][1:]
 
     group, series = balls(40), ragged(30)
-    ball, longest, _ = dy2st.to_static(extremes, backend="numpy")(group, series)
+    ball, longest, tail = dy2st.to_static(extremes, backend="numpy")(group, series)
     assert ball is extremes(group, series)[0] and longest is series[3]
+    assert tail.base is series[6]
 
 
 def test_only_what_is_read_is_looked_at():

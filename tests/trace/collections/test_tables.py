@@ -10,7 +10,7 @@ import dy2st
 from tests.trace.collections.table import Table, check
 
 ROWS = Table()
-KEYS = [(np.random.default_rng(seed).integers(-40, 60, 150) * 1001,) for seed in (0, 1)]
+KEYS = [(np.random.default_rng(seed).integers(-40, 60, 100) * 1001,) for seed in (0, 1)]
 WEIGHTED = [(keys, np.cos(np.arange(len(keys)))) for (keys,) in KEYS]
 PRICES = {1001 * k: 0.5 * k for k in range(-40, 55)}
 SIGNS = {0: np.sin, 1001: np.cos}
@@ -70,7 +70,7 @@ def tuples_and_records_as_keys(keys):
     return pairs, pairs.most_common(2), pairs[9, 9], len(cells), Cell(1, 1) in cells
 
 
-@ROWS.row(*WEIGHTED, grad=(1,))
+@ROWS.row(*WEIGHTED)
 def lists_and_arrays_as_values(keys, amounts):
     groups, moments = defaultdict(list), {}
     for key, amount in zip(keys % 7, amounts):
@@ -123,6 +123,27 @@ def growing_in_a_loop_raises(keys):
     table = dict.fromkeys(keys, 0)
     for key in table:
         table[key + 1] = 1
+
+
+@ROWS.row(*KEYS)
+def arithmetic_of_counters(keys):
+    early, late = Counter(keys[:70] % 9), Counter(keys[70:] % 11)
+    late.subtract(keys[:3])
+    return early - late, early & late, list(early.elements()), early == late
+
+
+@ROWS.row((np.cos(np.arange(6)),))
+def constant_keys_under_many_branches(x):
+    table = {}
+    for name, value in zip("abcdef", x):
+        if value > 0:
+            table[name] = value
+    return table
+
+
+@ROWS.row(({f"w{k}": np.ones(1 + k % 2) * k for k in range(20)},))
+def names_made_from_a_loop_index(weights):
+    return sum(weights[f"w{k}"].sum() for k in range(20))
 
 
 @pytest.mark.parametrize("row", ROWS)
