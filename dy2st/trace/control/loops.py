@@ -24,7 +24,8 @@ from dy2st.trace.control.branches import (
     refuse_unless,
     run_arm,
 )
-from dy2st.trace.discoveries import KeepAsLoop, Site, Unroll
+from dy2st.trace.discoveries import KeepAsLoop, PoolInstances, Site, Unroll
+from dy2st.trace.libraries import is_users
 from dy2st.trace.merge import forms
 from dy2st.trace.merge.hints import Hints, shared_hints
 from dy2st.trace.merge.joint_types import Shape
@@ -175,6 +176,8 @@ def _refuse_endless_change(layouts: list[forms.Layout], arms: list[Arm]) -> None
         if len(history) < MAX_HEIGHTS or form == history[-2]:
             continue
         if len(set(map(height, history))) >= MAX_HEIGHTS or len(layouts) > MAX_ROUNDS:
+            linked = (part.cls for part in form.walk() if isinstance(part, forms.Contents))
+            current().discover(*(PoolInstances(cls) for cls in linked if is_users(cls)))
             name = f"`{box.label}`" if isinstance(box.label, str) else "a container"
             refuse(
                 f"The rank or structure of {name} changes on every trip of this loop.",

@@ -120,6 +120,7 @@ class Merge:
         if not samples or self.is_unchanged(samples):
             return Same(samples[0].value if samples else UNDEFINED)
         if place.depth > MAX_DEPTH:
+            current().pool_instances(box for found in self.aliases.sources for _, box in found)
             refuse(
                 f"{place.name} holds itself, or nests too deeply.",
                 "keep its items in a list.",

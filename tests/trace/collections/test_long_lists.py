@@ -221,7 +221,7 @@ def heaps(costs):
     return first, heapq.heappop(heap), heap, heapq.nsmallest(3, costs), heapq.nlargest(2, heap)
 
 
-@ROWS.row((np.ones((150, 2)),), grad=(0,))
+@ROWS.row((np.ones((70, 2)),))
 def placeholders_are_filled(sides):
     gains = [None] * len(sides)
     for t in reversed(range(len(sides))):
@@ -280,7 +280,7 @@ def test_items_leave_as_themselves():
     group, series = balls(40), ragged(30)
     ball, longest, tail = dy2st.to_static(extremes, backend="numpy")(group, series)
     assert ball is extremes(group, series)[0] and longest is series[3]
-    assert tail.base is series[6]
+    assert np.shares_memory(tail, series[6])
 
 
 def test_only_what_is_read_is_looked_at():

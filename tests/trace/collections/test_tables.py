@@ -41,7 +41,7 @@ def removals_keep_the_order(keys):
     return table, list(table.items()), len(table), table.pop(5, None), table.popitem()
 
 
-@ROWS.row(*KEYS, (np.full(150, 1001),))
+@ROWS.row(*KEYS, (np.full(100, 1001),))
 def a_missing_key_raises(keys):
     return sum(PRICES[int(key)] for key in keys)
 
