@@ -1,10 +1,9 @@
-"""How the first call, a warm call and memory grow with the size of an outside collection.
-
-Times are this process's, without the C compiler, which gets the same source at every size.
-"""
+"""How the first call, a warm call and memory grow with the size of an outside collection."""
 
 from __future__ import annotations
 
+import os
+import tempfile
 from dataclasses import dataclass
 
 from footprint import in_fresh_process, measure
@@ -58,15 +57,22 @@ WORKLOADS = {
 }
 
 
+def compiler_seconds() -> float:
+    return os.times().children_user + os.times().children_system
+
+
 def run(name: str, size: int) -> str:
     function, make = WORKLOADS[name]
     argument = make(size)
-    dy2st.to_static(smoothed)(range(2))  # pays for the imports
     static = dy2st.to_static(function, backend="native")
-    first = measure(lambda: static(argument))
+    with tempfile.TemporaryDirectory() as os.environ["DY2ST_CACHE_DIR"]:
+        dy2st.to_static(smoothed, backend="native")(range(2))  # pays for imports and the runtime
+        before = compiler_seconds()
+        first = measure(lambda: static(argument))
+        seconds = first.seconds + compiler_seconds() - before
     warm, plain = (measure(lambda f=f: f(argument), 3) for f in (static, function))
-    cells = first.seconds, 1e3 * warm.seconds, 1e3 * plain.seconds, first.added
-    return f"| {name} | {size:,} | " + "{:.2f} s | {:.3g} ms | {:.3g} ms | {:.0f} MB |".format(
+    cells = seconds, 1e3 * warm.seconds, 1e3 * plain.seconds, first.added
+    return f"| {name} | {size:,} | " + "{:.2f} s | {:.4g} ms | {:.4g} ms | {:.0f} MB |".format(
         *cells
     )
 

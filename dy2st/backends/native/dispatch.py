@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from dy2st.backends.native.toolchain.compiler import runtime
-from dy2st.program import error_state, recipe
+from dy2st.program import error_state, gathering, recipe
 from dy2st.program.guard import Guard, Path, access_function, check_function
 
 _KINDS = (
@@ -63,7 +64,7 @@ def _steps(guard: Guard) -> Iterator[tuple[str, Path, Path | None, Any]]:
         if path.access in ("root", "item", "attribute") or (path.access == "lookup" and on_dict):
             yield path.access, path, path.parent, path.key
         elif path.access in ("call", "derived"):
-            yield "call", path, None, path.key
+            yield "call", path, None, _in_c(path.key)
         elif path.parent is not None:
             yield "derive", path, path.parent, access_function(path)
         for check, wanted in path.checks:
@@ -77,6 +78,13 @@ def _steps(guard: Guard) -> Iterator[tuple[str, Path, Path | None, Any]]:
                 yield check, path, None, _ORDERS.index(wanted) if check == "order" else wanted
             else:
                 yield "test", path, None, check_function(check, wanted)
+
+
+def _in_c(function: Any) -> Any:
+    if isinstance(function, partial):
+        return partial(_in_c(function.func), *function.args, **function.keywords)
+    has_twin = function is gathering.classes_of or function is gathering.numbers
+    return partial(getattr(runtime.load(), function.__name__), function) if has_twin else function
 
 
 def _exit(leaving: recipe.Exit) -> Any:

@@ -76,10 +76,10 @@ def _linked(links: Value, row: Value, hashed: Value) -> Value:
     return _with(_with(links, _half(links) + row, _at(links, bucket)), bucket, row + 1)
 
 
-def _index_of(hashes: Value) -> Value:
-    """Links with room for as many rows again. The holes share a bucket, and match no key."""
+def _index_of(hashes: Value, growth: int = 2) -> Value:
+    """Links with room for more rows. The holes share a bucket, and match no key."""
     count = views.dim(hashes, axis=0)
-    empty = views.zeros(HASH.dtype, [4 * count + 2 * SPARE_BUCKETS])
+    empty = views.zeros(HASH.dtype, [2 * (growth * count + SPARE_BUCKETS)])
     return repeat(count, [empty], lambda row, links: [_linked(links, row, _at(hashes, row))])[0]
 
 
@@ -150,7 +150,7 @@ class Entries(Composite):
         (links,) = select(
             as_test(row < _half(self.links)),
             lambda: [_linked(self.links, row, hashed)],
-            lambda: [_index_of(hashes)],
+            lambda: [_index_of(hashes, growth=4)],
             [HASH.with_shape((_size(),))],
         )
         return replace(self, keys=keys, values=values, hashes=hashes, links=links)

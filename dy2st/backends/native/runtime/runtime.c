@@ -488,6 +488,7 @@ static PyTypeObject ProgramType = {
 };
 
 #include "dispatch.c"
+#include "gathering.c"
 
 static PyObject *set_threads(PyObject *module, PyObject *count) {
     thread_count = (int)Py_MIN(PyLong_AsLong(count), DY_MAX_CHUNKS);
@@ -503,6 +504,7 @@ PyMODINIT_FUNC PyInit_dy2st_runtime(void) {
     pool_reset();
     pthread_atfork(NULL, NULL, pool_reset);
     PyObject *module = PyModule_Create(&definition);
+    if (module && PyModule_AddFunctions(module, gatherers)) Py_CLEAR(module);
     if (module && (PyModule_AddType(module, &ProgramType) || PyModule_AddType(module, &DispatcherType))) Py_CLEAR(module);
     return module;
 }
