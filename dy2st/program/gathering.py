@@ -178,24 +178,25 @@ def view_of_piece(
 
 
 def identities_of(things: Sequence[Any]) -> Any:
-    """For arrays, these are the identities of the ones that own their memory."""
-    if not isinstance(things[0], np.ndarray):
-        return set(map(id, things))
-    owners = [array if array.base is None else array.base for array in things]
-    is_known = all(type(owner) is np.ndarray and owner.flags.owndata for owner in owners)
-    return set(map(id, owners)) if is_known else Missing
+    """Sorted. For arrays, these are the identities of the ones that own their memory."""
+    if isinstance(things[0], np.ndarray):
+        things = [array if array.base is None else array.base for array in things]
+        if not all(type(owner) is np.ndarray and owner.flags.owndata for owner in things):
+            return Missing
+    return np.sort(np.fromiter(map(id, things), np.uintp, len(things)))
 
 
 def identity_of(thing: Any) -> Any:
     return identities_of([thing])
 
 
-def are_unique(things: Things, identities: set[int]) -> bool:
-    return len(identities) == len(things)
+def are_unique(identities: np.ndarray) -> bool:
+    return bool((identities[1:] != identities[:-1]).all())
 
 
-def are_apart(identities: set[int], *others: set[int]) -> bool:
-    return all(map(identities.isdisjoint, others))
+def are_apart(identities: np.ndarray, *others: np.ndarray) -> bool:
+    nearest = (identities.take(identities.searchsorted(it), mode="clip") for it in others)
+    return not any((found == it).any() for found, it in zip(nearest, others))
 
 
 class Blanks(dict[int, Any]):

@@ -189,6 +189,6 @@ class Gatherer:
                     others.append(columns.derive(gather.identity_of, single))
             if others or matters():
                 own = columns.derive(gather.identities_of, objects)
-                is_repeated = matters() and not columns.fact(gather.are_unique, objects, own)
+                is_repeated = matters() and not columns.fact(gather.are_unique, own)
                 if is_repeated or not columns.fact(gather.are_apart, own, *others):
                     columns.give_up()

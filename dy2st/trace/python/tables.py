@@ -91,6 +91,9 @@ def _is_hashed(content: Any, key: Any) -> bool:
     _check_hashable(key)
     if isinstance(content, Entries):
         return True
+    options = isinstance(key, Scalar) and isinstance(content, dict) and options_of(key.value)
+    if options and content.keys() >= set(options):
+        return False  # a split on it changes no structure
     return not (is_concrete(key) or _is_better_unrolled(key)) and current().gatherer.guesses(
         "a key"
     )

@@ -151,6 +151,17 @@ def test_matches_plain_python(row, dy2st_check):
     check(row, dy2st_check)
 
 
+def test_a_key_with_few_values_needs_no_hashing():
+    def by_sign(x):
+        totals = {False: 0.0, True: 0.0}
+        for value in x:
+            totals[bool(value > 0)] += value
+        return totals
+
+    static, x = dy2st.to_static(by_sign, backend="numpy"), np.cos(np.arange(9))
+    assert static(x) == by_sign(x) and "resize" not in str(static.graph(x))
+
+
 def order_after_a_removal(x):
     members = set(x)
     members.discard(x[0])
