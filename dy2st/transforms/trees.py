@@ -18,7 +18,7 @@ from dy2st.trace.control.branches import require
 from dy2st.trace.discoveries import ItemByItem
 from dy2st.trace.exits import snapshot
 from dy2st.trace.merge.entries import Entries
-from dy2st.trace.merge.forms import Number
+from dy2st.trace.merge.forms import Form, Number, Parts
 from dy2st.trace.merge.lifting import with_value
 from dy2st.trace.merge.rows import Rows
 from dy2st.trace.python.long_tuples import LongTuple
@@ -96,23 +96,32 @@ def branch_of(tree: Any) -> Branch | None:
     if isinstance(content, dict):
         return _keyed(content, dotted=not issubclass(tree.cls, dict))
     if isinstance(content, Rows):
-        return _columns(content)
+        return _columns(content.stored())
     if issubclass(tree.cls, list | deque):
         return Branch(_numbered(content.items), lambda new: Items(tuple(new)))
     return None
 
 
 def _require_plain(tree: Ref) -> None:
-    """Of what comes in as a table, only a list of floats has its leaves in its own columns."""
+    """Of the tables, only a list of numbers or of tuples of floats has its leaves as columns."""
     if isinstance(tree, Pooled):
         tree.pool.give_up()
     content, path = tree.get(), current().outside.path_of(tree)
     if not isinstance(content, Rows | Entries):
         return
-    if path and not (isinstance(content, Rows) and isinstance(content.element, Number)):
+    content = content.stored() if isinstance(content, Rows) else content
+    if path and not (isinstance(content, Rows) and _is_flat(content)):
         current().discover(ItemByItem(path.label))
     if isinstance(content, Entries) or content.has_pooled_items:
         unsupported("A transform over a table, or over items of one,", cls=NeedsConstants)
+
+
+def _is_flat(rows: Rows) -> bool:
+    forms = [part for part in rows.element.walk() if isinstance(part, Form)]
+    are_floats = all(is_differentiable(column.type) for column in rows.storage)
+    return isinstance(rows.element, Number) or (
+        are_floats and all(isinstance(it, Number | Parts) for it in forms)
+    )
 
 
 def _picked(tree: Any) -> Any:

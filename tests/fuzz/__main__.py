@@ -6,10 +6,7 @@ import traceback
 
 from tests.fuzz.collections import COLLECTIONS
 from tests.fuzz.compare import COMPARISONS
-from tests.fuzz.programs import STRUCTURE
-from tests.fuzz.search import reduced, search
-
-GRAMMARS = {"structure": STRUCTURE, "collections": COLLECTIONS}
+from tests.fuzz.search import distinct_programs, reduced, search
 
 
 def main():
@@ -20,17 +17,18 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=float("inf"), help="limit on each part")
     parser.add_argument("--refusals", action="store_true", help="show refused programs too")
-    parser.add_argument("--grammar", choices=GRAMMARS, default="structure")
+    parser.add_argument("--collections", action="store_true", help="draw tables and text")
     options = parser.parse_args()
     failed, seed = False, options.seed * 10
     for backend in ("numpy", "native"):
         # Types are checked by an interpreter, so they are the same on both back ends.
         comparisons = [name for name in options.compare if (name, backend) != ("types", "native")]
+        if options.collections:
+            comparisons = [name for name in comparisons if name in ("values", "gradients", "types")]
         for comparison in comparisons if getattr(options, backend) else ():
             count, seed = -(-getattr(options, backend) // len(comparisons)), seed + 1
-            tally = search(
-                comparison, backend, count, seed, options.seconds, grammar=GRAMMARS[options.grammar]
-            )
+            stream = distinct_programs(COLLECTIONS, seed) if options.collections else None
+            tally = search(comparison, backend, count, seed, options.seconds, stream=stream)
             print(f"{backend}, {comparison}: {tally}", flush=True)
             failed |= bool(tally.faults)
             for kind in [*tally.faults, *(tally.refusals if options.refusals else ())]:

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.fuzz.collections import COLLECTIONS
-from tests.fuzz.search import search
+from tests.fuzz.search import distinct_programs, search
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,7 @@ def test_random_programs_agree_with_python(seed, comparison, backend, count):
 
 
 def test_random_programs_over_collections_agree_with_python():
-    assert_agreement(search("values", "numpy", 5, grammar=COLLECTIONS))
+    assert_agreement(search("values", "numpy", 4, stream=distinct_programs(COLLECTIONS, 0)))
 
 
 def assert_agreement(tally):

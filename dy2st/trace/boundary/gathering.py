@@ -18,7 +18,7 @@ from dy2st.graph.types import ArrayType
 from dy2st.program import gathering as gather
 from dy2st.program.guard import Path
 from dy2st.program.recipe import Missing
-from dy2st.trace.boundary.columns import MAX_FIELDS, MAX_UNGATHERED, Columns, Group, Source
+from dy2st.trace.boundary.columns import MAX_FIELDS, Columns, Group, Source
 from dy2st.trace.boundary.outside import Container, Outside
 from dy2st.trace.discoveries import ItemByItem, ReadList, ReadText, Specialise
 from dy2st.trace.libraries import is_user_class
@@ -30,6 +30,8 @@ from dy2st.trace.values.kinds import Array, Lazy, Ref, is_number, table_of
 from dy2st.trace.values.text import text_of
 
 LONG = MAX_OPTIONS + 1
+MAX_TAKEN_BACK = 20_000
+"""To read more item by item, in the hope of avoiding a refusal, would only make that slow."""
 
 
 class Gatherer:
@@ -53,6 +55,11 @@ class Gatherer:
         return not (self.fixes_arguments and path.starts_at_arguments())
 
     def wants(self, thing: Any, path: Path) -> bool:
+        if (is_table := self._is_table(thing, path)) and len(thing) <= MAX_TAKEN_BACK:
+            self.guesses(f"len({path.label})")
+        return is_table
+
+    def _is_table(self, thing: Any, path: Path) -> bool:
         refusals = ItemByItem(path.label), Specialise(f"len({path.label})")
         if not isinstance(thing, list | tuple | deque | dict | set) or any(
             map(self.trace.knows, refusals)
@@ -74,8 +81,6 @@ class Gatherer:
         if path not in self.columns:
             self.columns[path] = Columns(self.outside, path.label, self.groups, self.pools)
             self.lengths[path] = self.columns[path].length(Source(path, thing))
-            if len(thing) <= MAX_UNGATHERED:
-                self.outside.sizes.guessed.add(f"len({path.label})")
         return self.columns[path]
 
     def content(self, thing: Any, path: Path) -> Rows | Entries | None:

@@ -11,15 +11,14 @@ from dy2st.trace.calls import call, call_pure
 from dy2st.trace.concrete import is_concrete, to_plain
 from dy2st.trace.python import containers, set_models
 from dy2st.trace.python.objects import call_model
-from dy2st.trace.python.tables import shuffled
+from dy2st.trace.python.tables import KEYS, shuffled
 from dy2st.trace.values.kinds import class_of, implements
 
 _METHODS = """
     union intersection difference symmetric_difference isdisjoint issubset issuperset
     update intersection_update difference_update symmetric_difference_update
 """.split()
-_KEYS = type({}.keys())
-CLASSES = {set, frozenset, _KEYS}
+CLASSES = {set, frozenset, KEYS}
 OPERATORS = {
     "or": "union",
     "and": "intersection",
@@ -38,7 +37,7 @@ UPDATES = {
 
 
 def operation(name: str, function: Callable[..., Any], *operands: Any) -> Any:
-    if _KEYS in map(class_of, operands) and not isinstance(function, MethodDescriptorType):
+    if KEYS in map(class_of, operands) and not isinstance(function, MethodDescriptorType):
         operands = tuple(shuffled(call(set, it)) for it in operands)
     if not all(map(is_concrete, operands)):
         return call_model(getattr(set_models, name), *operands)

@@ -56,7 +56,8 @@ from dy2st.trace.values.structure import parts_of
 from dy2st.trace.values.text import Text
 
 MAX_COMPARED_KEYS, MIN_RECLAIMED_HOLES = 32, 32
-_KEYS, _VALUES, _ITEMS = type({}.keys()), type({}.values()), type({}.items())
+_EMPTY: dict[Any, Any] = {}
+KEYS, _VALUES, _ITEMS = type(_EMPTY.keys()), type(_EMPTY.values()), type(_EMPTY.items())
 
 
 def _check_hashable(key: Any) -> None:
@@ -261,7 +262,7 @@ def _rows(table: Ref, view: type) -> Indexed:
 
     def get(row: Value) -> Any:
         key = None if view is _VALUES else table.get().keys.get(row)
-        value = None if view is _KEYS else growing.item_at(table, row)
+        value = None if view is KEYS else growing.item_at(table, row)
         return (key, value) if view is _ITEMS else value if view is _VALUES else key
 
     def check() -> None:
@@ -287,7 +288,7 @@ def set_order(keys: list[Any]) -> np.ndarray:
 def _iterator(table: Ref) -> Cursor:
     if not isinstance(table.get(), Entries):
         return Cursor(indexed(table))
-    rows, entries = _rows(table, _KEYS), table.get()
+    rows, entries = _rows(table, KEYS), table.get()
     if (order := pick(entries.order)) is Order.ROWS:
         return Cursor(rows)
     if order is Order.UNKNOWN:
@@ -305,7 +306,7 @@ def _iterator(table: Ref) -> Cursor:
 
 def in_any_order(iterable: Any) -> Any:
     """For a loop whose outcome does not depend on the order."""
-    return Cursor(_rows(iterable, _KEYS)) if is_hashed_set(iterable) else iterable
+    return Cursor(_rows(iterable, KEYS)) if is_hashed_set(iterable) else iterable
 
 
 def shuffled(members: Any) -> Any:
@@ -329,7 +330,7 @@ class DictView(HasItems):
         keys = indexed(owner)
 
         def get(index: Value) -> Any:
-            if self.cls is _KEYS:
+            if self.cls is KEYS:
                 return keys.get(index)
             value = get_item(owner, key := keys.get(index))
             return value if self.cls is _VALUES else (key, value)
@@ -344,7 +345,7 @@ for _view in (dict.keys, dict.values, dict.items):
 def as_table(container: Any) -> Any:
     """The dict or set that `in` looks a key up in, or None."""
     container = table_of(container)
-    if isinstance(container, DictView) and container.cls is _KEYS:
+    if isinstance(container, DictView) and container.cls is KEYS:
         return container.owner
     return container if class_of(container) in (dict, set, frozenset) else None
 

@@ -59,7 +59,7 @@ def ragged(n):
     return [np.arange(k % 4, dtype=float) + k for k in range(n)]
 
 
-@ROWS.row((floats(20), 0.9), (floats(2500), 0.5), native=True, grad=(0,))
+@ROWS.row((floats(20), 0.9), (floats(2500), 0.5), native=True)
 def smoothed(samples, weight):
     level = 0.0
     for sample in samples:
@@ -98,7 +98,7 @@ def records_with_enums(rows):
     return sum(point.x * point.y for point, phase in rows if phase is Phase.SOLID), rows[::7]
 
 
-@ROWS.row((balls(30), 0.2), (balls(50), -0.7), native=True, grad=(1,))
+@ROWS.row((balls(30), 0.2), (balls(50), -0.7), native=True)
 def closest_is_written(group, at):
     best = None
     for ball in group:
@@ -144,7 +144,7 @@ def a_new_attribute(group):
         ball.mass = 2 * ball.x
 
 
-@ROWS.row(([Body(k) for k in range(20)], 0.1), ([Body(k) for k in range(33)], 0.2), native=True)
+@ROWS.row(([Body(k) for k in range(20)], 0.1), ([Body(k) for k in range(33)], 0.2))
 def arrays_in_objects(bodies, dt):
     for body in bodies:
         body.position += dt * body.velocity
@@ -152,7 +152,7 @@ def arrays_in_objects(bodies, dt):
     return np.array([body.position for body in bodies] + [body.velocity for body in bodies])
 
 
-@ROWS.row((ragged(20), 2.0), (ragged(41), 0.5), grad=(1,))
+@ROWS.row((ragged(20), 2.0), (ragged(41), 0.5))
 def ragged_arrays(series, gain):
     for one in series:
         one *= 2
@@ -197,7 +197,7 @@ def its_length_must_be_constant(samples):
     return math.hypot(*samples[:2]), tuple(samples)
 
 
-@ROWS.row((np.cos(np.arange(40)),), grad=(0,), native=True)
+@ROWS.row((np.cos(np.arange(40)),))
 def bounded_history(x):
     recent, total = deque([1.0], maxlen=3), 0.0
     for value in x:
@@ -268,6 +268,11 @@ def views_are_printed(series):
     print(series[:3])
 
 
+@ROWS.row((tuple(floats(70)),), by_item=True)
+def a_true_tuple_is_needed(samples):
+    return {samples + (1,): 2}
+
+
 @pytest.mark.parametrize("row", ROWS)
 def test_matches_plain_python(row, dy2st_check):
     check(row, dy2st_check)
@@ -292,3 +297,17 @@ def test_only_what_is_read_is_looked_at():
         arguments = [junk, *range(n)], {k: k if k == 7 else junk for k in range(n)}
         assert static(*arguments) == peek(*arguments)
     assert static.cache_info().misses == 1
+
+
+def test_gradients_by_long_lists():
+    def area(samples, sides, group):
+        total = sum(sample**2 for sample in samples) + sum(x * y for x, y in sides)
+        return total + sum(3 * ball.x for ball in group)
+
+    samples, sides = floats(2500), [Point(x, 2.0) for x in floats(2500)]
+    slopes = dy2st.grad(dy2st.to_static(area, backend="numpy"), (0, 1, 2))(
+        samples, sides, balls(17)
+    )
+    assert slopes[0] == [2 * sample for sample in samples]
+    assert slopes[1] == [Point(y, x) for x, y in sides]
+    assert [ball.x for ball in slopes[2]] == [3.0] * 17

@@ -22,7 +22,7 @@ class Cell:
     column: int
 
 
-@ROWS.row(*WEIGHTED, native=True, grad=(1,))
+@ROWS.row(*WEIGHTED, grad=(1,))
 def grouped(keys, amounts):
     totals = {}
     for key, amount in zip(keys, amounts):

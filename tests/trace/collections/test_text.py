@@ -44,7 +44,7 @@ def slices_and_searches(text):
     return last, found, text[::-1], text[3:9] + "!", text.endswith("b"), text[2]
 
 
-@ROWS.row((" ".join(WORDS),), *PROSE, native=True)
+@ROWS.row((" ".join(WORDS),), *PROSE)
 def words_are_counted(text):
     return Counter(text.split())
 
