@@ -112,19 +112,9 @@ def _is_writeable(thing: Any) -> bool:
     return isinstance(thing, np.ndarray) and thing.flags.writeable
 
 
-@contextlib.contextmanager
-def _entropy_from(seed: int) -> Iterator[None]:
-    """Each run's unseeded generators get the same seeds."""
-    bits, seed_with = random.Random(seed).getrandbits, random.Random.seed
-
-    def seed_method(self: random.Random, a: Any = None, version: int = 2) -> None:
-        seed_with(self, bits(128) if a is None else a, version)
-
-    with (
-        mock.patch.object(np.random.bit_generator, "randbits", bits),
-        mock.patch.object(random.Random, "seed", seed_method),
-    ):
-        yield
+def _entropy_from(seed: int) -> contextlib.AbstractContextManager[Any]:
+    """Each run's unseeded NumPy generators get the same seeds."""
+    return mock.patch.object(np.random.bit_generator, "randbits", random.Random(seed).getrandbits)
 
 
 @contextlib.contextmanager
