@@ -24,7 +24,7 @@ def map_places(
     items = [map_places(function, item, (*at, k), branches) for k, item in enumerate(tree)]
     if isinstance(tree, list):
         return items
-    return tuple.__new__(type(tree), items) if hasattr(tree, "_fields") else type(tree)(items)
+    return tuple.__new__(type(tree), items) if hasattr(tree, "_fields") else tuple(items)
 
 
 def mapped(function: Callable[[Any], Any], tree: Any, branches: Any = CONTAINERS) -> Any:
