@@ -335,8 +335,10 @@ def if_changed(new: Any, old: Any) -> Any:
 
 def store_array(target: np.ndarray, content: Any, before: np.ndarray | None = None) -> None:
     """With `before`, the graph worked on a copy, and another thread may own the rest."""
-    if content is not target:
-        np.copyto(target, content, where=True if before is None else _differs(content, before))
+    if before is not None and content is not target:
+        np.copyto(target, content, where=_differs(content, before))
+    elif content is not target:
+        target[...] = content
 
 
 def _differs(new: np.ndarray, old: np.ndarray) -> np.ndarray:

@@ -70,3 +70,14 @@ def test_a_result_that_numpy_has_resized_or_freed_leaves_later_ones_intact():
     for k in range(3):
         np.testing.assert_array_equal(double(x + k), 2 * (x + k))
     np.testing.assert_array_equal(kept, 2 * x)
+
+
+@pytest.mark.parametrize("mode", ["full", "same", "valid"])
+def test_long_convolutions(mode):
+    function = function_of(f"np.convolve(x, y, {mode!r}), np.correlate(x, y, {mode!r})")
+    spec = symbolic_spec(["x", "y"], arguments())
+    static, random = dy2st.to_static(function, input_spec=spec), np.random.default_rng(0)
+    for sizes in ((200, 7), (70, 200), (100, 100), (101, 98), (1, 40)):
+        x, y = map(random.random, sizes)
+        y[-1] = np.inf if sizes[0] == 200 else y[-1]  # which must not meet a padding of zeros
+        assert not list(differences(function(x, y), static(x, y), "the results"))

@@ -27,7 +27,7 @@ _KINDS = (
         "length",
         "int64",
     ),
-    *("dtype", "shape", "order", "writeable", "test", "relate"),
+    *("dtype", "shape", "order", "writeable", "test", "relate", "disjoint"),
 )
 _ORDERS = ("C", "F", None)
 
@@ -49,7 +49,9 @@ def _entry(program: Any, guard: Guard, leaving: recipe.Exit) -> tuple[Any, ...]:
     places = {path: 2 + k for k, path in enumerate(guard.paths)}
     places |= {p: int(p.access == "kwargs") for p in guard.paths if p.access in ("args", "kwargs")}
     steps, objects = array("i"), list[Any]()
-    for kind, path, other, thing in sorted(_steps(guard), key=lambda step: step[0] == "relate"):
+    for kind, path, other, thing in sorted(
+        _steps(guard), key=lambda step: step[0] in ("relate", "disjoint")
+    ):
         steps.extend([_KINDS.index(kind), places[path], places[other or path], len(objects)])
         sources = (places[source] for source in path.sources)
         objects.append((thing, *sources) if kind == "call" else thing)
@@ -73,7 +75,12 @@ def _steps(guard: Guard) -> Iterator[tuple[str, Path, Path | None, Any]]:
                 if not wanted:
                     continue
             if isinstance(wanted, Path):
-                yield "relate", path, wanted, check_function(check)
+                yield (
+                    check if check == "disjoint" else "relate",
+                    path,
+                    wanted,
+                    check_function(check),
+                )
             elif check in _KINDS:
                 yield check, path, None, _ORDERS.index(wanted) if check == "order" else wanted
             else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.axes import indexed, length, neighbours, size_product, sliced, with_length
-from dy2st.graph.ops.control import repeat
+from dy2st.graph.ops.control import repeat, select
 from dy2st.graph.ops.elementwise import (
     cast,
     equal,
@@ -27,6 +28,7 @@ from dy2st.graph.ops.linalg import conjugated
 from dy2st.graph.ops.models import sloped_like
 from dy2st.graph.ops.reductions import everywhere
 from dy2st.graph.ops.sorting import interpolate, searchsorted
+from dy2st.graph.ops.stencil import stencil
 from dy2st.library.numpy.joining import joined
 from dy2st.library.numpy.operands import (
     as_array,
@@ -47,6 +49,7 @@ from dy2st.trace.control.branches import branch, refuse_unless, require
 from dy2st.trace.control.loops import limit_unrolling
 from dy2st.trace.libraries import NO_VALUE
 from dy2st.trace.state import current
+from dy2st.trace.values.facts import known
 from dy2st.trace.values.kinds import Array
 from dy2st.trace.values.memory_order import order_for
 
@@ -228,17 +231,35 @@ def _convolved(a: Value, v: Value, mode: Any, leans_right: Value) -> Array:
         "same": ((short - 1 + cast(leans_right, int, python=True)) // 2, long),
         "valid": (short - 1, long - short + 1),
     }[mode]
+    if dtype.kind not in "fc" or dims.is_less(a.shape[0], _MANY_TAPS):
+        return Array.holding(cast(_tap_by_tap(a, v, first, count), dtype))
+
+    def in_parts(signal: Value, kernel: Value) -> list[Value]:
+        """The kernel lies wholly inside the signal, but for the two ends."""
+        inside = stencil(signal, views.flip(kernel, 0), skips_zeros=False)
+        ends = (first, short - 1 - first), (long, first + count - long)
+        if mode == "valid":
+            return [inside]
+        head, tail = (_tap_by_tap(signal, kernel, *end) for end in ends)
+        return [joined([head, inside, tail], 0)]
+
+    kind = a.type.with_shape([maximum(count, 0).type.content])
+    ways = partial(in_parts, a, v), partial(in_parts, v, a)
+    return Array.holding(cast(select(known(size >= taps), *ways, [kind])[0], dtype))
+
+
+def _tap_by_tap(a: Value, v: Value, first: Value, count: Value) -> Value:
+    """A stretch of the full convolution."""
 
     def add_tap(tap: Value, total: Value) -> list[Value]:
         start = maximum(first, tap)
-        overlap = maximum(minimum(first + count, tap + size) - start, 0)
+        overlap = maximum(minimum(first + count, tap + length(a, 0)) - start, 0)
         term = sliced(a, 0, start - tap, overlap) * indexed(v, 0, tap)
         return [
             views.write(total, views.whole(total).along(0, start - first, overlap), term, "add")
         ]
 
-    (total,) = repeat(taps, [views.zeros(a.dtype, [maximum(count, 0)])], add_tap)
-    return Array.holding(cast(total, dtype))
+    return repeat(length(v, 0), [views.zeros(a.dtype, [maximum(count, 0)])], add_tap)[0]
 
 
 @stands_for(np.convolve)

@@ -24,6 +24,7 @@ from dy2st.graph.ops import views
 from dy2st.graph.ops.control import FALSE
 from dy2st.graph.ops.elementwise import cast
 from dy2st.graph.types import DTYPES, PYTHON_DTYPES, ArrayType
+from dy2st.library.numpy.borrowing import borrowing
 from dy2st.library.numpy.lending import (
     REAL_OR_COMPLEX,
     STATE_THE_TYPE,
@@ -221,6 +222,8 @@ def call_back(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 def _call_back(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     named = _by_name(function, args, kwargs)
     spared = {name: False for name in named if name.startswith("overwrite_") and name[10:] in named}
+    if named.get("overwrite_input", False) is not False:  # what it leaves depends on the data
+        unsupported("The option `overwrite_input`", "leave it out.", Obstacle)
     args = (*({**named, **spared}[name] for name in list(named)[: len(args)]),) if spared else args
     kwargs = {name: spared.get(name, option) for name, option in kwargs.items()}
     found = _called_back(function, args, kwargs)
@@ -276,7 +279,7 @@ def _emit(callback: Callback, slots: Sequence[Any]) -> Any:
     leaves, targets = leaves_of(callback.expected), [slots[k] for k in sorted(callback.written)]
     types = [type_of(leaf) for leaf in leaves if leaf.has_value]
     contents = [ArrayType(target.dtype, target.window.dims) for target in targets]
-    values = call_library(callback, slots, {}, [*types, *contents], recipe.BorrowingCall)
+    values = call_library(borrowing(callback), slots, {}, [*types, *contents], recipe.BorrowingCall)
     for target, content in zip(targets, values[len(types) :]):
         target.write(content)
     handles, results = list(slots), iter(values)

@@ -6,10 +6,7 @@ The arguments are kept flat, as *slots*: one for each argument, or for each item
 from __future__ import annotations
 
 import operator
-import re
-import sys
-import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -18,13 +15,12 @@ import numpy as np
 
 from dy2st.errors import ConversionError, Location
 from dy2st.program.guard import overlaps
-from dy2st.support.trees import leaves_of, mapped
+from dy2st.support.trees import CONTAINERS, leaves_of, mapped
 from dy2st.trace.purity import name_of
 
 REAL_OR_COMPLEX = {np.roots, np.emath.sqrt, np.emath.log}
 """These give whether the result is real, and then the result as a complex one."""
 STATE_THE_TYPE = "call it through dy2st.host_call, and state what it returns."
-_NESTS = (list, dict)
 
 
 def is_ufunc(function: Any) -> bool:
@@ -32,8 +28,15 @@ def is_ufunc(function: Any) -> bool:
     return isinstance(function, np.ufunc) or getattr(function, "__objclass__", None) is np.ufunc
 
 
-def _arrays_in(slot: Any) -> list[np.ndarray]:
+def arrays_in(slot: Any) -> list[np.ndarray]:
+    if not isinstance(slot, CONTAINERS):
+        return [slot] if isinstance(slot, np.ndarray) else []
     return [leaf for leaf in leaves_of(slot) if isinstance(leaf, np.ndarray)]
+
+
+def _nested(nesting: tuple[Any, ...], slots: Iterator[Any]) -> tuple[Any, ...]:
+    items = [next(slots) if part is None else _nested(part, slots) for part in nesting]
+    return tuple.__new__(type(nesting), items)
 
 
 @dataclass(frozen=True)
@@ -108,8 +111,7 @@ class Callback:
         if self._is_flat:
             args, values = slots[: len(self.nesting[0])], slots[len(self.nesting[0]) :]
         else:
-            remaining = iter(slots)
-            args, values = mapped(lambda _: next(remaining), self.nesting)
+            args, values = _nested(self.nesting, iter(slots))
         kwargs = dict(zip(self.names, values)) if values else {}
         if getattr(self.function, "__objclass__", None) is np.ndarray:  # it may be a scalar's
             return operator.methodcaller(self.function.__name__, *args[1:], **kwargs)(args[0])
@@ -127,7 +129,7 @@ class Callback:
                 owners = [k for k, other in enumerate(before) if other is part] or [
                     k
                     for k, other in enumerate(before)
-                    if any(overlaps(part, inner) for inner in _arrays_in(other))
+                    if any(overlaps(part, inner) for inner in arrays_in(other))
                 ]
                 base = next((k for k in owners if k in self.written), next(iter(owners), None))
             if base is not None and before[base] is part:
@@ -142,73 +144,11 @@ class Callback:
             k
             for k, (slot, copy) in enumerate(zip(slots, copies))
             if slot is not copy
-            for old, new in zip(_arrays_in(slot), _arrays_in(copy))
+            for old, new in zip(arrays_in(slot), arrays_in(copy))
             if old.tobytes() != new.tobytes()
         }
 
     def __call__(self, *slots: Any) -> Any:
-        if self._plain_leaves and (values := self._without_copies(slots)) is not None:
-            return values[0] if len(values) == 1 else values
-        return self._on_copies(slots)
-
-    @cached_property
-    def _plain_leaves(self) -> list[tuple[type, Any, int]]:
-        """The leaves to expect, if the function writes nothing and its results are all new."""
-        leaves = self.expected if isinstance(self.expected, tuple) else (self.expected,)
-        is_plain = all(
-            isinstance(leaf, Leaf)
-            and leaf.has_value
-            and leaf.base is None
-            and leaf.writeable
-            and leaf.dtype.isnative
-            for leaf in leaves
-        )
-        # Compiled Fortran may write to an array that says that it is read-only.
-        is_careful = "fortran" not in type(self.function).__name__
-        are_as_they_were = all(
-            loan is None or (loan.order, loan.first) == ("C", k)
-            for k, loan in enumerate(self.loans)
-        )
-        if self.written or not (is_plain and is_careful and are_as_they_were):
-            return []
-        return [(leaf.cls, leaf.dtype, leaf.rank) for leaf in leaves]
-
-    def _without_copies(self, slots: Sequence[Any]) -> Sequence[Any] | None:
-        """None on any surprise, such as a write or a view, for the copies to explain."""
-        for slot, loan in zip(slots, self.loans):
-            for array in (slot,) if loan else _arrays_in(slot) if type(slot) in _NESTS else ():
-                if array.dtype.kind not in "biufc":  # it is the user's own
-                    return None
-                array.setflags(False)
-        handled = sys.exception()
-        try:
-            found = self.invoke(slots)
-        except BaseException as error:
-            link: BaseException | None = error
-            while link is not None and link is not handled:
-                traceback.clear_frames(link.__traceback__)  # they may view the graph's memory
-                link = link.__context__
-            if re.search("read-?only|writ", str(error)):
-                return None
-            raise
-        is_many = isinstance(self.expected, tuple)
-        parts = found if is_many and type(found) is type(self.expected) else (found,)
-        if len(parts) != len(self._plain_leaves):
-            return None
-        for k, (part, (cls, dtype, rank)) in enumerate(zip(parts, self._plain_leaves)):
-            if type(part) is not cls:
-                return None
-            # Whatever is or views an argument is read-only.
-            if cls is np.ndarray and not (
-                part.dtype == dtype
-                and part.ndim == rank
-                and part.flags.writeable
-                and not (k and any(np.may_share_memory(part, other) for other in parts[:k]))
-            ):
-                return None
-        return parts
-
-    def _on_copies(self, slots: Sequence[Any]) -> Any:
         copies, allowed = self.lend(slots), frozenset[int]()
         try:
             found, allowed = self.invoke(copies), self.written

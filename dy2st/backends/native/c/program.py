@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -54,6 +54,7 @@ class ProgramWriter(Writer):
         self.groups = grouping.group_kernels(self.plan)
         self.plan.assign_owners()
         self.readers = self.find_readers()
+        self.heirs, self.vacated = self.find_heirs(), set[Value]()
         loops = [control.Loop.of(node) for node in graph.walk() if node.op is control.while_]
         self.repeated = {node for loop in loops for node in loop.body.walk()}
         self.predecessors = {new: old for it in loops for old, new in zip(it.carried, it.nexts)}
@@ -109,7 +110,27 @@ class ProgramWriter(Writer):
 
     def release(self, values: list[Value]) -> None:
         while values:
-            self.code.release(values.pop())
+            if (value := values.pop()) in self.heirs.values():
+                self.vacated.add(value)  # the caller's memory, which needs no release
+            else:
+                self.code.release(value)
+
+    def find_heirs(self) -> dict[Value, Value]:
+        """The results that will be stored in an argument, and so are best made in its memory."""
+        body = self.graph.body
+        donated = [body.params[position] for position in self.graph.donated]
+        kinds = Counter(value.type for value in donated)
+        last = {
+            result.type: result for result in body.results
+        }  # stores come after what is returned
+        lone = (it for it in donated if kinds[it.type] == 1 and not is_small(it.type))
+        return {last[it.type]: it for it in lone if it.type in last and it.type.static_size}
+
+    def allocate(self, value: Value) -> None:
+        if (argument := self.heirs.get(value)) in self.vacated:
+            self.code.place(value).data = self.code.place(argument).data
+        else:
+            self.code.allocate(value)
 
     def may_run_early(self, node: Node) -> bool:
         """Whether a statement need not wait for the nests before it."""
@@ -168,7 +189,7 @@ class ProgramWriter(Writer):
                 dying.remove(reused)
                 self.code.place(node.output).data = self.code.place(reused).data
             elif node in stored or (node.op is reduce and node.output.shape):
-                self.code.allocate(node.output)
+                self.allocate(node.output)
         self.kernels.add(kernel_nest(members, stored, self.plan.lazy), members[0] in self.repeated)
 
     def statement(self, node: Node) -> None:
@@ -223,7 +244,7 @@ class ProgramWriter(Writer):
 
     def write_copy(self, node: Node) -> None:
         self.measure(node)
-        self.code.allocate(node.output)
+        self.allocate(node.output)
         self.kernels.add(kernel_nest([node], [node], self.plan.lazy), node in self.repeated)
 
     def write_reshape(self, node: Node) -> None:

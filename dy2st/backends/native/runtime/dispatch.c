@@ -2,7 +2,7 @@
 
 /* A guard is a list of steps over numbered places. Place 0 holds the arguments, and 1 the keywords.
    The first kinds fill a place, and the others test one. `dispatch.py` has the same list. */
-enum { ROOT, ITEM, ATTRIBUTE, LOOKUP, DERIVE, CALL, IS, TYPE, EQUAL, LENGTH, INT64, DTYPE, SHAPE, ORDER, WRITEABLE, TEST, RELATE };
+enum { ROOT, ITEM, ATTRIBUTE, LOOKUP, DERIVE, CALL, IS, TYPE, EQUAL, LENGTH, INT64, DTYPE, SHAPE, ORDER, WRITEABLE, TEST, RELATE, DISJOINT };
 
 typedef struct {
     int kind, place, other, object;
@@ -40,6 +40,14 @@ static PyObject *call_on_places(PyObject *call, PyObject **places) {
     return PyObject_Vectorcall(PyTuple_GET_ITEM(call, 0), arguments, count, NULL);
 }
 
+static bool is_in_one_piece(PyObject *it) { return PyArray_Check(it) && PyArray_ISONESEGMENT((PyArrayObject *)it); }
+
+static bool lie_apart(PyObject *left, PyObject *right) {
+    PyArrayObject *a = (PyArrayObject *)left, *b = (PyArrayObject *)right;
+    return is_in_one_piece(left) && is_in_one_piece(right)
+        && (PyArray_BYTES(a) + PyArray_NBYTES(a) <= PyArray_BYTES(b) || PyArray_BYTES(b) + PyArray_NBYTES(b) <= PyArray_BYTES(a));
+}
+
 /* 1 if the step succeeds, 0 if not, and -1 with an exception set. */
 static int take_step(Dispatcher *self, step s, PyObject **places, PyObject *object) {
     PyObject *it = places[s.place], *other = places[s.other];
@@ -66,6 +74,7 @@ static int take_step(Dispatcher *self, step s, PyObject **places, PyObject *obje
     case ORDER: return (PyArray_IS_C_CONTIGUOUS(array) ? 0 : PyArray_IS_F_CONTIGUOUS(array) ? 1 : 2) == PyLong_AsLong(object);
     case WRITEABLE: return !PyArray_ISWRITEABLE(array) == (object == Py_False);
     case TEST: return truth_of(PyObject_CallOneArg(object, it));
+    case DISJOINT: if (lie_apart(it, other)) return 1; /* and else NumPy looks closer */
     case RELATE: return truth_of(PyObject_CallFunctionObjArgs(object, it, other, NULL));
     }
     return (places[s.place] = it) ? 1 : -1;

@@ -171,14 +171,26 @@
 #define DEFINE_STENCIL(name, T)                                                                \
     static VECTOR_KERNEL void name(T *restrict y, const T *x, const T *weights, int64_t n,     \
                                    int64_t taps, int64_t step, bool skips_zeros) {             \
-        int64_t i = 0;                                                                         \
-        for (; i + 16 <= n; i += 16) {                                                         \
-            T total[16];                                                                       \
-            _Pragma("GCC unroll 16") FOR(j, 0, 16) total[j] = y[i + j];                        \
+        typedef __typeof__(__real__ *y) real;                                                  \
+        typedef real vector __attribute__((vector_size(32), aligned(sizeof(real)), may_alias));\
+        int64_t i = 0, width = 8 * sizeof(vector) / sizeof(T);                                 \
+        for (; sizeof(T) == sizeof(real) && i + width <= n; i += width) {                      \
+            vector total[8], *out = (vector *)(y + i);                                         \
+            _Pragma("GCC unroll 8") FOR(j, 0, 8) total[j] = out[j];                            \
             FOR(k, 0, taps) if (!skips_zeros || weights[k] != 0)                               \
-                _Pragma("GCC unroll 16") FOR(j, 0, 16) total[j] += weights[k] * x[i + j + k * step]; \
-            _Pragma("GCC unroll 16") FOR(j, 0, 16) y[i + j] = total[j];                        \
+                _Pragma("GCC unroll 8") FOR(j, 0, 8)                                           \
+                    total[j] += __real__ weights[k] * ((vector *)(x + i + k * step))[j];       \
+            _Pragma("GCC unroll 8") FOR(j, 0, 8) out[j] = total[j];                            \
         }                                                                                      \
-        FOR(k, 0, taps) if (!skips_zeros || weights[k] != 0)                                   \
+        int64_t done = step == 1 && taps >= 64 ? taps / 16 * 16 : 0;                           \
+        if (done) FOR(j, i, n) { /* too few sums to fill a vector, so each is one */           \
+            T total[16] = {0};                                                                 \
+            for (int64_t k = 0; k < done; k += 16) _Pragma("omp simd") FOR(l, 0, 16) {         \
+                T weight = weights[k + l], term = weight * x[j + k + l];                       \
+                total[l] += skips_zeros && weight == 0 ? 0 : term;                             \
+            }                                                                                  \
+            FOR(l, 0, 16) y[j] += total[l];                                                    \
+        }                                                                                      \
+        FOR(k, done, taps) if (!skips_zeros || weights[k] != 0)                                \
             FOR(j, i, n) y[j] += weights[k] * x[j + k * step];                                 \
     }

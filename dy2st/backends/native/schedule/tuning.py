@@ -10,14 +10,15 @@ from dy2st.backends.native.schedule.fusion import is_slow
 from dy2st.backends.native.schedule.selection import select_by_pointer
 from dy2st.graph import Graph
 from dy2st.graph.ir import Op
-from dy2st.graph.ops.control import while_
+from dy2st.graph.ops.control import if_, while_
 from dy2st.graph.ops.indexing import scatter
 from dy2st.graph.ops.linalg import matmul
-from dy2st.graph.passes import cells, lanes, layouts, masks, optimised, products
+from dy2st.graph.passes import cells, counting, lanes, layouts, masks, optimised, products
 from dy2st.graph.passes.rewriting import Rewriter, Rule
 from dy2st.graph.passes.simplify import copied
 
 RULES: dict[Op, list[Rule]] = {
+    if_: [counting.count_by_adding],
     matmul: [products.stack_as_rows, products.sum_of_products],
     scatter: [partial(masks.masked_update, is_vectorised)],
     while_: [
