@@ -16,9 +16,10 @@ FORMS = {
     "d": ["", "", " - 1", " + 1"],
     "s": ["1:-1", "1:-1", ":-2", "2:"],
     "slow": ["np.sin", "np.tanh", "np.cos", "np.arctan"],
-    "item": ["<V>[i<d>]", "<V>[i<d>]", "<M>[k, i<d>]", "<M>[i<d>, 3]", "t", "0.01 * i", "u[k]"],
+    "item": ["<V>[i<d>]", "<V>[i<d>]", "<M>[<k>, i<d>]", "<M>[i<d>, 3]", "t", "0.01 * i", "u[<k>]"],
+    "k": ["k", "2", "2"],
     "number": ["<item>", "<slow>(<item> + <item>)", "min(<item>, <item>)", "<item> * <item>"],
-    "cell": ["a[i<d>, j<d>]", "a[i<d>, j<d>]", "b[i<d>, j<d>]", "<V>[j]", "<V>[i]"],
+    "cell": [*["a[i<d>, j<d>]"] * 3, "a[i, j - 1]", "b[i<d>, j<d>]", "<V>[j]", "<V>[i]"],
     "column": ["<M>[:, j<d>]", "<M>[:, j<d>]", "<M>[j<d>]", "<V>"],
     "matrix": [
         *["<M>", "<M>", "<M>.T", "<slow>(<M>)", "<M> * t", "(<M> - <V>)", "<M>[::-1]"],
@@ -30,6 +31,7 @@ FORMS = {
     ],
     "step": [
         "x = <number>",
+        "x += <V>[i - 1]",
         "x = x * 0.5 + <number>",
         "if <item> > 0.3:\n    x = <number>",
         "if <item> > 0.3:\n    x -= <number>\nelse:\n    <V>[i] = <number>",
@@ -43,14 +45,14 @@ FORMS = {
     ],
     "lanes": [
         "for i in range(1, n - 1):\n    x = <number>\n    <step>\n    <step>\n    <V>[i<d>] = x",
-        "for i in range(n - 2, 0, -1):\n    x = <number>\n    <step>\n    <M>[k, i] += x",
+        "for i in range(n - 2, 0, -1):\n    x = <number>\n    <step>\n    <M>[2, i] += x",
         "for i in range(1, n - 1, 2):\n    x = <number>\n    <step>\n    <V>[i] = x",
     ],
     "tables": [
         "for i in range(1, n - 1):\n    for j in range(1, n - 1):\n"
         "        a[i, j] = 0.3 * <slow>(<cell> + max(<cell>, <cell>))",
         "for i in range(n - 2, 0, -1):\n    for j in range(1, n - 3):\n"
-        "        a[i, j] = 0.5 * <slow>(<cell> - <cell>)",
+        "        a[i, j] = 0.5 * <slow>(<cell> - <cell>) + 0.2 * a[i, j - 1]",
     ],
     "cells": [
         "for i in range(1, n - 1):\n    for j in range(1, i):\n"
@@ -73,6 +75,9 @@ FORMS = {
         "<M>[<s>, <s>] += 0.3 * <M>[<s>, <s>]",
         "<M>[<s>] = 0.5 * (<M>[<s>] - <M>[<s>])",
         "<M>[<s>, <s>] = np.maximum(<M>[<s>, <s>], <M>[<s>, <s>] * t)",
+        "w = 0.1 * <M>[<s>, <s>]\n" + "\n".join(["c[<s>, <s>] += w"] * 4),
+        "<M>.T[:] += 0.3 * <matrix>",
+        "w = <matrix> * 0.3\nw = w[1:] - w[:-1]\n<M>[1:-1] = w[1:] + w[:-1]",
         "<M>[:] = 0.5 * <matrix>",
         "c = <matrix> + 0.5 * <matrix>",
         "<V>[:] = <vector>",

@@ -11,7 +11,7 @@ from dy2st.backends.native.loops import arranging, rows
 from dy2st.backends.native.loops.lowering import Lowering
 from dy2st.backends.native.loops.nests import Nest
 from dy2st.graph.ops import control
-from dy2st.graph.passes import cells, lanes, layouts, masks
+from dy2st.graph.passes import cells, lanes, layouts, masks, updates
 from dy2st.graph.passes.trips import is_at_one_cell
 from dy2st.trace import state
 from dy2st.trace.merge import joint_types, select_input
@@ -104,7 +104,14 @@ def mask_bug():
     return mock.patch.object(masks, "where", lambda mask, new, old: new)
 
 
+def padding_bug():
+    """Shifted additions that are gathered count the first one twice."""
+    gather = updates._gather
+    return mock.patch.object(updates, "_gather", lambda chain: gather([chain[0], *chain]))
+
+
 KERNEL_BUGS = {
+    "padding": (padding_bug, "rows"),
     "lanes": (lanes_bug, "lanes"),
     "wavefront": (wavefront_bug, "tables"),
     "carried-cell": (carried_cell_bug, "cells"),

@@ -19,8 +19,8 @@ from dy2st.graph.passes.dataflow import handovers, reachable
 from dy2st.graph.types import GUESSED_DIM, ArrayType
 
 Order: TypeAlias = tuple[int, ...]
-MIN_PASSES, MIN_LONG_PASSES, LONG_WINDOW = 3, 0.9, 1024
-"""How often a loop must cross an array to repay a copy. Long columns also overflow the cache."""
+MIN_PASSES = 3
+"""How often a loop must cross an array to repay a copy of it."""
 
 
 def choose_layouts(body: Block) -> None:
@@ -94,7 +94,7 @@ def _better_order(loop: Loop, array: Value, versions: set[Value], copies: int) -
         ):
             ranks = [-1 if axis is None else axis if axis <= inner else -1 for axis in window.axes]
             order = tuple(sorted(range(array.rank), key=ranks.__getitem__))
-            votes[order] += size * trips / (MIN_LONG_PASSES if size >= LONG_WINDOW else MIN_PASSES)
+            votes[order] += size * trips / MIN_PASSES
     best = max(votes, key=votes.__getitem__, default=None)
     cost = staying + copies * array.type.guessed_size
     return best if best and votes[best] >= cost else None

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from typing import Any
 
 import numpy as np
@@ -18,22 +17,39 @@ from dy2st.backends.native.schedule.coverage import (
     is_tiled,
     keeps_rows,
 )
+from dy2st.graph import dims
 from dy2st.graph.ir import Node, Value
 from dy2st.graph.ops import views
 from dy2st.graph.passes.products import MAX_UNROLLED, multiplications
 
 TILE_VECTORS = 12
+_WEIGHTS = {"i": 1, "u": 1, "f": 1, "c": 4}
+"""The real multiplications in one of each kind."""
+
+
+def _direct_view(writer: Writer, value: Value) -> Node | None:
+    node = value.node
+    if node not in writer.plan.lazy or node.op is not views.view:
+        return None
+    return node if node.inputs[0].shape and not writer.plan.is_lazy(node.inputs[0]) else None
+
+
+def _fixed_strides(writer: Writer, value: Value) -> list[int | None]:
+    """The last two that `strided` gives, where they are known at compile time."""
+    node = _direct_view(writer, value)
+    base = node.inputs[0] if node else value
+    moves = zip(node.attrs["axes"], views.window_of(node).steps) if node else None
+    strides: list[dims.Dim] = [0] * value.rank
+    for k, (axis, step) in enumerate(moves or ((k, views.ONE) for k in range(value.rank))):
+        if axis is not None:
+            strides[axis] += math.prod(base.shape[k + 1 :], start=step.type.content)
+    return [stride if isinstance(stride, int) else None for stride in strides[-2:]]
 
 
 def strided(writer: Writer, value: Value) -> tuple[str, list[str]]:
     """A pointer and strides in elements: into the array that it views, or else into a copy."""
-    code, node = writer.code, value.node
-    if (
-        node in writer.plan.lazy
-        and node.op is views.view
-        and node.inputs[0].shape
-        and not writer.plan.is_lazy(node.inputs[0])
-    ):
+    code, node = writer.code, _direct_view(writer, value)
+    if node:
         base, window = node.inputs[0], views.window_of(node)
         sizes, terms = code.sizes(base), [["0"] for _ in value.shape]
         for k, (axis, step) in enumerate(zip(window.axes, window.steps)):
@@ -70,8 +86,9 @@ def matmul(writer: Writer, node: Node) -> None:
             for (pointer, strides), value in zip(operands, (left, right, output))
         ]
         strides = [stride for _, own in operands for stride in own[-2:]]
-        if count and count <= MAX_UNROLLED and output.dtype.kind in "fiu":
-            _small_product(code, output.dtype, shape, pointers, strides)
+        if count and count * _WEIGHTS.get(output.dtype.kind, math.inf) <= MAX_UNROLLED:
+            fixed = [step for value in (left, right) for step in _fixed_strides(writer, value)]
+            _small_product(code, output.dtype, shape, pointers, strides, fixed)
         elif is_tiled(node) and _has_unit_step(writer, right):
             _tiled_product(code, output.dtype, shape, pointers, strides)
         else:
@@ -83,13 +100,18 @@ def matmul(writer: Writer, node: Node) -> None:
 
 
 def _small_product(
-    code: Code, dtype: np.dtype, shape: tuple[Any, ...], pointers: list[str], strides: list[str]
+    code: Code,
+    dtype: np.dtype,
+    shape: tuple[Any, ...],
+    pointers: list[str],
+    strides: list[str],
+    fixed: list[int | None],
 ) -> None:
     """One function for each shape and layout. Strides that are known become part of its text."""
     names = ["a_row", "a_step", "b_row", "b_step"]
-    is_known = [re.fullmatch(r"[\dL*+() ]+", stride) for stride in strides]
-    terms = [stride if known else name for name, stride, known in zip(names, strides, is_known)]
-    parameters = ", ".join([c_type(dtype), *map(str, shape), *terms])
+    terms = [name if known is None else f"({known}L)" for name, known in zip(names, fixed)]
+    multiply = {"F": "multiply_cf", "D": "multiply_c"}.get(dtype.char, "TIMES")
+    parameters = ", ".join([c_type(dtype), multiply, *map(str, shape), *terms])
     function = code.define("product", f"DEFINE_PRODUCT(NAME, {parameters})")
     code.line(f"{function}({', '.join([*pointers, *strides[:4]])});")
 

@@ -83,14 +83,15 @@ INLINE bool small_slogdet(const double *matrix, double *sign, double *logarithm,
     return true;
 }
 
-#define DEFINE_PRODUCT(name, T, ROWS, INNER, COLUMNS, A_ROW, A_STEP, B_ROW, B_STEP)            \
+#define TIMES(a, b) ((a) * (b))
+#define DEFINE_PRODUCT(name, T, MULTIPLY, ROWS, INNER, COLUMNS, A_ROW, A_STEP, B_ROW, B_STEP)  \
     static __attribute__((noinline)) void name(                                                \
         const T *a, const T *b, T *restrict c,                                                 \
         int64_t a_row, int64_t a_step, int64_t b_row, int64_t b_step) {                        \
         for (int64_t i = 0; i < ROWS; i++) {                                                   \
             T row[COLUMNS] = {0};                                                              \
             EACH(k, INNER) EACH(j, COLUMNS)                                                    \
-                row[j] += a[i * A_ROW + k * A_STEP] * b[k * B_ROW + j * B_STEP];               \
+                row[j] += MULTIPLY(a[i * A_ROW + k * A_STEP], b[k * B_ROW + j * B_STEP]);      \
             EACH(j, COLUMNS) c[i * COLUMNS + j] = row[j];                                      \
         }                                                                                      \
     }

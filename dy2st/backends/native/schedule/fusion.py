@@ -19,6 +19,8 @@ from dy2st.graph.ops.linalg import matmul
 BEYOND_CACHE = 100_000
 """From this many elements on, it is quicker to compute an array twice than to store it."""
 MAX_FUSED_DEPTH = 40
+MAX_REPEATED_COST = 40
+"""What a stencil may spend on computing each neighbour again, rather than storing that stage."""
 
 _READERS = {
     "view",
@@ -78,12 +80,16 @@ class _Laziness:
         """For a lazy value: each reader, its block and the views between. None if it cannot be."""
         self.depth: dict[Value, int] = {}
         self.footprints: dict[Value, int] = {}
+        self.costs: dict[Value, int] = {}
+        """Of computing one element from stored arrays, if all on the way were lazy."""
 
     def choose(self, block: Block) -> None:
         for node in block.nodes:
             if isinstance(node.op, Elementwise) or node.op is views.view:
                 sizes = (self.footprints.get(v, size_of(v)) for v in set(node.inputs) if v.is_array)
                 self.footprints[node.output] = min(sum(sizes), size_of(node.output))
+                before = sum(self.costs.get(value, 0) for value in set(node.inputs))
+                self.costs[node.output] = before + cost_of(node) * (node.op is not views.view)
         for node in reversed(block.nodes):
             for inner in node.blocks:
                 self.choose(inner)
@@ -113,6 +119,8 @@ class _Laziness:
 
     def is_worth_fusing(self, node: Node, reads: set[tuple[Any, ...]] | None, block: Block) -> bool:
         if node.op.borrows or node.op is views.iota:
+            if any(user and _merges_axes(user) for user, _ in self.users[node.output]):
+                return node.op is not views.view or not node.inputs[0].shape
             products = (u for u, _ in self.users[node.output] if u and u.op is matmul)
             return all(_suits_product(node, product) for product in products)
         if is_selection(node) and not any(v.node and is_pointwise(v.node) for v in node.inputs):
@@ -125,6 +133,11 @@ class _Laziness:
         if is_slow(node):
             return len(reads) <= 1
         size = size_of(node.output)
+        if size >= BEYOND_CACHE and len({read[1] for read in reads}) == 1:
+            if (len(reads) - 1) * self.costs.get(
+                node.output, MAX_REPEATED_COST
+            ) <= MAX_REPEATED_COST:
+                return True
         is_cheap_outer_product = (
             size >= BEYOND_CACHE and self.footprints.get(node.output, size) * 4 <= size
         )
@@ -145,6 +158,11 @@ def _reads_each_element_once(user: Node, value: Value) -> bool:
     if user.op is gather:
         return value is not user.inputs[0] and value.rank == user.output.rank
     return user.op.name in _READERS
+
+
+def _merges_axes(node: Node) -> bool:
+    """Reading a view through such a reshape would take a division for each element."""
+    return node.op is views.reshape and node.output.rank < sum(n != 1 for n in node.inputs[0].shape)
 
 
 def _suits_product(node: Node, product: Node) -> bool:

@@ -13,7 +13,8 @@ from dy2st.graph.ir import Op
 from dy2st.graph.ops.control import if_, while_
 from dy2st.graph.ops.indexing import scatter
 from dy2st.graph.ops.linalg import matmul
-from dy2st.graph.passes import cells, counting, lanes, layouts, masks, optimised, products
+from dy2st.graph.ops.views import update
+from dy2st.graph.passes import cells, counting, lanes, layouts, masks, optimised, products, updates
 from dy2st.graph.passes.rewriting import Rewriter, Rule
 from dy2st.graph.passes.simplify import copied
 
@@ -21,6 +22,7 @@ RULES: dict[Op, list[Rule]] = {
     if_: [counting.count_by_adding],
     matmul: [products.stack_as_rows, products.sum_of_products],
     scatter: [partial(masks.masked_update, is_vectorised)],
+    update: [updates.whole_addition],
     while_: [
         partial(lanes.across_trips, is_vectorised),
         partial(lanes.along_diagonals, is_vectorised, is_slow),
@@ -31,6 +33,7 @@ RULES: dict[Op, list[Rule]] = {
 def tuned(graph: Graph) -> Graph:
     graph = copied(graph, Rewriter(has_c_form, RULES))
     cells.carry_cells(graph.body)
+    updates.gather_shifted_additions(graph.body)
     layouts.choose_layouts(graph.body)
     select_by_pointer(graph.body)
     return optimised(graph, rounds=1)
