@@ -202,8 +202,11 @@ class Batch:
             return cast(operands[0], node.output.dtype)
         if may_overflow(node):
             bound = _SAFE_OPERANDS[node.op]  # type: ignore[index]
-            for operand in operands:
-                self.failed |= mask & ((operand >= bound) | (operand <= -bound))
+            for operand, known in zip(operands, (v.type.content for v in node.inputs)):
+                if dims.greatest(known) >= bound:
+                    self.failed |= mask & (operand >= bound)
+                if dims.least(known) <= -bound:
+                    self.failed |= mask & (operand <= -bound)
         if node.op is power and operands[0].shape:  # NumPy has other ways with a scalar exponent
             operands[1] = self.spread(operands[1])
         return node.op(*operands, **node.attrs)

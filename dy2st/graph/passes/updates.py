@@ -26,6 +26,22 @@ def whole_addition(node: Node) -> list[Value] | None:
     return [array + views.read(change, views.Window.of(back, views.shape_of(array)))]
 
 
+def postpone_fills(body: Block) -> None:
+    """Fill a window just before that is needed. Until then its old contents need no copy."""
+    for block in list(body.blocks()):
+        nodes, block.nodes = block.nodes, []
+        waiting: dict[Value, Node] = {}
+        for node in nodes:
+            block.nodes += [
+                waiting.pop(v) for v in (node.reads() if waiting else ()) if v in waiting
+            ]
+            if node.op is views.update and isinstance(node.inputs[1], Constant):
+                waiting[node.output] = node
+            else:
+                block.nodes.append(node)
+        block.nodes += waiting.values()
+
+
 def gather_shifted_additions(body: Block) -> None:
     """The adjoint of a stencil adds a few arrays at many offsets. Padded, they take one pass."""
     uses = Counter(v for block in body.blocks() for v in block.results)

@@ -20,7 +20,7 @@ from dy2st.graph.ir import Value
 from dy2st.graph.ops.indexing import INDEX
 
 MAX_INLINE_COST = 12
-MIN_CONVOY_SIZE = 2048
+MIN_CONVOY_SIZE = 8192
 ORDERED_SHARING_DELAY = 8
 """Sharing a sum along its rows changes NumPy's order, so it waits for this many times the work."""
 

@@ -9,12 +9,12 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 
 from dy2st.backends.native.loops.arranging import collapsed
 from dy2st.backends.native.loops.building import JAMMED_ROWS, lets, parts, statements
 from dy2st.backends.native.loops.expressions import (
-    ZERO,
+    Counter,
     Given,
     Index,
     computed,
@@ -33,6 +33,22 @@ TILE_SIZE = 1024
 
 
 @dataclass
+class Access:
+    memory: Hashable
+    writes: bool
+    position: Index
+    outermost: Counter
+
+    @cached_property
+    def row(self) -> tuple[dims.Dim, dims.Dim] | None:
+        """The stride from one row to the next, and the position within a row."""
+        stride = self.position.stride(self.outermost)
+        if stride is None:
+            return None
+        return stride.dim, (self.position - stride * self.outermost).dim
+
+
+@dataclass
 class Convoy:
     memory_of: Callable[[Value], Hashable]
     """Equal for two arrays if one has taken over the other's memory."""
@@ -44,40 +60,37 @@ class Convoy:
 
     def admits(self, nest: Nest) -> bool:
         """Adds the nest, if there is a lag at which no row of it depends on another row."""
+        numbers = (s.value for s in nest.scalars if isinstance(s, Given) and not s.is_pointer)
+        if any(not number.shape for number in self.results().intersection(numbers)):
+            return False
+        own = list(self.accesses(nest))
+        conflicts = [
+            (earlier, lag, later)
+            for other, lag in self.lags.items()
+            for earlier, later in itertools.product(self.accesses(other), own)
+            if earlier.memory == later.memory and (earlier.writes or later.writes)
+        ]
         for lag in sorted(range(-MAX_LAG, MAX_LAG + 1), key=abs):
             joined = {**self.lags, nest: lag}
-            if not self.lags or (_have_like_rows(joined) and self.is_apart(nest, lag)):
+            is_apart = (_meet_in_one_row(one, other, lag - at) for one, at, other in conflicts)
+            if not self.lags or (_have_like_rows(joined) and all(is_apart)):
                 self.lags = joined
                 return True
         return False
 
-    def is_apart(self, nest: Nest, lag: int) -> bool:
-        numbers = {s.value for s in nest.scalars if isinstance(s, Given) and not s.is_pointer}
-        if any(not result.shape and result in numbers for result in self.results()):
-            return False
-        earlier = (access for pair in self.lags.items() for access in self.accesses(*pair))
-        return all(
-            _meet_in_one_row(*one[2:], *other[2:])
-            for one, other in itertools.product(earlier, self.accesses(nest, lag))
-            if one[0] == other[0] and (one[1] or other[1])
-        )
-
-    def accesses(
-        self, nest: Nest, lag: int
-    ) -> Iterator[tuple[Hashable, bool, Index | None, Index]]:
-        """Each memory, whether it is written, the stride of a row, and the place in the row."""
+    def accesses(self, nest: Nest) -> Iterator[Access]:
         for pointer, position, writes in nest.accesses():
-            stride = position.stride(nest.counters[0])
-            within = position - (stride or ZERO) * (Index.of(nest.counters[0]) + lag)
             for array in in_order([pointer]):
                 if isinstance(array, Given) and array.is_pointer:
-                    yield self.memory_of(array.value), writes, stride, within
+                    yield Access(self.memory_of(array.value), writes, position, nest.counters[0])
 
 
-def _meet_in_one_row(stride: Index | None, one: Index, same: Index | None, other: Index) -> bool:
-    if stride is None or same is None or stride.dim != same.dim:
+def _meet_in_one_row(one: Access, other: Access, lag: int) -> bool:
+    """Whether they can share a cell only if `other`, which lags by so much, is in the same row."""
+    if one.row is None or other.row is None or one.row[0] != other.row[0]:
         return False
-    return all(dims.is_less(gap.dim, stride.dim) for gap in (one - other, other - one))
+    stride, gap = one.row[0], one.row[1] - other.row[1] + one.row[0] * lag
+    return bool(dims.is_less(gap, stride) and dims.is_less(-gap, stride))
 
 
 def _have_like_rows(lags: dict[Nest, int]) -> bool:

@@ -36,4 +36,6 @@ def tuned(graph: Graph) -> Graph:
     updates.gather_shifted_additions(graph.body)
     layouts.choose_layouts(graph.body)
     select_by_pointer(graph.body)
-    return optimised(graph, rounds=1)
+    graph = optimised(graph, rounds=1)
+    updates.postpone_fills(graph.body)
+    return graph
