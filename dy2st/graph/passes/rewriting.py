@@ -30,7 +30,7 @@ class Rewriter(Simplifier):
             return self.replacement(replace(node, inputs=inputs)) or super().node(node, inputs)
         nodes = current().block.nodes
         count, outputs = len(nodes), super().node(node, inputs)
-        if len(nodes) == count:
+        if len(nodes) != count + 1 or nodes[-1].op is not node.op:  # it was simplified away
             return outputs
         copy = nodes.pop()
         if (results := self.replacement(copy)) is None:
