@@ -65,7 +65,7 @@ class StaticFunction(Liftable, Reloadable):
         self.__wrapped__: Callable[..., Any] = function
         self._input_spec, self._backend = tuple(input_spec or ()), backend
         self._fallback = fallback
-        self.cache_clear()
+        self._start_afresh()
 
     def _call(self, /, *args: Any, **kwargs: Any) -> Any:
         if interceptors:
@@ -113,7 +113,7 @@ class StaticFunction(Liftable, Reloadable):
             if backend not in entry.runs:
                 progress.stage = "compiling"
                 entry.runs[backend] = backends.build(entry.program.graph, chosen)
-                self._renew_dispatcher()
+            self._renew_dispatcher()
         return entry, inputs
 
     def _renew_dispatcher(self) -> None:
@@ -199,9 +199,14 @@ class StaticFunction(Liftable, Reloadable):
 
     def cache_info(self) -> CacheInfo:
         hits = self._graphs.hits + getattr(self.__call__, "hits", 0)
-        return CacheInfo(hits, len(self._graphs.entries), len(self._graphs.entries))
+        return CacheInfo(hits, self._graphs.misses, len(self._graphs.entries))
 
     def cache_clear(self) -> None:
+        if relatives := self._graphs.relatives():
+            relatives.clear()
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
         self._graphs = GraphCache(self.__wrapped__, self._input_spec, self._warn_of_retracing)
         self._warned: set[str] = set()
         self.__call__ = self._call

@@ -9,6 +9,7 @@ from itertools import product
 from dy2st.autodiff.calls import custom_results, is_custom
 from dy2st.graph.ir import Block, Node, Value
 from dy2st.graph.ops.control import Loop, call, push, stop_gradient, while_
+from dy2st.graph.ops.functions import Function, function_of
 from dy2st.graph.ops.models import sloped_like
 from dy2st.graph.ops.views import dim
 from dy2st.graph.passes.dataflow import handovers, reachable
@@ -78,5 +79,14 @@ def _flows(node: Node) -> Iterator[tuple[Value, Value]]:
         yield from handovers(node)
     elif node.op is sloped_like:
         yield node.inputs[1], node.output
+    elif function := function_of(node):
+        yield from ((node.inputs[i], node.outputs[k]) for i, k in function.derived(_flows_through))
     elif node.op is not stop_gradient:
         yield from product(node.inputs, node.outputs)
+
+
+def _flows_through(function: Function) -> list[tuple[int, int]]:
+    body, pairs = function.body, list(flows(function.body))
+    reached = (_downstream([param], pairs) for param in body.params)
+    places = list(enumerate(body.results))
+    return [(i, k) for i, found in enumerate(reached) for k, result in places if result in found]

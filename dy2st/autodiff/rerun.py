@@ -22,6 +22,7 @@ from dy2st.graph.ops import views
 from dy2st.graph.ops.axes import indexed, size_product
 from dy2st.graph.ops.control import UNLIMITED, call, stop_gradient, undefined, while_
 from dy2st.graph.ops.elementwise import cast, maximum
+from dy2st.graph.ops.functions import Function, function_of
 from dy2st.graph.types import ArrayType, is_differentiable
 
 
@@ -39,6 +40,14 @@ def record(block: Block) -> Block:
     return replay
 
 
+def muted(function: Function) -> Function:
+    """The same function, for inputs on which it has already returned."""
+    if not function.may_not_return:
+        return function
+    with Builder(Block()).active():
+        return Function(function.name, _Muter().block(function.body))
+
+
 class _Muter(Copier):
     def __init__(self) -> None:
         super().__init__()
@@ -46,6 +55,8 @@ class _Muter(Copier):
         """Each result of an effect, and the block that is to read it back."""
 
     def node(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
+        if function := function_of(node):
+            return function.derived(muted).emit(inputs, [value.type for value in node.outputs])
         if node.op.effect:
             return [self.gap(node, output, inputs) for output in node.outputs]
         if node.op is while_ and inputs[0] == UNLIMITED:

@@ -10,10 +10,11 @@ import math
 
 from dy2st.autodiff.segments import MemoryLimit, Stack, in_segments
 from dy2st.graph.builder import Builder
-from dy2st.graph.ir import Block, Constant, Node, Op, Value
+from dy2st.graph.ir import Block, Node, Op, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.control import new_stack, pop, push, undefined, while_
 from dy2st.graph.ops.elementwise import Elementwise, Ufunc, equal
+from dy2st.graph.scopes import rename
 from dy2st.graph.types import StackType
 
 LARGE_BYTES = 32 * 1024
@@ -29,7 +30,7 @@ def save_residuals(
         made = stack.forward_in
         made.node = Node(new_stack, [], {"kind": made.type}, outputs=[made])
         forward.nodes.insert(0, made.node)
-    _rename(backward, {stack.backward_in: stack.forward_out for stack in stacks})
+    rename(backward, {stack.backward_in: stack.forward_out for stack in stacks})
 
 
 class Residuals:
@@ -68,7 +69,7 @@ class Residuals:
         for value in forward.defined():
             if value in wanted:
                 supply.provide(value)
-        _rename(backward, supply.copies)
+        rename(backward, supply.copies)
         backward.nodes[:0] = supply.prologue.nodes
         return stacks + supply.stacks
 
@@ -178,13 +179,3 @@ def _measure_in_forward(forward: Block, backward: Block, nested: set[Value]) -> 
             measures.setdefault(node.inputs[0].node, []).append(node)
     after = (new for node in forward.nodes for new in (node, *measures.get(node, ())))
     forward.nodes = [*measures.get(None, ()), *after]
-
-
-def _rename(body: Block, names: dict[Value, Value]) -> None:
-    def renamed(values: list[Value]) -> list[Value]:
-        return [v if isinstance(v, Constant) else names.get(v, v) for v in values]
-
-    for block in body.blocks():
-        block.results = renamed(block.results)
-        for node in block.nodes:
-            node.inputs = renamed(node.inputs)

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 from dy2st.autodiff.activity import active_values
 from dy2st.autodiff.calls import custom_results, emit_recomputed, is_custom, no_rule
+from dy2st.autodiff.functions import emit_pullback
 from dy2st.autodiff.rerun import record
 from dy2st.autodiff.residuals import save_residuals
 from dy2st.autodiff.roots import cancel_roots
@@ -33,6 +34,7 @@ from dy2st.graph.ops.control import (
     while_,
 )
 from dy2st.graph.ops.elementwise import cast
+from dy2st.graph.ops.functions import function_of
 from dy2st.graph.ops.reductions import reduce
 from dy2st.graph.passes.dead_code import remove_dead_code
 from dy2st.graph.types import ArrayType, StackType, Type
@@ -143,6 +145,10 @@ class Reverse:
             return self.custom(node, cotangents, totals)
         if node.op is call:
             return self.recompute(node, cotangents, totals)
+        if function_of(node):
+            for pair in emit_pullback(node, cotangents, self.active, emit_with_gradient):
+                self.add(totals, *pair)
+            return None
         if node.op.gradient is None:
             raise no_rule(node)
         changes = list(node.op.gradient(node, *cotangents))

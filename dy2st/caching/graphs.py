@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import logging
+from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from dy2st.backends import Executable
+from dy2st.backends import Executable, chosen_backend
 from dy2st.caching.build_lock import BuildLock
+from dy2st.caching.relatives import NOBODY, relatives_in, rerooted
 from dy2st.errors import ConversionError
 from dy2st.program.error_state import LENIENT, Policy
 from dy2st.program.guard import Fetch
 from dy2st.spec import InputSpec
+from dy2st.support.liftable import Liftable
 from dy2st.support.signatures import location_of, positional_names
 
 if TYPE_CHECKING:
@@ -22,6 +26,8 @@ if TYPE_CHECKING:
 log = logging.getLogger("dy2st")
 
 MANY_TRACES = 8
+MAX_GRAPHS = 512
+"""Past this the oldest is dropped, since a process can map only so many libraries."""
 
 
 @dataclass
@@ -49,7 +55,7 @@ class GraphCache:
         """The newest first."""
         self.history: History = {}
         self.fixes_arguments = False
-        self.hits, self.lock = 0, BuildLock()
+        self.hits, self.misses, self.lock = 0, 0, BuildLock()
 
     def find(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], policy: Policy | None
@@ -64,7 +70,28 @@ class GraphCache:
         self, args: tuple[Any, ...], kwargs: dict[str, Any], policy: Policy | None = None
     ) -> Match:
         with self.lock:
-            return self.find(args, kwargs, policy) or self._trace(args, kwargs, policy)
+            if found := self.find(args, kwargs, policy):
+                return found
+            found = self._inherit(args, kwargs, policy) or self._trace(args, kwargs, policy)
+            self.entries, self.misses = [found[0], *self.entries][:MAX_GRAPHS], self.misses + 1
+            return found
+
+    def relatives(self) -> deque[Entry] | None:
+        family = self.function.family() if isinstance(self.function, Liftable) else None
+        settings = repr(self.input_spec), self.fixes_arguments, chosen_backend(None)
+        with suppress(TypeError):  # an option that cannot be hashed
+            return None if family is None else relatives_in((family, *settings))
+        return None
+
+    def _inherit(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], policy: Policy | None
+    ) -> Match | None:
+        for relative in [*(policy and self.relatives() or ())]:
+            if policy in relative.policies:
+                program = rerooted(relative.program, NOBODY, self.function)
+                if (inputs := (fetch := program.guard.compile())(args, kwargs)) is not None:
+                    return replace(relative, program=program, fetch=fetch), inputs
+        return None
 
     def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any], policy: Policy | None) -> Match:
         # Late, so that the native runtime compiles meanwhile.
@@ -100,7 +127,9 @@ class GraphCache:
             label = program.guard.compile(blame=True)(args, kwargs)
             reason = f"`{label}` is of another kind each time that it is read."
             raise ConversionError(reason, "read it outside the function, and pass it in.", location)
-        self.entries = [entry, *self.entries]
+        if policy and (relatives := self.relatives()) is not None:
+            orphan = rerooted(program, self.function, NOBODY)
+            relatives.appendleft(replace(entry, program=orphan, fetch=lambda *_: None))
         return entry, inputs
 
     def _specs(self, names: list[str]) -> dict[str, InputSpec]:

@@ -8,9 +8,10 @@ from dataclasses import replace
 from typing import Any
 
 from dy2st.graph import dims
-from dy2st.graph.builder import current
+from dy2st.graph.builder import Builder, current
 from dy2st.graph.ir import Block, Node, Value
 from dy2st.graph.ops import views
+from dy2st.graph.ops.functions import Function
 from dy2st.graph.types import ArrayType, StackType, Type
 
 
@@ -88,6 +89,13 @@ class _Instance(Copier):
 
 def _alone(symbol: dims.Symbol) -> dims.Dim:
     return dims.Polynomial({(symbol,): 1})
+
+
+def as_function(name: str, block: Block) -> tuple[Function, list[Value]]:
+    """A function of the values that a block captures, and those values."""
+    free = block.captures()
+    with Builder(Block()).active():
+        return Function(name, Copier().block(Block(free, block.nodes, block.results))), free
 
 
 def emit_instance(block: Block, arguments: Sequence[Value]) -> list[Value]:

@@ -12,7 +12,7 @@ from dy2st.graph.dims import Dim, SymbolNames
 
 PYTHON_DTYPES: dict[type, np.dtype] = {kind: np.dtype(kind) for kind in (bool, int, float, complex)}
 PYTHON_KINDS = {dtype: kind for kind, dtype in PYTHON_DTYPES.items()}
-DTYPES = frozenset(map(np.dtype, "?bBhHiIlLqQfdFD"))
+DTYPES = frozenset(map(np.dtype, "?bBhHiIlLqQefdFD"))
 DTYPES_BY_NAME = {dtype.name: np.dtype(dtype.name) for dtype in DTYPES}
 GUESSED_DIM = 1000
 

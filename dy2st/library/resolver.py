@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from dy2st.library.arguments import is_known_early, parts_within
+from dy2st.library.dtypes.routing import stand_in_for_dtypes
 from dy2st.library.feeding import run_as_python
 from dy2st.library.numpy.callbacks import call_back, can_call_back
 from dy2st.library.numpy.twins import numpy_source
@@ -55,6 +56,8 @@ def resolve(callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Resol
         return Resolution(Step.STAND_IN, registered)
     if isinstance(callee, Unconverted):
         return Resolution(Step.TRACED, callee)
+    if stand_in := stand_in_for_dtypes(callee, args, kwargs):
+        return Resolution(Step.STAND_IN, stand_in)
     if _is_up_to_an_object(callee, args, kwargs) or _is_for_python(callee, args, kwargs):
         return Resolution(Step.PYTHON, partial(run_as_python, callee))
     if stand_in := _built_in_stand_in(callee):

@@ -10,7 +10,7 @@ from dy2st.errors import HOST_CALL, ConversionError, NeedsConstants
 from dy2st.program.reads import ask
 from dy2st.trace.boundary.foreign import is_foreign
 from dy2st.trace.concrete import NotConcrete, from_plain, to_plain
-from dy2st.trace.control.branches import split
+from dy2st.trace.control.branches import leaves_few_forks, split
 from dy2st.trace.control.callees import call_traced
 from dy2st.trace.functions import Unconverted
 from dy2st.trace.purity import is_pure, name_of
@@ -64,6 +64,7 @@ class Star:
         self.items = call(tuple, iterable)
 
 
+@leaves_few_forks
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Make a call, once for each option of whichever Choices it turns out to depend on."""
     trace = current()

@@ -104,7 +104,11 @@ def _namespace() -> dict[str, Any]:
 
 def is_own_frame(frame: FrameType) -> bool:
     """Whether Python has this frame too, so that it is not one of the rewriter's blocks."""
-    name, original = frame.f_code.co_name, frame.f_globals[_ORIGINAL]
+    return is_own_code(frame.f_code, frame.f_globals)
+
+
+def is_own_code(code: CodeType, namespace: dict[str, Any]) -> bool:
+    name, original = code.co_name, namespace[_ORIGINAL]
     names = {code.co_name for code in (original, *_descendants(original))}
     return name in names or name.startswith("lambda_")
 

@@ -7,13 +7,13 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from types import FrameType, ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 from dy2st.errors import ConversionError, Location, NeedsConstants
 from dy2st.graph.builder import Builder
 from dy2st.graph.dims import Dim, Symbol, clock
-from dy2st.graph.ir import Block, Value
+from dy2st.graph.ir import Block, Node, Value
 from dy2st.program import Note
 from dy2st.trace.discoveries import Discovery, PoolInstances, Site, TraceTwins
 
@@ -243,6 +243,8 @@ class Trace:
         self.handling: list[Any] = []
         self.iterating: Iterating | None = None
         self.forks: list[Any] = []
+        self.held_forks = 0
+        """How many of them a scope or a checkpoint that is still in use may count on."""
         self.readers: list[set[Box]] = []
         self.generators: dict[Any, tuple[Box, int]] = {}
         """A generator cannot be rolled back: its steps are counted in a box, and in earnest."""
@@ -256,6 +258,8 @@ class Trace:
         self.unroll_factor = 1
         self.calls: list[Any] = []
         """Those of traced functions that are under way."""
+        self.helpers: dict[CodeType, Any] = {}
+        """The functions that have been large enough to be worth sharing."""
         self.loop_depth = self.twin_depth = self.steps = 0
 
     def knows(self, discovery: Discovery) -> bool:
@@ -293,12 +297,17 @@ class Trace:
     def in_iterator(self, is_generator: bool) -> AbstractContextManager[None]:
         return self.inside(Iterating(is_generator, len(self.catchers)))
 
+    def foresee(self, steps: float) -> None:
+        """Refuse now what is sure to take far too many more steps."""
+        if steps > 2 * MAX_STEPS:
+            self.spend(MAX_STEPS)
+
     def spend(self, steps: int = 1) -> None:
         self.steps += steps
         if self.steps > MAX_STEPS:
             refuse(
                 f"Tracing this function takes more than {MAX_STEPS:,} steps.",
-                "use loops over arrays in place of recursion and of loops over Python containers.",
+                "use loops over arrays in place of recursion and loops over Python containers.",
             )
 
     @contextmanager
@@ -319,15 +328,21 @@ class Trace:
 
     def checkpoint(self) -> Checkpoint:
         self.spend()
+        self.held_forks = len(self.forks)
         depth, nodes = len(self.builder.open_blocks), len(self.builder.block.nodes)
         if depth > MAX_NESTING:
             refuse(
                 f"Branches and loops that depend on the data nest more than {MAX_NESTING} deep.",
-                "write recursion as a `while` loop, and keep the body of a `try` short.",
+                "return early from a helper, or test several conditions in one `if`.",
                 cls=NeedsConstants,
             )
         counts = len(self.trail), depth, nodes, len(self.forks), len(self.notes), len(self.boxes)
         return Checkpoint(next(clock), *counts, self.facts)
+
+    def nodes_since(self, start: Checkpoint) -> list[Node]:
+        first, *forks = self.builder.open_blocks[start.depth - 1 :]
+        blocks = Block(nodes=first.nodes[start.nodes :]), *forks
+        return [node for block in blocks for node in block.walk()]
 
     def undo(self, checkpoint: Checkpoint) -> dict[Box, Any]:
         """Take back the writes since a checkpoint, and return them."""

@@ -7,7 +7,7 @@ import functools
 import inspect
 import pkgutil
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -57,6 +57,9 @@ class Transformed(Liftable, Reloadable):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._static._run(args, kwargs, None)
 
+    def family(self) -> Hashable:
+        return self.rule, self.options, *map(_code_of, self.functions)
+
     def lifted_into(self, outside: Any, path: Any) -> Applied:
         for name in ("rule", "options"):
             part = outside.guard.path("attribute", path, name, path.label)
@@ -103,9 +106,12 @@ def run_now(rule: Callable[..., Any], options: Any, function: Any, *args: Any) -
 
     The function is passed as an argument, so a lambda made anew for each call is cached too.
     """
+    return _shared(rule, options, _code_of(function), *settings_of(function))(function, *args)
+
+
+def _code_of(function: Any) -> Any:
     inner = inspect.unwrap(function)
-    code: Any = getattr(inner, "__code__", type(inner))
-    return _shared(rule, options, code, *settings_of(function))(function, *args)
+    return getattr(inner, "__code__", type(inner))
 
 
 @functools.lru_cache(maxsize=128)

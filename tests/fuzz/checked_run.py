@@ -96,6 +96,9 @@ class Scope:
             raise Raised
         if node.op.effect:
             return []
+        if node.op in (control.push, control.pop):
+            found = node.op.evaluate(*inputs)
+            return [found] if node.op is control.push else found
         is_vague = node.op is control.undefined or any(isinstance(x, Vague) for x in inputs)
         inputs = list(map(_plain, inputs))
         for position in node.op.consumes:

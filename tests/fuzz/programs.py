@@ -45,6 +45,10 @@ EXPRESSIONS = {
             "pair[0]",
             "(c := <float>) * 0.5",
             "<sized>.max(initial=0.123)",
+            "area(<float>, 0.0, 1.0, <int> % 3)",
+            "folded(<sized>, <float>)",
+            "walk(<int> % 4, <float>, o)",
+            "tabled(<sized>)['size'].sum()",
         ],
     ),
     "int": (
@@ -65,6 +69,7 @@ EXPRESSIONS = {
             "int(<order>[<index>])",
             "(<int> % 4 - 1)",
             "<sized>.size",
+            "days_between(<int>, <order>)",
         ],
     ),
     "index": (["0", "-1", "<int> % len(x)"], ["<int> % len(x)", "<int> % len(x)", "<int>"]),
@@ -109,6 +114,8 @@ EXPRESSIONS = {
             "pair[1]",
             "np.asarray(<vector>)",
             "<vector>[:, None].ravel()",
+            "rolled_on(<vector>, <int> % 3)",
+            "twisted_often(<vector>, <float>, <index>)",
         ],
     ),
     # Of the shape of `m`.
@@ -223,6 +230,9 @@ SIMPLE = [
     "w = vs[<int> % len(vs)] if vs else w",
     "assert <test>, <int>",
     "relax(<V>, <vector>, <int> % 3)",
+    "smooth(<sized>, <float>, <int> % 3)",
+    "gather_into(fs, <vector>, <int> % 3)",
+    "z = (<int> + np.arange(2)).astype(np.float16) / 3",
 ]
 JUMPS = ["return <result>", "return <result>", "raise KeyError(<int>)"]
 LOOPS = [
@@ -271,6 +281,7 @@ import math
 
 import numpy as np
 
+from tests.fuzz.callees import *
 from tests.fuzz.helpers import Tracker, above, clipped, nudged, relax
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import dy2st
 from dy2st.trace import state
-from dy2st.trace.control import loops
+from dy2st.trace.control import callees, loops
 
 
 @pytest.fixture
@@ -88,12 +88,21 @@ def test_too_much_unrolling_is_refused():
     assert "unrolled more than 2000 times" in refusal(function, 1.0)
 
 
-def test_too_much_work_is_refused(monkeypatch):
+def test_a_recursion_that_unrolls_too_far_is_refused(monkeypatch):
     def doubling(x, rest):
         return doubling(doubling(x, rest[1:]), rest[1:]) if rest else np.sin(x)
 
-    monkeypatch.setattr(state, "MAX_STEPS", 20_000)
-    assert "more than 20,000 steps" in refusal(doubling, 1.0, "a" * 30)
+    monkeypatch.setattr(callees, "MAX_UNROLLED_TRIPS", 200)
+    assert "unrolled more than 200 times" in refusal(doubling, 1.0, "a" * 30)
+
+
+def test_too_much_work_is_refused_long_before_it_is_done(define, monkeypatch):
+    lines = "  x = np.sin(x) * 0.5 + x\n" * 80
+    function = define(f"def function(x):\n for kind in (None, int) * 900:\n{lines} return x")
+    calls, run = [], callees._run
+    monkeypatch.setattr(callees, "_run", lambda *args: calls.append(1) or run(*args))
+    assert "more than 400,000 steps" in refusal(function, 1.0)
+    assert len(calls) < 100
 
 
 def test_a_structure_that_deepens_on_every_trip_is_refused():
@@ -163,3 +172,22 @@ def test_a_long_chain_of_array_operations_compiles(define):
     function = define(f"def function(x):\n{steps} return x")
     got = dy2st.to_static(function, backend="native")(np.ones(50))
     np.testing.assert_allclose(got, function(np.ones(50)), rtol=1e-12)
+
+
+def test_guarded_statements_do_not_deepen_the_nesting(define):
+    steps = [
+        "done += 1 / (k - {0})",
+        "row = table[k - {0}]; row[0] += done; last = row[::-1] * x[k]",
+        "if k == {0}: raise KeyError(done)",
+        "last = halved(last, k - {0})",
+    ]
+    body = "".join(f"  {steps[line % 4].format(line)}\n" for line in range(120))
+    function = define(
+        "def halved(v, n):\n return v * (0.5 / n)\n"
+        "def function(x, k):\n done, last, table = x[0], None, np.ones((121, 2))\n"
+        f" try:\n{body} except (ZeroDivisionError, KeyError, IndexError) as error:\n"
+        "  return done, last, table, type(error)\n return done, last, table, None"
+    )
+    static, x = dy2st.to_static(function, backend="numpy"), np.arange(200.0)
+    for k in (0, 2, 1, 47, 78, 116, -9, 121):
+        np.testing.assert_equal(static(x, k), function(x, k))

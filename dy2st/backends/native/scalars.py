@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from dy2st.graph.ir import Constant, Node, is_constant
+from dy2st.graph.ir import Constant, Node, Value, is_constant
 from dy2st.graph.ops.elementwise import cast
 
 _NAMES = {"b1": "bool", "f4": "float", "f8": "double", "c8": "complex64", "c16": "complex128"}
+_NAMES["f2"] = "uint16_t"  # its bits, since not every compiler has such a type
+HALF, _SINGLE = np.dtype(np.float16), np.dtype(np.float32)
 
 
 def c_type(dtype: np.dtype) -> str:
@@ -34,6 +37,8 @@ def literal(number: Any, dtype: np.dtype) -> str:
     if dtype.kind == "c":
         part = np.finfo(dtype).dtype
         return f"__builtin_complex({literal(number.real, part)}, {literal(number.imag, part)})"
+    if dtype == HALF:
+        return literal(np.float16(number).view(np.uint16), np.dtype(np.uint16))
     if dtype.kind != "f":
         if -(2**31) < number < 2**31 and dtype.kind != "u":
             return f"({int(number)}L)" if number < 0 else f"{int(number)}L"
@@ -160,7 +165,31 @@ def _is_square_root(node: Node) -> bool:
     return is_power and bool(node.output.shape) and is_constant(node.inputs[1], 0.5)
 
 
+def has_halves(node: Node) -> bool:
+    return any(
+        getattr(value.type, "dtype", None) == HALF for value in (*node.inputs, *node.outputs)
+    )
+
+
+def _in_single_precision(node: Node) -> str | None:
+    """NumPy widens a float16 to compute with it, and rounds the result."""
+
+    def widened(value: Value) -> Value:
+        return Value(replace(value.type, dtype=_SINGLE)) if value.dtype == HALF else value
+
+    wide = Node(node.op, list(map(widened, node.inputs)), outputs=[widened(node.output)])
+    if (text := node_template(wide)) is None:
+        return None
+    holes = (
+        f"from_half({{{k}}})" if v.dtype == HALF else f"{{{k}}}" for k, v in enumerate(node.inputs)
+    )
+    text = text.format(*holes)
+    return f"to_half({text})" if node.output.dtype == HALF else text
+
+
 def node_template(node: Node, vector: bool = False) -> str | None:
+    if has_halves(node):
+        return _in_single_precision(node)
     if node.op is cast:
         if node.inputs[0].dtype == bool:  # as a selection, which vectorises at the result's width
             return f"{{0}} ? ({c_type(node.output.dtype)})1 : 0"
@@ -184,7 +213,7 @@ def doubt_template(node: Node) -> str | None:
     """The test for the operands that an op's vector form cannot take, if there are any."""
     if node.op.name == "absolute" and node.inputs[0].dtype.kind == "c":
         return f"is_extreme_c{'f' * (node.output.dtype.char == 'f')}({{0}})"
-    if node.op.name not in _DOUBTS or node.output.dtype.kind != "f" or _is_square_root(node):
+    if node.op.name not in _DOUBTS or node.output.dtype.char not in "fd" or _is_square_root(node):
         return None
     return f"DOUBT({_DOUBTS[node.op.name]})".replace("{f}", "f" * (node.output.dtype.char == "f"))
 

@@ -5,15 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from dy2st.backends import Executable
-from dy2st.backends.numpy.source import PythonWriter
+from dy2st.backends.numpy.source import compiled
 from dy2st.graph import Graph
 from dy2st.program.error_state import Silence
 
 
 def build(graph: Graph) -> Executable:
-    writer = PythonWriter(graph)
-    exec(compile(writer.source, "<dy2st graph>", "exec"), writer.namespace)
-    written = writer.namespace["run"]
+    written = compiled(graph)
 
     def run(*inputs: Any) -> tuple[Any, ...]:
         with Silence() as silence:

@@ -20,6 +20,7 @@ from dy2st.graph.dims import INT_MAX, INT_MIN
 from dy2st.graph.ir import Block, Constant, Node, Value, is_constant
 from dy2st.graph.ops import control, elementwise, views
 from dy2st.graph.ops.control import Loop
+from dy2st.graph.ops.functions import Function, invoke
 from dy2st.graph.ops.reductions import reduce
 from dy2st.graph.passes import optimised
 from dy2st.graph.passes.memory import MemoryPlan
@@ -302,10 +303,28 @@ class PythonWriter:
         for name in (self.name(value) for value in node.outputs if value.is_array):
             self.line(f"{name} = {name}.copy()")
 
+    def invoke(self, node: Node) -> None:
+        function = node.attrs["function"]
+        arguments = ", ".join(map(self.boxed, node.inputs[: len(function.body.params)]))
+        run = self.refer(function.derived(_compiled))
+        self.line(f"[{self.listed(node.outputs)}] = {run}(call, {arguments})")
+        self.adopt(node.outputs)
+
     def check(self, node: Node) -> None:
         error = f"{self.refer(node.attrs['error'])}({', '.join(map(self.copied, node.inputs[1:]))})"
         fail = f"{self.refer(raise_at)}({error}, {self.refer(node.location)})"
         self.line(f"if not {self.name(node.inputs[0])}: {fail}")
+
+
+def compiled(graph: Graph) -> Callable[..., tuple[Any, ...]]:
+    """It takes a function that calls back into plain Python, and then the graph's inputs."""
+    writer = PythonWriter(graph)
+    exec(compile(writer.source, "<dy2st graph>", "exec"), writer.namespace)
+    return writer.namespace["run"]
+
+
+def _compiled(function: Function) -> Callable[..., tuple[Any, ...]]:
+    return compiled(Graph(function.name, function.body))
 
 
 _STATEMENTS: dict[str, Callable[[PythonWriter, Node], None]] = {
@@ -314,4 +333,5 @@ _STATEMENTS: dict[str, Callable[[PythonWriter, Node], None]] = {
     control.while_.name: PythonWriter.while_,
     control.host.name: PythonWriter.host,
     control.check.name: PythonWriter.check,
+    invoke.name: PythonWriter.invoke,
 }

@@ -15,6 +15,7 @@ from dy2st.graph.ir import Node, Value
 from dy2st.graph.ops import elementwise as ops
 from dy2st.graph.ops import views
 from dy2st.graph.ops.control import TRUE, Mark
+from dy2st.graph.ops.functions import Invoke
 from dy2st.graph.ops.indexing import gather, scatter
 from dy2st.graph.ops.linalg import matmul
 from dy2st.graph.ops.models import SlopedLike
@@ -91,7 +92,7 @@ class Dependence:
                 return TRUE
             dtype = np.finfo(node.output.dtype).dtype
             return ops.cast(op(*(indicator(value, dtype) for value in inputs), **node.attrs), bool)
-        return TRUE if isinstance(op, ops.Elementwise) else None
+        return TRUE if isinstance(op, ops.Elementwise | Invoke) else None
 
     def replaced(self, value: Value, new: Value) -> Value:
         """A value as its element-wise steps would make it, were `new` in place of the results."""

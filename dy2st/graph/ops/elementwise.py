@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -41,7 +41,13 @@ def joint_shape(shapes: Sequence[tuple[Dim, ...]]) -> tuple[Dim, ...]:
 
 
 def number_like(number: Any, like: Value) -> Constant:
+    if like.type.is_int:
+        return _int_constant(int(number))
     return Constant(like.type.scalar_class(number))
+
+
+_int_constant = lru_cache(maxsize=1024)(Constant)
+"""Most of the arithmetic that a trace does is on a few sizes and positions."""
 
 
 class Elementwise(Op):
@@ -112,8 +118,10 @@ class Ufunc(Elementwise):
         if left.type.is_int and right.type.is_int:
             if self.name in _DECIDABLE:
                 answer = _DECIDABLE[self.name](left.type.content, right.type.content)
-                return None if answer is None else Constant(answer)
+                return None if answer is None else _BOOLS[answer]
             content = self.content(*operands)
+            if isinstance(content, int) and abs(content) <= dims.INT_MAX:
+                return _int_constant(int(content))
             return next((value for value in operands if value.type.content == content), None)
         if self.name == "logical_not" and left.op is self and left.node:
             return left.node.inputs[0] if left.node.inputs[0].type == left.type else None
@@ -148,6 +156,7 @@ _DECIDABLE: dict[str, Callable[[Dim, Dim], bool | None]] = {
     "equal": dims.is_equal,
     "not_equal": lambda a, b: _negated(dims.is_equal(a, b)),
 }
+_BOOLS = Constant(False), Constant(True)
 _ABSORBING = {"bitwise_and": Constant(False), "bitwise_or": Constant(True)}
 _NEUTRAL = {
     ("multiply", "f"): (1,),

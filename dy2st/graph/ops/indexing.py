@@ -89,9 +89,9 @@ class Scatter(Op):
         order = reshape(iota(size_product(shape)), *shape)
         order = spread(order, range(order.rank, picked.rank), shape_of(picked))
         # The places are about to be cleared, so they can find the winners at no cost in the size
-        # of the array. Single precision counts exactly only so far.
+        # of the array. Less precision counts exactly only so far.
         count = order.type.static_size or math.inf
-        if g.dtype.char in "dD" or count < 2**24:
+        if g.dtype.char in "dD" or count < 2 ** np.finfo(g.dtype).nmant:
             g = winners = self(g, order := cast(order, g.dtype), *indices, mode="set")
         else:
             winners = self(zeros(INDEX, shape_of(x)), order, *indices, mode="set")

@@ -248,7 +248,7 @@ class Update(Op):
             return x
         if sets and value.shape and value.node and value.op in (add, subtract):
             region, change = value.node.inputs
-            if is_region(region) and x.dtype.kind != "b":
+            if is_region(region) and x.dtype.char not in "?e":
                 return write(x, window, change if value.op is add else -change, "add")
         return None
 

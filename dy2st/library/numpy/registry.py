@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,7 +14,7 @@ from dy2st.trace.concrete import from_plain
 from dy2st.trace.libraries import NO_VALUE
 from dy2st.trace.state import current
 from dy2st.trace.values.byte_order import copied_from, may_be_swapped
-from dy2st.trace.values.kinds import implements
+from dy2st.trace.values.kinds import Variable, implements
 from dy2st.trace.values.text import keep_options_constant
 
 StandIn = TypeVar("StandIn", bound=Callable[..., Any])
@@ -32,6 +33,17 @@ _MAY_KEEP_BYTE_ORDER = """
 """.split()
 
 
+_WIDEN_HALVES = ("calculus", "fft", "histograms", "linalg", "quantiles", "statistics")
+"""The modules that leave float16 to NumPy, which widens it at steps of its own choosing."""
+
+
+def _is_half(argument: Any) -> bool:
+    dtype = argument.dtype if isinstance(argument, Variable | np.generic) else argument
+    return dtype is np.float16 or (
+        isinstance(dtype, np.dtype | str) and dtype in ("e", "f2", "float16")
+    )
+
+
 def stands_for(*originals: Any) -> Callable[[StandIn], StandIn]:
     """An option that the stand-in has no parameter for, or raises `NotImplementedError` for, works
     all the same: NumPy's own function is then called at run time.
@@ -47,6 +59,8 @@ def stands_for(*originals: Any) -> Callable[[StandIn], StandIn]:
 
 
 def backed(stand_in: Callable[..., Any], original: Any) -> Callable[..., Any]:
+    module = (stand_in.func if isinstance(stand_in, partial) else stand_in).__module__
+
     def attempt(*args: Any, **kwargs: Any) -> Any:
         keep_options_constant((*args, *kwargs.values()))
         start = current().checkpoint()
@@ -56,6 +70,8 @@ def backed(stand_in: Callable[..., Any], original: Any) -> Callable[..., Any]:
         try:
             given = [*args, *kwargs.values()]
             if original.__name__ in _MAY_KEEP_BYTE_ORDER and any(map(may_be_swapped, given)):
+                raise NotImplementedError
+            if any(map(_is_half, given)) and module.endswith(_WIDEN_HALVES):
                 raise NotImplementedError
             found = stand_in(*args, **kwargs)
             found = from_plain(found) if isinstance(found, np.ndarray) else found

@@ -95,7 +95,11 @@ def _len(container: Any) -> Any:
         fail(TypeError, "len() of unsized object")
     if not hasattr(class_of(container), "__len__"):
         fail(TypeError, f"object of type '{class_of(container).__name__}' has no len()")
-    return containers.length(container)
+    return (
+        len(container.names or ())
+        if isinstance(container, np.dtype)
+        else containers.length(container)
+    )
 
 
 def scalar_of(value: Variable) -> Value:

@@ -227,7 +227,7 @@ class Outside:
             return thing.lifted_into(self, path)
         if cls is np.ndarray and thing.dtype.kind in "OSTU":
             return self.foreign(thing, path)
-        if isinstance(thing, np.ndarray):
+        if isinstance(thing, np.ndarray) and not (cls is np.ndarray and thing.dtype.kind in "mMV"):
             return self.once(
                 thing, path, self.view if self.trace.knows(SharesMemory(path.label)) else self.array
             )

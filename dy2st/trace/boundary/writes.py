@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from dy2st.graph.ops.functions import invoke_checked
 from dy2st.program.guard import Path, overlaps
 from dy2st.program.recipe import Exit
 from dy2st.trace.boundary.outside import Container, Name, Outside
@@ -73,6 +74,8 @@ def _keep_until_written(outside: Outside, buffer: Buffer) -> None:
             stored: Any = (store.arguments[0] for store in error.stores)
             if all(node.inputs[1 + leaf.position] is not target for leaf in stored):
                 node.inputs = [*node.inputs, outside.initial[buffer]]
+        elif node.op is invoke_checked and target not in node.inputs:
+            node.inputs = [*node.inputs, outside.initial[buffer]]
 
 
 def _keep_apart(outside: Outside, array: Any, path: Path, other: Any, other_path: Path) -> None:

@@ -2,7 +2,8 @@
 
 An exception that nothing catches ends its path with a `check`. One that a `try` may catch is a
 value instead, and the rest of the `try` body is traced inside the branch that did not raise: a
-*fork*, which stays open until the enclosing block ends.
+*fork*, which stays open until the enclosing block ends. So that forks do not nest without
+bound, a run of them is gathered into one.
 """
 
 from __future__ import annotations
@@ -10,12 +11,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from functools import wraps
+from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 from dy2st.errors import ConversionError
 from dy2st.graph.ir import Block, Constant, Value
 from dy2st.graph.ops.control import FALSE, Refusal, check, if_
 from dy2st.graph.ops.elementwise import equal, logical_not
+from dy2st.graph.scopes import expose
+from dy2st.graph.types import StackType
 from dy2st.program import recipe
 from dy2st.trace.discoveries import Site
 from dy2st.trace.exits import exit_with
@@ -37,6 +41,10 @@ from dy2st.trace.values.kinds import Choice, Deferred, Scalar, alternatives, exc
 
 Thunk: TypeAlias = Callable[[], Any]
 Outcome: TypeAlias = tuple[Any, Any] | None
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+MAX_FORKS = 8
 
 
 class Local(Box):
@@ -157,7 +165,7 @@ def require(ok: Value, cls: type[BaseException], *args: Any) -> None:
 def run_scope(function: Thunk) -> Outcome:
     """Run the code of one block, then close the forks that it left open."""
     trace = current()
-    depth = len(trace.forks)
+    depth = trace.held_forks = len(trace.forks)
     outcome: Outcome = None
     try:
         outcome = function(), None
@@ -171,11 +179,58 @@ def run_scope(function: Thunk) -> Outcome:
     except Unreachable:
         pass
     while len(trace.forks) > depth:
-        fork = trace.forks.pop()
-        fork.taken.outcome, fork.taken.facts = outcome, trace.facts
-        fork.taken.writes = trace.undo(fork.opened)
-        outcome = _join(fork.test, fork.arms, fork.time, fork.site)
+        outcome = _close_fork(outcome)
     return outcome
+
+
+def _close_fork(outcome: Outcome) -> Outcome:
+    trace = current()
+    fork = trace.forks.pop()
+    fork.taken.outcome, fork.taken.facts = outcome, trace.facts
+    fork.taken.writes = trace.undo(fork.opened)
+    return _join(fork.test, fork.arms, fork.time, fork.site)
+
+
+def leaves_few_forks(operation: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """For an operation whose checkpoints end with it. A long run of forks before it becomes one."""
+
+    @wraps(operation)
+    def guarded(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+        trace = current()
+        held = trace.held_forks
+        try:
+            if len(trace.forks) - held > MAX_FORKS:
+                _gather_forks(trace.forks[held:])
+                trace.held_forks = held
+            return operation(*args, **kwargs)
+        finally:
+            trace.held_forks = held
+
+    return guarded
+
+
+def _gather_forks(forks: list[Fork]) -> None:
+    """Join the paths that have raised, and go on as before in a single fork on none having."""
+    trace, first = current(), forks[0]
+    if trace.builder.open_blocks[-len(forks) :] != [fork.taken.block for fork in forks]:
+        return
+    written = [box for fork in forks for arm in fork.arms for box in arm.writes]
+    written += [box for box, _ in trace.trail[first.opened.trail :]]
+    contents, facts = {box: box.content for box in written}, trace.facts
+    boxes, values = trace.boxes[first.opened.boxes :], list[Value]()
+    made = [fork.taken.block.defined() for fork in forks]
+    outcome: Outcome = UNDEFINED, None
+    for fork in reversed(forks):
+        values[:0] = (value for value in made.pop() if not isinstance(value.type, StackType))
+        outcome, block = _close_fork(outcome), fork.taken.block
+        expose(next(it for it in trace.builder.block.nodes if block in it.blocks), block, values)
+    trace.held_forks = len(trace.forks)
+    proceed(outcome)
+    trace.forks[-1].time = first.time  # what the joins made is seen only by the paths that raised
+    for box, content in contents.items():
+        box.set(content)
+    trace.facts = trace.facts | facts
+    trace.boxes += boxes
 
 
 def run_arm(block: Block, function: Thunk) -> Arm:
@@ -210,6 +265,7 @@ def inside(arm: Arm) -> Iterator[None]:
         trace.undo(start)
 
 
+@leaves_few_forks
 def branch(test: Value, on_true: Thunk, on_false: Thunk) -> Any:
     test, trace = known(test), current()
     if isinstance(test, Constant):

@@ -1,4 +1,4 @@
-"""Running a callee whose source is traced: in line, unless it turns out to recurse on the data."""
+"""Running a callee whose source is traced: in line, unless it recurses or is worth sharing."""
 
 from __future__ import annotations
 
@@ -11,9 +11,21 @@ from typing import Any
 
 from dy2st.errors import ConversionError, NeedsConstants
 from dy2st.trace.control.branches import proceed
+from dy2st.trace.control.helpers import MIN_NODES, Helper
+from dy2st.trace.control.loops import MAX_UNROLLED_TRIPS
 from dy2st.trace.control.recursion import Arguments, Procedure
 from dy2st.trace.discoveries import Unroll
-from dy2st.trace.state import Box, Checkpoint, Signal, current, current_site, note, refuse
+from dy2st.trace.functions import is_own_code
+from dy2st.trace.state import (
+    STEPS_PER_NODE,
+    Box,
+    Checkpoint,
+    Signal,
+    current,
+    current_site,
+    note,
+    refuse,
+)
 from dy2st.trace.values.kinds import Array, Choice, Opaque, Ref, fail, is_number, resolve
 from dy2st.trace.values.structure import constant_key, structure_of
 
@@ -32,6 +44,8 @@ class Activation:
     start: Checkpoint
     repeats: int = 0
     """How many like calls have been made within it."""
+    inlined: int = 0
+    """How many calls of its function, like or not."""
     procedure: Procedure | None = None
     stays_in_line: bool = False
 
@@ -72,16 +86,11 @@ def call_traced(function: FunctionType, args: tuple[Any, ...], kwargs: dict[str,
             return procedure.inner_call(call.arguments)
         if alike := next((it for it in outer if it.outline == call.outline), None):
             _weigh_repeat(alike)
-    if len(trace.calls) >= MAX_CALL_DEPTH:
-        refuse(
-            f"Calls nest more than {MAX_CALL_DEPTH} deep.",
-            "let a recursion pass numbers, arrays and flat lists, or write it as a `while` loop.",
-            cls=NeedsConstants,
-        )
+    _limit_inlining(outer)
     trace.calls.append(call)
     try:
         try:
-            return _run(function, args, kwargs)
+            return _run(function, args, kwargs) if outer else _shared_or_in_line(call)
         except Recurses as found:
             if found.activation is not call:
                 raise
@@ -89,6 +98,33 @@ def call_traced(function: FunctionType, args: tuple[Any, ...], kwargs: dict[str,
         return _recursion(call)
     finally:
         trace.calls.pop()
+
+
+def _limit_inlining(outer: list[Activation]) -> None:
+    fix = "let a recursion pass numbers, arrays and flat lists, or write it as a `while` loop."
+    if len(current().calls) >= MAX_CALL_DEPTH:
+        refuse(f"Calls nest more than {MAX_CALL_DEPTH} deep.", fix, cls=NeedsConstants)
+    if outer and not any(it.procedure for it in outer):
+        outer[0].inlined += 1
+        if outer[0].inlined > MAX_UNROLLED_TRIPS:
+            reason = (
+                f"This recursion would have to be unrolled more than {MAX_UNROLLED_TRIPS} times."
+            )
+            refuse(reason, fix)
+
+
+def _shared_or_in_line(call: Activation) -> Any:
+    trace, function, code = current(), call.function, call.function.__code__
+    helper, steps = trace.helpers.get(code), trace.steps
+    if helper and helper.is_worth_sharing() and call.arguments is not None:
+        run = partial(_run_by_name, function)
+        if outcome := helper.call(call.callee, run, call.arguments, current_site()):
+            return proceed(outcome)
+    result = _run(function, call.args, call.kwargs)
+    if trace.steps - steps > MIN_NODES * STEPS_PER_NODE and is_own_code(code, function.__globals__):
+        if (count := len(trace.nodes_since(call.start))) >= MIN_NODES:
+            trace.helpers.setdefault(code, Helper(code.co_name)).note_inlined(current_site(), count)
+    return result
 
 
 def _run(function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -20,6 +20,7 @@ from dy2st.trace.control.branches import (
     branch,
     inside,
     is_option,
+    leaves_few_forks,
     proceed,
     refuse_unless,
     run_arm,
@@ -31,7 +32,16 @@ from dy2st.trace.merge.hints import Hints, shared_hints
 from dy2st.trace.merge.joint_types import Shape
 from dy2st.trace.merge.rows import ListForm, Rows
 from dy2st.trace.merge.select_input import Arm, Merge
-from dy2st.trace.state import UNDEFINED, Box, NeedsUnrolling, current, current_site, note, refuse
+from dy2st.trace.state import (
+    MAX_STEPS,
+    UNDEFINED,
+    Box,
+    NeedsUnrolling,
+    current,
+    current_site,
+    note,
+    refuse,
+)
 from dy2st.trace.values.facts import known
 from dy2st.trace.values.kinds import Lazy, describe, is_number, number_value, wrap
 
@@ -212,6 +222,7 @@ def nested() -> Iterator[None]:
         trace.loop_depth -= 1
 
 
+@leaves_few_forks
 def while_loop(test: Callable[[], Value], body: Thunk) -> None:
     """Run plain Python trips while that is cheap; else take them back and trace one graph loop."""
     trace, site = current(), current_site()
@@ -278,10 +289,13 @@ def _unrolling(trips: int) -> Iterator[None]:
         trace.unroll_factor = factor
 
 
-def unrolled_loop(trips: Iterator[Thunk], stopped: Callable[[], Value]) -> None:
+def unrolled_loop(trips: Iterator[Thunk], stopped: Callable[[], Value], total: int = 0) -> None:
     """Each trip is a sibling of the last, guarded by the flag that a `break` sets."""
+    trace, start = current(), current().steps
     for count, trip in enumerate(trips):
-        limit_unrolling(count // current().unroll_factor)
+        limit_unrolling(count // trace.unroll_factor)
+        if count > TINY_NEST and (spent := trace.steps - start) > MAX_STEPS // 20:
+            trace.foresee(spent / count * (total - count))
         branch(stopped() if count else FALSE, lambda: None, trip)
         if known(stopped()) == TRUE:
             break
@@ -302,7 +316,7 @@ def counted_loop(count: Value, trip: Callable[[Any], None], stopped: Callable[[]
     def unrolled(trips: int) -> None:
         limit_unrolling(trips)
         with _unrolling(trips):
-            unrolled_loop((partial(trip, k) for k in range(trips)), stopped)
+            unrolled_loop((partial(trip, k) for k in range(trips)), stopped, trips)
 
     if not isinstance(count, Constant):
         return graph_loop(count, TRUE, step) if dims.greatest(count.type.content) > 0 else None

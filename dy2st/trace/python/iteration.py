@@ -332,7 +332,7 @@ def for_each(
             position += 1
 
     if items.plain:
-        loops.unrolled_loop(plain_trips(), halted)
+        loops.unrolled_loop(plain_trips(), halted, int(dims.least(items.length().type.content)))
     elif items.grows:
         _while_items_last(items, 0, trip, halted)
     else:

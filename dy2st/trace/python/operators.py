@@ -327,7 +327,7 @@ def identical(left: Any, right: Any) -> Any:
                 "keep a flag instead.",
                 first.aliases[second],
             ).read()
-        current().outside.compared |= {box for box in (first, second) if box.born == 0}
+        current().outside.compared |= {first, second}
         return first is second and left.is_whole and right.is_whole  # type: ignore[union-attr]
     if is_foreign(left) and is_foreign(right):
         return call(ask, operator.is_, left, right)

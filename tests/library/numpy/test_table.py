@@ -49,13 +49,7 @@ def problems(line, variants, symbolic=False):
         if not symbolic:
             static.cache_clear()
         want, got = observe(function, args), observe(static, args)
-        has_no_dtype = (
-            isinstance(got.error, dy2st.ConversionError) and "float16" in got.error.reason
-        )
-        if not has_no_dtype:
-            yield from (
-                f"{line} [{name}] {text}" for text in disagreements(want, got, lifted=False)
-            )
+        yield from (f"{line} [{name}] {text}" for text in disagreements(want, got, lifted=False))
         again |= {name: given} if want.error else {}
     if again and len(parts := parts_of(line)) > 1:
         for part in parts:

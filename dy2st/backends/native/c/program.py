@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import partial
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from dy2st.backends.native.c.calls import write_invoke
 from dy2st.backends.native.c.control import STATEMENTS
 from dy2st.backends.native.c.draws import can_draw, draw
 from dy2st.backends.native.c.elements import address, assignment, corner
@@ -25,6 +27,7 @@ from dy2st.graph import Graph
 from dy2st.graph.ir import Block, Node, Value
 from dy2st.graph.ops import control, views
 from dy2st.graph.ops.elementwise import Elementwise, may_overflow
+from dy2st.graph.ops.functions import function_of
 from dy2st.graph.ops.indexing import gather
 from dy2st.graph.ops.reductions import reduce
 from dy2st.graph.passes.memory import MemoryPlan
@@ -49,8 +52,19 @@ def _evaluating(node: Node, *values: Any) -> Any:
 
 class ProgramWriter(Writer):
     def __init__(self, graph: Graph) -> None:
+        self.schedule(graph)
+        super().__init__(self.plan)
+        graph = self.graph
+        self.receive(graph.body.params, "inputs", owned=False)
+        self.block(graph.body)
+        self.code.line(f"ctx->finish(ctx, {self.send(graph.body.results)});")
+        self.source = HEADER + self.code.source(
+            "void dy_main(dy_context *ctx, const dy_word *inputs)"
+        )
+
+    def schedule(self, graph: Graph) -> None:
         self.graph = graph = tuned(graph)
-        super().__init__(MemoryPlan(graph, fusion.lazy_nodes(graph)))
+        self.plan = MemoryPlan(graph, fusion.lazy_nodes(graph))
         self.groups = grouping.group_kernels(self.plan)
         self.plan.assign_owners()
         self.readers = self.find_readers()
@@ -59,12 +73,11 @@ class ProgramWriter(Writer):
         self.repeated = {node for loop in loops for node in loop.body.walk()}
         self.predecessors = {new: old for it in loops for old, new in zip(it.carried, it.nexts)}
 
-        self.receive(graph.body.params, "inputs", owned=False)
-        self.block(graph.body)
-        self.code.line(f"ctx->finish(ctx, {self.send(graph.body.results)});")
-        self.source = HEADER + self.code.source(
-            "void dy_main(dy_context *ctx, const dy_word *inputs)"
-        )
+    def for_function(self, graph: Graph) -> Writer:
+        writer = copy.copy(self)
+        writer.schedule(graph)
+        writer.temporaries, writer.in_parallel = [], False
+        return writer
 
     def description(self) -> tuple[Any, ...]:
         """What the runtime needs, besides the compiled function."""
@@ -195,7 +208,9 @@ class ProgramWriter(Writer):
     def statement(self, node: Node) -> None:
         if not self.may_run_early(node):
             self.kernels.flush()
-        if can_draw(node):
+        if function_of(node):
+            write_invoke(self, node)
+        elif can_draw(node):
             draw(self, node)
         elif not has_c_form(node):
             function = (

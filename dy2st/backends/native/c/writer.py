@@ -14,8 +14,10 @@ from dy2st.backends.native.c.kernels import Kernels
 from dy2st.backends.native.loops.lowering import kernel_nest
 from dy2st.backends.native.scalars import FIRST_LOOPS, word_field
 from dy2st.backends.native.schedule.coverage import is_small
+from dy2st.graph import Graph
 from dy2st.graph.ir import Block, Node, Value
 from dy2st.graph.ops import views
+from dy2st.graph.ops.functions import Function
 from dy2st.graph.passes.memory import MemoryPlan
 from dy2st.graph.types import ArrayType
 from dy2st.program.recipe import BorrowingCall, HostCall
@@ -42,6 +44,8 @@ class Writer(ABC):
         self.kernels = Kernels(self.code)
         self.callbacks: list[tuple[Any, bytes, bytes]] = []
         self.loops: list[Any] = [*FIRST_LOOPS]
+        self.functions: dict[Function, str] = {}
+        """The C names of the graph functions written so far."""
         self.temporaries: list[Value] = []
         """Released after the node being written."""
         self.uses_threads = True
@@ -49,6 +53,10 @@ class Writer(ABC):
 
     @abstractmethod
     def block(self, block: Block) -> None: ...
+
+    @abstractmethod
+    def for_function(self, graph: Graph) -> Writer:
+        """A writer of another graph into the same C file."""
 
     def element(self, value: Value, index: Sequence[str]) -> str:
         return element_of(self.code, self.plan.lazy, value, index)

@@ -21,6 +21,22 @@
     operands[1];                                                                                    \
 })
 
+/* A float16 is held as its bits. Its exponent is that of a float, less 112. */
+INLINE float from_half(uint16_t half) {
+    union { uint32_t bits; float number; } wide = {(uint32_t)(half & 0x7fff) << 13};
+    if ((half & 0x7c00) == 0x7c00) wide.bits |= 0x7f800000;
+    else wide.number *= 0x1p112f;
+    return half & 0x8000 ? -wide.number : wide.number;
+}
+INLINE uint16_t to_half(double x) {
+    union { double number; int64_t bits; } given = {x}, size = {__builtin_fabs(x)}, scale;
+    int64_t exponent = size.number < 0x1p-14 ? -14 : (size.bits >> 52) - 1023;
+    uint16_t sign = given.bits < 0 ? 0x8000 : 0;
+    if (!(size.number < 65520)) return sign | (x != x ? 0x7e00 : 0x7c00);
+    scale.bits = (1023 + 10 - exponent) << 52;
+    return sign | (((exponent + 14) << 10) + (int)__builtin_rint(size.number * scale.number));
+}
+
 /* Division as NumPy does it: rounding down, and never trapping. */
 INLINE int64_t floor_divide_i(int64_t a, int64_t b) {
     if (b == 0 || b == -1) return b ? -a : 0;

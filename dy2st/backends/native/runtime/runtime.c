@@ -139,7 +139,7 @@ static void *reallocate(dy_context *context, void *data, int64_t used, int64_t b
     return moved;
 }
 
-static PyArray_Descr *descriptors[NPY_CDOUBLE + 1];
+static PyArray_Descr *descriptors[NPY_HALF + 1];
 #include "ordering.c"
 
 static call *idle_calls;
@@ -472,7 +472,13 @@ failed:
     return NULL;
 }
 
+static int program_traverse(Program *self, visitproc visit, void *arg) {
+    Py_VISIT(self->kept);
+    return 0;
+}
+
 static void program_free(Program *self) {
+    PyObject_GC_UnTrack(self);
     free(self->constants);
     free(self->loops);
     Py_XDECREF(self->kept);
@@ -482,7 +488,9 @@ static void program_free(Program *self) {
 static PyTypeObject ProgramType = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "dy2st_runtime.Program",
     .tp_basicsize = sizeof(Program),
+    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
     .tp_new = program_new,
+    .tp_traverse = (traverseproc)program_traverse,
     .tp_dealloc = (destructor)program_free,
     .tp_call = (ternaryfunc)program_call,
 };
@@ -500,7 +508,7 @@ PyMODINIT_FUNC PyInit_dy2st_runtime(void) {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "dy2st_runtime", NULL, -1, methods};
     import_array();
     if (!(result_handler = PyCapsule_New(&result_allocator, "mem_handler", NULL))) return NULL;
-    for (int typenum = 0; typenum <= NPY_CDOUBLE; typenum++) descriptors[typenum] = PyArray_DescrFromType(typenum);
+    for (int typenum = 0; typenum <= NPY_HALF; typenum++) descriptors[typenum] = PyArray_DescrFromType(typenum);
     pool_reset();
     pthread_atfork(NULL, NULL, pool_reset);
     PyObject *module = PyModule_Create(&definition);

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dy2st.backends.native.scalars import node_template, template
+from dy2st.backends.native.scalars import has_halves, node_template, template
 from dy2st.graph import dims
 from dy2st.graph.ir import Node
 from dy2st.graph.ops import views
 from dy2st.graph.ops.compiled_ufuncs import compiled_ufunc, loop_of
 from dy2st.graph.ops.elementwise import Elementwise
+from dy2st.graph.ops.functions import function_of
 from dy2st.graph.passes.products import MAX_UNROLLED, multiplications
 from dy2st.graph.types import ArrayType, Type
 
@@ -18,19 +19,26 @@ MAX_TILED = 1_000_000
 
 _INLINE = ("solve", "slogdet", "cholesky", "det")
 FACTORISATIONS = (*_INLINE, "eigh", "svd", "eig", "qr", "lstsq")
+_MOVES = {
+    *("dim", "view", "update", "reshape", "resize", "copy", "gather", "scatter", "if", "while"),
+    *("call", "check", "undefined", "new_stack", "push", "pop", "watch", "stop_gradient"),
+}
 _ALWAYS = {
+    *_MOVES,
+    *("iota", "nonzero", "cumsum", "matmul", "poll", "sort", "argsort", "interpolate", "fourier"),
     *("substitute", "lu", "band_factors", "band_solve", "stencil"),
     *("compress", "sparse_product", "sparse_solve"),
-    *("dim", "view", "update", "reshape", "resize", "iota", "copy", "gather", "scatter", "nonzero"),
-    *("cumsum", "matmul", "if", "while", "call", "check", "undefined", "new_stack", "push", "pop"),
-    *("watch", "stop_gradient", "poll", "sort", "argsort", "interpolate", "fourier"),
 }
 
 
 def has_c_form(node: Node) -> bool:
     name = node.op.name
+    if function := function_of(node):
+        return all(map(has_c_form, function.body.walk()))
     if isinstance(node.op, Elementwise):
         return node_template(node) is not None
+    if has_halves(node) and (name not in _MOVES or node.attrs.get("mode") == "add"):
+        return False
     if node.op is compiled_ufunc:
         return loop_of(node) is not None
     if name == "reduce":

@@ -14,6 +14,7 @@ from dy2st.graph import dims
 from dy2st.graph.ir import Block, Node, Value, is_constant
 from dy2st.graph.ops import views
 from dy2st.graph.ops.control import Loop, if_, while_
+from dy2st.graph.ops.functions import function_of
 
 GUESSED_TRIPS = 16
 SCALAR_SLOWDOWN = 4
@@ -105,6 +106,8 @@ def work_of(block: Block) -> int:
             limit = node.inputs[0].type.content
             is_counted = isinstance(limit, int) and is_constant(Loop.of(node).again, True)
             total += (max(limit, 0) if is_counted else GUESSED_TRIPS) * work_of(node.blocks[0])
+        elif function := function_of(node):
+            total += work_of(function.body)
         elif node.blocks:
             total += max(map(work_of, node.blocks))
         elif node.outputs and node.output.is_array and not node.op.consumes and not node.op.borrows:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from dy2st.backends.native.scalars import is_vectorised
+from dy2st.backends.native.scalars import has_halves, is_vectorised
 from dy2st.backends.native.schedule.coverage import has_c_form
 from dy2st.backends.native.schedule.fusion import is_slow
 from dy2st.backends.native.schedule.selection import select_by_pointer
@@ -31,7 +31,9 @@ RULES: dict[Op, list[Rule]] = {
 
 
 def tuned(graph: Graph) -> Graph:
-    graph = copied(graph, Rewriter(has_c_form, RULES))
+    # To rewrite or expand an op on float16 would round at steps where NumPy does not.
+    rules = {} if any(map(has_halves, graph.walk())) else RULES
+    graph = copied(graph, Rewriter(lambda node: has_c_form(node) or has_halves(node), rules))
     cells.carry_cells(graph.body)
     updates.gather_shifted_additions(graph.body)
     layouts.choose_layouts(graph.body)

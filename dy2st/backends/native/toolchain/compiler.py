@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import hashlib
 import importlib.util
 import logging
@@ -25,6 +24,7 @@ import numpy as np
 from numpy._core._multiarray_umath import __cpu_features__
 
 from dy2st.backends.native.toolchain import cache as disk
+from dy2st.backends.native.toolchain.loading import load
 
 log = logging.getLogger("dy2st")
 
@@ -166,4 +166,4 @@ def _thread_count() -> int:
 def entry_point(source: str) -> int:
     """The address of a graph's compiled function."""
     with Build(source, GRAPH_FLAGS).finished() as path:
-        return ctypes.cast(ctypes.CDLL(str(path)).dy_main, ctypes.c_void_p).value or 0
+        return load(path)

@@ -1,0 +1,1 @@
+"""Dates, durations and records. The graph holds them as arrays of plain numbers."""
