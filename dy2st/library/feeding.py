@@ -141,8 +141,9 @@ class LibraryCall:
         )
         key = self.site, *operands, *constants
         if not (is_reusable and key in outside.reads) or isinstance(thing, Iterator):
+            sources = tuple(map(self.source, operands))
             path = outside.guard.path("call", None, read, self.name)
-            path.sources = tuple(map(self.source, operands))
+            path.sources = sources
             outside.reads[key] = path, self.lifted(thing, path)
             outside.fresh[path] = None if is_stored else self.trace.trips
         path, lifted = outside.reads[key]

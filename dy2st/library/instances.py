@@ -143,7 +143,7 @@ def _new_record(cls: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
     )
 
 
-def _construct(cls: type, /, *args: Any, **kwargs: Any) -> Any:
+def construct(cls: type, /, *args: Any, **kwargs: Any) -> Any:
     if issubclass(cls, BaseException):
         return _new_error(cls, args, kwargs)
     if issubclass(cls, tuple):
@@ -172,7 +172,7 @@ def _replace(instance: Any, /, **changes: Any) -> Any:
     if any(field.name in changes and not field.init for field in dataclasses.fields(cls)):
         problem = ValueError if sys.version_info < (3, 13) else TypeError
         fail(problem, "a field that is declared with init=False cannot be replaced")
-    return _construct(cls, **values | changes)
+    return construct(cls, **values | changes)
 
 
 def _replace_fields(record: Any, /, **changes: Any) -> Any:
@@ -243,7 +243,7 @@ def _stand_in(function: Any) -> Callable[..., Any] | None:
     if isinstance(function, type):
         is_record = issubclass(function, tuple) and hasattr(function, "_fields")
         if is_record or issubclass(function, BaseException) or is_user_class(function):
-            made = partial(_construct, function)
+            made = partial(construct, function)
     elif (method := special_method(function, "__call__")) is not None:
         made = partial(call, method)
     elif getattr(function, "__module__", "") == "collections":

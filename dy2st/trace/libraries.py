@@ -96,9 +96,8 @@ def is_library_function(thing: Any) -> bool:
     if isinstance(thing, types.BuiltinFunctionType):
         return isinstance(thing.__self__, types.ModuleType | type | None)
     is_multimethod = type(thing).__module__ == "uarray"  # as the functions of `scipy.fft` are
-    return (
-        type(thing).__name__ == "cython_function_or_method" or is_multimethod or is_fortran(thing)
-    )
+    is_cythons = type(thing).__name__ in ("cython_function_or_method", "fused_cython_function")
+    return is_cythons or is_multimethod or is_fortran(thing)
 
 
 def is_fortran(thing: Any) -> bool:

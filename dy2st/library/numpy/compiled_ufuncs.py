@@ -20,7 +20,7 @@ def by_inner_loop(ufunc: np.ufunc, *operands: Value) -> Any:
     if not DTYPES.issuperset(result_dtypes(ufunc, tuple(value.dtype for value in operands))):
         raise NotImplementedError
     *results, succeeded = _folded(ufunc, operands) or emit_ufunc(ufunc, *operands)
-    again = recipe.results_of, 0, ufunc, tuple(map(wrap, operands)), {}
+    again: Any = recipe.results_of, 0, ufunc, tuple(map(wrap, operands)), {}
     current().polling.raise_from(logical_not(succeeded), *again)
     return results if ufunc.nout > 1 else results[0]
 

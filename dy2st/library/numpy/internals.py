@@ -65,6 +65,8 @@ class _Flags(HasAttributes):
     cls = type(np.zeros(1).flags)
 
     def look_up(self, name: str) -> bool:
+        if name == "writeable":
+            return bool(as_array(self.array).is_writeable)
         is_c, is_fortran = has_order(self.array, "C"), has_order(self.array, "F")
         only_fortran = False if is_c else None if is_c is None else is_fortran
         found = {"c_contiguous": is_c, "f_contiguous": is_fortran, "fnc": only_fortran}.get(name)

@@ -46,6 +46,7 @@ from dy2st.trace.values.kinds import (
 from dy2st.trace.values.memory_order import order_for
 
 _EXACT_POWERS_OF_TEN = 22
+_ROUNDING_COPIES_INTEGERS = np.round(_whole := np.zeros(1, int)) is not _whole
 
 
 @stands_for(np.where)
@@ -104,6 +105,9 @@ def _clip(
 @stands_for(np.round, np.around, np.ndarray.round)
 def _round(a: Any, decimals: Any = 0) -> Any:
     value, digits = value_of(a), concrete_index(decimals)
+    if value.dtype.kind in "iu" and digits >= 0:
+        is_itself = isinstance(a, Array) and not _ROUNDING_COPIES_INTEGERS
+        return a if is_itself and a.ndim else result(value, order_for(a))
     if value.dtype.kind != "f" or abs(digits) > _EXACT_POWERS_OF_TEN:
         raise NotImplementedError
     factor = 10.0 ** abs(digits)

@@ -25,7 +25,7 @@ from dy2st.trace.libraries import NO_VALUE
 from dy2st.trace.state import current
 from dy2st.trace.values.kinds import Array, Variable, unsupported, wrap
 
-_USUAL = {"out": None, "dtype": None, "where": True, "casting": "same_kind"}
+_USUAL = {"out": None, "dtype": None, "where": True, "casting": "same_kind", "device": None}
 
 _open: ContextVar[tuple[Any, ...]] = ContextVar("open", default=())
 """The functions whose twins are being traced, to which NumPy's source may lead back."""

@@ -11,13 +11,17 @@ __all__ = ["tracing"]
 SUBPACKAGES = {
     "scipy.fft": "fft",
     "scipy.fftpack": "fftpack",
+    "scipy.integrate": "integrate",
+    "scipy.interpolate": "interpolate",
     "scipy.linalg": "linalg",
     "scipy.ndimage": "ndimage",
     "scipy.signal": "signal",
     "scipy.sparse": "sparse",
     "scipy.sparse.linalg": "sparse.solving",
     "scipy.optimize": "optimize",
+    "scipy.spatial.distance": "distance",
     "scipy.special": "special",
+    "scipy.stats": "stats",
 }
 """For each part of SciPy, our module of stand-ins."""
 

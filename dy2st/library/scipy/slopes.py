@@ -68,7 +68,7 @@ def _by_shape(cdf: Rule, sf: Rule, position: int, *operands: Any) -> Any:
 
 def _family(shapes: int, pdf: Rule, cdf: Rule, sf: Rule, names: str) -> None:
     """`names` are those of the two tails and of their inverses. Each takes the shapes first."""
-    lower = [*(partial(_by_shape, cdf, sf, k) for k in range(shapes)), pdf]
+    lower: list[Rule] = [*(partial(_by_shape, cdf, sf, k) for k in range(shapes)), pdf]
 
     def tail(sign: int, rule: Rule, *operands: Any) -> Any:
         return sign * rule(*operands)
@@ -200,6 +200,10 @@ for _name, _tail in (("_nbinom_cdf", sc.betainc), ("_nbinom_sf", sc.betaincc)):
     slopes(_name, *(partial(_by_failures, SLOPES[_tail][k]) for k in (1, 0, 2)))
 slopes("pdtr", _flat, lambda k, mean: -_gamma_pdf(np.floor(k) + 1, mean))
 slopes("pdtrc", _flat, lambda k, mean: _gamma_pdf(np.floor(k) + 1, mean))
+slopes("_cauchy_ppf", lambda q, loc, scale: math.pi * scale / sc._sinpi(q) ** 2, None, None)
+slopes("_cauchy_isf", lambda q, loc, scale: -math.pi * scale / sc._sinpi(q) ** 2, None, None)
+slopes("_sinpi", lambda x: math.pi * sc._cospi(x))
+slopes("_cospi", lambda x: -math.pi * sc._sinpi(x))
 slopes("_binom_ppf _binom_isf _nbinom_ppf _nbinom_isf", _flat, _flat, _flat)
 
 # The error function and the normal distribution

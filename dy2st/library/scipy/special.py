@@ -10,8 +10,24 @@ from scipy import special
 import dy2st
 from dy2st.library.registry import call_original, register
 from dy2st.library.scipy import slopes  # noqa: F401 - the derivatives of the ufuncs
+from dy2st.library.scipy.followed import by_source, internal
 
 TRACED = True
+
+by_source(
+    "scipy.special",
+    """
+    comb factorial ivp jvp kvp lambertw multigammaln perm polygamma softplus spherical_in
+    spherical_jn spherical_kn spherical_yn yvp zeta
+    """,
+)
+
+
+@internal("scipy.special._basic", "_factorialx_array_approx")
+def _factorials(n: Any, k: int, extend: str) -> Any:
+    if k != 1 or extend != "zero":
+        return call_original(special._basic._factorialx_array_approx, n, k, extend)
+    return np.where(n < 0, 0, special.gamma(n + 1)).astype(float)
 
 
 def _shift(peak: Any) -> Any:

@@ -27,7 +27,14 @@ from dy2st.trace.exits import call_host
 from dy2st.trace.functions import is_own_frame
 from dy2st.trace.libraries import is_library
 from dy2st.trace.python.strings import printable
-from dy2st.trace.state import SCOPE, current, user_frames, user_location
+from dy2st.trace.state import (
+    SCOPE,
+    current,
+    rewritten_frames,
+    user_frame,
+    user_frames,
+    user_location,
+)
 from dy2st.trace.values.kinds import Opaque, Scalar, implements, narrow, pick, unsupported, wrap
 
 
@@ -57,7 +64,16 @@ for _function, _types in _EFFECTS.items():
 
 @implements(warnings.warn)
 def _warn(message: Any, category: Any = None, stacklevel: Any = 1) -> None:
-    level = max(concrete_index(stacklevel), 1)
+    if next(rewritten_frames()) is user_frame():
+        return _emit_warning(message, category, max(concrete_index(stacklevel), 1))
+    # A library's own is rare, and should not keep a function from being saved or exported.
+    if (trace := current()).tailors():
+        notes = len(trace.notes)
+        _emit_warning(message, category, 1)
+        del trace.notes[notes:]
+
+
+def _emit_warning(message: Any, category: Any, level: int) -> None:
     if level > len(callers := list(islice(_callers(), level))):
         call_library(warn_beyond, (level - len(callers), message, category), {})
         return

@@ -65,7 +65,7 @@ class Polling:
             yield
         finally:
             self._protected_from = outer
-        nodes = _nodes_since(start)
+        nodes = nodes_since(start)
         if sees_signals and any(map(_is_slow, nodes)):
             self.supervisor.holds_signals |= not trace.knows(SkipHandlers())
             if catches(KeyboardInterrupt):
@@ -74,7 +74,7 @@ class Polling:
             self.supervisor.handlers.setdefault(MemoryError, location)
 
     def end_trip(self, start: Checkpoint, limit: Value, going: Value) -> None:
-        trace, nodes = current(), _nodes_since(start)
+        trace, nodes = current(), nodes_since(start)
         is_slow, trips = any(map(_is_slow, nodes)), dims.greatest(limit.type.content)
         if not is_slow and trips <= (QUICK_TRIPS if isinstance(limit, Constant) else dims.MAX_SIZE):
             return
@@ -127,7 +127,7 @@ def attempt_if(test: Value, name: str, *call: Any) -> tuple[Value, Opaque]:
     return failed, Opaque(error, AnyError)
 
 
-def _nodes_since(start: Checkpoint) -> list[Node]:
+def nodes_since(start: Checkpoint) -> list[Node]:
     first, *forks = current().builder.open_blocks[start.depth - 1 :]
     blocks = Block(nodes=first.nodes[start.nodes :]), *forks
     return [node for block in blocks for node in block.walk()]

@@ -310,8 +310,8 @@ def _library_attribute(owner: Any, cls: type, name: str) -> Any:
     if isinstance(owner, Composite) and not isinstance(owner, Deferred | Bound):
         if name in vars(owner) and found is not UNBOUND:
             return getattr(owner, name)
-    if is_traced_function(owner) and name in ("__name__", "__doc__"):
-        return getattr(owner, name)
+    if is_traced_function(owner) and (name in ("__name__", "__doc__") or name[:2] != "__"):
+        return getattr(owner, name, UNBOUND)
     if found is UNBOUND and isinstance(owner, Variable | Box | tuple):
         return UNBOUND
     try:

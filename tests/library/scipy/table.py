@@ -6,6 +6,7 @@ from importlib import import_module
 import pytest
 
 from dy2st.library.scipy import SUBPACKAGES
+from dy2st.library.scipy.followed import INTERNAL
 from dy2st.trace.stand_ins import STAND_INS, stand_in_for
 from tests.library.scipy import rows
 
@@ -30,11 +31,12 @@ def named(name):
 
 
 def registered():
-    """Every function of SciPy that has a stand-in of ours."""
+    """Every function of SciPy that has a stand-in of ours, but for its private helpers."""
     for subpackage in SUBPACKAGES:
         stand_in_for(import_module(subpackage))
     return {
         original
         for original, stand_in in STAND_INS.items()
         if stand_in.__globals__["__name__"].startswith("dy2st.library.scipy")
+        and original not in INTERNAL
     }

@@ -15,7 +15,7 @@ from dy2st.library.scipy.slopes import BY_NAME  # noqa: E402
 
 POINTS = {1: [0.37], 2: [2.3, 0.37], 3: [2.3, 3.6, 0.37], 4: [2, 1.3, 3.6, 0.37]}
 OTHER_POINTS = {
-    "_beta_pdf _beta_ppf": [0.37, 2.3, 3.6],
+    "_beta_pdf _beta_ppf _cauchy_ppf _cauchy_isf": [0.37, 2.3, 3.6],
     "_binom_pmf _nbinom_pmf _nbinom_cdf _nbinom_sf": [2.0, 6.0, 0.37],
     "_binom_cdf _binom_sf bdtr bdtrc": [2.5, 6, 0.37],
     "_binom_ppf _binom_isf _nbinom_ppf _nbinom_isf": [0.41, 6.0, 0.37],

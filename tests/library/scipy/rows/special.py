@@ -10,6 +10,20 @@ ROWS = {
     "special.softmax special.log_softmax": """
         special.softmax(x), special.softmax(M, axis=0), special.log_softmax(M * x, axis=1)
     """,
+    "special.comb special.perm special.factorial special.multigammaln special.polygamma": """
+        special.comb(x * 9, k), special.perm(x * 9, 2), special.factorial(x), special.factorial(k)
+        special.multigammaln(y + 3, 3), special.polygamma(1, x)
+    """,
+    "special.zeta special.lambertw special.softplus": """
+        special.zeta(3, x), special.lambertw(x), special.softplus(x)
+    """,
+    "special.jvp special.yvp special.ivp special.kvp": """
+        special.jvp(1, x), special.yvp(s, x, 2), special.ivp(0, x), special.kvp(2, x)
+    """,
+    " ".join(f"special.spherical_{kind}n" for kind in "jyik"): """
+        special.spherical_jn(k, x), special.spherical_yn(i, x, True), special.spherical_in(1, y)
+        special.spherical_kn(0, x)
+    """,
 }
 VALUES = """
     special.logsumexp(i), special.logsumexp(s), special.logsumexp(x[:0]), special.logsumexp(x * 1j)
@@ -21,6 +35,7 @@ VALUES = """
     special.airy(x), special.kelvin(x), special.xlogy(x, y), special.xlog1py(x, y), special.entr(x)
     special.expit(x), special.log_expit(x), special.log1p(x), special.expm1(x), special.expit(k)
     special.erf(x, out=y), special.jv.outer(i, x), special.xlogy(x * 1j, y), special.gammaln(3)
+    special.comb(9, k, exact=True), special.factorial(k, exact=True), special.comb(i, k)
     special.betaln(x, y[1:])
     special.gammaln(x * 1j)
 """
