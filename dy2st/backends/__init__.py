@@ -30,7 +30,8 @@ def preparing(backend: str) -> Iterator[None]:
     if backend == "numpy":
         yield
         return
-    from dy2st.backends.native.toolchain.compiler import CompilerError, runtime
+    from dy2st.backends.native.toolchain.compiler import runtime
+    from dy2st.backends.native.toolchain.system import CompilerError
 
     with contextlib.suppress(CompilerError):
         runtime.start()
@@ -55,13 +56,13 @@ def build(graph: Graph, backend: str) -> Executable:
         except native.CompilerError as error:
             if backend == "native":
                 raise
-            _warn_once(error.summary)
+            _warn_once(error.summary, error.advice)
     from dy2st.backends import numpy
 
     return numpy.build(graph)
 
 
 @cache
-def _warn_once(reason: str) -> None:
-    message = f"No C compiler works ({reason}), so dy2st runs on NumPy, which is slower."
+def _warn_once(reason: str, advice: str) -> None:
+    message = f"No C compiler works ({reason}), so dy2st runs on NumPy, which is slower. {advice}"
     warnings.warn(message, RuntimeWarning, stacklevel=2)

@@ -6,7 +6,7 @@ from dy2st.backends import Executable
 from dy2st.backends.native.c.program import ProgramWriter
 from dy2st.backends.native.schedule.coverage import has_c_form
 from dy2st.backends.native.toolchain import compiler
-from dy2st.backends.native.toolchain.compiler import CompilerError
+from dy2st.backends.native.toolchain.system import CompilerError
 from dy2st.graph import Graph
 
 __all__ = ["CompilerError", "build", "c_source", "has_c_form"]

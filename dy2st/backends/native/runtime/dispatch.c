@@ -163,7 +163,14 @@ static PyObject *callers_policy(Dispatcher *self) {
 }
 
 static PyObject *dispatcher_call(Dispatcher *self, PyObject *args, PyObject *kwargs) {
-    PyObject *policy = callers_policy(self);
+    PyObject *policy;
+#ifdef Py_GIL_DISABLED
+    Py_BEGIN_CRITICAL_SECTION(self);
+    policy = callers_policy(self);
+    Py_END_CRITICAL_SECTION();
+#else
+    policy = callers_policy(self);
+#endif
     if (!policy) return NULL;
     if (!PyList_GET_SIZE(self->interceptors) && !getenv("DY2ST_DISABLE"))
         for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(self->entries); k++) {

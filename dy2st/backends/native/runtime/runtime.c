@@ -143,6 +143,15 @@ static PyArray_Descr *descriptors[NPY_HALF + 1];
 #include "ordering.c"
 
 static call *idle_calls;
+/* What the GIL protects where there is one. */
+#ifdef Py_GIL_DISABLED
+static PyMutex shared_state;
+#define LOCK() PyMutex_Lock(&shared_state)
+#define UNLOCK() PyMutex_Unlock(&shared_state)
+#else
+#define LOCK()
+#define UNLOCK()
+#endif
 
 /* How NumPy resizes and frees a block that one of its arrays has taken over. */
 static void *result_realloc(void *unused, void *data, size_t bytes) {
@@ -157,10 +166,12 @@ static void *result_calloc(void *unused, size_t count, size_t size) {
 }
 /* The next call can use the block again. Fresh pages would cost it more than most arithmetic does. */
 static void result_free(void *unused, void *data, size_t bytes) {
+    LOCK();
     arena *a = idle_calls ? &idle_calls->memory : NULL;
     block *b = data ? block_of(data) : NULL;
     if (a && b && b->capacity && a->spare_bytes + b->capacity <= KEPT_BYTES) arena_keep(a, b);
     else free(b);
+    UNLOCK();
 }
 static PyDataMem_Handler result_allocator = {"dy2st", 1, {NULL, result_malloc, result_calloc, result_realloc, result_free}};
 static PyObject *result_handler;
@@ -404,9 +415,11 @@ static void parallel(dy_context *context, dy_kernel *kernel, const dy_word *args
 
 static PyObject *program_run(Program *program, PyObject *const *inputs) {
     Py_ssize_t count = COUNT(program->inputs), ready = 0;
+    LOCK();
     call *c = idle_calls ? idle_calls : new_call();
+    if (c) idle_calls = c->next_idle;
+    UNLOCK();
     if (!c) return PyErr_NoMemory();
-    idle_calls = c->next_idle;
     dy_word words[program->words + 1], *next = words;
     PyObject *arrays[count + 1];
     for (const crossing *how = CROSSINGS(program->inputs); ready < count; next += 1 + how[ready++].rank)
@@ -425,8 +438,10 @@ static PyObject *program_run(Program *program, PyObject *const *inputs) {
     drop_adopted(c, true);
     Py_CLEAR(c->held);
     for (Py_ssize_t k = 0; k < ready; k++) Py_DECREF(arrays[k]);
+    LOCK();
     c->next_idle = idle_calls;
     idle_calls = c;
+    UNLOCK();
     return results;
 }
 
@@ -512,6 +527,9 @@ PyMODINIT_FUNC PyInit_dy2st_runtime(void) {
     pool_reset();
     pthread_atfork(NULL, NULL, pool_reset);
     PyObject *module = PyModule_Create(&definition);
+#ifdef Py_GIL_DISABLED
+    if (module) PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED);
+#endif
     if (module && PyModule_AddFunctions(module, gatherers)) Py_CLEAR(module);
     if (module && (PyModule_AddType(module, &ProgramType) || PyModule_AddType(module, &DispatcherType))) Py_CLEAR(module);
     return module;

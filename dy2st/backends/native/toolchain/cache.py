@@ -8,13 +8,14 @@ import os
 import tempfile
 from pathlib import Path
 
+from platformdirs import user_cache_dir
+
 MAX_BYTES = 512 << 20
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
 def directory() -> Path:
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(os.environ.get("DY2ST_CACHE_DIR") or Path(home, "dy2st"))
+    return Path(os.environ.get("DY2ST_CACHE_DIR") or user_cache_dir("dy2st", appauthor=False))
 
 
 def entries() -> list[Path]:

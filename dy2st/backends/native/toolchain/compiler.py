@@ -7,11 +7,9 @@ import importlib.util
 import logging
 import os
 import platform
-import shlex
-import shutil
+import re
 import subprocess
 import sys
-import sysconfig
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
@@ -24,7 +22,9 @@ import numpy as np
 from numpy._core._multiarray_umath import __cpu_features__
 
 from dy2st.backends.native.toolchain import cache as disk
+from dy2st.backends.native.toolchain import system
 from dy2st.backends.native.toolchain.loading import load
+from dy2st.backends.native.toolchain.system import CompilerError
 
 log = logging.getLogger("dy2st")
 
@@ -32,25 +32,14 @@ RUNTIME = Path(__file__).parents[1] / "runtime"
 SHARED = ["-shared", "-fPIC", "-pipe", "-w", f"-I{RUNTIME}"]
 # No contraction and no fast math: either could flip a comparison that plain NumPy decides.
 GRAPH_FLAGS = [
-    *("-O2", "-march=native", "-fopenmp-simd", "-fwrapv", "-ffp-contract=off", "-fno-math-errno"),
+    *("-O2", "-fopenmp-simd", "-fwrapv", "-ffp-contract=off", "-fno-math-errno"),
     *("-fno-trapping-math", "-fno-asynchronous-unwind-tables", "-fno-plt", "-lm"),
 ]
 
 
-class CompilerError(RuntimeError):
-    """No C compiler works, or it rejects our code."""
-
-    def __init__(self, summary: str, output: str = "") -> None:
-        super().__init__(f"{summary}. Set CC to a C compiler that works.\n{output}".strip())
-        self.summary = summary
-
-
-def _compiler() -> list[str]:
-    command = shlex.split(os.environ.get("CC", "")) or ["cc"]
-    found = shutil.which(command[0])
-    if found is None:
-        raise CompilerError(f"`{command[0]}` was not found")
-    return [found, *command[1:]]
+TUNINGS = [["-march=native"], ["-mcpu=native"], []]
+"""Each is dropped once the compiler has rejected it, as those for ARM and POWER may."""
+_REJECTS_TUNING = re.compile(r"-m(arch|cpu|tune)\b|(?<![/\w])native(?![/\w])")
 
 
 @cache
@@ -78,7 +67,7 @@ class Build:
     """One library. The compiler starts at once, and runs while the caller does other things."""
 
     def __init__(self, source: str, flags: Sequence[str]) -> None:
-        compiler = _compiler()
+        compiler = system.compiler_command()
         status = os.stat(compiler[0])
         identity = source, compiler, status.st_size, status.st_mtime_ns, flags, _environment()
         self.key = hashlib.sha256(repr(identity).encode()).hexdigest()[:40]
@@ -88,7 +77,8 @@ class Build:
             self._start(compiler, source, flags)
 
     def _start(self, compiler: list[str], source: str, flags: Sequence[str]) -> None:
-        self.folder = tempfile.TemporaryDirectory(prefix="dy2st-")
+        # On NFS, a file that is loaded outlives its name, and so keeps the folder.
+        self.folder = tempfile.TemporaryDirectory(prefix="dy2st-", ignore_cleanup_errors=True)
         self.path = Path(self.folder.name, f"{self.key}.so")
         log.info("%s %s", "compiling" if self.library is None else "cache hit for", self.key)
         if self.library is None:
@@ -111,7 +101,8 @@ class Build:
                     name, status = self.process.args[0], self.process.returncode  # type: ignore[index]
                     raise CompilerError(f"`{name!s}` failed with status {status}", output[-2000:])
             try:
-                yield self.path
+                with system.executable_copy(self.path) as path:
+                    yield path
             except (OSError, ImportError) as error:
                 raise CompilerError("what the compiler made cannot be loaded", str(error)) from None
             if self.process is not None:
@@ -129,8 +120,7 @@ class _Runtime:
     def start(self) -> None:
         with self.lock:
             if self.module is None and self.build is None:
-                includes = {sysconfig.get_path(n) for n in ("include", "platinclude")}
-                flags = [f"-I{path}" for path in (*sorted(includes), np.get_include())]
+                flags = [f"-I{path}" for path in (*system.python_includes(), np.get_include())]
                 flags += ["-undefined", "dynamic_lookup"] if sys.platform == "darwin" else []
                 self.build = Build(
                     '#include "runtime.c"', ["-O1", "-DNDEBUG", "-pthread", "-lm", *flags]
@@ -150,20 +140,20 @@ class _Runtime:
                     spec = importlib.util.spec_from_file_location("dy2st_runtime", path)
                     assert spec is not None
                     self.module = importlib.util.module_from_spec(spec)
-                self.module.set_threads(_thread_count())
+                self.module.set_threads(system.thread_count())
 
 
 runtime = _Runtime()
 
 
-def _thread_count() -> int:
-    wanted = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    if wanted.isdecimal():
-        return max(int(wanted), 1)
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
 def entry_point(source: str) -> int:
     """The address of a graph's compiled function."""
-    with Build(source, GRAPH_FLAGS).finished() as path:
-        return load(path)
+    while True:
+        tuning = TUNINGS[0]
+        try:
+            with Build(source, [*GRAPH_FLAGS, *tuning]).finished() as path:
+                return load(path)
+        except CompilerError as error:
+            if not (tuning and _REJECTS_TUNING.search(error.output)):
+                raise
+            TUNINGS[:] = [other for other in TUNINGS if other != tuning]
