@@ -45,7 +45,7 @@ from dy2st.library.numpy.sharing import may_overlap
 from dy2st.trace.concrete import concrete_index, index_value
 from dy2st.trace.control.branches import Local, require
 from dy2st.trace.control.loops import graph_loop, limit_unrolling
-from dy2st.trace.control.slices import checked_position
+from dy2st.trace.control.slices import checked_position, slice_bounds
 from dy2st.trace.merge.forms import Either
 from dy2st.trace.merge.rows import Rows
 from dy2st.trace.python.iteration import fixed_items
@@ -237,6 +237,11 @@ def _delete(arr: Any, obj: Any, axis: Any = None) -> Array:
         index = minimum(maximum(checked_position(index_value(obj), size, axis), 0), size - 1)
         parts = [sliced(line, axis, 0, index), sliced(line, axis, index + 1, size - index - 1)]
         return Array.holding(joined(parts, axis), order_of_join(arr))
+    if isinstance(obj, slice) and obj.step is None:
+        start, count, _ = slice_bounds(obj, size)
+        start = minimum(start, size)
+        rest = sliced(line, axis, start + count, maximum(size - start - count, 0))
+        return Array.holding(joined([sliced(line, axis, 0, start), rest], axis), order_of_join(arr))
     keep = Array.holding(views.broadcast_to(Constant(np.True_), [size]))
     set_item(keep, obj if isinstance(obj, slice) else as_array(obj), False)
     return Array.holding(taken(line, nonzero(keep.read()), axis), None)

@@ -189,6 +189,7 @@ SECTIONS = {
         np.append(x, s), np.append(M, [x], 0)
         np.insert(x, k, s), np.insert(M, 0, x, 0), np.insert(A, -1, x, 1)
         np.delete(x, k), np.delete(M, i, 1), np.delete(x, slice(1, 3))
+        np.delete(x, slice(9, k)), np.delete(M, slice(-k, 9), 1), np.delete(x, slice(0, 9, k))
         np.split(x, 2), np.split(M, [1, k], 1), np.array_split(x, 3)
         np.hsplit(M, 2), np.vsplit(A, [1]), np.dsplit(T, 2)
         np.tile(x, k), np.tile(M, (2, 1, k)), np.resize(x, (k, 3))

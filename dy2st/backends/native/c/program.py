@@ -19,7 +19,7 @@ from dy2st.backends.native.c.writer import Writer, signature
 from dy2st.backends.native.loops.lowering import kernel_nest, update_nest
 from dy2st.backends.native.loops.totals import BLOCK
 from dy2st.backends.native.scalars import OVERFLOW_TESTS, node_template
-from dy2st.backends.native.schedule import fusion, grouping
+from dy2st.backends.native.schedule import fills, fusion, grouping
 from dy2st.backends.native.schedule.coverage import PARALLEL_WORK, has_c_form, is_small
 from dy2st.backends.native.schedule.tuning import tuned
 from dy2st.errors import Location, integer_overflow, raise_at
@@ -31,6 +31,8 @@ from dy2st.graph.ops.functions import function_of
 from dy2st.graph.ops.indexing import gather
 from dy2st.graph.ops.reductions import reduce
 from dy2st.graph.passes.memory import MemoryPlan
+
+MIN_MEMCPY_SIZE = 16384
 
 HEADER = f"""#define PARALLEL_WORK {PARALLEL_WORK}
 #define LANES {BLOCK}
@@ -260,7 +262,8 @@ class ProgramWriter(Writer):
     def write_copy(self, node: Node) -> None:
         self.measure(node)
         self.allocate(node.output)
-        self.kernels.add(kernel_nest([node], [node], self.plan.lazy), node in self.repeated)
+        if not fills.is_overwritten(node.output, self.readers):
+            self.kernels.add(kernel_nest([node], [node], self.plan.lazy), node in self.repeated)
 
     def write_reshape(self, node: Node) -> None:
         source = node.inputs[0]
@@ -272,9 +275,21 @@ class ProgramWriter(Writer):
             self.code.copy_bytes(self.code.name(node.output), self.code.name(source), source)
             self.code.release(source)
 
+    def is_plain_copy(self, update: Node) -> bool:
+        """Whether it is one stretch, for which `memcpy` beats a loop, and threads do not pay."""
+        (target, value), window = update.inputs[:2], views.window_of(update)
+        is_whole = update.attrs["mode"] == "set" and value.shape == window.dims
+        is_middling = MIN_MEMCPY_SIZE <= (value.type.static_size or 0) < PARALLEL_WORK
+        return is_whole and is_middling and window.is_contiguous_in(target.shape)
+
     def write_update(self, node: Node) -> None:
         (target, value), window = node.inputs[:2], views.window_of(node)
-        if window.shape:
+        if self.is_plain_copy(node) and (start := self.start_of(value)):
+            self.kernels.flush()
+            cell = address(self.code, target, corner(self.code, window))
+            self.code.count_work(value)
+            self.code.copy_bytes(f"&{cell}", start, value)
+        elif window.shape:
             self.kernels.add(update_nest(node, self.plan.lazy), node in self.repeated)
         else:
             cell = address(self.code, target, corner(self.code, window))
