@@ -119,13 +119,12 @@ def memory(options: argparse.Namespace) -> None:
         print(f"{kind:<22}{seconds:>12.2f}{peak:>10.0f}")
 
 
-def product_of(gradient: Callable[..., Any], positions: Any, jvp: Any) -> Callable[..., Any]:
-    def product(direction: tuple[Any, ...], *args: Any) -> Any:
-        def slopes(*moved: Any) -> Any:
-            given = dict(zip(positions, moved))
-            return gradient(*[given.get(k, argument) for k, argument in enumerate(args)])
+def product_of(gradient: Callable[..., Any], jvp: Any) -> Callable[..., Any]:
+    """Every workload has its differentiated arguments first."""
 
-        return jvp(slopes, tuple([args[k] for k in positions]), direction)[1]
+    def product(direction: tuple[Any, ...], *args: Any) -> Any:
+        moving, fixed = args[: len(direction)], args[len(direction) :]
+        return jvp(lambda *moved: gradient(*moved, *fixed), moving, direction)[1]
 
     return product
 
@@ -138,11 +137,11 @@ def curvature(options: argparse.Namespace) -> None:
             continue
         args, gradient = workload.inputs(), dy2st.grad(workload.run, workload.GRAD)
         direction = tuple(args[k] * 0.5 + 0.1 for k in workload.GRAD)
-        product = dy2st.to_static(product_of(gradient, workload.GRAD, dy2st.jvp))
+        product = dy2st.to_static(product_of(gradient, dy2st.jvp))
         ours, peer = (milliseconds(gradient, *args), milliseconds(product, direction, *args)), ""
         if options.jax and (port := getattr(load(HOME, "peers", name), "jax_grad", None)):
             jax = jax_in_double_precision()
-            theirs = jax.jit(product_of(port(workload), workload.GRAD, jax.jvp))
+            theirs = jax.jit(product_of(port(workload), jax.jvp))
             operands = jax.tree.map(jax.numpy.asarray, (direction, *args))
             peer = f"{milliseconds(lambda: jax.block_until_ready(theirs(*operands))):13.3f}"  # noqa: B023
         ratios.append(ours[1] / ours[0])

@@ -127,9 +127,7 @@ class Forward:
         assert node.op.gradient is not None
         terms = []
         for position in moving:
-            changes = node.op.gradient(
-                node, conformed(tangents[node.inputs[position]], node.output)
-            )
+            changes = node.op.gradient(node, tangents[node.inputs[position]])
             if position < len(changes) and isinstance(term := changes[position], Value):
                 terms.append(self.singular_points.mended_term(term, node, position, tangents))
         if not terms:

@@ -11,7 +11,6 @@ import operator
 from collections.abc import Iterator, Mapping
 from functools import reduce
 
-from dy2st.autodiff.activity import effects_of
 from dy2st.autodiff.singular_points import MAX_STEPS_FROM_POLE, ROOTS, SATURATING, may_be_steep
 from dy2st.graph.ir import Block, Constant, Node, Value, is_constant
 from dy2st.graph.ops import elementwise as ops
@@ -28,8 +27,9 @@ class SingularTangents:
     def __init__(self, forward: Block, active: set[Value]) -> None:
         nodes = [node for node in forward.walk() if node.inputs and node.inputs[0] in active]
         self.steep = {node for node in nodes if (node.op, 0) in ROOTS and may_be_steep(node, 0)}
-        self.unbounded = effects_of(forward, [node.output for node in self.steep])
-        """The values whose tangent may be infinite though they are not."""
+        models = (node.inputs[1] for node in forward.walk() if node.op is sloped_like)
+        self.mended_products = {step for model in models for step in _steps_before(model, 3)}
+        """Among these are the products in which a backward pass stops an infinite cotangent."""
         self.signs = {n.output for n in forward.walk() if n.op is ops.sign and _is_real(n.output)}
 
     def mended_term(
@@ -40,7 +40,7 @@ class SingularTangents:
         if node in self.steep and position == 0 and (is_sharp := _is_sharp(node)) is not None:
             is_unknown = is_sharp & is_zero(tangents[operand]) & _moves(operand, tangents)
             term = term * ops.nan_where(is_unknown, ops.number_like(1, term))
-        if node.op in _PRODUCTS and operand in self.unbounded:
+        if node.op in _PRODUCTS and self.may_meet_infinity(node, operand):
             other = node.inputs[1 - position]
             if other.shape or not isinstance(other, Constant) or not other.data:
                 is_flat = is_zero(other) & is_zero(tangents.get(other, FALSE))
@@ -54,6 +54,10 @@ class SingularTangents:
                     is_flat = has_overflowed & ops.isinf(operand) & ops.isfinite(node.output)
                     term = ops.zeroed(term, is_flat)
         return term
+
+    def may_meet_infinity(self, product: Node, operand: Value) -> bool:
+        """A longer reach from a root would triple the code of a loop that has one."""
+        return product in self.mended_products or not self.steep.isdisjoint(_steps_before(operand))
 
     def mended(self, tangent: Value, node: Node, tangents: Mapping[Value, Value]) -> Value:
         """At zero a length has the mean of its slopes, 0. The mean of their squares is not 0."""
