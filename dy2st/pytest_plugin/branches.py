@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from dy2st.errors import ConversionError
+from dy2st.errors import ConversionError, Location
 from dy2st.function import StaticFunction
 from dy2st.program import error_state
 from dy2st.pytest_plugin.summary import Tally
@@ -18,7 +18,7 @@ class Probed(StaticFunction):
         super().__init__(static.__wrapped__, static._input_spec)
         self.tally, self.refused = tally, False
 
-    def _warn_once(self, topic: str, message: str) -> None:
+    def _warn_once(self, topic: str, message: str, location: Location | None = None) -> None:
         """The original warns."""
 
     def has_news(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:

@@ -69,6 +69,15 @@ _BY_IDENTITY = (
 )
 
 
+def _is_only_its_items(record: tuple[Any, ...]) -> bool:
+    """A subclass that is written in C, as that of `sys.float_info` is, may hide fields."""
+    try:
+        tuple.__new__(type(record))
+    except TypeError:
+        return False
+    return not getattr(record, "__dict__", None)
+
+
 def from_outside(thing: Any, label: str) -> Any:
     """The trace-time value for an object that was found through no path: a class holds it, say."""
     outside = current().outside
@@ -213,8 +222,7 @@ class Outside:
             return thing
         if cls is tuple and self.trace.gatherer.wants(thing, path):
             return self.once(thing, path, functools.partial(LIFTERS[tuple], self))
-        is_struct = hasattr(cls, "n_sequence_fields")  # as `sys.float_info`, it may hide fields
-        if isinstance(thing, tuple) and not (is_struct or getattr(thing, "__dict__", None)):
+        if isinstance(thing, tuple) and _is_only_its_items(thing):
             if any(getattr(cls, name) is not getattr(tuple, name) for name in _ITEM_METHODS):
                 thing = stored_items(thing)
                 path = self.guard.path("slot", path, property(stored_items), path.label)
