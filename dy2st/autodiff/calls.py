@@ -7,7 +7,7 @@ has neither the mark nor a rule carries the reason why it cannot be differentiat
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from dy2st.errors import ConversionError, NoGradient
@@ -15,6 +15,7 @@ from dy2st.graph.builder import current
 from dy2st.graph.copying import Copier
 from dy2st.graph.ir import Block, Node, Value
 from dy2st.graph.ops.control import call
+from dy2st.graph.ops.functions import function_of
 from dy2st.graph.types import StackType
 
 
@@ -57,6 +58,16 @@ def is_custom(node: Node) -> bool:
 
 def custom_results(node: Node) -> Sequence[Value]:
     return node.outputs[: node.attrs["results"]]
+
+
+def with_callees(nodes: Iterable[Node]) -> list[Node]:
+    """The nodes, and all those of the graph functions that they run."""
+    found, seen = list(nodes), set()
+    for node in found:
+        if (function := function_of(node)) and function not in seen:
+            seen.add(function)
+            found += function.body.walk()
+    return found
 
 
 def no_rule(node: Node) -> ConversionError:

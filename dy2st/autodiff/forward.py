@@ -1,28 +1,31 @@
 """Forward mode. Tangents are computed beside their values, in the same blocks, so nothing is saved.
 
-Only the block ops have rules here. The tangent of any other op is its gradient rule, transposed.
+Only blocks and calls have rules here. The tangent of any other op is its gradient rule, transposed.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import TypeAlias
 
 from dy2st.autodiff.activity import active_values, stack_versions
-from dy2st.autodiff.calls import is_custom
+from dy2st.autodiff.calls import is_custom, with_callees
 from dy2st.autodiff.linear import emit_transpose
 from dy2st.autodiff.pullbacks import Recording
-from dy2st.autodiff.reverse import Reverse, conformed, on_gradient
+from dy2st.autodiff.reverse import Reverse, conformed, observing, on_gradient
 from dy2st.autodiff.roots import cancel_roots
 from dy2st.autodiff.segments import MemoryLimit
 from dy2st.autodiff.singular_tangents import SingularTangents
-from dy2st.graph.builder import current
-from dy2st.graph.copying import emit_instance
+from dy2st.graph.builder import Builder, current
+from dy2st.graph.copying import Copier, emit_instance
 from dy2st.graph.ir import Block, Node, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.control import Loop, or_zeros, while_
 from dy2st.graph.ops.elementwise import Elementwise
+from dy2st.graph.ops.functions import Function, function_of
 from dy2st.graph.ops.models import sloped_like
+from dy2st.graph.passes.dead_code import remove_dead_code
 from dy2st.graph.types import StackType, is_differentiable
 
 Tangents: TypeAlias = dict[Value, Value]
@@ -65,7 +68,7 @@ def _by_whole_pullback(
     def pull_back(cotangents: list[Value]) -> list[Value]:
         return emit_instance(block, [*saved, *cotangents])
 
-    is_doubtful = any(map(is_custom, forward.walk()))
+    is_doubtful = any(map(is_custom, with_callees(forward.walk())))
     return [emit_transpose(pull_back, forward.results, each, is_doubtful) for each in directions]
 
 
@@ -92,6 +95,9 @@ class Forward:
         nodes = current().block.nodes
         if node.blocks and not is_custom(node):
             (self.loop if node.op is while_ else self.branch)(node)
+            return nodes.append(node)
+        if function := function_of(node):
+            self.invocation(node, function)
             return nodes.append(node)
         # Ahead of the node, an array that it overwrites can still be measured.
         is_ahead = node.op.is_linear and node.op.consumes
@@ -169,6 +175,16 @@ class Forward:
         self.hand_on(loop.body, [loop.nexts[k] for k in places])
         self.add_outputs(node, [loop.finals[k] for k in places])
 
+    def invocation(self, node: Node, function: Function) -> None:
+        count = len(function.body.params)
+        moving = tuple(k for k in range(count) if node.inputs[k] in self.active)
+        wanted = tuple(k for k, output in enumerate(node.outputs) if output in self.active)
+        both = function.derived(_with_tangents, moving, wanted, len(self.directions))
+        operands = [node.inputs[k] for k in moving]
+        node.op, node.attrs = both.op, {"function": both}
+        node.inputs[count:count] = [t for each in self.directions for t in _filled(each, operands)]
+        self.add_outputs(node, [node.outputs[k] for k in wanted])
+
     def hand_on(self, block: Block, results: list[Value]) -> None:
         with current().inside(block):
             block.results += [t for tangents in self.directions for t in _filled(tangents, results)]
@@ -176,6 +192,22 @@ class Forward:
     def add_outputs(self, node: Node, outputs: list[Value]) -> None:
         for tangents in self.directions:
             tangents.update({output: node.add_output(output.type) for output in outputs})
+
+
+def _with_tangents(
+    function: Function, moving: tuple[int, ...], wanted: tuple[int, ...], count: int
+) -> Function:
+    """It takes tangents for some inputs in each of `count` directions, and gives some results'."""
+    inputs = [Value(param.type) for param in function.body.params]
+    directions = [[Value(inputs[k].type) for k in moving] for _ in range(count)]
+    with observing(None), Builder(both := Block([*inputs, *chain(*directions)])).active():
+        with current().inside(Block()) as forward:
+            results = Copier().inline(function.body, inputs)
+        forward.results = [results[k] for k in wanted]
+        found = emit_with_tangents(forward, [inputs[k] for k in moving], directions)
+    both.results = [*results, *chain(*found)]
+    remove_dead_code(both)
+    return Function(f"the tangents of {function.name}", both)
 
 
 def _nonzero(values: Sequence[Value], tangents: Sequence[Value]) -> Tangents:

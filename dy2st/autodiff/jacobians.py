@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from dy2st.autodiff.activity import active_values
+from dy2st.autodiff.calls import with_callees
 from dy2st.autodiff.forward import active_steps, emit_with_tangents
 from dy2st.autodiff.linear import has_linear_rule
 from dy2st.autodiff.pullbacks import Recording
@@ -32,7 +33,8 @@ def emit_with_jacobians(forward: Block, inputs: Sequence[Value]) -> list[Value]:
     if len(results) == 1 and not results[0].shape:
         return emit_with_gradient(forward, inputs, [(results[0], number_like(1, results[0]))])
     nodes = list(active_steps(forward, active_values(forward, inputs, results)))
-    goes_forward = all(node.op.has_tangent(node) and has_linear_rule(node) for node in nodes)
+    goes_forward = all(node.op.has_tangent(node) for node in nodes)
+    goes_forward &= all(map(has_linear_rule, nodes := with_callees(nodes)))
     goes_forward &= all(value.dtype.kind == "f" for value in inputs)
     width = max(MAX_TANGENT_NODES // (len(nodes) + 1), 1)
     columns, rows = (sum(math.prod(v.shape) for v in values) for values in (inputs, results))

@@ -17,6 +17,7 @@ from dy2st import (
     vjp,
     vmap,
 )
+from dy2st.autodiff.calls import with_callees
 from tests.autodiff.helpers import POINTS, close, numeric_jacobian, same, vec, winding, winding_loss
 
 V = vec(0.3, -1, 2)
@@ -181,3 +182,64 @@ def test_jvp_refuses_a_rule_that_is_not_linear(clipped):
     function = custom_vjp(np.sin, backward=lambda g, y, x: clipped(g))
     with pytest.raises(ConversionError, match="not linear"):
         jvp(function, (vec(1, 2),), (vec(3, 4),))
+
+
+def test_jvp_refuses_a_rule_with_an_offset():
+    function = custom_vjp(np.sin, backward=lambda g, y, x: g * np.cos(x) + 0.01 * x)
+    same(jvp(function, (vec(0),), (vec(3),))[1], vec(3))
+    with pytest.raises(ConversionError, match="not linear"):
+        jvp(function, (vec(1),), (vec(3),))
+
+
+def test_a_jacobian_goes_by_rows_through_a_rule_that_is_not_linear():
+    clipped = custom_vjp(lambda x: x * 1.0, backward=lambda g, y, x: np.clip(g, -1, 1))
+    same(jacobian(lambda t: vec(0.5, 3) * clipped(t))(1.0), vec(0.5, 1))
+
+
+def mixing(x, count):
+    return np.sin(np.outer(np.arange(count), x).sum(1) + np.cumsum(x)[-1] ** 2)
+
+
+@pytest.mark.parametrize(("columns", "rows", "loops"), [(3, 40, 0), (14, 40, 1), (14, 2, 1)])
+def test_a_jacobian_takes_few_passes(columns, rows, loops, backend):
+    slopes, x = jacobian(lambda x: mixing(x, len(shape))), np.linspace(0, 0.1, columns)
+    shape = np.zeros(rows)
+    close(slopes(x), numeric_jacobian(lambda x: mixing(x, rows), x))
+    trips = [node.inputs[0].data for node in slopes.graph(x).walk() if node.op.name == "while"]
+    assert trips == [min(rows, -(-columns // 4))] * loops
+
+
+def test_sizes_that_vary_choose_the_mode_in_each_call():
+    slopes = jacobian(to_static(mixing, input_spec=[InputSpec(["n"])]))
+    for columns, rows in [(2, 9), (9, 2), (5, 5), (3, 0)]:
+        x = np.linspace(0, 0.1, columns)
+        close(slopes(x, rows), numeric_jacobian(lambda x: mixing(x, rows), x))  # noqa: B023
+    assert slopes.cache_info().misses == 1
+
+
+def test_tangents_that_need_the_whole_pullback():
+    def spectrum(p):
+        u, _, _ = np.linalg.svd(np.outer(V, p) + np.eye(3, 2))
+        vectors = np.linalg.eigh(np.diag(V) + 1j * p[0] * np.tri(3))[1]
+        return u[:, 0] ** 2 + np.abs(vectors[1]) ** 2
+
+    want = numeric_jacobian(spectrum, p := vec(0.3, 0.8))
+    close(jvp(spectrum, (p,), (p,))[1], want @ p)
+    close(jacobian(spectrum)(p), want)
+
+
+def test_tangents_pass_through_a_graph_function():
+    def stage(y, rate):
+        while y.sum() < 20:
+            y = y * 1.3 + np.sin(y[::-1] * rate) ** 2 + np.exp(-y * y) / (1 + rate * rate)
+        return np.tanh(y / 20) + np.cos(y[0] * rate) ** 2 + np.sqrt(y @ y) / 50
+
+    def stages(p):
+        y = stage(stage(stage(stage(stage(V * V, p[0]), p[1]), p[0]), p[1]), p[0])
+        return stage(stage(stage(stage(stage(y, p[0]), p[1]), p[0]), p[1]), p[0])
+
+    slopes, p = jacobian(stages), vec(0.03, 0.02)
+    np.testing.assert_allclose(slopes(p), numeric_jacobian(stages, p), rtol=1e-5)
+    (entry,) = slopes._graphs.entries
+    ops = {node.op.name for node in with_callees(entry.program.graph.walk())}
+    assert "invoke" in ops and "push" not in ops

@@ -36,9 +36,12 @@ class Function:
             self._derived[key] = make(self, *options)
         return self._derived[key]
 
+    @property
+    def op(self) -> Invoke:
+        return invoke_checked if self.may_not_return else invoke
+
     def emit(self, inputs: Sequence[Value], types: Sequence[Type]) -> list[Value]:
-        op = invoke_checked if self.may_not_return else invoke
-        return current().emit(op, list(inputs), {"function": self}, list(types))
+        return current().emit(self.op, list(inputs), {"function": self}, list(types))
 
     def __repr__(self) -> str:
         return self.name
