@@ -81,3 +81,27 @@ def test_long_convolutions(mode):
         x, y = map(random.random, sizes)
         y[-1] = np.inf if sizes[0] == 200 else y[-1]  # which must not meet a padding of zeros
         assert not list(differences(function(x, y), static(x, y), "the results"))
+
+
+def filled_in_parts(x):
+    whole, gap, read_early = np.ones(300), np.ones(300), np.ones(300)
+    whole[:100], whole[100:200], whole[200:] = x, x, x
+    gap[:100], gap[101:201], gap[201:] = x, x, x[1:]
+    read_early[:100] = x
+    read_early[100:200] = read_early[200:] * 2
+    read_early[200:] = x
+    return whole, gap, read_early
+
+
+def test_only_a_fill_that_nobody_sees_is_left_out(dy2st_check):
+    dy2st_check(filled_in_parts, np.arange(100.0))
+
+
+def stored_and_returned(x, y):
+    y[:] = x + 1
+    doubled = x * 2
+    return doubled, y, x > 0
+
+
+def test_a_result_made_in_an_argument_does_not_disturb_the_others(dy2st_check):
+    dy2st_check(stored_and_returned, np.arange(100.0), np.zeros(100))

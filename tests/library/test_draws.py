@@ -37,12 +37,12 @@ PYTHON = """
     random() uniform(a,b) uniform(0,X[1]) gauss() gauss(a,b) gauss(sigma=b) randint(0,n) choice(X)
     randint(0,2**63-1) randrange(n) randrange(3,90,n) getrandbits(n) getrandbits(50) choice("abc")
     triangular(a,b) randint(-2**63,2**63-1) randrange(2**63)
+    sample(range(9),3) sample(range(999),n) choices([a,b],[1,3],k=2) choices(X,k=n)
 """
 ROUNDED = "lognormal(a,b) lognormal(X)"
 PYTHON_ROUNDED = """
     expovariate(b) normalvariate(a,b) lognormvariate(a,b) gammavariate(a,b) betavariate(a,b)
-    paretovariate(b) weibullvariate(a,b) vonmisesvariate(a,b) sample(range(9),3)
-    choices([a,b],[1,3],k=2)
+    paretovariate(b) weibullvariate(a,b) vonmisesvariate(a,b)
 """
 BY_NUMPY = """
     dirichlet(X,n) multivariate_normal(X,np.eye(3)) multinomial(n,X/X.sum()) geometric(a)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import inspect
 import operator
 import random
+from collections.abc import Sequence
 from random import Random
 from typing import Any
 
@@ -12,7 +12,6 @@ import numpy as np
 
 from dy2st.errors import integer_overflow
 from dy2st.graph import dims
-from dy2st.graph.ops.elementwise import maximum
 from dy2st.graph.types import FLOAT, INT, ArrayType
 from dy2st.library.draws.emitting import called_back, construct, define, drawn, seed
 from dy2st.library.stdlib.library_functions import picked
@@ -21,7 +20,7 @@ from dy2st.trace.calls import call
 from dy2st.trace.concrete import from_plain, index_value
 from dy2st.trace.control.branches import refuse_unless, require
 from dy2st.trace.state import current, user_location
-from dy2st.trace.values.kinds import class_of, message, wrap
+from dy2st.trace.values.kinds import class_of, fail, message, wrap
 
 _COMPOSED = """
     betavariate binomialvariate choice expovariate gammavariate lognormvariate normalvariate
@@ -84,16 +83,12 @@ def _gauss(owner: type, name: str, rng: Any, mu: Any = 0.0, sigma: Any = 1.0) ->
     return call(operator.add, mu, call(operator.mul, standard, sigma))
 
 
-def picked_positions(method: Any, rng: Random, count: int, *args: Any, **kwargs: Any) -> Any:
-    return np.array(method(rng, range(count), *args, **kwargs), int)
-
-
 def _picks(owner: type, name: str, rng: Any, population: Any, *args: Any, **kwargs: Any) -> Any:
-    method = getattr(owner, name)
-    count = inspect.signature(method).bind(rng, population, *args, **kwargs).arguments.get("k", 1)
-    kind = ArrayType(np.dtype(int), (maximum(index_value(count), 0).type.content,))
-    operands = (method, rng, call(len, population), *args)
-    return picked(population, called_back(picked_positions, operands, kwargs, kind))
+    """The source picks among the positions, so that the items may be of any kind."""
+    if name == "sample" and not issubclass(class_of(population), Sequence):
+        fail(TypeError, "Population must be a sequence.")
+    positions = call(range, call(len, population))
+    return picked(population, _composed(owner, name, rng, positions, *args, **kwargs))
 
 
 def _shuffle(owner: type, name: str, rng: Any, x: Any) -> None:

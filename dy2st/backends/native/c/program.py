@@ -32,8 +32,6 @@ from dy2st.graph.ops.indexing import gather
 from dy2st.graph.ops.reductions import reduce
 from dy2st.graph.passes.memory import MemoryPlan
 
-MIN_MEMCPY_SIZE = 16384
-
 HEADER = f"""#define PARALLEL_WORK {PARALLEL_WORK}
 #define LANES {BLOCK}
 #include "abi.h"
@@ -188,7 +186,15 @@ class ProgramWriter(Writer):
             sizes = [code.place(size).data for size in given]
         code.set_sizes(output, sizes)
 
+    def is_overwritten(self, node: Node) -> bool:
+        return fills.is_overwritten(node.output, self.readers)
+
     def fused(self, members: list[Node], dying: list[Value]) -> None:
+        blanks = [n for n in members if n.op is views.view and self.is_overwritten(n)]
+        for node in blanks:
+            self.allocate(node.output)
+        if not (members := [node for node in members if node not in blanks]):
+            return
         stored = [
             n for n in members if n.op is not reduce and self.readers[n.output] - set(members)
         ]
@@ -262,7 +268,7 @@ class ProgramWriter(Writer):
     def write_copy(self, node: Node) -> None:
         self.measure(node)
         self.allocate(node.output)
-        if not fills.is_overwritten(node.output, self.readers):
+        if not self.is_overwritten(node):
             self.kernels.add(kernel_nest([node], [node], self.plan.lazy), node in self.repeated)
 
     def write_reshape(self, node: Node) -> None:
@@ -275,21 +281,9 @@ class ProgramWriter(Writer):
             self.code.copy_bytes(self.code.name(node.output), self.code.name(source), source)
             self.code.release(source)
 
-    def is_plain_copy(self, update: Node) -> bool:
-        """Whether it is one stretch, for which `memcpy` beats a loop, and threads do not pay."""
-        (target, value), window = update.inputs[:2], views.window_of(update)
-        is_whole = update.attrs["mode"] == "set" and value.shape == window.dims
-        is_middling = MIN_MEMCPY_SIZE <= (value.type.static_size or 0) < PARALLEL_WORK
-        return is_whole and is_middling and window.is_contiguous_in(target.shape)
-
     def write_update(self, node: Node) -> None:
         (target, value), window = node.inputs[:2], views.window_of(node)
-        if self.is_plain_copy(node) and (start := self.start_of(value)):
-            self.kernels.flush()
-            cell = address(self.code, target, corner(self.code, window))
-            self.code.count_work(value)
-            self.code.copy_bytes(f"&{cell}", start, value)
-        elif window.shape:
+        if window.shape:
             self.kernels.add(update_nest(node, self.plan.lazy), node in self.repeated)
         else:
             cell = address(self.code, target, corner(self.code, window))

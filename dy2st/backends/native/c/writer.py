@@ -71,19 +71,19 @@ class Writer(ABC):
         """The value in memory, until the end of the node being written."""
         if not self.plan.is_lazy(value):
             return value
-        if (start := self.start_of(value)) is None:
+        if (start := self._start_of(value)) is None:
             self.temporaries.append(self.copied(value))
             return self.temporaries[-1]
         data = self.code.variable(held_as(value.type), start)
         self.code.places[alias := Value(value.type)] = Place(data, self.code.place(value).sizes)
         return alias
 
-    def start_of(self, value: Value) -> str | None:
+    def _start_of(self, value: Value) -> str | None:
         """Where an array begins, if it lies in memory in one piece and in C order."""
         if (node := value.node) is None or not self.plan.is_lazy(value):
             return self.code.name(value)
         if node.op is views.reshape:
-            return self.start_of(node.inputs[0]) if node.inputs[0].shape else None
+            return self._start_of(node.inputs[0]) if node.inputs[0].shape else None
         if node.op is not views.view or self.plan.is_lazy(base := node.inputs[0]):
             return None
         window = views.window_of(node)

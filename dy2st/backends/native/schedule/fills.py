@@ -36,5 +36,5 @@ def _slab(window: views.Window, array: Value) -> tuple[int, dims.Dim, dims.Dim] 
         for k, (axis, start) in enumerate(zip(window.axes, window.starts))
     ]
     cut = [extent for extent in extents if extent[1:] != (0, array.shape[extent[0]])]
-    is_empty = any(size != 1 for axis, size in enumerate(window.dims) if axis not in followed)
-    return cut[0] if len(cut) == 1 and not is_empty else None
+    may_be_empty = any(size != 1 for axis, size in enumerate(window.dims) if axis not in followed)
+    return cut[0] if len(cut) == 1 and not may_be_empty else None
