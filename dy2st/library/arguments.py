@@ -8,7 +8,7 @@ from typing import Any
 
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.types import OBJECT
-from dy2st.library.numpy.callbacks import sample_of
+from dy2st.library.numpy.samples import sample_of, true_samples
 from dy2st.trace.boundary.outside import Container
 from dy2st.trace.functions import Unconverted
 from dy2st.trace.merge.rows import Rows
@@ -70,6 +70,7 @@ def examples_of(operands: Sequence[Value], arguments: Any) -> Iterator[list[Any]
             return outside.examples.get(classes.get(value, str), "1")
         return sample_of(value, size, integer)
 
+    yield from () if all(map(_is_fixed, operands)) else true_samples(operands)
     tables = (it for it in outside.things.values() if hasattr(type(it), "__array__"))
     sizes = dict.fromkeys([*(size for it in tables for size in getattr(it, "shape", ())), 8])
     for size, integer in itertools.product(sizes, (1, 0)):

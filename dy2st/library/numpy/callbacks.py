@@ -1,14 +1,13 @@
 """Pure library functions with no stand-in, which are called back in Python at run time.
 
-A rehearsal on made-up arguments shows the outline of the result (its containers, dtypes, ranks and
-views) and which arguments are written. Sizes stay unknown. Every real call is checked against that,
-so a wrong guess is a refusal.
+A rehearsal shows the outline of the result (its containers, dtypes, ranks and views) and which
+arguments are written. Sizes stay unknown. Every real call is checked against that, so a wrong guess
+is a refusal.
 """
 
 from __future__ import annotations
 
 import inspect
-import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -35,6 +34,7 @@ from dy2st.library.numpy.lending import (
     is_ufunc,
 )
 from dy2st.library.numpy.operands import joint_sizes, letter_of, value_of
+from dy2st.library.numpy.samples import samples_of
 from dy2st.library.numpy.sharing import is_same_array, may_overlap, perhaps_view
 from dy2st.library.numpy.twins import twin_or
 from dy2st.library.registry import call_original
@@ -96,34 +96,9 @@ def can_call_back(function: Any) -> bool:
     return (module in _EXACT_MODULES or module.startswith(_MODULES)) and not is_method
 
 
-def sample_of(value: Value, size: int, integer: int) -> Any:
-    """Data that most functions accept: rising fractions, and positive definite matrices."""
-    if isinstance(value, Constant):
-        return value.data
-    if not isinstance(value.type, ArrayType):
-        return None
-    if not value.shape:
-        return value.type.scalar_class(0.5 if value.dtype.kind in "fc" else integer)
-    shape = [dim if isinstance(dim, int) else size for dim in value.shape]
-    if value.dtype.kind not in "fc":
-        return np.full(shape, integer, value.dtype)
-    data = np.linspace(0.1, 0.9, np.prod(shape)).reshape(shape)
-    if len(shape) > 1:
-        data = data + shape[-1] * np.eye(shape[-2], shape[-1])
-    return data.astype(value.dtype)
-
-
-def _samples(operands: Sequence[Value]) -> Iterator[list[Any]]:
-    sizes = [
-        dim for value in operands if value.is_array for dim in value.shape if isinstance(dim, int)
-    ]
-    for size, integer in itertools.product(dict.fromkeys([8, *sizes]), (1, 0, 3)):
-        yield [sample_of(value, size, integer) for value in operands]
-
-
 def _rehearsed(callback: Callback, slots: recipe.Recipe, operands: Sequence[Value]) -> Any:
     """The call back with what to expect of it, or None if it raises on everything that we try."""
-    for sample in _samples(operands):
+    for sample in samples_of(operands):
         with no_warnings(), np.errstate(all="ignore"):
             try:
                 given = slots.build(sample, {})

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import fft
 
 from dy2st.library.scipy.primitives import accept, constant, expect
-from dy2st.library.scipy.support import axis_index, covers, is_integer, is_sequence
+from dy2st.library.scipy.support import along, axis_index, covers, is_integer, is_sequence
 
 TRACED = True
 
@@ -22,12 +22,26 @@ def _samples(x: Any, norm: Any) -> Any:
     return x if x.dtype.kind in "fc" else x.astype(float)
 
 
+def _from_half(x: Any, axes: list[int], norm: Any) -> Any:
+    """Half of the spectrum of real samples mirrors the other."""
+    half, last = np.fft.rfftn(x, None, axes, norm), axes[-1]
+    mirrored = half[along(last, (x.shape[last] - 1) // 2, 0, -1)].conj()
+    for axis in axes[:-1]:
+        mirrored = np.roll(np.flip(mirrored, axis), 1, axis)
+    spectrum = np.empty(x.shape, half.dtype)
+    spectrum[along(last, 0, half.shape[last])] = half
+    spectrum[along(last, half.shape[last], None)] = mirrored
+    return spectrum
+
+
 def one_axis(transform: Any) -> Callable[..., Any]:
     def stand_in(
         x: Any, n: Any = None, axis: Any = -1, norm: Any = None, workers: Any = None
     ) -> Any:
         x = _samples(x, norm)
         accept(n is None or is_integer(n), workers is None or workers == -1 or workers > 0)
+        if transform is np.fft.fft and x.dtype.kind == "f" and n is None:
+            return _from_half(x, [axis_index(axis, x.ndim)], norm)
         return np.ascontiguousarray(transform(x, n, axis_index(axis, x.ndim), norm))
 
     return stand_in
@@ -42,6 +56,8 @@ def many_axes(transform: Any, usual_axes: Any) -> Callable[..., Any]:
         axes = _axes(axes, x.ndim, s)
         accept(s is None or len(s) == len(axes), x.size > 0)
         accept(transform is not np.fft.irfftn or s is not None or x.shape[axes[-1]] > 1)
+        if transform is np.fft.fftn and x.dtype.kind == "f" and s is None:
+            return _from_half(x, axes, norm)
         return np.ascontiguousarray(transform(x, s, axes, norm))
 
     return stand_in

@@ -23,6 +23,11 @@ def accept(*conditions: Any) -> None:
         raise NotImplementedError
 
 
+def is_surely(condition: Any) -> bool:
+    """False, too, where only the data could tell."""
+    return bool(condition)
+
+
 def expect(condition: Any, error: type[Exception], text: str) -> None:
     """One of the original's own checks."""
     if not condition:

@@ -12,7 +12,7 @@ import numpy as np
 
 from dy2st.errors import ConversionError, Location
 from dy2st.graph.ir import OPS, Value
-from dy2st.graph.ops.control import FALSE, generalise
+from dy2st.graph.ops.control import FALSE, TRUE, generalise
 from dy2st.graph.ops.models import sloped_like
 from dy2st.library.feeding import parts_within, run_as_python
 from dy2st.library.numpy.callbacks import call_back, can_call_back, signature_of, spoil_overwritten
@@ -121,6 +121,11 @@ def _accept(*conditions: Any) -> None:
             raise HandOver
         reason = f"`{name_of(_call.get()[0])}` cannot be converted for these sizes or values."
         refuse_unless(condition, reason, STATE_THE_TYPE)
+
+
+@implements(primitives.is_surely)
+def _is_surely(condition: Any) -> bool:
+    return known(truth(condition)) == TRUE
 
 
 @implements(primitives.expect)

@@ -69,6 +69,9 @@ class HasAttributes(Composite):
     def look_up(self, name: str) -> Any:
         raise NotImplementedError
 
+    def assign(self, name: str, value: Any) -> None:
+        unsupported(f"Setting `{name}` on a {self.cls.__name__}")
+
 
 class HasSpecialMethods(HasAttributes):
     """It answers for some syntax too: by default subscripts, `in` and `len`."""
@@ -428,6 +431,8 @@ def _set_attribute(owner: Any, name: Any, value: Any) -> None:
     if not is_instance(owner):
         if (setter := IMPLEMENTATIONS.get((cls := class_of(owner), name))) is not None:
             return setter(owner, pick(value))
+        if isinstance(owner, HasAttributes):
+            return owner.assign(name, pick(value))
         if isinstance(owner, Variable | Ref | None) and not hasattr(cls, name):
             fail(AttributeError, f"'{cls.__name__}' object has no attribute '{name}'")
         unsupported(f"Setting `{name}` on a {cls.__name__}")

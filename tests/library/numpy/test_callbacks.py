@@ -37,8 +37,9 @@ def test_a_handler_does_not_swallow_the_refusal():
         except Exception:
             return x
 
+    (static := dy2st.to_static(guarded))(X / 9)
     with pytest.raises(dy2st.ConversionError):
-        dy2st.to_static(guarded)(X)
+        static(X)
 
 
 def test_eigenvalues_may_be_real_or_complex():
@@ -135,10 +136,11 @@ def test_writes_reach_the_arguments(code, dy2st_check):
 
 
 def test_a_write_that_the_rehearsal_did_not_show_is_refused():
-    """The made-up mask is all true, and for that the distances are the ones already there."""
+    """For the first mask, which is all true, the distances are the ones already there."""
     code = "far = np.arange(1.0, 5); ndimage.distance_transform_edt(x > 2, distances=far); far"
+    (static := dy2st.to_static(function_of(code)))(X + 9)
     with pytest.raises(dy2st.ConversionError, match="writes to an argument"):
-        dy2st.to_static(function_of(code))(X)
+        static(X)
 
 
 @pytest.mark.parametrize(

@@ -91,7 +91,7 @@ def compress(writer: Writer, node: Node) -> None:
         map(code.name, shape),
         Value(ArrayType(rows.dtype, (dims.unknown_size(),))),
     )
-    sizes = count, count, f"{height} + 1", f"2 * {count} + {height} + {width} + 1"
+    sizes = count, count, f"{height} + 1", f"{count} + {height} + {width} + 1"
     for array, size in zip((slots, indices, starts, room), sizes):
         writer.make_room(array, [code.variable("int64_t", size)])
     writer.temporaries.append(room)

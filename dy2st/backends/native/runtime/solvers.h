@@ -98,32 +98,39 @@
                 if (pivots[j] != j) FOR(c, 0, m) EXCHANGE(x[j * m + c], x[pivots[j] * m + c]); \
                 continue;                                                                      \
             }                                                                                  \
-            FOR(c, 0, m) x[j * m + c] /= BAND(j, j);                                           \
+            T inverse = 1 / BAND(j, j); /* no row has to wait for this division */             \
+            if (PIVOT_SIZE(inverse) < 0x1p100) FOR(c, 0, m) x[j * m + c] *= inverse;           \
+            else FOR(c, 0, m) x[j * m + c] /= BAND(j, j);                                      \
             FOR(i, j < count ? 0 : j - count + 1, j) FOR(c, 0, m)                              \
                 x[i * m + c] -= BAND(i, j) * x[j * m + c];                                     \
         }                                                                                      \
     }
 
-/* A counting sort by column and then by row. `room` is for two words an entry, and one a line. */
+/* A counting sort by row, and a Shell sort of each row's columns. `room` is for a word for each
+   entry, row and column. */
 #define DEFINE_COMPRESS(name, T)                                                               \
     HELPER int64_t name(T *slots, T *indices, T *starts, const T *rows, const T *columns,      \
                         int64_t n, int64_t height, int64_t width, T *room) {                   \
-        T *by_column = room, *order = room + n, *next = room + 2 * n, count = 0;               \
-        FOR(pass, 0, 2) {                                                                      \
-            const T *keys = pass ? rows : columns;                                             \
-            FOR(i, 0, (pass ? height : width) + 1) next[i] = 0;                                \
-            FOR(k, 0, n) next[keys[k] + 1]++;                                                  \
-            FOR(i, 0, pass ? height : width) next[i + 1] += next[i];                           \
-            if (pass) FOR(k, 0, n) order[next[rows[by_column[k]]]++] = by_column[k];           \
-            else FOR(k, 0, n) by_column[next[columns[k]]++] = k;                               \
-        }                                                                                      \
+        T *order = room, *slot_of = room + n, *ends = slot_of + width, count = 0;              \
+        FOR(j, 0, width + height + 1) slot_of[j] = -(j < width);                               \
+        FOR(k, 0, n) ends[rows[k] + 1]++;                                                      \
+        FOR(i, 0, height) ends[i + 1] += ends[i];                                              \
+        FOR(k, 0, n) order[ends[rows[k]]++] = k;                                               \
         FOR(i, 0, height) {                                                                    \
-            T last = -1;                                                                       \
-            starts[i] = count;                                                                 \
-            FOR(k, i ? next[i - 1] : 0, next[i]) {                                             \
-                count += columns[order[k]] != last;                                            \
-                indices[slots[order[k]] = count - 1] = last = columns[order[k]];               \
+            T first = starts[i] = count, low = i ? ends[i - 1] : 0;                            \
+            FOR(k, low, ends[i]) {                                                             \
+                T column = indices[count] = columns[order[k]];                                 \
+                count += slot_of[column] < first;                                              \
+                slot_of[column] = first;                                                       \
             }                                                                                  \
+            for (T gap = count - first; gap > 1;) {                                            \
+                gap = gap < 16 ? 1 : gap / 3 | 1;                                              \
+                FOR(k, first + gap, count)                                                     \
+                    for (T j = k; j >= first + gap && indices[j - gap] > indices[j]; j -= gap) \
+                        EXCHANGE(indices[j - gap], indices[j]);                                \
+            }                                                                                  \
+            FOR(k, first, count) slot_of[indices[k]] = k;                                      \
+            FOR(k, low, ends[i]) slots[order[k]] = slot_of[columns[order[k]]];                 \
         }                                                                                      \
         return starts[height] = count;                                                         \
     }

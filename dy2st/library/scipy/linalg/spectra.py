@@ -90,11 +90,19 @@ def _signs(vectors: Any, others: Any) -> Any:
 
 @covers(linalg.eigvals)
 def eigvals(a: Any, check_finite: Any = True) -> Any:
-    (a,) = operands(check_finite, a)
+    return eig(a, False, check_finite)
+
+
+@covers(linalg.eig)
+def eig(a: Any, right: Any = True, check_finite: Any = True) -> Any:
+    a = _double_matrix(a, check_finite)
     expect_square(a)
-    values, _ = primitive("eig", a, vectors=False)
-    exact = original_result(values)  # their order is up to rounding
-    return with_slopes(exact, values[np.abs(exact[:, None] - values).argmin(axis=1)])
+    values, *vectors, ok = primitive("eig", a, vectors=bool(right))
+    accept(ok)
+    if not vectors:
+        return values
+    is_real = a.dtype.kind == "f" and not values.imag.any()
+    return values, np.array(vectors[0].real if is_real else vectors[0], order="F")
 
 
 def _double_matrix(a: Any, check_finite: Any) -> Any:

@@ -4,6 +4,6 @@ A matrix from outside stays SciPy's object, whose arrays are read on each call. 
 inside is `Assembled`.
 """
 
-from dy2st.library.scipy.sparse import arithmetic, building
+from dy2st.library.scipy.sparse import arithmetic, building, combining
 
-__all__ = ["arithmetic", "building"]
+__all__ = ["arithmetic", "building", "combining"]

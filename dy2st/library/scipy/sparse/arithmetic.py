@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from dy2st.library.scipy.primitives import accept, expect, primitive
-from dy2st.library.scipy.sparse.assembled import own_storage
+from dy2st.library.scipy.sparse.assembled import is_exact, own_storage
 from dy2st.library.scipy.sparse.building import copy, transpose
 from dy2st.library.scipy.sparse.storage import (
     FAR,
@@ -65,7 +65,7 @@ def _times_dense(matrix: Any, dense: Any) -> Any:
         given = columns, data, indices, starts, across
         total, is_valid = primitive("sparse_product", *given, transposed=form == "csc")
         accept(is_valid)
-    if own_storage(matrix) is not None:  # SciPy may have dropped a zero that makes a NaN here
+    if not is_exact(matrix):  # SciPy may have dropped a zero that makes a NaN here
         accept(not np.isnan(total).any() or form == "dia" or data.all() or np.isfinite(dense).all())
     return total.reshape(len(total)) if dense.ndim == 1 else total
 
@@ -90,7 +90,7 @@ def matmul(self: Any, other: Any) -> Any:
     expect(self.shape[1] == other.shape[0], ValueError, "matmul: dimension mismatch")
     factors, which, columns = _rows_at(other, inner)
     shape, reach = (self.shape[0], other.shape[1]), min(reach_of(self) + reach_of(other), FAR)
-    return from_entries(cls, shape, reach, values[which] * factors, rows[which], columns)
+    return from_entries(cls, shape, reach, (values[which] * factors, rows[which], columns))
 
 
 @method("__rmatmul__")
@@ -113,7 +113,7 @@ def multiply(self: Any, other: Any) -> Any:
     accept(format_of(type(self)) in ("csr", "csc"))
     accept(*[size in (1, own) for size, own in zip(other.shape[::-1], self.shape[::-1])])
     factors = np.broadcast_to(other, self.shape)[rows, columns]
-    return from_entries(cls, self.shape, reach_of(self), values * factors, rows, columns)
+    return from_entries(cls, self.shape, reach_of(self), (values * factors, rows, columns))
 
 
 @method("__mul__")
@@ -155,7 +155,7 @@ def _sum(left: Any, right: Any, function: Any) -> Any:
     values = np.concatenate([x, y if function is operator.add else -y.astype(dtype)])
     reach = max(reach_of(left), reach_of(right))
     return from_entries(
-        cls, left.shape, reach, values, np.concatenate([i, k]), np.concatenate([j, m])
+        cls, left.shape, reach, (values, np.concatenate([i, k]), np.concatenate([j, m]))
     )
 
 
@@ -220,9 +220,7 @@ def _taken(matrix: Any, key: Any) -> Any:
     accept(isinstance(key, slice) or (is_sequence(key) and np.asarray(key).dtype.kind in "biu"))
     wanted = np.arange(matrix.shape[0])[key if isinstance(key, slice) else np.asarray(key)]
     accept(wanted.ndim == 1)
-    return from_entries(
-        type(matrix), (len(wanted), matrix.shape[1]), FAR, *_rows_at(matrix, wanted)
-    )
+    return from_entries(type(matrix), (len(wanted), matrix.shape[1]), FAR, _rows_at(matrix, wanted))
 
 
 @method("__getitem__")

@@ -11,6 +11,8 @@ from inspect import getattr_static, isfunction
 from typing import Any, NoReturn
 
 from dy2st.errors import Location
+from dy2st.library.numpy.operands import flag
+from dy2st.library.numpy.sharing import is_same_array
 from dy2st.library.scipy.tracing import HandOverInOrder
 from dy2st.program import Note
 from dy2st.trace.calls import call
@@ -43,6 +45,8 @@ class Assembled(HasSpecialMethods, Rebuildable):
     cls: type
     shape: tuple[Any, Any]
     storage: tuple[Any, ...]
+    is_exact: bool
+    """Whether it has the very entries that SciPy's has, in their order."""
 
     def answers_for(self, name: str) -> bool:
         return isfunction(getattr_static(self.cls, name, None))
@@ -55,23 +59,39 @@ class Assembled(HasSpecialMethods, Rebuildable):
             return self.storage[2].dtype
         if name in ("format", "ndim") and found is not UNBOUND:
             return getattr(self.cls((1, 1)), name)
+        if name in ("data", "nnz") and flag(self.is_exact) and self.storage[0] != "dia":
+            return self.storage[2] if name == "data" else call(len, self.storage[2])
         if name == "T" and found is not UNBOUND:
             return call(self.look_up("transpose"))
         return Bound(found, (self,)) if stand_in_for(found) else _leave_to_scipy()
+
+    def assign(self, name: str, value: Any) -> None:
+        """`A.data *= 2` ends by storing the array that was there."""
+        if name != "data" or not is_same_array(self.look_up(name), value):
+            _leave_to_scipy()
 
     def as_recipe(self, writer: RecipeWriter) -> NoReturn:
         _leave_to_scipy()
 
 
-def assembled(cls: type, shape: tuple[Any, Any], storage: tuple[Any, ...]) -> Any:
+def assembled(cls: type, shape: Any, storage: tuple[Any, ...], is_exact: bool = False) -> Any:
     raise NotImplementedError  # outside a graph, SciPy does it
 
 
 @implements(assembled)
-def _assembled(cls: type, shape: tuple[Any, Any], storage: tuple[Any, ...]) -> Assembled:
+def _assembled(cls: type, shape: Any, storage: Any, is_exact: bool = False) -> Assembled:
     if current().knows(SeesStorage(None)):
         raise HandOverInOrder
-    return Assembled(cls, shape, storage)
+    return Assembled(cls, shape, storage, is_exact)
+
+
+def is_exact(matrix: Any) -> bool:
+    return True
+
+
+@implements(is_exact)
+def _is_exact(matrix: Any) -> bool:
+    return not isinstance(matrix, Assembled) or flag(matrix.is_exact)
 
 
 def own_storage(matrix: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Making sparse matrices: from arrays, from diagonals, and from other matrices."""
+"""Making sparse matrices from arrays and diagonals, and changing their format."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from scipy import sparse
 
 from dy2st.library.registry import register
 from dy2st.library.scipy.primitives import accept, expect, with_slopes
-from dy2st.library.scipy.sparse.assembled import assembled
+from dy2st.library.scipy.sparse.assembled import assembled, is_exact
 from dy2st.library.scipy.sparse.storage import (
     CLASSES,
     FAR,
@@ -23,7 +23,6 @@ from dy2st.library.scipy.sparse.storage import (
     in_format,
     is_sparse,
     method,
-    result_class,
     storage_of,
     with_data,
 )
@@ -47,33 +46,34 @@ def _array(given: Any, rank: int, kinds: str, dtype: Any = None, copy: Any = Fal
     return array.copy() if copy else array
 
 
-def _from_coordinates(cls: type, values: Any, positions: Any, shape: Any) -> Any:
-    accept(is_sequence(positions) and len(positions) == 2)
-    rows, columns = (
-        _array(positions[0], 1, "iu", copy=True),
-        _array(positions[1], 1, "iu", copy=True),
-    )
+def _positions(cls: type, first: Any, second: Any, copy: Any) -> list[Any]:
+    """The very arrays, where SciPy has no need to cast them."""
+    pair = [_array(first, 1, "iu", copy=copy), _array(second, 1, "iu", copy=copy)]
+    kept = (np.int32, np.int64) if issubclass(cls, sparse.sparray) else (np.int32,)
+    is_kept = pair[0].dtype == pair[1].dtype and pair[0].dtype in kept
+    return pair if is_kept else [array.astype(np.int64) for array in pair]
+
+
+def _from_coordinates(cls: type, shape: Any, copy: Any, values: Any, places: Any) -> Any:
+    accept(is_sequence(places) and len(places) == 2)
+    rows, columns = _positions(cls, places[0], places[1], copy)
     shape = _shape((int(rows.max()) + 1, int(columns.max()) + 1) if shape is None else shape)
     expect(len(values) == len(rows), ValueError, "all index and data arrays must have one length")
-    rows, columns = rows.astype(np.int64), columns.astype(np.int64)
     if format_of(cls) != "coo":
-        return from_entries(cls, shape, FAR, values, rows, columns)
+        return from_entries(cls, shape, FAR, (values, rows, columns), True)
     expect_inside(rows, columns, shape)
-    return assembled(cls, shape, ("coo", FAR, values, rows, columns))
+    return assembled(cls, shape, ("coo", FAR, values, rows, columns), True)
 
 
-def _from_compressed(cls: type, data: Any, indices: Any, starts: Any, shape: Any) -> Any:
+def _from_compressed(cls: type, shape: Any, copy: Any, data: Any, indices: Any, starts: Any) -> Any:
     accept(format_of(cls) in ("csr", "csc"))
-    shape, positions = (
-        _shape(shape),
-        [_array(p, 1, "i").astype(np.int64) for p in (indices, starts)],
-    )
+    shape, (indices, starts) = _shape(shape), _positions(cls, indices, starts, copy)
     lines = shape[0] if format_of(cls) == "csr" else shape[1]
-    expect(len(positions[1]) == lines + 1, ValueError, "the index pointer has the wrong size")
-    expect(len(data) == len(positions[0]), ValueError, "indices and data should have the same size")
-    expect(positions[1][0] == 0, ValueError, "index pointer should start with 0")
-    accept(positions[1][-1] == len(data))
-    return assembled(cls, shape, (format_of(cls), FAR, data, *positions))
+    expect(len(starts) == lines + 1, ValueError, "the index pointer has the wrong size")
+    expect(len(data) == len(indices), ValueError, "indices and data should have the same size")
+    expect(starts[0] == 0, ValueError, "index pointer should start with 0")
+    accept(starts[-1] == len(data))
+    return assembled(cls, shape, (format_of(cls), FAR, data, indices, starts), True)
 
 
 def _from_dense(cls: type, dense: Any) -> Any:
@@ -81,7 +81,7 @@ def _from_dense(cls: type, dense: Any) -> Any:
     rows, columns = np.nonzero((dense != 0) | (np.arange(dense.size) == 0).reshape(dense.shape))
     values = dense[rows, columns]
     values = with_slopes(values, values + np.where(dense == 0, dense * np.nan, 0).sum())
-    return from_entries(cls, dense.shape, FAR, values, rows, columns)
+    return from_entries(cls, dense.shape, FAR, (values, rows, columns))
 
 
 def _from_diagonals(cls: type, data: Any, offsets: Any, shape: Any, format: Any = None) -> Any:
@@ -108,14 +108,14 @@ def _constructor(cls: type) -> Callable[..., Any]:
         if is_integer(arg1[0]):
             accept(shape is None, format_of(cls) != "dia")
             values, nowhere = _array(np.zeros(0), 1, "fci", dtype), np.zeros(0, np.int64)
-            return from_entries(cls, _shape(arg1), 0, values, nowhere, nowhere)
+            return from_entries(cls, _shape(arg1), 0, (values, nowhere, nowhere), True)
         if format_of(cls) == "dia":
             accept(len(arg1) == 2)
             return _from_diagonals(
                 cls, _array(np.atleast_2d(arg1[0]), 2, "fci", dtype, copy), arg1[1], shape
             )
         make: Any = _from_coordinates if len(arg1) == 2 else _from_compressed
-        return make(cls, _array(arg1[0], 1, "fci", dtype, copy), *arg1[1:], shape)
+        return make(cls, shape, copy, _array(arg1[0], 1, "fci", dtype, copy), *arg1[1:])
 
     return construct
 
@@ -210,70 +210,8 @@ def transpose(self: Any) -> Any:
     )
     if format_of(cls) == "dia":
         values, rows, columns = entries(self)
-        return from_entries(cls, shape, reach, values, columns, rows)
+        return from_entries(cls, shape, reach, (values, columns, rows))
     if form == "coo":
-        return assembled(cls, shape, (form, reach, data, *positions[::-1]))
-    return assembled(cls, shape, ("csc" if form == "csr" else "csr", reach, data, *positions))
-
-
-def _kronecker(a: Any, b: Any) -> tuple[Any, Any, Any]:
-    (x, i, j), (y, k, m) = entries(a), entries(b)
-    rows = i.astype(np.int64)[:, None] * b.shape[0] + k
-    return (
-        np.outer(x, y).ravel(),
-        rows.ravel(),
-        (j.astype(np.int64)[:, None] * b.shape[1] + m).ravel(),
-    )
-
-
-@covers(sparse.kron)
-def kron(A: Any, B: Any, format: Any = None) -> Any:
-    """With no format, SciPy makes blocks of a matrix that is at least half full."""
-    accept(format is not None or 2 * storage_of(B)[2].size < B.shape[0] * B.shape[1])
-    found, shape = _kronecker(A, B), (A.shape[0] * B.shape[0], A.shape[1] * B.shape[1])
-    return from_entries(result_class(sparse.kron, A, B, format), shape, FAR, *found)
-
-
-def _joined(cls: type, grid: list[list[Any]]) -> Any:
-    """Each row and each column of the grid has a matrix, and None stands for zeros."""
-    blocks = [
-        (i, j, it) for i, row in enumerate(grid) for j, it in enumerate(row) if it is not None
-    ]
-    heights, widths = (
-        {i: it.shape[0] for i, _, it in blocks},
-        {j: it.shape[1] for _, j, it in blocks},
-    )
-    accept(len(heights) == len(grid), *[len(row) == len(widths) for row in grid])
-    parts = []
-    for i, j, block in blocks:
-        expect(block.shape == (heights[i], widths[j]), ValueError, "incompatible dimensions")
-        values, rows, columns = entries(block)
-        top, left = sum([heights[k] for k in range(i)]), sum([widths[k] for k in range(j)])
-        parts.append((values, rows.astype(np.int64) + top, columns.astype(np.int64) + left))
-    shape = sum(heights.values()), sum(widths.values())
-    return from_entries(cls, shape, FAR, *[np.concatenate(arrays) for arrays in zip(*parts)])
-
-
-def _grid_builder(function: Any) -> Callable[..., Any]:
-    def build(blocks: Any, format: Any = None) -> Any:
-        accept(
-            isinstance(blocks, (list, tuple)), *[isinstance(row, (list, tuple)) for row in blocks]
-        )
-        return _joined(result_class(function, blocks, format), blocks)
-
-    return build
-
-
-def _stacker(function: Any) -> Callable[..., Any]:
-    def stack(blocks: Any, format: Any = None) -> Any:
-        accept(isinstance(blocks, (list, tuple)) and all([is_sparse(block) for block in blocks]))
-        cls = result_class(function, blocks, format)
-        return _joined(cls, [blocks] if function is sparse.hstack else [[it] for it in blocks])
-
-    return stack
-
-
-for _original in (sparse.bmat, sparse.block_array):
-    covers(_original)(_grid_builder(_original))
-for _original in (sparse.hstack, sparse.vstack):
-    covers(_original)(_stacker(_original))
+        return assembled(cls, shape, (form, reach, data, *positions[::-1]), is_exact(self))
+    storage = "csc" if form == "csr" else "csr", reach, data, *positions
+    return assembled(cls, shape, storage, is_exact(self))

@@ -1,4 +1,4 @@
-"""`scipy.sparse.linalg`: the direct solvers."""
+"""`scipy.sparse.linalg`: the direct solvers, and conjugate gradients."""
 
 from __future__ import annotations
 
@@ -9,9 +9,17 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import linalg
 
-from dy2st.library.scipy.primitives import accept, expect, primitive
-from dy2st.library.scipy.sparse.assembled import assembled, own_storage
-from dy2st.library.scipy.sparse.storage import by_rows, entries, format_of, reach_of, storage_of
+from dy2st.library.scipy.primitives import accept, expect, is_surely, primitive, with_slopes
+from dy2st.library.scipy.sparse.assembled import assembled, is_exact, own_storage
+from dy2st.library.scipy.sparse.storage import (
+    by_rows,
+    dtype_of,
+    entries,
+    format_of,
+    is_sparse,
+    reach_of,
+    storage_of,
+)
 from dy2st.library.scipy.support import covers
 
 TRACED = True
@@ -22,11 +30,14 @@ MAX_REACH = 32
 
 def _expect_usable(matrix: Any, formats: tuple[str, ...], complaint: str) -> None:
     """SciPy sorts a matrix in place, which the program could see unless it is sorted already."""
-    form, _, _, *positions = storage_of(matrix)
+    storage_of(matrix)
     if format_of(type(matrix)) not in formats:
         warnings.warn(complaint, sparse.SparseEfficiencyWarning, stacklevel=1)
     elif own_storage(matrix) is None:
-        accept(matrix.has_canonical_format)
+        accept(is_surely(matrix.has_canonical_format))
+    elif is_exact(matrix):
+        _, rows, columns = entries(matrix.T if matrix.format == "csc" else matrix)
+        accept((np.diff(rows * np.int64(matrix.shape[0]) + columns) > 0).all())
     expect(matrix.shape[0] == matrix.shape[1], ValueError, "matrix must be square")
 
 
@@ -57,10 +68,10 @@ def _solved(factors: tuple[Any, ...], b: Any, size: Any, transposed: bool = Fals
 
 @covers(linalg.spsolve)
 def spsolve(A: Any, b: Any) -> Any:
-    accept(type(b) in (np.ndarray, list, tuple), storage_of(A)[2].dtype.kind in "fc")
+    accept(type(b) in (np.ndarray, list, tuple), is_sparse(A) and dtype_of(A).kind in "fc")
     _expect_usable(A, ("csc", "csr"), "spsolve requires A be CSC or CSR matrix format")
     b = np.asarray(b)
-    factors, is_regular = _factored(A, np.result_type(storage_of(A)[2], b))
+    factors, is_regular = _factored(A, np.result_type(dtype_of(A), b))
     x = _solved(factors, b[:, 0] if b.ndim == 2 and b.shape[1] == 1 else b, A.shape[0])
     if not is_regular:
         warnings.warn("Matrix is exactly singular", linalg.MatrixRankWarning, stacklevel=1)
@@ -69,10 +80,9 @@ def spsolve(A: Any, b: Any) -> Any:
 
 @covers(linalg.splu)
 def splu(A: Any) -> Any:
-    data = storage_of(A)[2]
-    accept(data.dtype.kind in "fc")
+    accept(is_sparse(A) and dtype_of(A).kind in "fc")
     _expect_usable(A, ("csc",), "splu converted its input to CSC format")
-    factors, is_regular = _factored(A.copy(), data.dtype)
+    factors, is_regular = _factored(A.copy(), dtype_of(A))
     expect(is_regular, RuntimeError, "Factor is exactly singular")
     return assembled(linalg.SuperLU, A.shape, factors)
 
@@ -88,3 +98,37 @@ def solve(self: Any, rhs: Any, trans: Any = "N") -> Any:
 @covers(linalg.factorized)
 def factorized(A: Any) -> Any:
     return splu(A).solve
+
+
+@covers(linalg.cg)
+def cg(
+    A: Any,
+    b: Any,
+    x0: Any = None,
+    rtol: Any = 1e-5,
+    atol: Any = 0.0,
+    maxiter: Any = None,
+    M: Any = None,
+) -> Any:
+    matrices, vectors = [A] if M is None else [A, M], [b] if x0 is None else [b, x0]
+    accept(all([type(it) is np.ndarray or is_sparse(it) for it in matrices]), atol is not None)
+    accept(all([type(it) is np.ndarray and it.ndim == 1 for it in vectors]))
+    accept(all([dtype_of(it) == float for it in matrices + vectors]))
+    fits = [it.shape == (len(b), len(b)) for it in matrices] + [len(it) == len(b) for it in vectors]
+    expect(all(fits) and atol >= 0, ValueError, "the shapes are incompatible, or atol is negative")
+    if not (size := np.linalg.norm(b)):
+        return with_slopes(b.copy(), b * np.nan), 0
+    limit = 10 * len(b) if maxiter is None else maxiter
+    x, residual = (np.zeros(len(b)), b.copy()) if x0 is None else (x0.copy(), b - A @ x0)
+    direction, before = np.zeros(len(b)), np.float64(1)
+    for _ in range(limit):
+        if np.linalg.norm(residual) < max(float(atol), float(rtol * size)):
+            return x, 0
+        guess = residual if M is None else M @ residual
+        weight = residual @ guess
+        direction, before = direction * (weight / before) + guess, weight
+        image = A @ direction
+        step = weight / (direction @ image)
+        x += step * direction
+        residual -= step * image
+    return x, limit

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from dy2st.library.scipy.primitives import accept, at_trace_time, expect, primitive
-from dy2st.library.scipy.sparse.assembled import assembled, own_storage
+from dy2st.library.scipy.sparse.assembled import assembled, is_exact, own_storage
 from dy2st.library.scipy.support import StandIn, covers
 from dy2st.support.trees import mapped
 
@@ -44,13 +44,17 @@ def storage_of(matrix: Any) -> Storage:
     if (storage := own_storage(matrix)) is not None:
         return storage
     accept(type(matrix) in CLASSES)
-    form = format_of(type(matrix))
-    accept(len(matrix.shape) == 2, matrix.data.dtype.kind in "fci")
+    form, data = format_of(type(matrix)), matrix.data
+    accept(len(matrix.shape) == 2, data.dtype.kind in "fci")
     if form == "dia":
-        return form, FAR, matrix.data, matrix.offsets
+        return form, FAR, data, matrix.offsets
     if form == "coo":
-        return form, FAR, matrix.data, *matrix.coords
-    return form, FAR, matrix.data, matrix.indices, matrix.indptr
+        return form, FAR, data, *matrix.coords
+    return form, FAR, data, matrix.indices, matrix.indptr
+
+
+def dtype_of(matrix: Any) -> Any:
+    return matrix.dtype if type(matrix) is np.ndarray else storage_of(matrix)[2].dtype
 
 
 def reach_of(matrix: Any) -> Any:
@@ -93,21 +97,20 @@ def by_rows(matrix: Any) -> tuple[Any, ...]:
     return storage[2:] if storage[0] == "csr" else compressed(*entries(matrix), matrix.shape)
 
 
-def from_entries(cls: type, shape: Any, reach: Any, values: Any, rows: Any, columns: Any) -> Any:
-    if format_of(cls) == "coo":
-        return assembled(cls, shape, ("coo", reach, values.copy(), rows.copy(), columns.copy()))
+def from_entries(cls: type, shape: Any, reach: Any, found: Any, exact: bool = False) -> Any:
+    values, rows, columns = found
+    storage: Storage = "coo", reach, values.copy(), rows.copy(), columns.copy()
     if format_of(cls) == "csc":
-        return assembled(
-            cls, shape, ("csc", reach, *compressed(values, columns, rows, shape[::-1]))
-        )
-    return assembled(cls, shape, ("csr", reach, *compressed(values, rows, columns, shape)))
+        storage = "csc", reach, *compressed(values, columns, rows, shape[::-1])
+    elif format_of(cls) != "coo":
+        storage = "csr", reach, *compressed(values, rows, columns, shape)
+    return assembled(cls, shape, storage, exact)
 
 
 def with_data(matrix: Any, data: Any) -> Any:
     form, reach, _, *positions = storage_of(matrix)
-    return assembled(
-        type(matrix), matrix.shape, (form, reach, data, *[p.copy() for p in positions])
-    )
+    storage = form, reach, data, *[array.copy() for array in positions]
+    return assembled(type(matrix), matrix.shape, storage, is_exact(matrix))
 
 
 def _class_made_by(function: Any, args: Any) -> type:
@@ -137,8 +140,8 @@ def converted(matrix: Any, cls: type, copy: Any) -> Any:
     """It shares memory with the original where SciPy's would."""
     (form, reach, *arrays), old, new = storage_of(matrix), format_of(type(matrix)), format_of(cls)
     if old == new:
-        return assembled(
-            cls, matrix.shape, (form, reach, *[a.copy() if copy else a for a in arrays])
-        )
-    accept(new != "dia", copy or (old, new) != ("csr", "coo") and (old, new) != ("csc", "coo"))
-    return from_entries(cls, matrix.shape, reach, *entries(matrix))
+        storage = form, reach, *[array.copy() if copy else array for array in arrays]
+        return assembled(cls, matrix.shape, storage, is_exact(matrix))
+    accept(new != "dia", copy or old == "dia" or new != "coo")
+    exact = is_exact(matrix) and old != "dia" and "coo" in (old, new)
+    return from_entries(cls, matrix.shape, reach, entries(matrix), exact)

@@ -30,8 +30,8 @@ ROWS = {
         linalg.solve_banded((1, 1), M, x), linalg.solve_banded((2, 1), B, A)
         linalg.solveh_banded(M + [[0], [0], [9]], x), linalg.solveh_banded(A[:2, :1] * B[:2] + [[9], [0]], B, lower=True)
     """,
-    "linalg.eigh linalg.eigvalsh linalg.eigvals": """
-        linalg.eigh(B)[1] ** 2, linalg.eigvalsh(B, lower=False), linalg.eigvals(B)
+    "linalg.eigh linalg.eigvalsh linalg.eigvals linalg.eig": """
+        linalg.eigh(B)[1] ** 2, linalg.eigvalsh(B, lower=False), linalg.eigvals(B), linalg.eig(B)
         linalg.eigh(B, A), linalg.eigh(B, A, lower=False, eigvals_only=True)
     """,
     "linalg.svd linalg.svdvals linalg.qr linalg.pinv linalg.lstsq linalg.norm": """

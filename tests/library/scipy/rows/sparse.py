@@ -1,9 +1,9 @@
 # ruff: noqa: E501
 import numpy as np
 from scipy import sparse as sp
-from scipy.sparse.linalg import factorized, splu, spsolve
+from scipy.sparse.linalg import cg, factorized, splu, spsolve
 
-__all__ = ["factorized", "splu", "spsolve"]
+__all__ = ["cg", "factorized", "splu", "spsolve"]
 
 DENSE = np.array([[4, 0, 1, 0], [0, 5, 0, 2], [1, 3, 6, 0], [0, 0, 1, 7.0]])
 CSR, CSC, COO, DIA = (getattr(sp, f"{form}_array")(DENSE) for form in ("csr", "csc", "coo", "dia"))
@@ -32,6 +32,7 @@ ROWS = {
     " ".join(CLASSES) + " sparse.issparse": """
         K = sp.coo_array((np.tile(x, 2), (np.tile(i, 2), np.arange(8) % 3)), shape=(4, 3)); K @ y[1:], K.shape, sp.issparse(K), K.format
         sp.csc_matrix((y, i, [0, 1, 1, 4]), (2, 3)).toarray(), sp.csr_array(B) @ x, sp.dia_array((M, [0, 1, -2]), shape=(4, 4)) @ y
+        K = sp.csr_matrix((x, (i, i[::-1]))); K.data *= s; K.data[0] = 9; K.data, K.nnz, K.T.toarray()
         z = y * 2; K = sp.csr_array((z, i, [0, 1, 4]), (2, 2)); z[0] = 9; K.T @ x[:2], sp.csr_matrix((2, 3)).toarray()
     """,
     "sparse.diags sparse.diags_array sparse.spdiags sparse.eye sparse.eye_array sparse.identity": """
@@ -51,6 +52,10 @@ ROWS = {
     "sparse.kron sparse.bmat sparse.block_array sparse.hstack sparse.vstack": """
         K = sp.diags(x); sp.kron(CSR, K).toarray(), sp.bmat([[K, None], [OLD, K]]).toarray(), sp.vstack([K, CSC]) @ y, sp.hstack([K, K], 'csr').toarray()
     """,
+    "sparse.kronsum sparse.block_diag sparse.tril sparse.triu": """
+        K = CSR * s; sp.kronsum(K, CSC).toarray(), sp.block_diag([K, OLD]).toarray(), sp.tril(K, -1) @ x, sp.triu(K, format='csr') @ y
+    """,
+    "sparse.linalg.cg": "cg(CSR.T @ CSR * s, y, rtol=1e-13), cg(A + A.T, y, y * 2, maxiter=k, M=sp.diags(y))",
     "sparse.linalg.spsolve sparse.linalg.splu sparse.linalg.factorized sparse.linalg.SuperLU.solve": """
         spsolve(CSR, x), spsolve(CSC * s, B), spsolve(tridiagonal(x, y, 'csr'), y), spsolve(COO + sp.diags(y), B[:, :1])
         splu(tridiagonal(x, y, 'csc')).solve(B, 'T'), factorized(CSC * s)(y)
