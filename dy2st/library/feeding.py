@@ -41,6 +41,7 @@ from dy2st.trace.purity import (
     reads_the_world,
 )
 from dy2st.trace.state import (
+    UNBOUND,
     Box,
     Raised,
     Unreachable,
@@ -142,12 +143,16 @@ class LibraryCall:
         key = self.site, *operands, *constants
         if not (is_reusable and key in outside.reads) or isinstance(thing, Iterator):
             sources = tuple(map(self.source, operands))
-            path = outside.guard.path("call", None, read, self.name)
+            if self.is_in_its_dict(values):
+                path = outside.guard.path("attribute", sources[0], self.args[1], self.name)
+            else:
+                path = outside.guard.path("call", None, read, self.name)
             path.sources = sources
             outside.reads[key] = path, self.lifted(thing, path)
             outside.fresh[path] = None if is_stored else self.trace.trips
         path, lifted = outside.reads[key]
-        note("read", f"`{self.name}` runs as Python before the graph does")
+        if path.access == "call":
+            note("read", f"`{self.name}` runs as Python before the graph does")
         if is_late:
             early = Opaque(outside.object_input(path), object)
             again = self.rehearsed(object), early, *self.args
@@ -161,6 +166,13 @@ class LibraryCall:
             raise Raised(lifted)
         return lifted
 
+    def is_in_its_dict(self, values: Any) -> bool:
+        """The guard can then follow an attribute with no call to Python."""
+        if self.function is not reads.stored_attribute or len(values) != 1:
+            return False
+        owner, name = values[0], self.args[1]
+        return name in getattr(owner, "__dict__", ()) and not hasattr(type(owner), name)
+
     def source(self, operand: Value) -> Path:
         if not isinstance(operand, Constant):
             return self.outside.source_of(operand)  # type: ignore[return-value]
@@ -173,7 +185,9 @@ class LibraryCall:
         if cls is reads.Failed:
             path.require("type", cls)
             thing, path = thing.error, outside.guard.path("attribute", path, "error", path.label)
-        elif not (is_user_class(cls) and _package(cls) == _package(class_of(self.receiver))):
+        elif cls is not np.matrix and not (
+            is_user_class(cls) and _package(cls) == _package(class_of(self.receiver))
+        ):
             return outside.lift(thing, path)
         path.require("type", type(thing))
         return outside.foreign(thing, path)
@@ -199,7 +213,7 @@ class LibraryCall:
         def check() -> None:
             for box in list(written):
                 target = outside.paths[id(box)]
-                is_found_inside = any(path.access == "call" for path in _ancestors(target))
+                is_found_inside = any(path.sources for path in _ancestors(target))
                 if is_stored and (isinstance(box, Buffer) or is_found_inside):
                     continue  # which object is stored does not depend on what is in it
                 for source in sources:
@@ -234,6 +248,8 @@ class LibraryCall:
         flat.__name__ = self.name  # type: ignore[attr-defined]
         args = tuple(trace.get() for trace in self.stored_traces()), *self.args
         result = declared_result(returns, iter(call_library(flat, args, self.kwargs, types)))
+        if found.results[0] is recipe.Missing:
+            return UNBOUND
         for array, example in zip(leaves_of(result, tuple), leaves_of(found.results[0], tuple)):
             if isinstance(array, Array) and (found.is_shared or not example.flags.owndata):
                 _Borrowed(f"what `{self.name}` gave").add_alias(array.buffer, frozenset())
@@ -256,6 +272,10 @@ class LibraryCall:
             if can_call_back(self.function):
                 return call_back(self.function, *self.args, **self.kwargs)
             unsupported(f"`{self.name}`, which has an effect,")
+        source = self.outside.source_of(self.receiver.value)
+        if self.outside.fresh.get(source) is not None:  # it is made only to be changed
+            sites = (key[0] for key, (path, _) in self.outside.reads.items() if path is source)
+            self.trace.discover(*map(CallInOrder, sites))
         values = (part.read() for part in self.parts if isinstance(part, Variable))
         for value in (value for value in values if is_differentiable(value.type)):
             total = cast(reduce(value, kind="add", axes=tuple(range(value.rank))), float, True)

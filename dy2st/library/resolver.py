@@ -18,6 +18,7 @@ from dy2st.library.dtypes.routing import stand_in_for_dtypes
 from dy2st.library.feeding import run_as_python
 from dy2st.library.numpy.callbacks import call_back, can_call_back
 from dy2st.library.numpy.twins import numpy_source
+from dy2st.library.scipy.others import follow_or_leave, is_left_to_scipy
 from dy2st.program import reads
 from dy2st.trace.boundary.foreign import is_foreign
 from dy2st.trace.calls import FALLBACKS, Resolution, Step, call, call_pure
@@ -76,6 +77,8 @@ def resolve(callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Resol
         return Resolution(Step.CONSTANT, partial(call_pure, callee))
     if may_be_pure(callee) and _reads_no_graph_value(callee, (args, kwargs)):
         return Resolution(Step.PYTHON, partial(run_as_python, callee))
+    if is_left_to_scipy(callee, (args, kwargs)):
+        return Resolution(Step.CALLED_BACK, partial(follow_or_leave, callee))
     if can_call_back(callee):
         return Resolution(Step.CALLED_BACK, partial(call_back, callee))
     if source := _python_source(callee):

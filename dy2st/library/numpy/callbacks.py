@@ -84,6 +84,10 @@ _OUTPUTS = ("out", "output")
 _STALE_VIEW = Untracked("This hands out a view of an outside array that was written.", "copy it.")
 
 
+class GivesObjects(Obstacle):
+    """The result holds more than numbers and arrays."""
+
+
 def can_call_back(function: Any) -> bool:
     if is_ufunc(function) or is_fortran(function):
         return True
@@ -247,7 +251,7 @@ def _emit(callback: Callback, slots: Sequence[Any]) -> Any:
     def type_of(leaf: Leaf) -> ArrayType:
         dtype = leaf.dtype.newbyteorder("=")
         if dtype not in DTYPES or leaf.cls not in (np.ndarray, dtype.type, *PYTHON_DTYPES):
-            unsupported(f"`{callback.__name__}`, which gives {leaf},", STATE_THE_TYPE, Obstacle)
+            unsupported(f"`{callback.__name__}`, which gives {leaf},", STATE_THE_TYPE, GivesObjects)
         sizes = shape or tuple(dims.unknown_size() for _ in range(leaf.rank))
         return ArrayType(dtype, sizes, leaf.cls in PYTHON_DTYPES)
 

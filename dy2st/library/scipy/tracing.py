@@ -14,18 +14,17 @@ from dy2st.errors import ConversionError, Location
 from dy2st.graph.ir import OPS, Value
 from dy2st.graph.ops.control import FALSE, TRUE, generalise
 from dy2st.graph.ops.models import sloped_like
-from dy2st.library.feeding import parts_within, run_as_python
-from dy2st.library.numpy.callbacks import call_back, can_call_back, signature_of, spoil_overwritten
+from dy2st.library.numpy.callbacks import signature_of, spoil_overwritten
 from dy2st.library.numpy.lending import STATE_THE_TYPE, for_the_graph
 from dy2st.library.numpy.operands import is_sequence, value_of
 from dy2st.library.scipy import primitives
+from dy2st.library.scipy.others import leave_to_scipy
 from dy2st.support.trees import leaves_of, mapped
 from dy2st.trace.boundary.effects import call_library
 from dy2st.trace.calls import call
 from dy2st.trace.concrete import concrete, from_plain, to_plain
 from dy2st.trace.control.branches import branch, refuse_unless, require
 from dy2st.trace.discoveries import CallInOrder
-from dy2st.trace.exits import Rebuildable
 from dy2st.trace.libraries import is_fortran
 from dy2st.trace.purity import name_of
 from dy2st.trace.python.truth import truth
@@ -33,7 +32,6 @@ from dy2st.trace.state import Signal, current, current_site, user_location
 from dy2st.trace.values.facts import known
 from dy2st.trace.values.kinds import (
     Array,
-    Opaque,
     Scalar,
     implements,
     narrow,
@@ -108,10 +106,7 @@ def _attempt(stand_in: Any, original: Any, /, *args: Any, **kwargs: Any) -> Any:
         trace.rollback(start)
         if isinstance(signal, HandOverInOrder):
             trace.remember(CallInOrder(current_site()))
-    has_objects = any(isinstance(it, Opaque | Rebuildable) for it in parts_within((args, kwargs)))
-    if has_objects or not can_call_back(original):
-        return run_as_python(original, *args, **kwargs)
-    return call_back(original, *args, **kwargs)
+    return leave_to_scipy(original, *args, **kwargs)
 
 
 @implements(primitives.accept)

@@ -86,6 +86,13 @@ def _joined(cls: type, grid: list[list[Any]]) -> Any:
     return from_entries(cls, shape, FAR, [np.concatenate(arrays) for arrays in zip(*parts)])
 
 
+@covers(sparse.block_diag)
+def block_diag(mats: Any, format: Any = None) -> Any:
+    accept(isinstance(mats, (list, tuple)) and all([is_sparse(block) for block in mats]))
+    grid = [[None] * k + [block] + [None] * (len(mats) - k - 1) for k, block in enumerate(mats)]
+    return _joined(result_class(sparse.block_diag, mats, format), grid)
+
+
 def _grid_builder(function: Any) -> Callable[..., Any]:
     def build(blocks: Any, format: Any = None) -> Any:
         accept(
@@ -100,9 +107,6 @@ def _stacker(function: Any) -> Callable[..., Any]:
     def stack(blocks: Any, format: Any = None) -> Any:
         accept(isinstance(blocks, (list, tuple)) and all([is_sparse(block) for block in blocks]))
         cls = result_class(function, blocks, format)
-        if function is sparse.block_diag:
-            places = list(range(len(blocks)))
-            return _joined(cls, [[blocks[i] if i == j else None for j in places] for i in places])
         return _joined(cls, [blocks] if function is sparse.hstack else [[it] for it in blocks])
 
     return stack
@@ -110,5 +114,5 @@ def _stacker(function: Any) -> Callable[..., Any]:
 
 for _original in (sparse.bmat, sparse.block_array):
     covers(_original)(_grid_builder(_original))
-for _original in (sparse.hstack, sparse.vstack, sparse.block_diag):
+for _original in (sparse.hstack, sparse.vstack):
     covers(_original)(_stacker(_original))

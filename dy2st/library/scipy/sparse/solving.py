@@ -113,7 +113,7 @@ def cg(
     matrices, vectors = [A] if M is None else [A, M], [b] if x0 is None else [b, x0]
     accept(all([type(it) is np.ndarray or is_sparse(it) for it in matrices]), atol is not None)
     accept(all([type(it) is np.ndarray and it.ndim == 1 for it in vectors]))
-    accept(all([dtype_of(it) == float for it in matrices + vectors]))
+    accept(all([dtype_of(it) == np.float64 for it in matrices + vectors]))
     fits = [it.shape == (len(b), len(b)) for it in matrices] + [len(it) == len(b) for it in vectors]
     expect(all(fits) and atol >= 0, ValueError, "the shapes are incompatible, or atol is negative")
     if not (size := np.linalg.norm(b)):
