@@ -176,8 +176,9 @@ class LibraryCall:
     def source(self, operand: Value) -> Path:
         if not isinstance(operand, Constant):
             return self.outside.source_of(operand)  # type: ignore[return-value]
+        constant = self.outside.root(operand.data, "")
         copy = self.outside.guard.path("call", None, np.array, "a constant")
-        copy.sources, self.outside.things[copy] = (self.outside.root(operand.data, ""),), None
+        copy.sources, self.outside.things[copy] = (constant,), None
         return copy
 
     def lifted(self, thing: Any, path: Path) -> Any:
@@ -273,7 +274,7 @@ class LibraryCall:
                 return call_back(self.function, *self.args, **self.kwargs)
             unsupported(f"`{self.name}`, which has an effect,")
         source = self.outside.source_of(self.receiver.value)
-        if self.outside.fresh.get(source) is not None:  # it is made only to be changed
+        if source and self.outside.fresh.get(source) is not None:  # it is made only to be changed
             sites = (key[0] for key, (path, _) in self.outside.reads.items() if path is source)
             self.trace.discover(*map(CallInOrder, sites))
         values = (part.read() for part in self.parts if isinstance(part, Variable))

@@ -40,7 +40,7 @@ class Stencil(Op):
     def evaluate(self, x: np.ndarray, weights: np.ndarray, *, skips_zeros: bool) -> np.ndarray:
         total = np.zeros(np.subtract(x.shape, weights.shape) + 1, x.dtype)
 
-        def part(corner: Sequence[int], shape: Sequence[int]) -> np.ndarray:
+        def part(corner: Any, shape: Sequence[int]) -> np.ndarray:
             return x[tuple(slice(start, start + size) for start, size in zip(corner, shape))]
 
         is_used = weights != 0 if skips_zeros else np.ones(weights.shape, bool)

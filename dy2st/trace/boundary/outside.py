@@ -11,7 +11,7 @@ import enum
 import functools
 import types
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -135,7 +135,7 @@ class Outside:
         """An instance of each foreign class, on which to rehearse."""
         self.finishers: list[Callable[[], None]] = []
         """What must be checked once the trace has ended."""
-        self.reads: dict[Hashable, tuple[Path, Any]] = {}
+        self.reads: dict[tuple[Any, ...], tuple[Path, Any]] = {}
         """The calls that the guard makes, so that each round of a loop finds the same ones."""
         self.fresh: dict[Path, tuple[Value, ...] | None] = {}
         """For each of those that makes a new object: the trips on which it stands."""
