@@ -6,6 +6,7 @@ from dy2st.library.stdlib import (
     effects,
     library_functions,
     math_functions,
+    memoising,
     namespaces,
     queues,
 )
@@ -16,6 +17,7 @@ __all__ = [
     "effects",
     "library_functions",
     "math_functions",
+    "memoising",
     "namespaces",
     "queues",
 ]

@@ -140,11 +140,11 @@ def _run(function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) 
 
 
 def _outline(value: Any) -> Any:
-    """What could end a recursion while it is traced. Numbers and sizes are left out."""
+    """What could end a recursion while it is traced. Numbers, sizes and text are left out."""
     if is_number(value := resolve(value)) or isinstance(value, Choice):
         return float
-    if isinstance(value, Array):
-        return Array
+    if isinstance(value, Array | str):
+        return type(value)
     if isinstance(value, Opaque) or (isinstance(value, Ref) and value.born):
         return value.cls
     if structure := structure_of(value):
