@@ -10,7 +10,7 @@ from dy2st.graph.ir import Node, Value
 from dy2st.graph.ops.functions import Function
 
 _PARAMETERS = "dy_context *ctx, const dy_word *inputs, dy_word *results"
-_HEADER = f"static __attribute__((noinline)) void NAME({_PARAMETERS}) {{"
+_HEADER = f"static OUT_OF_LINE void NAME({_PARAMETERS}) {{"
 
 
 def write_invoke(writer: Writer, node: Node) -> None:

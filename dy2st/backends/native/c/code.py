@@ -17,6 +17,15 @@ from dy2st.graph.types import ArrayType, StackType, Type
 
 MAX_LINES = 2000
 """A longer block is cut into functions, since a compiler takes quadratic time over one."""
+MAX_OPTIMISED_LINES = 8000
+"""Past this, to optimise what runs once in a call takes more time than many thousand calls gain."""
+_OPTIMISED = "#define OUT_OF_LINE __attribute__((noinline))\n"
+_UNOPTIMISED = """#ifdef __clang__
+#define OUT_OF_LINE __attribute__((noinline, optnone))
+#else
+#define OUT_OF_LINE __attribute__((noinline, optimize("O0")))
+#endif
+"""
 KERNEL_PARAMETERS = "dy_context *ctx, const dy_word *args, int64_t low, int64_t high, int64_t chunk"
 
 
@@ -57,7 +66,7 @@ class Code:
         """The name of each function or table by its text, so that none is written twice."""
         self.places: dict[Value, Place] = {}
         self.constants: list[np.ndarray] = []
-        self.may_take_long = False
+        self.may_take_long = self.has_loop = False
 
     def line(self, text: str) -> None:
         self.function.lines.append("    " * self.function.depth + text)
@@ -255,6 +264,7 @@ class Code:
 
     def source(self, signature: str) -> str:
         definitions = (str(text).replace("NAME", name) for text, name in self.definitions.items())
-        return "\n\n".join(
-            [*definitions, "\n".join([f"{signature} {{", *self.function.lines, "}\n"])]
-        )
+        main = "\n".join([f"{signature} {{", *self.function.lines, "}\n"])
+        text = "\n\n".join([*definitions, main])
+        is_cold = text.count("\n") > MAX_OPTIMISED_LINES and not self.has_loop
+        return (_UNOPTIMISED if is_cold else _OPTIMISED) + text

@@ -26,6 +26,7 @@ def write_if(writer: Writer, node: Node) -> None:
 
 def write_while(writer: Writer, node: Node) -> None:
     code, loop = writer.code, Loop.of(node)
+    code.has_loop = True
     index, limit = loop.index, loop.limit
     for param, initial, final in zip(loop.carried, loop.initials, loop.finals):
         code.places[param] = code.places[final] = code.place(code.moved(initial, param.type))

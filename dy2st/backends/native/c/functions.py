@@ -60,7 +60,7 @@ class Part(Function):
         return "\n".join(
             [
                 f"struct NAME {{ {' '.join(fields)} }};",
-                f"static __attribute__((noinline)) void *NAME(dy_context *ctx{parameters}) {{",
+                f"static OUT_OF_LINE void *NAME(dy_context *ctx{parameters}) {{",
                 *self.lines,
                 *(f"    {line}" for line in ending),
                 "}",
