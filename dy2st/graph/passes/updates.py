@@ -9,7 +9,7 @@ from dy2st.graph.ir import Block, Constant, Node, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.elementwise import add
 
-MAX_SHIFT, MIN_SAVED_PASSES, MIN_SIZE = 4, 2, 512
+MAX_SHIFT, MIN_ADDITIONS, MIN_SIZE = 4, 3, 512
 
 
 def whole_addition(node: Node) -> list[Value] | None:
@@ -43,7 +43,7 @@ def postpone_fills(body: Block) -> None:
 
 
 def gather_shifted_additions(body: Block) -> None:
-    """The adjoint of a stencil adds a few arrays at many offsets. Padded, they take one pass."""
+    """The adjoint of a stencil adds one array at many offsets. Padded, that takes one pass."""
     uses = Counter(v for block in body.blocks() for v in block.results)
     uses.update(value for node in body.walk() for value in node.inputs)
     for block in list(body.blocks()):
@@ -57,7 +57,7 @@ def gather_shifted_additions(body: Block) -> None:
         nodes, block.nodes = block.nodes, []
         for node in nodes:
             chain = chains.get(node.output, []) if node.outputs else []
-            if len(chain) - len({link.inputs[1] for link in chain}) >= MIN_SAVED_PASSES:
+            if len(chain) >= MIN_ADDITIONS:
                 with Builder(block, lambda node=node: node.location).active():  # type: ignore[misc]
                     _gather(chain)
             block.nodes.append(node)
@@ -81,10 +81,10 @@ def _starts(node: Node) -> list[int]:
 
 
 def _is_near(node: Node, other: Node) -> bool:
-    sizes = views.window_of(node).dims
+    sizes = node.inputs[1].shape
     shifts = (abs(a - b) for a, b in zip(_starts(node), _starts(other)))
     # An empty window may start anywhere, so the sizes must be known not to be 0.
-    return sizes == views.window_of(other).dims and all(
+    return node.inputs[1] is other.inputs[1] and all(
         shift <= MAX_SHIFT and isinstance(size, int) and size >= 4 * shift
         for shift, size in zip(shifts, sizes)
     )
@@ -101,10 +101,10 @@ def _gather(chain: list[Node]) -> None:
         return views.Window(shape.axes, shape.shape, tuple(map(Constant, starts)), shape.steps)
 
     blank = views.broadcast_to(Constant(array.dtype.type(-0.0)), window(margins, 2).shape)
+    padded = views.write(blank, window(margins, 0), chain[0].inputs[1])
     hull = window([min(starts) for starts in by_axis], 1)
     total = views.read(array, hull)
     for link in chain:
-        padded = views.write(blank, window(margins, 0), link.inputs[1])
         shift = [max(starts) - own for starts, own in zip(by_axis, _starts(link))]
         total = add(total, views.read(padded, window(shift, 1)))
     chain[-1].inputs = [array, total, *hull.numbers]
