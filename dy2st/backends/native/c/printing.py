@@ -34,6 +34,7 @@ _PRAGMAS = {
     Trips.IN_ORDER: "",
     Trips.UNROLLED: f"#pragma GCC unroll {SHORT}",
     Trips.IN_VECTORS: "#pragma omp simd",
+    Trips.UNDER_MASKS: "MASKED_SIMD",
 }
 _SUM_STEPS = {
     "of": "{sum}_of({0}, {1})",
@@ -134,7 +135,7 @@ class Printer:
                 self.loop(statement, _PRAGMAS[statement.trips])
             case Search(found, loop, tests):
                 code.line(f"int64_t {self.name(found, 'r')} = 0;")
-                pragma = f"{_PRAGMAS[loop.trips]} reduction(|: {self.text(found)})"
+                pragma = f"{_PRAGMAS[Trips.IN_VECTORS]} reduction(|: {self.text(found)})"
                 self.loop(loop, pragma, [(found, test) for test in tests])
 
     def scope(self, header: str, body: list[Statement]) -> None:
@@ -146,7 +147,10 @@ class Printer:
     def loop(self, loop: Loop, pragma: str, tests: Iterable[tuple[Any, Any]] = ()) -> None:
         outer, was_in_vectors = dict(self.names), self.in_vectors
         start, stop, step = (self.text(ir.Index.of(n)) for n in (loop.start, loop.stop, loop.step))
-        i, self.in_vectors = self.name(loop.counter, "i"), loop.trips is Trips.IN_VECTORS
+        i, self.in_vectors = (
+            self.name(loop.counter, "i"),
+            loop.trips in (Trips.IN_VECTORS, Trips.UNDER_MASKS),
+        )
         self.code.lines([pragma] if pragma else [])
         with self.code.braces(f"for (int64_t {i} = {start}; {i} < {stop}; {i} += {step})"):
             self.print(loop.body)

@@ -161,9 +161,10 @@ class _Builder:
             body = [*lets(length.operands), *self.strip(Index.of(first), length)]
             return [Loop(first, start, stop, body, step=BLOCK)]
         end = _whole_strips_end(start, stop, self.width)
-        whole = self.strip(Index.of(first), Index.of(self.width))
-        rest = self.strip(end, stop - end, is_rest=True)
-        return [Loop(first, start, end, whole, step=self.width), *rest]
+        width, rest = Index.of(self.width), self.strip(end, stop - end, is_rest=True)
+        if end - start == width:
+            return [*self.strip(start, width), *rest]
+        return [Loop(first, start, end, self.strip(Index.of(first), width), step=width), *rest]
 
     def strip(self, first: Index, length: Index, is_rest: bool = False) -> list[Statement]:
         lane = counter(length)
@@ -183,7 +184,8 @@ class _Builder:
         waits = (t.is_serial or (strip.is_rest and isinstance(t, InLeaf)) for t in self.totals)
         if self.nest.may_collide or any(waits):
             return [loop]
-        quick = replace(loop, trips=Trips.IN_VECTORS)
+        selects = any(isinstance(s, Apply) and s.name == "where" for s in self.by_level[-1])
+        quick = replace(loop, trips=Trips.UNDER_MASKS if selects else Trips.IN_VECTORS)
         if not self.doubts:
             return [quick]
         found, trial = Scalar(BOOL), replace(quick, body=[*head, *lets(self.by_level[-1])])

@@ -158,9 +158,13 @@ class InLanes(Total):
     def opening(self, start: Index, width: int) -> list[Statement]:
         self.count = min(width, 2 ** (self.most - 1).bit_length())
         self.lanes = lanes = self.local(self.count)
-        return [Declare(lanes), each(self.count, lambda k: Store(lanes, k, self.identity))]
+        self.is_one_strip = [c.extent.constant for c in self.counters] == [self.count]
+        clearing = each(self.count, lambda k: Store(lanes, k, self.identity))
+        return [Declare(lanes)] if self.is_one_strip else [Declare(lanes), clearing]
 
     def take(self, strip: Strip) -> Statement:
+        if self.is_one_strip:
+            return Store(self.lanes, strip.lane, self.reduction.value)
         return self.into(self.lanes, strip.lane, self.reduction.value)
 
     def folded(self, start: int, count: int) -> Scalar:

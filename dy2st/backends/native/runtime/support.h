@@ -16,6 +16,12 @@
 #define VECTOR_KERNEL __attribute__((noinline))
 #endif
 
+#if defined(__clang__)
+#define MASKED_SIMD _Pragma("clang loop vectorize(assume_safety) unroll(disable)")
+#else
+#define MASKED_SIMD _Pragma("omp simd")
+#endif
+
 typedef float _Complex complex64;
 typedef double _Complex complex128;
 
