@@ -9,6 +9,7 @@ python run.py --json "$results"
 python chart.py "$results" ../docs/performance.svg
 python run.py --engines numpy,dy2st --backend numpy
 python run_kernels.py
+python roofline.py
 python scaling.py
 python derivatives.py
 python collections_scaling.py

@@ -148,6 +148,11 @@ class Block:
         for node in self.walk():
             yield from node.blocks
 
+    def take_nodes(self) -> list[Node]:
+        """Empties it, to be filled again in order. A builder must not reuse a node yet to come."""
+        nodes, self.nodes, self.known = self.nodes, [], {}
+        return nodes
+
     def defined(self) -> list[Value]:
         return [*self.params, *(value for node in self.nodes for value in node.outputs)]
 

@@ -13,8 +13,7 @@ from dy2st.graph.passes.trips import Trips, cell_of, is_at_one_cell, is_within
 def carry_cells(body: Block) -> None:
     """The store stays, but no trip waits for it."""
     for block in list(body.blocks()):
-        nodes, block.nodes = block.nodes, []
-        for node in nodes:
+        for node in block.take_nodes():
             if node.op is while_:
                 with Builder(block, lambda node=node: node.location).active():  # type: ignore[misc]
                     _carry(node)

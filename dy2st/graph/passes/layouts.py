@@ -24,8 +24,7 @@ MIN_PASSES = 3
 
 
 def choose_layouts(body: Block) -> None:
-    nodes, body.nodes = body.nodes, []
-    for node in nodes:
+    for node in body.take_nodes():
         with Builder(body, lambda node=node: node.location).active():  # type: ignore[misc]
             restored = list(_transpose_arrays(node)) if node.op is while_ else []
             body.nodes.append(node)
@@ -134,8 +133,7 @@ def _permute_versions(body: Block, versions: set[Value], order: Order) -> None:
     for version in versions:
         version.type = _permuted(version, order)
     for block in body.blocks():
-        nodes, block.nodes = block.nodes, []
-        for node in nodes:
+        for node in block.take_nodes():
             if node.op is check:  # it hands the array's last state to the caller
                 for k in (k for k, value in enumerate(node.inputs) if value in versions):
                     with Builder(block).active():

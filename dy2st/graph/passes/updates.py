@@ -29,9 +29,8 @@ def whole_addition(node: Node) -> list[Value] | None:
 def postpone_fills(body: Block) -> None:
     """Fill a window just before that is needed. Until then its old contents need no copy."""
     for block in list(body.blocks()):
-        nodes, block.nodes = block.nodes, []
         waiting: dict[Value, Node] = {}
-        for node in nodes:
+        for node in block.take_nodes():
             block.nodes += [
                 waiting.pop(v) for v in (node.reads() if waiting else ()) if v in waiting
             ]
@@ -54,8 +53,7 @@ def gather_shifted_additions(body: Block) -> None:
                 chains[node.output] = [*chains.pop(node.inputs[0]), node]
             else:
                 chains[node.output] = [node]
-        nodes, block.nodes = block.nodes, []
-        for node in nodes:
+        for node in block.take_nodes():
             chain = chains.get(node.output, []) if node.outputs else []
             if len(chain) >= MIN_ADDITIONS:
                 with Builder(block, lambda node=node: node.location).active():  # type: ignore[misc]

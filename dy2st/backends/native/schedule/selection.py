@@ -27,8 +27,7 @@ def select_by_pointer(body: Block) -> None:
             node.inputs if node.op is while_ else (node.inputs[k] for k in node.op.consumes)
         )
     for block in list(body.blocks()):
-        nodes, block.nodes = block.nodes, []
-        for node in nodes:
+        for node in block.take_nodes():
             block.nodes.append(node)
             for position, output in enumerate(node.outputs if node.op is if_ else ()):
                 if output.is_array and output not in consumed:
