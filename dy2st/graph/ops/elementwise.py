@@ -159,6 +159,8 @@ _DECIDABLE: dict[str, Callable[[Dim, Dim], bool | None]] = {
 _BOOLS = Constant(False), Constant(True)
 _ABSORBING = {"bitwise_and": Constant(False), "bitwise_or": Constant(True)}
 _NEUTRAL = {
+    ("add", "i"): (0,),
+    ("multiply", "i"): (1,),
     ("multiply", "f"): (1,),
     ("divide", "f"): (1,),
     ("bitwise_and", "b"): (True,),
