@@ -40,15 +40,15 @@ def _carry_through(
 ) -> list[Value]:
     if node.op is while_:
         node.inputs += state
-        state = [Value(_grown(value)) for value in state]
+        state = [Value(grown(value)) for value in state]
         node.blocks[0].params += state
     for inner in node.blocks[:1] if node.op is call else node.blocks:
         ends = carry(inner, targets, state, step)
         inner.results += ends
-    return [node.add_output(_grown(value)) for value in state]
+    return [node.add_output(grown(value)) for value in state]
 
 
-def _grown(value: Value) -> Type:
+def grown(value: Value) -> Type:
     if value.type.is_int:
         return INT.with_content(dims.unknown_size())
     return value.type.with_shape([dims.unknown_size()]) if value.shape else value.type

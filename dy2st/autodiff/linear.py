@@ -14,23 +14,13 @@ from dy2st.graph.ir import Block, Node, Value
 from dy2st.graph.ops import elementwise as ops
 from dy2st.graph.ops import views
 from dy2st.graph.ops.control import Refusal, as_test, check, new_stack, probe, undefined, zeros_like
-from dy2st.graph.ops.linalg import matmul, solve
 from dy2st.graph.ops.reductions import anywhere, reduce
-from dy2st.graph.ops.solvers import band_solve, substitute
-from dy2st.graph.ops.sparse import sparse_product, sparse_solve
-from dy2st.graph.ops.stencil import stencil
 from dy2st.graph.passes.dataflow import handovers
 from dy2st.graph.passes.dead_code import remove_dead_code
 from dy2st.graph.types import is_differentiable
 
 PullBack: TypeAlias = Callable[[list[Value]], Sequence[Value | None]]
 
-_FACTORS = {
-    **dict.fromkeys([ops.multiply, ops.scale, matmul, sparse_product, stencil], (0, 1)),
-    **dict.fromkeys([ops.divide, substitute, band_solve, sparse_solve], (0,)),
-    solve: (1,),
-}
-"""The operands in which an op is linear, one at a time."""
 _GUARDS = (ops.equal, ops.not_equal, ops.logical_not, ops.isnan, ops.isfinite, views.dim)
 """With these, a rule keeps a cotangent of zero from meeting an infinite slope."""
 
@@ -89,7 +79,7 @@ def _nonlinear_steps(block: Block, cotangents: Sequence[Value]) -> Iterator[Node
     for node in block.walk():
         moving = [position for position, value in enumerate(node.inputs) if value in linear]
         if moving and not (node.blocks or causes.isdisjoint(node.outputs) or node.op in _GUARDS):
-            if not (_is_sum(node) or len(moving) == 1 and moving[0] in _FACTORS.get(node.op, ())):
+            if not (_is_sum(node) or len(moving) == 1 and moving[0] in node.op.linear_in):
                 yield node
 
 

@@ -13,28 +13,31 @@ from functools import partial
 import numpy as np
 
 from dy2st.autodiff.calls import is_custom, no_rule
-from dy2st.autodiff.carrying import carry, keep
+from dy2st.autodiff.carrying import carry, grown, keep
 from dy2st.graph import dims
 from dy2st.graph.builder import Builder, current
 from dy2st.graph.copying import Copier
 from dy2st.graph.ir import Block, Constant, Node, Value, as_value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.axes import indexed, size_product
-from dy2st.graph.ops.control import UNLIMITED, call, stop_gradient, undefined, while_
+from dy2st.graph.ops.control import TRUE, UNLIMITED, call, select, stop_gradient, undefined, while_
 from dy2st.graph.ops.elementwise import cast, maximum
 from dy2st.graph.ops.functions import Function, function_of
 from dy2st.graph.types import ArrayType, is_differentiable
 
 
-def record(block: Block) -> Block:
-    """Make a block write its tapes, and return its replay, whose params are those very tapes."""
+def record(block: Block, when: Value = TRUE) -> Block:
+    """Make a block write its tapes, and return its replay, whose params are those very tapes.
+
+    What happens while `when` is false goes unrecorded, so it must not be replayed.
+    """
     muter = _Muter()
     with Builder(Block()).active():
         replay = muter.block(block)
     for original, gap in muter.gaps:
         assert original.node is not None
         blank: list[Value] = [Constant(np.zeros(0, dtype)) for dtype in (original.dtype, np.int64)]
-        tapes = carry(block, [original.node], blank, partial(_write, original))
+        tapes = carry(block, [original.node], blank, partial(_write_after, original, when))
         carry(replay, gap.nodes[:1], [views.ZERO, views.ZERO], partial(_read, gap, tapes))
         replay.params += tapes
     return replay
@@ -81,9 +84,13 @@ class _Muter(Copier):
         return current().append(call, sources, [output.type], attrs, [gap]).output
 
 
-def _write(value: Value, node: Node, elements: Value, sizes: Value) -> list[Value]:
-    """One tape takes the elements, and the other those sizes that are not constants."""
+def _write_after(value: Value, when: Value, node: Node, *tapes: Value) -> list[Value]:
     keep(node)
+    return select(when, lambda: _write(value, *tapes), lambda: tapes, list(map(grown, tapes)))
+
+
+def _write(value: Value, elements: Value, sizes: Value) -> list[Value]:
+    """One tape takes the elements, and the other those sizes that are not constants."""
     shape = views.shape_of(value)
     for size in shape:
         if not isinstance(size, Constant):

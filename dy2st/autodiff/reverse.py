@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
+from functools import cache
 from typing import Any, TypeAlias
 
 from dy2st.autodiff.activity import active_values
@@ -146,7 +147,7 @@ class Reverse:
         if node.op is call:
             return self.recompute(node, cotangents, totals)
         if function_of(node):
-            for pair in emit_pullback(node, cotangents, self.active, emit_with_gradient):
+            for pair in emit_pullback(node, cotangents, self.active, _within(self.limit.given)):
                 self.add(totals, *pair)
             return None
         if node.op.gradient is None:
@@ -250,6 +251,14 @@ class Reverse:
         changes = Copier().inline(rule[0], [*seeds, *node.inputs, *node.outputs])
         for operand, change in zip(node.inputs, changes):
             self.add(totals, operand, None if views.is_zeros(change) else change)
+
+
+@cache
+def _within(limit: float | None) -> Callable[..., list[Value]]:
+    """One object for each limit, since a graph function keeps a pullback for each."""
+    return lambda forward, inputs, seeds: emit_with_gradient(
+        forward, inputs, seeds, MemoryLimit(limit)
+    )
 
 
 def _total(totals: Totals, value: Value) -> Value:

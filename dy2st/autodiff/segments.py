@@ -36,8 +36,8 @@ from dy2st.graph.ops.control import (
     undefined,
     while_,
 )
-from dy2st.graph.ops.elementwise import add, cast, equal, maximum, where
-from dy2st.graph.types import FLOAT, INT, ArrayType, StackType, Type
+from dy2st.graph.ops.elementwise import add, cast, maximum, where
+from dy2st.graph.types import BOOL, FLOAT, INT, ArrayType, StackType
 
 DEFAULT_BYTES = 2**30
 GUESSED_TRIPS = 2**17
@@ -55,25 +55,24 @@ class Stack:
 
 
 class MemoryLimit:
-    def __init__(self, size: float | None = None) -> None:
-        self.size, self.is_given = DEFAULT_BYTES if size is None else size, size is not None
-        self.loops = 0
+    """Shares out the bytes of one backward pass. None stands for the default."""
+
+    def __init__(self, given: float | None = None) -> None:
+        self.given, self.loops = given, 0
 
     def share_for(self, loop: Node) -> float | None:
         """The bytes for each of three: the first segment, a later one, and the marks."""
-        if sum(map(self.most_bytes, *zip(*_pushes([loop], 1)))) <= self.size:
+        size = self.given or DEFAULT_BYTES
+        if sum(self.most_bytes(*each) for each in _pushes([loop], 1)) <= size:
             return None
         self.loops += 1
-        return self.size / (3 * self.loops)
+        return size / (3 * self.loops)
 
     def most_bytes(self, item: ArrayType, repeats: float) -> float:
-        if self.is_given:
+        if self.given:
             return math.prod(map(dims.greatest, item.shape)) * item.dtype.itemsize * repeats
-        return (
-            item.guessed_size
-            * item.dtype.itemsize
-            * (repeats if repeats < 2**31 else GUESSED_TRIPS)
-        )
+        repeats = repeats if repeats < 2**31 else GUESSED_TRIPS
+        return item.guessed_size * item.dtype.itemsize * repeats
 
 
 def _pushes(nodes: list[Node], repeats: float) -> Iterator[tuple[ArrayType, float]]:
@@ -93,113 +92,94 @@ def in_segments(
 
     The loop and its mirror both carry the stacks of their residuals last.
     """
-    own = len(Loop.of(node).carried) - len(stacks)
-    is_derivative = any(isinstance(v.type, StackType) for v in Loop.of(node).carried[:own])
-    if is_derivative or not stacks or (share := limit.share_for(node)) is None:
+    carried = Loop.of(node).carried
+    residuals = range(len(carried) - len(stacks), len(carried))
+    # A stack cannot be saved, so a loop of an inner derivative has no marks.
+    has_stacks = any(isinstance(value.type, StackType) for value in carried[: residuals.start])
+    if has_stacks or (share := limit.share_for(node)) is None:
         return [mirror], []
-    (replay,) = record(Block(nodes=[node])).nodes
-    residuals = range(own, own + len(stacks))
-    kept, count, ends = _add_marks(node, residuals, share)
-    marks = [
-        Stack(start, end, Value(start.type), Value(start.type))
-        for start, end in zip(node.inputs[-len(ends) :], ends)
-    ]
-    with Builder(outer := Block(), lambda: node.location).active():
-        _backwards_by_segment(
-            node, mirror, partial(_replayed, replay, kept, residuals), count, marks, len(stacks)
-        )
-    return outer.nodes, marks
+    with Builder(backward := Block(), lambda: node.location).active():
+        segments = Segments(node, residuals, share)
+        segments.emit_backwards(mirror)
+    return backward.nodes, segments.marks
 
 
-def _add_marks(node: Node, residuals: range, share: float) -> tuple[list[int], Value, list[Value]]:
-    """Returns which carried values a mark holds, how many marks there were, and their stacks."""
-    loop, body = Loop.of(node), node.blocks[0]
-    kept = [k for k, value in enumerate(loop.carried) if isinstance(value.type, ArrayType)]
-    pushes = pushes_on(body, [loop.carried[k] for k in residuals])
-    held, count = Value(FLOAT), Value(INT.with_content(dims.unknown_size()))
-    with Builder(start := Block(), lambda: node.location).active():
-        # Those after the residuals are tapes, whose lengths say where a replay is to read.
-        state = [loop.index, *(_mark_of(loop.carried[k], k >= residuals.stop) for k in kept)]
-        stacks = [Value(StackType(generalise(value.type))) for value in state]
-        marked = cast(count, float, python=True) * sum(map(_bytes_of, state))
-        is_full = held >= maximum(marked, share)
-        kinds = [stack.type for stack in stacks]
-        pushed = select(is_full, lambda: [*map(push, stacks, state)], lambda: stacks, kinds)
-        new_count, left = where(is_full, count + 1, count), where(is_full, 0, held)
-        is_saving = equal(new_count, 0)
+class Segments:
+    """Gives a loop its marks. `residuals` are the positions of the stacks among what it carries."""
 
-    def save(saving: Node, held: Value) -> list[Value]:
-        stack, value = saving.inputs
-        held = held + _bytes_of(value)
-        (after,) = select(is_saving, lambda: [push(stack, value)], lambda: [stack], [stack.type])
-        _take_over(after.node, saving.outputs)
-        return [held]
+    def __init__(self, node: Node, residuals: range, share: float) -> None:
+        self.trips, self.residuals, is_past_first = node.output, residuals, Value(BOOL)
+        (self.replay,) = record(Block(nodes=[node]), when=is_past_first).nodes
+        loop = Loop.of(node)
+        self.kept = [k for k, v in enumerate(loop.carried) if isinstance(v.type, ArrayType)]
+        """The positions of what a mark holds, after the index of its trip."""
+        held, count = Value(FLOAT), Value(_count_type())
+        with Builder(start := Block(), current().locate).active():
+            state = [loop.index, *(self.mark_of(loop.carried[k], k) for k in self.kept)]
+            kinds = [StackType(generalise(value.type)) for value in state]
+            stacks = list(map(Value, kinds))
+            marked = cast(count, float, python=True) * sum(map(_bytes_of, state))
+            is_full = held >= maximum(marked, share)
+            pushed = select(is_full, lambda: [*map(push, stacks, state)], lambda: stacks, kinds)
+            counted, left = where(is_full, count + 1, count), where(is_full, 0, held)
+            _take_over((counted > 0).node, [is_past_first])
+        pushes = pushes_on(loop.body, [loop.carried[k] for k in residuals])
+        (left,) = carry(loop.body, pushes, [left], partial(_counted_push, is_past_first))
+        loop.body.nodes[:0] = start.nodes
+        loop.body.params += [held, count, *stacks]
+        loop.body.results += [left, counted, *pushed]
+        _, self.count = node.add_output(FLOAT), node.add_output(_count_type())
+        self.marks = [Stack(Value(k), node.add_output(k), Value(k), Value(k)) for k in kinds]
+        node.inputs += [Constant(0.0), views.ZERO, *(mark.forward_in for mark in self.marks)]
 
-    (left,) = carry(body, pushes, [left], save)
-    body.nodes[:0] = start.nodes
-    body.params += [held, count, *stacks]
-    body.results += [left, new_count, *pushed]
-    node.inputs += [Constant(0.0), views.ZERO, *map(Value, kinds)]
-    _, total, *ends = map(node.add_output, [FLOAT, INT.with_content(dims.unknown_size()), *kinds])
-    return kept, total, ends
+    def mark_of(self, value: Value, position: int) -> Value:
+        """After the residuals come the tapes, whose lengths say where a replay is to read."""
+        return views.dim(value, axis=0) if position >= self.residuals.stop else value
+
+    def emit_backwards(self, mirror: Node) -> None:
+        """A loop over the segments, around the mirror's body. It carries where the next ends."""
+        loop, marks = Loop.of(mirror), [mark.backward_in for mark in self.marks]
+        own, depth = len(loop.finals) - len(self.residuals), len(self.residuals)
+        types = [*(value.type for value in (*loop.finals, *marks)), _count_type()]
+        with current().inside(loop_block(self.count + 1, types)) as body:
+            index, *carried, end = body.params
+            totals, stacks = carried[:own], carried[own:]
+            start, *stacks = select(
+                index < self.count,
+                lambda: self.run_again(end, stacks[:depth], stacks[depth:]),
+                lambda: [views.ZERO, *stacks],
+                [_count_type(), *(stack.type for stack in stacks)],
+            )
+            finals = _run_part(mirror, self.trips - end, end - start, [*totals, *stacks[:depth]])
+            body.results = [TRUE, *finals, *stacks[depth:], start]
+        initials = [*loop.initials, *marks, self.trips]
+        done, *_, end = emit_loop(self.count + 1, TRUE, initials, body, types)
+        _take_over(done.node, [done, *loop.finals, *(m.backward_out for m in self.marks), end])
+
+    def run_again(self, end: Value, residuals: list[Value], marks: list[Value]) -> list[Value]:
+        """From the latest mark. Returns the index of its trip, and both kinds of stack."""
+        rest, (start, *state) = zip(*map(pop, marks))
+        given = dict(zip([*self.kept, *self.residuals], [*state, *residuals]))
+        carried = enumerate(Loop.of(self.replay).carried)
+        initials = [given[k] if k in given else undefined(kind=v.type) for k, v in carried]
+        finals = _run_part(self.replay, start, end - start, initials)
+        return [start, *(finals[k] for k in self.residuals), *rest]
 
 
-def _mark_of(value: Value, is_tape: bool) -> Value:
-    return views.dim(value, axis=0) if is_tape else value
+def _counted_push(only_counts: Value, node: Node, held: Value) -> list[Value]:
+    stack, value = node.inputs
+    held = held + _bytes_of(value)
+    (after,) = select(only_counts, lambda: [stack], lambda: [push(stack, value)], [stack.type])
+    _take_over(after.node, node.outputs)
+    return [held]
+
+
+def _count_type() -> ArrayType:
+    return INT.with_content(dims.unknown([0]))
 
 
 def _bytes_of(value: Value) -> Value:
     return cast(size_product(views.shape_of(value)), float, python=True) * value.dtype.itemsize
-
-
-def _backwards_by_segment(
-    node: Node,
-    mirror: Node,
-    replayed: partial[list[Value]],
-    count: Value,
-    marks: list[Stack],
-    depth: int,
-) -> None:
-    trips, backward = Loop.of(node).trips, Loop.of(mirror)
-    position = INT.with_content(dims.unknown([0]))
-    mark_types: list[Type] = [mark.backward_in.type for mark in marks]
-    types = [*(value.type for value in backward.finals), *mark_types, position]
-    with current().inside(loop_block(count + 1, types)) as body:
-        index, *carried, end = body.params
-        totals, saved, stacks = _split(carried, len(backward.finals) - depth, depth)
-
-        def again() -> list[Value]:
-            rests, (start, *state) = zip(*map(pop, stacks))
-            return [start, *replayed(start, end, state, saved), *rests]
-
-        kinds = [generalise(position), *(value.type for value in (*saved, *stacks))]
-        start, *rest = select(index < count, again, lambda: [views.ZERO, *saved, *stacks], kinds)
-        finals = _run_part(mirror, trips - end, end - start, [*totals, *rest[:depth]])
-        body.results = [TRUE, *finals, *rest[depth:], start]
-    initials = [*backward.initials, *(mark.backward_in for mark in marks), trips]
-    done, *_, end = emit_loop(count + 1, TRUE, initials, body, types)
-    _take_over(done.node, [done, *backward.finals, *(mark.backward_out for mark in marks), end])
-
-
-def _split(values: list[Value], first: int, second: int) -> tuple[list[Value], ...]:
-    return values[:first], values[first : first + second], values[first + second :]
-
-
-def _replayed(
-    replay: Node,
-    kept: list[int],
-    residuals: range,
-    start: Value,
-    end: Value,
-    state: list[Value],
-    saved: list[Value],
-) -> list[Value]:
-    """The stacks of the residuals, with those of one segment on top."""
-    given = dict(zip([*kept, *residuals], [*state, *saved]))
-    carried = enumerate(Loop.of(replay).carried)
-    initials = [given[k] if k in given else undefined(kind=value.type) for k, value in carried]
-    finals = _run_part(replay, start, end - start, initials)
-    return [finals[k] for k in residuals]
 
 
 def _run_part(node: Node, first: Value, count: Value, initials: list[Value]) -> list[Value]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from dy2st.errors import Location
 from dy2st.graph.ir import Block, Constant, Node, Op, Value, emitter
+from dy2st.graph.ir import op_named as op_named  # where the first release's pullbacks look for it
 from dy2st.graph.types import ArrayType, Type
 
 MAX_FOLDED_SIZE = 64

@@ -199,6 +199,8 @@ class Op:
     """Computing it again costs less than saving it for the backward pass."""
     is_linear = False
     """In all its inexact operands together, so a tangent passes through it as a value does."""
+    linear_in: tuple[int, ...] = ()
+    """The operands in which it is linear one at a time, as a product is."""
     commutes = False
     is_total = False
     """It is safe on operands that have yet to be checked, and slow enough to hoist at any size."""

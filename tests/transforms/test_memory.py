@@ -49,7 +49,7 @@ def test_past_any_limit_memory_grows_with_the_root_of_the_trips():
 
 def test_a_long_loop_has_a_limit_by_default(monkeypatch):
     monkeypatch.setattr(segments, "DEFAULT_BYTES", 60 * STATE.nbytes)
-    slope = grad(simulate)
+    slope = grad(lambda x, end: simulate(x, end))  # or it would inherit another test's graph
     assert peak(lambda: slope(STATE, 400.0)) < 66
 
 
@@ -85,9 +85,10 @@ def eventful(x, rng):
     return np.sum(np.sin(np.stack(found)))
 
 
-@pytest.mark.parametrize("limit", [1, 400])
-def test_a_limit_changes_no_gradient_and_repeats_no_effect(limit, backend, capsys):
-    found = value_and_grad(eventful, memory_limit=limit)(POINTS[0], np.random.default_rng(0))
+@pytest.mark.parametrize(("limit", "engine"), [(1, "numpy"), (400, "native")])
+def test_a_limit_changes_no_gradient_and_repeats_no_effect(limit, engine, capsys):
+    bounded = value_and_grad(to_static(eventful, backend=engine), memory_limit=limit)
+    found = bounded(POINTS[0], np.random.default_rng(0))
     assert capsys.readouterr().out == "trip\n" * 7
     free = to_static(value_and_grad(eventful), backend="numpy")
     same(found, free(POINTS[0], np.random.default_rng(0)))

@@ -235,6 +235,8 @@ class Where(Elementwise):
 class Scale(Elementwise):
     """`g * slope`, but 0 wherever `g` is, so that an unused infinite slope leaves no NaN."""
 
+    linear_in = (0, 1)
+
     def expand(self, g: Value, slope: Value) -> Value:
         return where(equal(g, 0), g, g * slope)
 
@@ -426,9 +428,13 @@ def _divide_rule(g: Value, y: Value, top: Value, bottom: Value) -> Gradients:
 add = _ufunc(np.add, lambda g, y, a, b: (g, g), is_cheap=True, is_linear=True, commutes=True)
 subtract = _ufunc(np.subtract, lambda g, y, a, b: (g, -g), is_cheap=True, is_linear=True)
 multiply = _ufunc(
-    np.multiply, lambda g, y, a, b: (scale(g, b), scale(g, a)), is_cheap=True, commutes=True
+    np.multiply,
+    lambda g, y, a, b: (scale(g, b), scale(g, a)),
+    is_cheap=True,
+    linear_in=(0, 1),
+    commutes=True,
 )
-divide = _ufunc(np.divide, _divide_rule)
+divide = _ufunc(np.divide, _divide_rule, linear_in=(0,))
 floor_divide = _ufunc(np.floor_divide, _flat)
 remainder = _ufunc(np.remainder, lambda g, y, a, b: (g, -scale(g, a // b)))
 fmod = _ufunc(np.fmod, _fmod_rule)

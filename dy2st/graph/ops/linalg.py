@@ -57,6 +57,8 @@ class Matmul(Op):
     The operand at position `cotangent` is what the first is to `scale`: its zeros leave no NaN.
     """
 
+    linear_in = (0, 1)
+
     def requires(self, left: Value, right: Value, *, cotangent: Any = None) -> Conditions:
         yield cotangent is None or (is_axis(cotangent, 2) and left.dtype.kind in "fc")
         yield left.rank == right.rank >= 2 and left.dtype == right.dtype
@@ -97,6 +99,8 @@ class Matmul(Op):
 
 class Solve(Op):
     """The solutions, and whether every matrix was regular. The leading axes are equal."""
+
+    linear_in = (1,)
 
     def requires(self, matrix: Value, right: Value) -> Conditions:
         yield matrix.dtype == right.dtype

@@ -45,6 +45,8 @@ class LinearSolve(Op):
     The rest is the matrix's layout and factors, which the solve of the gradient uses again.
     """
 
+    linear_in = (0,)
+
     def by_matrix(self, node: Node, left: Value, right: Value) -> Value:
         """The stored entries of `left @ right.T`."""
         raise NotImplementedError

@@ -84,6 +84,8 @@ class SparseProduct(Op):
     The second result says whether all the indices were in range, which costs least to see here.
     """
 
+    linear_in = (0, 1)
+
     def requires(self, right: Value, *matrix: Value, transposed: Any) -> Conditions:
         yield len(matrix) == 4 and type(transposed) is bool and matrix[2].rank == 1
         data, indices, starts, columns = matrix

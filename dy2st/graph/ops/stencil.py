@@ -27,6 +27,8 @@ class Stencil(Op):
     With `skips_zeros`, a weight of zero hides even a NaN.
     """
 
+    linear_in = (0, 1)
+
     def requires(self, x: Value, weights: Value, *, skips_zeros: Any) -> Conditions:
         yield type(skips_zeros) is bool and x.rank == weights.rank > 0
         yield x.dtype == weights.dtype and x.dtype.kind in "fc"
