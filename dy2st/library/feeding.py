@@ -25,7 +25,6 @@ from dy2st.program import reads, recipe
 from dy2st.program.guard import Path, holds
 from dy2st.program.host_calls import Returns
 from dy2st.program.recipe import Literal
-from dy2st.support.trees import leaves_of
 from dy2st.trace.boundary.effects import call_library
 from dy2st.trace.boundary.foreign import is_foreign
 from dy2st.trace.boundary.plain_calls import declared_result, declared_types, emit_plain_call
@@ -251,7 +250,7 @@ class LibraryCall:
         result = declared_result(returns, iter(call_library(flat, args, self.kwargs, types)))
         if found.results[0] is recipe.Missing:
             return UNBOUND
-        for array, example in zip(leaves_of(result, tuple), leaves_of(found.results[0], tuple)):
+        for array, example in zip(_flat(result), _flat(found.results[0])):
             if isinstance(array, Array) and (found.is_shared or not example.flags.owndata):
                 _Borrowed(f"what `{self.name}` gave").add_alias(array.buffer, frozenset())
         return result
@@ -307,13 +306,18 @@ def _ancestors(path: Path | None) -> Iterator[Path]:
         path = path.parent
 
 
+def _flat(result: Any) -> list[Any]:
+    """A named tuple stays whole, as an object of its library."""
+    return [it for part in result for it in _flat(part)] if type(result) is tuple else [result]
+
+
 def _is_numeric(result: Any) -> bool:
     return all(kind != OBJECT for kind in declared_types(reads.outline_of(result), {}))
 
 
 def _expect(result: Any) -> Returns:
     """From here on, the classes of the objects in a result are foreign."""
-    for leaf in leaves_of(result, tuple):
+    for leaf in _flat(result):
         if not (isinstance(leaf, str | None) or _is_numeric(leaf)):
             current().outside.examples.setdefault(type(leaf), leaf)
     return reads.outline_of(result)

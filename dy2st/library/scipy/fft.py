@@ -18,7 +18,7 @@ _NORMS = (None, "backward", "ortho", "forward")
 
 def _samples(x: Any, norm: Any) -> Any:
     x = np.asarray(x)
-    accept(norm in _NORMS)
+    accept(norm in _NORMS, x.dtype.kind in "biufc", x.dtype != np.float16)
     return x if x.dtype.kind in "fc" else x.astype(float)
 
 

@@ -25,7 +25,7 @@ _PADDINGS: dict[str, Any] = {
 def _image(input: Any) -> Any:
     """How a filter of integers rounds depends on the order of its sums."""
     image = np.asarray(input)
-    accept(image.dtype.kind == "f", image.ndim > 0, image.size > 0)
+    accept(image.dtype.char in "fd", image.ndim > 0, image.size > 0)
     return image
 
 

@@ -31,7 +31,7 @@ _BOUNDARIES = {
 def _inexact(*given: Any) -> list[Any]:
     arrays = [np.asarray(array) for array in given]
     dtype = np.result_type(*arrays)
-    accept(dtype.kind in "fc")
+    accept(dtype.char in "fdFD")
     return [np.asarray(array, dtype) for array in arrays]
 
 
@@ -138,6 +138,7 @@ def convolve2d(
 def correlate2d(
     in1: Any, in2: Any, mode: Any = "full", boundary: Any = "fill", fillvalue: Any = 0
 ) -> Any:
+    accept(mode != "valid" or not (np.iscomplexobj(in1) or np.iscomplexobj(in2)))
     return _convolved2d(in1, np.flip(in2).conj(), mode, boundary, fillvalue, True)
 
 
@@ -331,7 +332,7 @@ def sosfiltfilt(sos: Any, x: Any, axis: Any = -1, padtype: Any = "odd", padlen: 
 @covers(signal.detrend)
 def detrend(data: Any, axis: Any = -1, type: Any = "linear") -> Any:
     data = np.asarray(data)
-    accept(type in ("linear", "l", "constant", "c"))
+    accept(type in ("linear", "l", "constant", "c"), data.dtype != np.float16)
     axis = axis_index(axis, data.ndim)
     centred = data - np.mean(data, axis, keepdims=True)
     if type in ("constant", "c"):
@@ -347,7 +348,7 @@ def detrend(data: Any, axis: Any = -1, type: Any = "linear") -> Any:
 @covers(signal.hilbert)
 def hilbert(x: Any, N: Any = None, axis: Any = -1) -> Any:
     x = np.asarray(x)
-    accept(x.dtype.kind == "f", N is None or is_integer(N))
+    accept(x.dtype.char in "fd", N is None or is_integer(N))
     axis = axis_index(axis, x.ndim)
     spectrum = np.fft.fft(x, N, axis)
     size = spectrum.shape[axis]
@@ -373,7 +374,7 @@ def savgol_filter(
     cval: Any = 0.0,
 ) -> Any:
     x = np.asarray(x)
-    accept(x.dtype.kind == "f", mode in ("interp", "mirror", "constant", "nearest", "wrap"))
+    accept(x.dtype.char in "fd", mode in ("interp", "mirror", "constant", "nearest", "wrap"))
     axis, window = axis_index(axis, x.ndim), constant(window_length)
     weights = at_trace_time(signal.savgol_coeffs, window, polyorder, deriv) / delta**deriv
     if mode != "interp":

@@ -23,7 +23,8 @@ def operands(check_finite: Any, *given: Any) -> list[Any]:
     """Arrays of the one dtype that LAPACK would work in."""
     arrays = [np.asarray(array) for array in given]
     for array in arrays:
-        accept(array.dtype.kind in "fc" or (array.dtype.kind != "b" and array.itemsize >= 4))
+        is_wide = array.dtype.kind in "iu" and array.itemsize >= 4 and array.size > 0
+        accept(is_wide or array.dtype.char in "fdFD")
     if check_finite:
         for array in arrays:
             expect(np.isfinite(array).all(), ValueError, "array must not contain infs or NaNs")
@@ -213,7 +214,7 @@ def _solution(a: Any, columns: Any, assume_a: Any) -> tuple[Any, Any]:
         x = cho_solve((root, True), sides, False)
     else:
         x, ok = primitive("solve", a, sides)
-    expect(ok, LinAlgError, "A singular matrix detected.")
+    expect(ok | (columns.size == 0), LinAlgError, "A singular matrix detected.")
     condition = np.abs(a).sum(axis=0).max(initial=0) * np.abs(x[:, -1]).sum()
     return x[:, :-1], not condition < np.finfo(a.dtype).eps ** -0.8
 

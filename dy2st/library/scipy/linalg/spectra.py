@@ -147,7 +147,7 @@ def pinv(a: Any, rtol: Any = None, check_finite: Any = True) -> Any:
 @covers(linalg.lstsq)
 def lstsq(a: Any, b: Any, cond: Any = None, check_finite: Any = True) -> Any:
     a, b = operands(check_finite, _double_matrix(a, False), b)
-    accept(a.size > 0, b.size > 0)
+    accept(a.size > 0, b.size > 0, a.dtype.kind == "f")
     as_columns(b, len(a))
     x, residues, rank, values = np.linalg.lstsq(a, b, np.finfo(float).eps if cond is None else cond)
     return x, residues[0] if b.ndim == 1 and len(residues) else residues, int(rank), values

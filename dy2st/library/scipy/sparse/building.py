@@ -42,7 +42,7 @@ def _shape(given: Any) -> tuple[int, int]:
 
 def _array(given: Any, rank: int, kinds: str, dtype: Any = None, copy: Any = False) -> Any:
     array = np.asarray(given, dtype)
-    accept(array.ndim == rank, array.dtype.kind in kinds)
+    accept(array.ndim == rank, array.dtype.kind in kinds, array.dtype != np.float16)
     return array.copy() if copy else array
 
 

@@ -27,6 +27,7 @@ ROWS = {
         fftpack.dct(M, axis=1, norm='ortho'), fftpack.idct(y), fftpack.ifft(y), fftpack.fft2(M)
     """,
 }
+NATIVE = "fft.dct(y, 3)"
 VALUES = """
     fft.fft(i), fft.dct(y, n=6), fft.hfft(y), fft.dct(y * 1j), fftpack.rfft(y), fft.fft(y * 2, overwrite_x=True)
     fft.fft(x, 0)

@@ -61,6 +61,7 @@ ROWS = {
         linalg.get_lapack_funcs(('potrf',), (A,))[0](A), linalg.get_blas_funcs('dot', [y])(y, y)
     """,
 }
+NATIVE = "linalg.lu_factor(B), linalg.solveh_banded(M + [[0], [0], [9]], x), linalg.solve_triangular(A + 1j * B, y, 2)"
 VALUES = """
     linalg.eigh(B)
     linalg.cholesky(-A)

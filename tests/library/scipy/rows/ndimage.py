@@ -29,6 +29,7 @@ ROWS = {
         ndimage.grey_dilation(M, 2), ndimage.grey_opening(x, 2), ndimage.grey_closing(y, [3])
     """,
 }
+NATIVE = "ndimage.correlate1d(T, x, 1)"
 VALUES = """
     ndimage.gaussian_filter(i * 9, s), ndimage.median_filter(M, 2), ndimage.label(M > 0.5)
     ndimage.maximum_filter(M, footprint=[[1, 0], [0, 1]]), ndimage.shift(y, s)

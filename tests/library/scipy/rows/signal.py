@@ -27,6 +27,7 @@ ROWS = {
         signal.savgol_filter(M, 3, 2, 1, s), signal.savgol_filter(y, 4, 1), signal.savgol_filter(y, 3, 1, mode='wrap')
     """,
 }
+NATIVE = "signal.lfilter([1 - s], [1, -s], x), signal.sosfilt(SECTIONS, y)"
 VALUES = """
     signal.convolve(i, i), signal.detrend(M, bp=2), signal.lfilter([1], [1, 2], i)
     signal.filtfilt(*signal.butter(2, s), np.tile(y, 3)), signal.find_peaks(y, height=0.2)

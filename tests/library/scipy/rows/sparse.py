@@ -61,6 +61,7 @@ ROWS = {
         splu(tridiagonal(x, y, 'csc')).solve(B, 'T'), factorized(CSC * s)(y)
     """,
 }
+NATIVE = "CSR @ x, DIA @ B, COO @ y"
 VALUES = """
     K = tridiagonal(y, y * (y > 0.5), 'csr'); K.nnz, K.data, K.indices, K @ y
     tridiagonal(y, y, 'csr') + OLD
