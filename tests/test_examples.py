@@ -10,6 +10,7 @@ import pytest
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 EXPECTED = {
+    "bayesian_regression": [r"slope +[12]\.\d\d ", r"noise +0\.[45]\d ", r"accepted: [89]\d%"],
     "calibrate_catchment": [r"capacity 1[78]\d\.\d\d ", r"shape +2\.2\d ", r"drainage +0\.06 "],
     "calibrate_epidemic": [r"contact  0\.35 ", r"recovery 0\.12 ", r"caution  0\.50 "],
     "early_exit_network": [r"graphs built: 1\n", r"new points: 9\d%", r"average: 1\.\d\d of 3"],

@@ -23,6 +23,7 @@ from dy2st.trace.probes import is_probing
 from dy2st.trace.state import SCOPE, Box, current
 from dy2st.trace.values.kinds import Bound, unsupported
 
+_CONSTANT_DEFAULTS = (bool, int, float, str)
 _ORIGINAL = "__original__"
 _compiled: dict[tuple[CodeType, str, bool, bool, bool], tuple[CodeType, str, str]] = {}
 
@@ -63,6 +64,11 @@ class Unconverted:
         exec(code, namespace)
         function = namespace[maker](*self.closure)
         function.__qualname__ = original.__qualname__
+        defaults = (*(original.__defaults__ or ()), *(original.__kwdefaults__ or {}).values())
+        if is_model and all(type(it) in _CONSTANT_DEFAULTS or it is None for it in defaults):
+            function.__defaults__ = original.__defaults__  # a library's never change
+            function.__kwdefaults__ = original.__kwdefaults__
+            return function
         if original.__defaults__:
             function.__defaults__ = self.lift_attribute("__defaults__")
         if original.__kwdefaults__:

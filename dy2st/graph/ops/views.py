@@ -284,7 +284,7 @@ class Reshape(Op):
         x, *shape = operands
         if x.op is self and x.node:
             return self(x.node.inputs[0], *shape)
-        window = unit_axes_window(x.shape, shape)
+        window = unit_axes_window(x.shape, shape) if shape else Window.of([None] * x.rank, [])
         return None if window is None else read(x, window)
 
     def size_of(self, node: Node, axis: int) -> Value:

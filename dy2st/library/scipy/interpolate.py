@@ -21,8 +21,7 @@ by_source(
     """
     CubicSpline CubicHermiteSpline PchipInterpolator Akima1DInterpolator PPoly PPoly.__call__
     PPoly.derivative PPoly.antiderivative PPoly.integrate BSpline BSpline.__call__
-    BSpline.derivative interp1d
-    interp1d.__call__ RegularGridInterpolator.__call__ interpn
+    BSpline.derivative interp1d interp1d.__call__ RegularGridInterpolator.__call__ interpn
     """,
 )
 

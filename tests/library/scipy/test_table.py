@@ -9,6 +9,7 @@ import pytest
 import dy2st
 from dy2st.testing.observing import disagreements, observe
 from tests.library.numpy.programs import SHAPES, arguments, function_of, parameters_of, together
+from tests.library.scipy.reference import PAGE, current_page
 from tests.library.scipy.table import MODULES, lines_of, named, registered, rows_of
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -64,6 +65,10 @@ def test_native(part):
 def test_every_stand_in_has_a_row():
     names = [name for module in MODULES.values() for key in module.ROWS for name in key.split()]
     assert not registered() - set(map(named, names))
+
+
+def test_the_reference_page_is_current():
+    assert PAGE.read_text() == current_page(), "run python -m tests.library.scipy.reference"
 
 
 def test_scipy_is_not_imported_for_a_program_that_does_not_use_it():
