@@ -1,5 +1,7 @@
 """Each rewrite for speed happens where it may, and changes no result and no error."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -74,6 +76,18 @@ def with_vectors(a, x):
     return (2 * a) @ x[:40], x[:40] @ a.T
 
 
+def filtered(x, out):
+    level = 0.0
+    for i in range(len(x)):
+        level = 0.9 * level + math.atan(x[i])
+        out[i] = level
+
+
+def triangle(a, out):
+    for i in range(len(out)):
+        out[i, i:] = a[:, i] @ a[:, i:]
+
+
 def with_entry(array, position, value):
     changed = array.copy()
     changed[position] = value
@@ -90,6 +104,8 @@ CASES = [
     (outgrows_64_bits, [VECTOR, with_entry(VECTOR, 20, 1e15)], np.zeros(70), "int64[16]"),
     (guarded_neighbours, [VECTOR], np.ones(70), "where"),
     (by_columns, [MATRIX, with_entry(MATRIX, (0, 9), 99)], MATRIX + 1, "copy"),
+    (filtered, [VECTOR], np.zeros(70), "float64[70] = arctan"),
+    (triangle, [MATRIX], np.zeros((40, 40)), "float64[40, 40] = matmul"),
     (with_vectors, [MATRIX], VECTOR, "ordered=False"),
 ]
 

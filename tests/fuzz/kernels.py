@@ -62,6 +62,13 @@ FORMS = {
         "        a[i, j] /= 3",
         "for i in range(1, n + k - 2):\n    v[i] = 0.4 * v[i<d>] + 0.4 * v[i - 1]",
     ],
+    "ahead": [
+        "for i in range(1, n - 1):\n    t = 0.5 * t + <slow>(<item> * <item>)\n    <V>[i<d>] = t",
+        "for i in range(n - 2, k, -2):\n    t = 0.5 * t - <slow>(<slow>(<item>) + <item>)",
+        "for i in range(n - k):\n    c[i, i:] = <M>[:, i] @ <M>[:, i:] / n",
+        "for i in range(n - k):\n    c[i:, i] = <M>[i:] @ <M>[i] / n",
+        "for i in range(n - k):\n    <V>[:] = 0.5 * <V> + <M>[i] @ <matrix> / n",
+    ],
     "columns": [
         "for _ in range(7):\n    for j in range(1, n - 1):\n"
         "        a[:, j] = 0.4 * (<column> - <column>)",
@@ -89,7 +96,7 @@ FORMS = {
     ],
     "rows": ["<statement>\n<statement>\n<statement>\n<statement>"],
 }
-FAMILIES = ("lanes", "tables", "cells", "columns", "rows")
+FAMILIES = ("lanes", "tables", "cells", "ahead", "columns", "rows")
 TEMPLATE = """\
 import numpy as np
 

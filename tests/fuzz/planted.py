@@ -11,7 +11,7 @@ from dy2st.backends.native.loops import arranging, rows
 from dy2st.backends.native.loops.lowering import Lowering
 from dy2st.backends.native.loops.nests import Nest
 from dy2st.graph.ops import control
-from dy2st.graph.passes import cells, lanes, layouts, masks, updates
+from dy2st.graph.passes import cells, lanes, layouts, lookahead, masks, updates
 from dy2st.graph.passes.trips import is_at_one_cell
 from dy2st.trace import state
 from dy2st.trace.merge import joint_types, select_input
@@ -81,7 +81,14 @@ def convoy_bug():
 
 def collapse_bug():
     """Two loops become one even where the rows of a window have gaps between them."""
-    return mock.patch.object(arranging, "_continues", lambda index, outer, inner: True)
+    continues = arranging._continues
+
+    def hopeful(index, outer, inner):
+        stride = index.stride(outer)
+        has_gaps = stride is not None and (stride - inner.extent).constant in (1, 2)
+        return has_gaps or continues(index, outer, inner)
+
+    return mock.patch.object(arranging, "_continues", hopeful)
 
 
 def jam_bug():
@@ -110,7 +117,21 @@ def padding_bug():
     return mock.patch.object(updates, "_gather", lambda chain: gather([chain[0], *chain]))
 
 
+def lookahead_bug():
+    """An array that a loop writes is read ahead of the loop, as it was at the start."""
+    tabulate = lookahead._tabulate_functions
+
+    def hasty(loop, *others):
+        for node in loop.body.nodes:
+            if is_at_one_cell(node) and node.op.name == "view" and node.inputs[0] in loop.carried:
+                node.inputs[0] = loop.initials[loop.carried.index(node.inputs[0])]
+        tabulate(loop, *others)
+
+    return mock.patch.object(lookahead, "_tabulate_functions", hasty)
+
+
 KERNEL_BUGS = {
+    "lookahead": (lookahead_bug, "ahead"),
     "padding": (padding_bug, "rows"),
     "lanes": (lanes_bug, "lanes"),
     "wavefront": (wavefront_bug, "tables"),

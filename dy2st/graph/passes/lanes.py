@@ -6,9 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from dy2st.graph import dims
-from dy2st.graph.builder import Builder
 from dy2st.graph.copying import Copier
-from dy2st.graph.ir import Block, Constant, Node, Value
+from dy2st.graph.ir import Constant, Node, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.control import FALSE, Loop, generalise, repeat, select, while_
 from dy2st.graph.ops.elementwise import Elementwise, logical_not, maximum, may_overflow, minimum
@@ -113,9 +112,7 @@ def along_diagonals(
     body = ScalarBody(replace(inner, body=joint), trips, is_vectorised)
     if not body.can_batch or body.may_fail or not any(map(is_slow, body.nodes)):
         return None
-    if not all(
-        _is_always_within(n, trips) and keeps_order(body.distance(n)) for n in body.accesses
-    ):
+    if not all(trips.is_always_within(n) and keeps_order(body.distance(n)) for n in body.accesses):
         return None
     rows, columns = (maximum(limit, 0) for limit in limits)
 
@@ -128,16 +125,6 @@ def along_diagonals(
 
     is_filled = minimum(minimum(rows, columns), 1)
     return [rows, *repeat((rows + columns - 1) * is_filled, outer.initials, diagonal)]
-
-
-def _is_always_within(access: Node, trips: Trips) -> bool:
-    """On every trip, whichever way the branches around it go."""
-    if any(trips.slopes(start) is None for start in cell_of(access)):
-        return False
-    with Builder(Block()).active():
-        cell = [trips.at(start, trips.indices).type.content for start in cell_of(access)]
-    sizes = access.inputs[0].shape
-    return all(dims.least(at) >= 0 and dims.is_less(at, size) for at, size in zip(cell, sizes))
 
 
 def _is_tame(node: Node, trips: Trips) -> bool:

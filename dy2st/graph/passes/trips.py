@@ -7,6 +7,7 @@ from enum import Enum, auto
 from typing import TypeAlias
 
 from dy2st.graph import dims
+from dy2st.graph.builder import Builder
 from dy2st.graph.ir import Block, Constant, Node, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.control import TRUE
@@ -59,6 +60,15 @@ class Trips:
             return copies.get(value, value)
 
         return copy(value)
+
+    def is_always_within(self, access: Node) -> bool:
+        """Whether it is in bounds on every trip, whatever the branches and checks before it say."""
+        if any(self.slopes(start) is None for start in cell_of(access)):
+            return False
+        with Builder(Block()).active():
+            cell = [self.at(start, self.indices).type.content for start in cell_of(access)]
+        sizes = access.inputs[0].shape
+        return all(dims.least(at) >= 0 and dims.is_less(at, size) for at, size in zip(cell, sizes))
 
     def distance(self, access: Node, write: Node) -> Slopes | Meeting:
         """How many trips later the write comes to the cell that the access is at now."""

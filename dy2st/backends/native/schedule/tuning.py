@@ -14,7 +14,17 @@ from dy2st.graph.ops.control import if_, while_
 from dy2st.graph.ops.indexing import scatter
 from dy2st.graph.ops.linalg import matmul
 from dy2st.graph.ops.views import update
-from dy2st.graph.passes import cells, counting, lanes, layouts, masks, optimised, products, updates
+from dy2st.graph.passes import (
+    cells,
+    counting,
+    lanes,
+    layouts,
+    lookahead,
+    masks,
+    optimised,
+    products,
+    updates,
+)
 from dy2st.graph.passes.rewriting import Rewriter, Rule
 from dy2st.graph.passes.simplify import copied
 
@@ -34,6 +44,7 @@ def tuned(graph: Graph) -> Graph:
     # To rewrite or expand an op on float16 would round at steps where NumPy does not.
     rules = {} if any(map(has_halves, graph.walk())) else RULES
     graph = copied(graph, Rewriter(lambda node: has_c_form(node) or has_halves(node), rules))
+    lookahead.look_ahead(graph.body, is_vectorised, is_slow)
     cells.carry_cells(graph.body)
     updates.gather_shifted_additions(graph.body)
     layouts.choose_layouts(graph.body)
