@@ -100,6 +100,20 @@ def positions_in(things: Things, among: Things) -> Any:
         return Missing
 
 
+def linked_from(first: Any) -> list[Any]:
+    """An instance, and those of its class that it leads to, by attributes and lists in them."""
+    cls, found, level = type(first), {id(first): first}, [first]
+    while level:
+        parts = list(chain.from_iterable(map(dict.values, map(vars, level))))
+        parts += flattened(
+            [part for part in parts if type(part) is list and part and type(part[0]) is cls]
+        )
+        new = {id(part): part for part in parts if type(part) is cls and id(part) not in found}
+        found |= new
+        level = list(new.values())
+    return list(found.values())
+
+
 def tables_of(instances: Things) -> list[dict[str, Any]]:
     return list(map(vars, instances))
 

@@ -1,5 +1,6 @@
 """Recursion whose depth the data decides."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -316,3 +317,51 @@ def widen(x, times):
 @case((X,))
 def a_rank_that_grows_to_a_constant_depth(x):
     return widen(x, 7)
+
+
+class Branch:
+    def __init__(self, keys):
+        middle = len(keys) // 2
+        self.key, self.visits = float(keys[middle]), 0
+        self.low = Branch(keys[:middle]) if middle else None
+        self.high = Branch(keys[middle + 1 :]) if middle + 1 < len(keys) else None
+
+
+def distance(branch, x):
+    if branch is None:
+        return 99.0
+    branch.visits += 1
+    return min(abs(x - branch.key), distance(branch.low if x < branch.key else branch.high, x))
+
+
+@case((Branch(np.arange(40)), 7.3), (Branch(np.arange(300) / 3), 50.1), grad=(1,), one_graph=True)
+def a_large_tree_of_objects(root, x):
+    return distance(root, x) + root.visits + root.low.visits
+
+
+@case((X, X[::-1] * 0.9), grad=(0,))
+def memoised_by_a_decorator(a, b):
+    @functools.cache
+    def cost(i, j):
+        if i < 0 or j < 0:
+            return 0.0 if i == j else 1e9
+        return abs(a[i] - b[j]) + min(cost(i - 1, j), cost(i, j - 1), cost(i - 1, j - 1))
+
+    return cost(len(a) - 1, len(b) - 1)
+
+
+@case((12,), (1,), one_graph=True)
+def a_small_cache_forgets_as_pythons_does(n):
+    runs = []
+
+    @functools.lru_cache(maxsize=3)
+    def term(k):
+        runs.append(k)
+        return k if k < 2 else term(k - 1) + term(k - 3)
+
+    return term(n), runs
+
+
+@case(("abcdcba" * 3,), ("abca",))
+def palindrome(text):
+    return len(text) < 2 or (text[0] == text[-1] and palindrome(text[1:-1]))

@@ -13,7 +13,7 @@ from typing import Any
 
 from dy2st.errors import NeedsConstants
 from dy2st.graph import dims
-from dy2st.graph.ir import Value
+from dy2st.graph.ir import Constant, Value
 from dy2st.graph.types import ArrayType
 from dy2st.program import gathering as gather
 from dy2st.program.guard import Path
@@ -30,6 +30,7 @@ from dy2st.trace.values.kinds import Array, Lazy, Ref, is_number, table_of
 from dy2st.trace.values.text import text_of
 
 LONG = MAX_OPTIONS + 1
+MIN_LINKED, MAX_UNPOOLED = 24, 200
 MAX_TAKEN_BACK = 20_000
 """To read more item by item, in the hope of avoiding a refusal, would only make that slow."""
 
@@ -110,6 +111,19 @@ class Gatherer:
         for symbol in dims.symbols_of(entries.links.shape[0]):
             symbol.born = 0
         return entries
+
+    def linked(self, thing: Any, path: Path) -> Any:
+        """The first node of a large tree or chain, as a row among the others. Else None."""
+        if not (type(thing).__dictoffset__ and self._may_vary(path)):
+            return None
+        if self.trace.knows(ItemByItem(path.label)) or id(thing) in self.outside.seen:
+            return None
+        count = len(gather.linked_from(thing))
+        if count < MIN_LINKED or (count < MAX_UNPOOLED and not self.guesses(f"len({path.label})")):
+            return None
+        columns = Columns(self.outside, path.label, self.groups, self.pools)
+        nodes = columns.derive(gather.linked_from, Source(path, thing))
+        return columns.pooled(nodes, type(thing))(Constant(0))
 
     def _unread(self, box: Any) -> tuple[Any, Path] | None:
         """A long list or dict that nothing has gathered yet, or written."""

@@ -242,6 +242,8 @@ class Outside:
             )
         if cls in LIFTERS:
             return self.once(thing, path, functools.partial(LIFTERS[cls], self))
+        if is_user_class(cls) and (node := self.trace.gatherer.linked(thing, path)) is not None:
+            return node
         if cls in (list, dict, set, deque) or is_user_class(cls):
             return self.once(thing, path, self.container)
         return self.foreign(thing, path)

@@ -55,7 +55,7 @@ from dy2st.trace.values.structure import constant_key, structure_of
 
 __all__ = ["Arm", "Merge", "Sample", "holding"]
 
-MAX_DEPTH = 64
+MAX_DEPTH, SHALLOW, MAX_NESTED_OBJECTS = 64, 12, 200
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,8 @@ class Merge:
             return lost
         if not samples or self.is_unchanged(samples):
             return Same(samples[0].value if samples else UNDEFINED)
-        if place.depth > MAX_DEPTH:
+        is_large_tree = place.depth > SHALLOW and len(self.aliases.sources) > MAX_NESTED_OBJECTS
+        if place.depth > MAX_DEPTH or is_large_tree:
             current().pool_instances(box for found in self.aliases.sources for _, box in found)
             refuse(
                 f"{place.name} holds itself, or nests too deeply.",
