@@ -14,6 +14,7 @@ from dy2st.graph.ir import Value
 from dy2st.graph.types import ArrayType
 from dy2st.program.host_calls import Returns, check_declaration
 from dy2st.spec import InputSpec
+from dy2st.trace.boundary.gathering import Gatherer
 from dy2st.trace.boundary.outside import Outside, from_outside
 from dy2st.trace.boundary.plain_calls import emit_plain_call
 from dy2st.trace.boundary.sizes import Sizes
@@ -21,7 +22,7 @@ from dy2st.trace.boundary.watching import watch
 from dy2st.trace.calls import FALLBACKS, call
 from dy2st.trace.concrete import NotConcrete, concrete_index, to_plain
 from dy2st.trace.control.branches import run_scope
-from dy2st.trace.discoveries import Discovery
+from dy2st.trace.discoveries import Discovery, Specialise
 from dy2st.trace.python.iteration import fixed_items
 from dy2st.trace.state import (
     Retrace,
@@ -96,6 +97,7 @@ def _inferred(function: Any, args: Any, kwargs: dict[str, Any]) -> Returns:
     while function not in _inferring.get():
         trace = Trace(discoveries, outer.trace.runtime, outer.trace.resolve)
         trace.outside = Outside(trace, Sizes({}, {}))
+        trace.gatherer = Gatherer(trace.outside, fixes_arguments=False)
         with contextlib.ExitStack() as scope:
             scope.callback(active.reset, active.set(trace))
             scope.callback(_inferring.reset, _inferring.set((*_inferring.get(), function)))
@@ -106,6 +108,8 @@ def _inferred(function: Any, args: Any, kwargs: dict[str, Any]) -> Returns:
             except Retrace:
                 continue
             except (ConversionError, NotConcrete):
+                if trace.remember(*map(Specialise, trace.outside.sizes.guessed)):
+                    continue
                 break
             if outcome:
                 return _declaration(outcome[0])
