@@ -14,6 +14,7 @@ EXPECTED = {
     "calibrate_catchment": [r"capacity 1[78]\d\.\d\d ", r"shape +2\.2\d ", r"drainage +0\.06 "],
     "calibrate_epidemic": [r"contact  0\.35 ", r"recovery 0\.12 ", r"caution  0\.50 "],
     "early_exit_network": [r"graphs built: 1\n", r"new points: 9\d%", r"average: 1\.\d\d of 3"],
+    "call_from_c": [r"3: ValueError", r"push with 3\.2\d\d rad/s\na negative drag gives code 3"],
     "fit_branchy_model": [r"leak 0\.0020 .* power 0\.050 ", r"speed-up over plain NumPy: \d"],
     "ode_sensitivities": [r"by dy2st: +(\[.*\])\n.*by differences: \1", "wrote sensitivities.png"],
     "physics_informed": [r"exact solution: 0\.00"],

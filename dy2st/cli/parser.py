@@ -20,6 +20,7 @@ _EXAMPLES = {
         "dy2st graph model.py:loss --input 'float64[n,3]' float --grad -o loss.svg",
     ],
     "check": ["dy2st check model.py:loss --input 'float64[n,3]' steps=10"],
+    "export": ["dy2st export model.py:loss --input 'float64[9,3]' float --grad -o slope.c"],
     "cache": ["dy2st cache info"],
 }
 _INPUTS = """\
@@ -88,6 +89,17 @@ def _parser() -> ArgumentParser:
     _add_output(graph)
 
     _add_call(command("check", "say whether a function converts, and how, by line", _INPUTS))
+
+    export = command("export", "write a function as C, as ONNX or as a saved file", _INPUTS)
+    _add_call(export)
+    export.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="PATH",
+        help="a .c, .onnx or .dy2st file",
+    )
 
     cache = command("cache", "describe or empty the cache of compiled code")
     cache.add_argument("action", choices=["info", "clear"])

@@ -20,6 +20,16 @@ from dy2st.spec import InputSpec
 
 
 def traced(target: Target, options: Namespace) -> Program:
+    static, args, kwargs = example_call(target, options)
+    program, _ = static._program(*args, **kwargs)
+    if options.grad is not None:
+        program.graph.name = f"grad_{program.graph.name}"
+    return program
+
+
+def example_call(
+    target: Target, options: Namespace
+) -> tuple[StaticFunction, list[Any], dict[str, Any]]:
     if not target.name:
         raise UsageError(f"name the function, as {options.target}:FUNC")
     inputs = [parse_input(text) for text in options.input]
@@ -33,11 +43,11 @@ def traced(target: Target, options: Namespace) -> Program:
     static = StaticFunction(function, specs)
     if options.grad is not None:
         static = dy2st.grad(static, _argnums(options.grad, len(call.args)))
-    args = map(_argument, call.args)
-    program, _ = static._program(*args, **{k: _argument(v) for k, v in call.kwargs.items()})
-    if options.grad is not None:
-        program.graph.name = f"grad_{program.graph.name}"
-    return program
+    return (
+        static,
+        list(map(_argument, call.args)),
+        {k: _argument(v) for k, v in call.kwargs.items()},
+    )
 
 
 def _member(module: ModuleType, name: str) -> Any:

@@ -5,13 +5,28 @@ from __future__ import annotations
 from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
+from os import PathLike
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
+
+from dy2st.export.leniency import Lenient
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-__all__ = ["to_jax", "to_onnx", "to_torch"]
+__all__ = ["lenient", "to_c", "to_jax", "to_onnx", "to_torch"]
+
+
+def lenient(static: Callable[..., Any]) -> Callable[..., Any]:
+    """For export: a `raise` or `assert` fails the run, and prints, logs and warnings are dropped."""
+    return Lenient(static)
+
+
+def to_c(
+    static: Callable[..., Any], path: str | PathLike[str], /, *args: Any, **kwargs: Any
+) -> None:
+    """Write `path.c` and `path.h`, for the example's shapes. The function has the path's stem."""
+    import_module(f"{__name__}.c").export(static, path, args, kwargs)
 
 
 def to_onnx(static: Callable[..., Any], /, *args: Any, **kwargs: Any) -> ModelProto:

@@ -98,7 +98,7 @@ class _Threader(Copier):
 
     def node(self, node: Node, inputs: list[Value]) -> Sequence[Value]:
         if node.op is control.check:
-            self.require(inputs[0], _class_of(node.attrs["error"]), node.location)
+            self.require(inputs[0], exception_class(node.attrs["error"]), node.location)
             return []
         if node.op is control.while_:
             return self.loop(node, *inputs)
@@ -153,7 +153,7 @@ class _Threader(Copier):
         return outputs[: len(node.outputs)]
 
 
-def _class_of(error: Any) -> type[BaseException]:
+def exception_class(error: Any) -> type[BaseException]:
     """The class of the exception that a check's `error` builds."""
     if isinstance(error, control.Refusal):
         return error.cls

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
@@ -99,7 +100,11 @@ class Lowered:
         body.params = [self.inputs[place] for place in self.places]
         body.results = list(values_in(self.result).values())
         remove_dead_code(body)
-        self.graph = with_failures_reported(Graph(capture.graph.name, body))
+        self.with_checks = Graph(capture.graph.name, body)
+
+    @cached_property
+    def graph(self) -> Graph:
+        return with_failures_reported(self.with_checks)
 
     def refuse(self, what: str, fix: str) -> NoReturn:
         cannot_export(self.target, what, fix, self.capture.location)

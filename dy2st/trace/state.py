@@ -219,6 +219,8 @@ class Trace:
         self.discoveries, self.runtime, self.resolve = discoveries, runtime, resolve
         """What rewritten code calls, and what decides the meaning of a call."""
         self.for_calls = self.would_tailor = False
+        self.is_lenient = False
+        """Whether an export may drop messages, and treat a `raise` as it does an IndexError."""
         self.prologue, self.body = Block(), Block()
         self.builder = Builder(self.prologue, self._locate_node)
         self.builder.open_blocks.append(self.body)

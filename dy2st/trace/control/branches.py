@@ -145,7 +145,7 @@ def _completed(error: Any, context: Any, iterating: Iterating | None) -> Any:
 
 def emit_check(ok: Value, error: Any, implicit: bool) -> None:
     recipe, operands = exit_with(error)
-    check(ok, *operands, error=recipe, implicit=implicit)
+    check(ok, *operands, error=recipe, implicit=implicit or current().is_lenient)
 
 
 def require(ok: Value, cls: type[BaseException], *args: Any) -> None:

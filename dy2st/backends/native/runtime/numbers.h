@@ -124,7 +124,7 @@ INLINE double vector_to_double(int64_t x) {
     /* Smith's division, as in NumPy. */                                                \
     INLINE T _Complex divide_c##f(T _Complex top, T _Complex bottom) {                  \
         T a = __real__ top, b = __imag__ top, c = __real__ bottom, d = __imag__ bottom; \
-        if (c == 0 && d == 0) return __builtin_complex(a / 0, b / 0);                   \
+        if (c == 0 && d == 0) return __builtin_complex(a / 0.0f, b / 0.0f);             \
         bool is_flat = __builtin_fabs##f(c) >= __builtin_fabs##f(d);                    \
         T ratio = is_flat ? d / c : c / d;                                              \
         T size = 1 / (is_flat ? c + d * ratio : d + c * ratio);                         \
