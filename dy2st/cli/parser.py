@@ -93,6 +93,11 @@ def _parser() -> ArgumentParser:
     export = command("export", "write a function as C, as ONNX or as a saved file", _INPUTS)
     _add_call(export)
     export.add_argument(
+        "--lenient",
+        action="store_true",
+        help="drop prints, logs and warnings, and let a raise fail the run",
+    )
+    export.add_argument(
         "-o",
         "--output",
         type=Path,

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
 from os import PathLike
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -14,11 +15,11 @@ from dy2st.export.leniency import Lenient
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-__all__ = ["lenient", "to_c", "to_jax", "to_onnx", "to_torch"]
+__all__ = ["lenient", "save_onnx", "to_c", "to_jax", "to_onnx", "to_torch"]
 
 
 def lenient(static: Callable[..., Any]) -> Callable[..., Any]:
-    """For export: a `raise` or `assert` fails the run, and prints, logs and warnings are dropped."""
+    """For export: a `raise` or `assert` fails the run, and messages are dropped."""
     return Lenient(static)
 
 
@@ -32,6 +33,11 @@ def to_c(
 def to_onnx(static: Callable[..., Any], /, *args: Any, **kwargs: Any) -> ModelProto:
     """The model for an example call. The sizes that `input_spec` leaves open are dynamic axes."""
     return _exporter("onnx").export(static, args, kwargs)
+
+
+def save_onnx(model: ModelProto, path: str | PathLike[str]) -> None:
+    """Write a model. Weights past 2 GB move out of it, to `path.data`."""
+    _exporter("onnx").save(model, Path(path))
 
 
 def to_jax(static: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,6 +1,8 @@
 """Exported models pass the full checker, and give NumPy's results in ONNX Runtime."""
 
 import inspect
+import logging
+import warnings
 
 import numpy as np
 import pytest
@@ -184,3 +186,30 @@ def test_special_functions_that_are_formulas_and_one_that_is_not():
     check(lambda x: special.xlogy(x, special.expit(x)), x)
     with pytest.raises(dy2st.ConversionError, match="ONNX cannot express `j0`"):
         dy2st.export.to_onnx(lambda x: special.j0(x), x)
+
+
+def validated(x):
+    assert x.min() >= 0, f"{x.min()} is negative"
+    print("total", x.sum())
+    logging.getLogger("model").error("seen %s", x)
+    warnings.warn("old", stacklevel=1)
+    return np.sqrt(x)
+
+
+def test_a_lenient_export_drops_messages_and_fails_where_python_raises():
+    with pytest.raises(dy2st.ConversionError, match="cannot express"):
+        dy2st.export.to_onnx(validated, np.ones(2))
+    model = dy2st.export.to_onnx(dy2st.export.lenient(validated), np.ones(2))
+    assert run(model, x=np.array([4.0, 9.0]))["result"].tolist() == [2, 3]
+    with pytest.raises(Exception, match="AssertionError"):
+        run(model, x=-np.ones(2))
+
+
+def test_large_weights_go_to_a_file_of_their_own(tmp_path, monkeypatch):
+    monkeypatch.setattr("dy2st.export.onnx.writer.MAX_EMBEDDED_BYTES", 1000)
+    weights, path = np.arange(500.0), tmp_path / "model.onnx"
+    for _ in range(2):
+        dy2st.export.save_onnx(dy2st.export.to_onnx(lambda x: x * weights, weights + 1), path)
+    assert (tmp_path / "model.onnx.data").stat().st_size == weights.nbytes > path.stat().st_size
+    (got,) = onnxruntime.InferenceSession(path).run(None, {"x": np.ones(500)})
+    assert got.tolist() == weights.tolist()

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import external_data_helper, helper, numpy_helper
 
 import dy2st
 from dy2st.export.capture import Capture
@@ -22,8 +23,10 @@ from dy2st.graph.ops.elementwise import add
 from dy2st.graph.ops.integers import multiply_modulo
 from dy2st.graph.ops.views import window_of
 from dy2st.graph.types import BOOL, INT, StackType
+from dy2st.support.files import write_file
 from dy2st.support.trees import Place
 
+MAX_EMBEDDED_BYTES = 2**31 - 2**26
 OPSET, IR_VERSION = 21, 10
 
 _OPERATORS = {
@@ -72,14 +75,29 @@ def export(
     writer.names.update(zip(graph.body.params, _unique_names(lowered.places, taken)))
     results = [("result", *place) for place in values_in(lowered.result)]
     main = writer.graph(graph.name, graph.body, _unique_names(results, taken))
-    main.initializer.extend(writer.initializers)
-    return helper.make_model(
+    model = helper.make_model(
         main,
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
         producer_name="dy2st",
         producer_version=dy2st.__version__,
     )
+    for name, array in writer.initializers.items():  # in place: no message past 2 GB can be copied
+        data, kind = (
+            array.astype(array.dtype.newbyteorder("<")).tobytes(),
+            _element_type(array.dtype),
+        )
+        model.graph.initializer.add(name=name, dims=array.shape, data_type=kind).raw_data = data
+    return model
+
+
+def save(model: onnx.ModelProto, path: Path) -> None:
+    """Weights that one file cannot hold go to another beside it."""
+    if sum(len(tensor.raw_data) for tensor in model.graph.initializer) > MAX_EMBEDDED_BYTES:
+        (data := path.with_name(f"{path.name}.data")).unlink(missing_ok=True)  # ONNX would append
+        external_data_helper.convert_model_to_external_data(model, location=data.name)
+        external_data_helper.write_external_data_tensors(model, str(path.parent))
+    write_file(path, model.SerializeToString())
 
 
 def _unique_names(places: Iterable[Place], taken: set[str]) -> list[str]:
@@ -117,7 +135,7 @@ class Writer:
     def __init__(self) -> None:
         self.names: dict[Value, str] = {}
         self.nodes: list[onnx.NodeProto] = []
-        self.initializers: list[onnx.TensorProto] = []
+        self.initializers: dict[str, np.ndarray] = {}
         self.fresh = map("%{}".format, itertools.count()).__next__
 
     def name(self, value: Value) -> str:
@@ -128,10 +146,8 @@ class Writer:
 
     def constant(self, data: Any) -> str:
         array = np.asarray(data)
-        self.initializers.append(
-            numpy_helper.from_array(array.astype(array.dtype.name), self.fresh())
-        )
-        return self.initializers[-1].name
+        self.initializers[name := self.fresh()] = array.astype(array.dtype.name, copy=False)
+        return name
 
     def ints(self, numbers: Iterable[int]) -> str:
         return self.constant(np.array(list(numbers), np.int64))

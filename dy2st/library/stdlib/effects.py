@@ -40,7 +40,8 @@ from dy2st.trace.values.kinds import Opaque, Scalar, implements, narrow, pick, u
 
 @implements(print, takes_choices=True)
 def _print(*args: Any, **options: Any) -> None:
-    call_host(print, tuple(map(printable, args)), options)
+    if not current().is_lenient:
+        call_host(print, tuple(map(printable, args)), options)
 
 
 def _at_run_time(function: Any, *types: Type) -> Callable[..., Any]:
@@ -64,6 +65,8 @@ for _function, _types in _EFFECTS.items():
 
 @implements(warnings.warn)
 def _warn(message: Any, category: Any = None, stacklevel: Any = 1) -> None:
+    if current().is_lenient:
+        return
     if next(rewritten_frames()) is user_frame():
         return _emit_warning(message, category, max(concrete_index(stacklevel), 1))
     # A library's own is rare, and should not keep a function from being saved or exported.
@@ -125,14 +128,14 @@ def _is_off(logger: Any, level: Any) -> bool:
 
 @implements(logging.Logger.isEnabledFor)
 def _is_enabled(logger: Any, level: Any) -> Any:
-    if _is_off(logger, level):
+    if current().is_lenient or _is_off(logger, level):
         return False
     return wrap(call_library(logging.Logger.isEnabledFor, (logger, level), {}, [BOOL])[0])
 
 
 @implements(logging.Logger.log, takes_choices=True)
 def _log(logger: Any, level: Any, msg: Any, *args: Any, extra: Any = None) -> None:
-    if not _is_off(logger, level):
+    if not (current().is_lenient or _is_off(logger, level)):
         call_library(log_at, (Literal(user_location()), logger, level, msg, args, extra), {})
 
 
