@@ -40,7 +40,7 @@ def run(backend: str, checkpointed: bool) -> tuple[Footprint, float]:
     """The footprint of the gradient, and its relative error along one direction."""
     block = dy2st.checkpoint(advance) if checkpointed else advance
     static = dy2st.to_static(simulate, backend=backend)
-    gradient, rate, results = dy2st.grad(static, argnums=(0, 1)), 1e-3, []
+    gradient, rate, results = dy2st.grad(static, (0, 1), memory_limit=np.inf), 1e-3, []
     u, direction = 0.5 * np.random.default_rng(0).normal(size=(2, GRID, GRID))
     gradient(u, rate, block, 0)
     footprint = measure(lambda: results.extend(gradient(u, rate, block, BLOCKS)))
