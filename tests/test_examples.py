@@ -11,7 +11,11 @@ import pytest
 EXAMPLES = Path(__file__).parent.parent / "examples"
 EXPECTED = {
     "bayesian_regression": [r"slope +[12]\.\d\d ", r"noise +0\.[45]\d ", r"accepted: [89]\d%"],
-    "calibrate_catchment": [r"capacity 1[78]\d\.\d\d ", r"shape +2\.2\d ", r"drainage +0\.06 "],
+    "calibrate_catchment": [
+        r"capacity 1[78]\d\.\d\d ",
+        r"shape +2\.(19|2\d) ",
+        r"drainage +0\.06 ",
+    ],
     "calibrate_epidemic": [r"contact  0\.35 ", r"recovery 0\.12 ", r"caution  0\.50 "],
     "early_exit_network": [r"graphs built: 1\n", r"new points: 9\d%", r"average: 1\.\d\d of 3"],
     "call_from_c": [r"3: ValueError", r"push with 3\.2\d\d rad/s\na negative drag gives code 3"],

@@ -28,7 +28,6 @@ from dy2st.graph.ops.control import (
     TRUE,
     Loop,
     emit_loop,
-    generalise,
     loop_block,
     pop,
     push,
@@ -116,7 +115,7 @@ class Segments:
         held, count = Value(FLOAT), Value(_count_type())
         with Builder(start := Block(), current().locate).active():
             state = [loop.index, *(self.mark_of(loop.carried[k], k) for k in self.kept)]
-            kinds = [StackType(generalise(value.type)) for value in state]
+            kinds = [StackType(value.type.with_content(None)) for value in state]
             stacks = list(map(Value, kinds))
             marked = cast(count, float, python=True) * sum(map(_bytes_of, state))
             is_full = held >= maximum(marked, share)

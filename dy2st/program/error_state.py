@@ -134,6 +134,6 @@ def report_slope(_: Any, scope: dict[str, Any], modes: dict[str, Any], matters: 
         try:
             repeat_at(location, scope, modes, np.divide, (float(not is_nan), 0.0), {})
         except (FloatingPointError, RuntimeWarning) as error:
-            error.add_note("This is in the backward pass: the slope at that line is not finite.")
+            error.add_note("This is in a derivative: the slope at that line is not finite.")
             raise
     return ()

@@ -125,11 +125,13 @@ def custom_root(fn: Function | None = None, *, residual: Function) -> Function:
 
 
 def _checked_limit(limit: Any) -> Limit:
-    if limit is not None and (isinstance(limit, bool) or not isinstance(limit, numbers.Real)):
+    if limit is None:
+        return None
+    if isinstance(limit, bool) or not isinstance(limit, numbers.Real):
         raise TypeError(f"memory_limit must be a number of bytes, not {limit!r}")
-    if limit is not None and not limit > 0:
+    if not float(limit) > 0:
         raise ValueError(f"memory_limit must be positive, not {limit!r}")
-    return limit and float(limit)
+    return float(limit)
 
 
 def _wanted(argnums: Any, has_aux: Any, memory_limit: Any = None) -> Wanted:
