@@ -208,3 +208,9 @@ def test_every_float16_gives_numpys_bits(backend):
 def test_a_slope_passes_through_float16():
     slope = dy2st.grad(lambda x: (x.astype(np.float16) ** 2).astype(float).mean())(X)
     np.testing.assert_array_equal(slope, X / 2, strict=True)
+
+
+@pytest.mark.parametrize("argument", [DAYS, BODIES])
+def test_saving_is_refused(argument, tmp_path):
+    with pytest.raises(dy2st.ConversionError, match="holds dates or records"):
+        dy2st.save(dy2st.to_static(lambda x: len(x[1:])), tmp_path / "f.dy2st", argument)

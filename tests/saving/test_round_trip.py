@@ -204,3 +204,14 @@ def test_a_callback_is_refused_at_its_line(tmp_path):
     with pytest.raises(dy2st.ConversionError, match=r"(?s)cannot hold `print`.*print\(x\)"):
         dy2st.save(noisy, tmp_path / "f", 1.0)
     assert not [*tmp_path.iterdir()]
+
+
+def test_a_recursion_is_saved_as_its_loop(tmp_path):
+    def halves(x):
+        return x if len(x) < 2 or x[0] < 0 else np.sin(halves(x[1::2])).sum() + halves(x[::2])
+
+    x = np.array([0.5, 1.0, -2.0, 3.0, 0.25])
+    dy2st.save(dy2st.to_static(halves, backend="numpy"), tmp_path / "halves.dy2st", x)
+    np.testing.assert_allclose(
+        dy2st.load(tmp_path / "halves.dy2st")(x[::-1].copy()), halves(x[::-1])
+    )

@@ -132,7 +132,7 @@ class Interpreter:
     def new_stack(self, node: Node) -> list[Any]:
         element, capacity = node.output.type.element, self.capacities[node]
         if capacity > MAX_TRIPS or element.static_size is None:
-            what = "the gradient of a loop whose trip count or shapes have no constant bound"
+            what = "a recursion, or the gradient of a loop, whose size has no constant bound"
             _refuse(node, what, "write it as `for _ in range(limit)` with a `break`.")
         return [(jnp.zeros((max(int(capacity), 1), *element.shape), element.dtype), jnp.int64(0))]
 

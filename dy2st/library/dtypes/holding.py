@@ -22,7 +22,7 @@ from dy2st.trace.exits import Rebuildable, RecipeWriter
 from dy2st.trace.purity import name_of
 from dy2st.trace.python.iteration import HasItems, Indexed, indexed
 from dy2st.trace.python.objects import HasAttributes
-from dy2st.trace.state import UNBOUND, user_location
+from dy2st.trace.state import UNBOUND, refuse, user_location
 from dy2st.trace.values.kinds import (
     Array,
     Bound,
@@ -79,7 +79,7 @@ class Times(Encoded):
     """It stores the ticks."""
 
     def as_recipe(self, writer: RecipeWriter) -> Recipe:
-        return writer.apply(parts.from_ticks, self.stored, self.stated_dtype)
+        return writer.apply(parts.as_times, self.stored, self.stated_dtype)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +104,7 @@ class Records(Encoded):
         if None in self.fields and (writer.by_value or pick(self.stored).buffer.born):
             refuse_for("Handing out a copy with a field that is not a number", self)
         is_one = self.cls is not np.ndarray
-        return writer.apply(parts.from_columns, self.stored, self.dtype, self.fields, is_one)
+        return writer.apply(parts.as_records, self.stored, self.dtype, self.fields, is_one)
 
 
 @implements(parts.refuse)
@@ -118,8 +118,8 @@ def _ticks(times: Any) -> Any:
     return times.stored if isinstance(times, Times) else parts.ticks(times)
 
 
-@implements(parts.from_ticks)
-def _from_ticks(counts: Any, dtype: np.dtype) -> Times:
+@implements(parts.as_times)
+def _as_times(counts: Any, dtype: np.dtype) -> Times:
     if not is_time_dtype(dtype):
         unsupported(f"The dtype {dtype}", "use another dtype.")
     return Times(np.ndarray if isinstance(counts, Array) else dtype.type, dtype, counts)
@@ -141,11 +141,11 @@ for _pure in (parts.as_dtype, parts.loop_dtypes, parts.tick_ratio, np.datetime_d
     implements(_pure)(lambda *args, pure=_pure: run_at_trace_time(pure, *to_plain(args, True)))
 
 
-@implements(parts.from_columns)
-def _from_columns(rows: Array, dtype: np.dtype, fields: Any, is_one: bool = False) -> Records:
+@implements(parts.as_records)
+def _as_records(rows: Array, dtype: np.dtype, fields: Any, is_one: bool = False) -> Records:
     """New fields leave the graph as views of one new array, as they are in NumPy."""
     if rows.is_whole and rows.buffer.born and rows.buffer.origin is None:
-        rows.buffer.come_from(Deferred(np.ndarray, parts.from_columns, (dtype, ())))
+        rows.buffer.come_from(Deferred(np.ndarray, parts.as_records, (dtype, ())))
         for name, field in zip(dtype.names or (), map(pick, fields)):
             array = pick(field.stored) if isinstance(field, Times) else field
             if isinstance(array, Array) and array.is_whole and len(fields) > 1:
@@ -188,6 +188,11 @@ def _blank(records: np.ndarray) -> np.ndarray:
 
 
 def _lift(outside: Outside, thing: Any, path: Path) -> Any:
+    if outside.trace.gatherer.fixes_arguments and path.starts_at_arguments():
+        refuse(
+            f"`{path.label}` holds dates or records, which no saved or exported function takes.",
+            "pass each field as an array of numbers, and dates as `x.astype(np.int64)`.",
+        )
     if is_time_dtype(thing.dtype):
         return _lift_times(outside, thing, path)
     return _lift_records(outside, thing, path) if thing.dtype.names else outside.array(thing, path)
@@ -229,5 +234,5 @@ def by_numpy(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     results = call_back(in_ticks := _InTicks(function), *args, **kwargs)
     dtypes = iter(in_ticks.dtypes or ())
     return mapped(
-        lambda it: it if (d := next(dtypes)) is None else _from_ticks(it, d), results, tuple
+        lambda it: it if (d := next(dtypes)) is None else _as_times(it, d), results, tuple
     )

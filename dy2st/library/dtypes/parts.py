@@ -13,7 +13,7 @@ def ticks(times: Any) -> Any:
     return times.view(np.int64)
 
 
-def from_ticks(counts: Any, dtype: np.dtype) -> Any:
+def as_times(counts: Any, dtype: np.dtype) -> Any:
     return counts.view(dtype)
 
 
@@ -31,7 +31,7 @@ def rows(records: Any) -> Any:
     return np.asarray(records)
 
 
-def from_columns(rows: Any, dtype: np.dtype, fields: tuple[Any, ...], is_one: bool = False) -> Any:
+def as_records(rows: Any, dtype: np.dtype, fields: tuple[Any, ...], is_one: bool = False) -> Any:
     records = rows if rows.dtype == dtype else np.zeros(rows.shape, dtype)
     for name, field in zip(dtype.names or (), fields):
         if field is not None and not np.may_share_memory(records[name], field):

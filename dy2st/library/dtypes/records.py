@@ -8,10 +8,10 @@ import numpy as np
 
 from dy2st.library.dtypes.parts import (
     as_dtype,
+    as_records,
     by_numpy,
     column,
     columns,
-    from_columns,
     refuse,
     rows,
 )
@@ -57,7 +57,7 @@ def item(function: Any, records: Any, key: Any) -> Any:
         for field in columns(records)
     ]
     is_one = places.ndim == 0 and not _has_ellipsis(key)
-    return from_columns(places, records.dtype, tuple(fields), is_one)
+    return as_records(places, records.dtype, tuple(fields), is_one)
 
 
 def assigned(function: Any, records: Any, key: Any, value: Any) -> None:
@@ -94,13 +94,13 @@ def _plain(value: Any, records: Any) -> Any:
 def copied(function: Any, records: Any) -> Any:
     fields = [None if field is None else field.copy() for field in columns(records)]
     is_one = isinstance(records, np.void) and function is not np.copy
-    return from_columns(rows(records).copy(), records.dtype, tuple(fields), is_one)
+    return as_records(rows(records).copy(), records.dtype, tuple(fields), is_one)
 
 
 def filled(function: Any, shape: Any, dtype: Any, value: Any) -> Any:
     dtype, places = as_dtype(dtype), np.zeros(shape, bool)
     fields = [np.zeros(places.shape + dtype[k].shape, dtype[k].base) for k in dtype.names]
-    records = from_columns(places, dtype, tuple(fields))
+    records = as_records(places, dtype, tuple(fields))
     if not (type(value) is int and function is not np.full and value == 0):
         records[...] = _plain(value, records)
     return records
@@ -119,7 +119,7 @@ def joined(function: Any, arrays: Any) -> Any:
     if not all([array.dtype == dtype for array in arrays]):  # noqa: C419
         return by_numpy(function, arrays)
     fields = [np.concatenate([column(array, name) for array in arrays]) for name in dtype.names]
-    return from_columns(np.concatenate([rows(array) for array in arrays]), dtype, tuple(fields))
+    return as_records(np.concatenate([rows(array) for array in arrays]), dtype, tuple(fields))
 
 
 def in_order(function: Any, records: Any, **options: Any) -> Any:

@@ -8,8 +8,8 @@ import numpy as np
 
 from dy2st.library.dtypes.parts import (
     as_dtype,
+    as_times,
     by_numpy,
-    from_ticks,
     loop_dtypes,
     refuse,
     tick_ratio,
@@ -65,7 +65,7 @@ def measured(function: Any, times: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def moved(function: Any, times: Any, /, *args: Any, **kwargs: Any) -> Any:
-    return from_ticks(function(ticks(times), *args, **kwargs), times.dtype)
+    return as_times(function(ticks(times), *args, **kwargs), times.dtype)
 
 
 def assigned(function: Any, times: Any, key: Any, value: Any) -> None:
@@ -84,25 +84,25 @@ def converted(function: Any, value: Any, dtype: Any, **options: Any) -> Any:
         return ticks(value).astype(dtype)
     if dtype.kind not in "mM" or np.datetime_data(dtype)[0] == "generic":
         return by_numpy(function, value, dtype)
-    return from_ticks(_like(value, ticks_as(value, dtype)), dtype)
+    return as_times(_like(value, ticks_as(value, dtype)), dtype)
 
 
 def viewed(function: Any, value: Any, dtype: Any) -> Any:
     dtype, counts = as_dtype(dtype), ticks(value) if is_time(value) else value
     if dtype.kind not in "mM":
         return counts[...] if dtype == np.int64 and counts.ndim else counts.view(dtype)
-    return from_ticks(counts if counts.dtype == np.int64 else counts.view(np.int64), dtype)
+    return as_times(counts if counts.dtype == np.int64 else counts.view(np.int64), dtype)
 
 
 def scalar(cls: Any, value: Any, *unit: Any) -> Any:
     if unit and type(value) is int:
-        return from_ticks(np.int64(value), cls(0, *unit).dtype)
+        return as_times(np.int64(value), cls(0, *unit).dtype)
     return by_numpy(cls, value, *unit)
 
 
 def filled(function: Any, shape: Any, dtype: Any, value: Any) -> Any:
     dtype = value.dtype if dtype is None else as_dtype(dtype)
-    return from_ticks(np.full(shape, ticks_as(value, dtype), np.int64), dtype)
+    return as_times(np.full(shape, ticks_as(value, dtype), np.int64), dtype)
 
 
 def is_nat(function: Any, times: Any) -> Any:
@@ -113,7 +113,7 @@ def unary(ufunc: Any, times: Any) -> Any:
     """To negate NaT wraps round to NaT."""
     if times.dtype.kind != "m":
         return by_numpy(ufunc, times)
-    return from_ticks(ufunc(ticks(times)), times.dtype)
+    return as_times(ufunc(ticks(times)), times.dtype)
 
 
 def _dtype_of(operand: Any) -> Any:
@@ -138,7 +138,7 @@ def binary(ufunc: Any, left: Any, right: Any) -> Any:
         return _choose(is_unknown, np.nan, np.divide(a, b))
     if result.kind == "b":
         return ufunc(a, b) | is_unknown if ufunc is np.not_equal else ufunc(a, b) & ~is_unknown
-    return from_ticks(_choose(is_unknown, _nat(), ufunc(a, b)), result)
+    return as_times(_choose(is_unknown, _nat(), ufunc(a, b)), result)
 
 
 def differences(function: Any, times: Any, *args: Any, **kwargs: Any) -> Any:
@@ -151,13 +151,13 @@ def greatest(function: Any, times: Any, axis: Any = None, **options: Any) -> Any
     if options:
         return by_numpy(function, times, axis, **options)
     least = np.min(ticks(times), axis)
-    return from_ticks(_choose(least == _nat(), least, np.max(ticks(times), axis)), times.dtype)
+    return as_times(_choose(least == _nat(), least, np.max(ticks(times), axis)), times.dtype)
 
 
 def least(function: Any, times: Any, axis: Any = None, **options: Any) -> Any:
     if options:
         return by_numpy(function, times, axis, **options)
-    return from_ticks(np.min(ticks(times), axis), times.dtype)
+    return as_times(np.min(ticks(times), axis), times.dtype)
 
 
 def _common(items: Any) -> Any:
@@ -171,7 +171,7 @@ def chosen(function: Any, test: Any, *options: Any) -> Any:
     if len(options) != 2 or is_time(test) or not (is_time(options[0]) and is_time(options[1])):
         return by_numpy(function, test, *options)
     dtype = _common(options)
-    return from_ticks(np.where(test, *[ticks_as(option, dtype) for option in options]), dtype)
+    return as_times(np.where(test, *[ticks_as(option, dtype) for option in options]), dtype)
 
 
 def position(function: Any, times: Any, sought: Any, side: Any = "left") -> Any:

@@ -19,7 +19,6 @@ from dy2st.library.instances import construct
 from dy2st.library.numpy.twins import numpy_source
 from dy2st.program.guard import Path
 from dy2st.trace.boundary.foreign import is_foreign
-from dy2st.trace.boundary.polling import nodes_since
 from dy2st.trace.calls import FALLBACKS, call
 from dy2st.trace.concrete import from_plain
 from dy2st.trace.libraries import is_in_python
@@ -58,7 +57,7 @@ def _try_to_follow(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     start = trace.checkpoint()
     try:
         found = _follow(function, *args, **kwargs)
-        if not any(map(_computes_in_python, nodes_since(start))):
+        if not any(map(_computes_in_python, current().nodes_since(start))):
             return found
     except ConversionError:
         pass

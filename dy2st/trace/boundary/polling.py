@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from dy2st.graph import dims
-from dy2st.graph.ir import Block, Constant, Node, Value
+from dy2st.graph.ir import Constant, Node, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.control import FALSE, host, poll, select, undefined, while_
 from dy2st.graph.ops.elementwise import cast
+from dy2st.graph.ops.functions import function_of
 from dy2st.graph.types import BOOL, OBJECT
 from dy2st.program import interrupts, recipe
 from dy2st.program.recipe import HostCall
@@ -65,7 +66,7 @@ class Polling:
             yield
         finally:
             self._protected_from = outer
-        nodes = nodes_since(start)
+        nodes = trace.nodes_since(start)
         if sees_signals and any(map(_is_slow, nodes)):
             self.supervisor.holds_signals |= not trace.knows(SkipHandlers())
             if catches(KeyboardInterrupt):
@@ -74,7 +75,8 @@ class Polling:
             self.supervisor.handlers.setdefault(MemoryError, location)
 
     def end_trip(self, start: Checkpoint, limit: Value, going: Value) -> None:
-        trace, nodes = current(), nodes_since(start)
+        trace = current()
+        nodes = trace.nodes_since(start)
         is_slow, trips = any(map(_is_slow, nodes)), dims.greatest(limit.type.content)
         if not is_slow and trips <= (QUICK_TRIPS if isinstance(limit, Constant) else dims.MAX_SIZE):
             return
@@ -127,19 +129,14 @@ def attempt_if(test: Value, name: str, *call: Any) -> tuple[Value, Opaque]:
     return failed, Opaque(error, AnyError)
 
 
-def nodes_since(start: Checkpoint) -> list[Node]:
-    first, *forks = current().builder.open_blocks[start.depth - 1 :]
-    blocks = Block(nodes=first.nodes[start.nodes :]), *forks
-    return [node for block in blocks for node in block.walk()]
-
-
 def _is_large(node: Node) -> bool:
     made = node.inputs[1:2] if node.op is views.update else () if node.blocks else node.outputs
     return any(v.is_array and (v.type.static_size or math.inf) > SMALL_ARRAY for v in made)
 
 
 def _is_slow(node: Node) -> bool:
-    return node.op in (while_, host) or _is_large(node)
+    inner = callee.body.walk() if (callee := function_of(node)) else ()
+    return node.op in (while_, host) or _is_large(node) or any(map(_is_slow, inner))
 
 
 def _stores(start: Checkpoint) -> bool:
