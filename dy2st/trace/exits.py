@@ -76,6 +76,9 @@ class Rebuildable(Composite):
     def as_recipe(self, writer: RecipeWriter) -> Recipe:
         raise NotImplementedError
 
+    def snapshot(self) -> Rebuildable:
+        return self
+
 
 class RecipeWriter:
     """With `by_value`, outside objects are rebuilt as they now stand in the trace.
@@ -476,4 +479,4 @@ def snapshot(value: Any) -> Any:
         return structure.rebuild(list(map(snapshot, structure.parts)))
     if isinstance(value, DictBacked):
         return replace(value, table=snapshot(value.table))  # type: ignore[type-var]
-    return value
+    return value.snapshot() if isinstance(value, Rebuildable) else value

@@ -13,6 +13,7 @@ from dy2st.graph.ops import views
 from dy2st.graph.ops.control import zeros_like
 from dy2st.graph.ops.elementwise import cast, equal
 from dy2st.graph.types import is_differentiable
+from dy2st.library.dtypes.holding import Records
 from dy2st.library.numpy.operands import value_of
 from dy2st.trace.control.branches import require
 from dy2st.trace.discoveries import ItemByItem
@@ -148,6 +149,9 @@ def map_leaves(
 
     def mapped(tree: Any, label: str, above: tuple[Any, ...]) -> Any:
         tree = _picked(tree)
+        if isinstance(tree, Records):
+            reason = f"`{label or 'This'}` is a record array, which a transform cannot take apart."
+            refuse(reason, "pass its fields as separate arrays.")
         if (branch := branch_of(tree)) is None:
             return function(tree, label)
         if any(tree is other for other in above):

@@ -214,3 +214,17 @@ def test_a_slope_passes_through_float16():
 def test_saving_is_refused(argument, tmp_path):
     with pytest.raises(dy2st.ConversionError, match="holds dates or records"):
         dy2st.save(dy2st.to_static(lambda x: len(x[1:])), tmp_path / "f.dy2st", argument)
+
+
+def test_a_message_keeps_the_dates_as_they_were():
+    def function(days):
+        text = f"{days}"
+        days[0] += 1
+        return text
+
+    assert dy2st.to_static(function, backend="numpy")(DAYS.copy()) == function(DAYS.copy())
+
+
+def test_a_gradient_by_records_is_refused():
+    with pytest.raises(dy2st.ConversionError, match="record array"):
+        dy2st.grad(lambda p: (p["rate"] * p["bodies"]["mass"]).sum())({"rate": X, "bodies": BODIES})

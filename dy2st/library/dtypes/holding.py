@@ -18,7 +18,7 @@ from dy2st.support.trees import leaves_of, mapped
 from dy2st.trace.boundary.outside import LIFTERS, Outside
 from dy2st.trace.calls import call
 from dy2st.trace.concrete import to_plain
-from dy2st.trace.exits import Rebuildable, RecipeWriter
+from dy2st.trace.exits import Rebuildable, RecipeWriter, snapshot
 from dy2st.trace.purity import name_of
 from dy2st.trace.python.iteration import HasItems, Indexed, indexed
 from dy2st.trace.python.objects import HasAttributes
@@ -35,6 +35,7 @@ from dy2st.trace.values.kinds import (
     unsupported,
     wrap,
 )
+from dy2st.trace.values.structure import parts_of
 
 
 def is_time_dtype(dtype: np.dtype) -> bool:
@@ -53,6 +54,9 @@ class Encoded(Rebuildable, HasItems, HasAttributes):
     @property
     def dtype(self) -> np.dtype:
         return pick(self.stated_dtype)
+
+    def snapshot(self) -> Encoded:
+        return type(self)(*map(snapshot, parts_of(self)))
 
     def look_up(self, name: str) -> Any:
         if name in ("shape", "ndim", "size"):
@@ -109,7 +113,7 @@ class Records(Encoded):
 
 @implements(parts.refuse)
 def refuse_for(what: str, value: Any) -> NoReturn:
-    kind = "records" if isinstance(value, Records) else "dates or durations"
+    kind = "dates or durations" if isinstance(value, Times) else "records or dates"
     unsupported(f"{what}, for {kind},", "work on a field, or on `x.astype(np.int64)`.")
 
 
