@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.linalg import LinAlgError
 from scipy import linalg
 
@@ -12,6 +13,9 @@ from dy2st.library.scipy.primitives import accept, constant, expect, primitive, 
 from dy2st.library.scipy.support import covers, is_integer
 
 TRACED = True
+
+IS_BATCHED = np.lib.NumpyVersion(scipy.__version__) >= "1.18.0.dev0"
+"""From here on, one matrix gives the types that a stack does."""
 
 _TRANSPOSES = {0: 0, 1: 1, 2: 2, "N": 0, "T": 1, "C": 2}
 _GENERAL = (None, "gen", "general")
@@ -100,7 +104,8 @@ def cholesky(a: Any, lower: Any = False, check_finite: Any = True) -> Any:
 @covers(linalg.cho_factor)
 def cho_factor(a: Any, lower: Any = False, check_finite: Any = True) -> Any:
     (a,) = operands(False, a)
-    return beside_the_rest(cholesky(a, lower, check_finite), a, lower), lower
+    root = cholesky(a, lower, check_finite)
+    return (root, np.array(lower)) if IS_BATCHED else (beside_the_rest(root, a, lower), lower)
 
 
 @covers(linalg.cho_solve)

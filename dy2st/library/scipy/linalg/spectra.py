@@ -9,6 +9,7 @@ from numpy.linalg import LinAlgError
 from scipy import linalg
 
 from dy2st.library.scipy.linalg.equations import (
+    IS_BATCHED,
     as_columns,
     assumed,
     expect_square,
@@ -150,4 +151,9 @@ def lstsq(a: Any, b: Any, cond: Any = None, check_finite: Any = True) -> Any:
     accept(a.size > 0, b.size > 0, a.dtype.kind == "f")
     as_columns(b, len(a))
     x, residues, rank, values = np.linalg.lstsq(a, b, np.finfo(float).eps if cond is None else cond)
-    return x, residues[0] if b.ndim == 1 and len(residues) else residues, int(rank), values
+    if not IS_BATCHED:
+        return x, residues[0] if b.ndim == 1 and len(residues) else residues, int(rank), values
+    if len(a) > len(x):
+        residues = residues if len(residues) else np.full(b.size // len(b), np.nan)
+        residues = residues.reshape(b.shape[1:])
+    return x, residues, np.int64(rank), values
