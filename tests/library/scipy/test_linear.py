@@ -91,6 +91,14 @@ def test_a_matrix_from_outside_stays_live():
         agree(static, noise(3))
 
 
+def test_the_data_of_an_argument_may_be_written(dy2st_check):
+    def rescaled(matrix, x):
+        matrix.data[:] = x
+        return matrix @ x
+
+    dy2st_check(rescaled, sp.csr_matrix(np.eye(3)[::-1]), noise(3), grad=1)
+
+
 @pytest.mark.parametrize("backend", ["numpy", "native"])
 def test_an_index_out_of_range_is_never_followed(backend):
     matrix, static = sp.csr_array(np.eye(3)), dy2st.to_static(lambda a, x: a @ x, backend=backend)

@@ -77,16 +77,25 @@ def eigh(
         values, ok = primitive("eigh", a, vectors=False, upper=not lower)
         expect(is_definite, LinAlgError, "b is not positive definite")
         return second_opinion(values, not (ok and np.isfinite(a).all()))
-    # The signs of the vectors are up to the algorithm, so only SciPy's own will do.
     values, vectors, _ = primitive("eigh", a, vectors=True, upper=not lower)
-    vectors = substituted(root, vectors, True, 1) if weights else vectors
+    return _with_scipys_signs(values, substituted(root, vectors, True, 1) if weights else vectors)
+
+
+def _with_scipys_signs(values: Any, vectors: Any) -> tuple[Any, Any]:
+    """The sign of a vector is up to the algorithm and its rounding, so only SciPy's own will do.
+
+    Ours are then computed only for their slopes, which are NaN unless the two orders agree.
+    """
     exact = original_result((values, np.asfortranarray(vectors)))
-    return with_slopes(exact[0], values), with_slopes(exact[1], vectors * _signs(vectors, exact[1]))
+    agrees = np.abs(exact[0] - values) <= np.abs(values).sum() * np.finfo(values.dtype).eps ** 0.5
+    marks = np.where(agrees, 1, np.nan).astype(values.real.dtype)
+    turned = vectors * (_signs(vectors, exact[1]) * marks)
+    return with_slopes(exact[0], values * marks), with_slopes(exact[1], turned)
 
 
 def _signs(vectors: Any, others: Any) -> Any:
     """What turns each column to point the way of the other's."""
-    return np.where((vectors * others).sum(axis=0) < 0, -1, 1).astype(vectors.dtype)
+    return np.where((vectors.conj() * others).real.sum(axis=0) < 0, -1, 1).astype(np.int8)
 
 
 @covers(linalg.eigvals)
@@ -98,12 +107,15 @@ def eigvals(a: Any, check_finite: Any = True) -> Any:
 def eig(a: Any, right: Any = True, check_finite: Any = True) -> Any:
     a = _double_matrix(a, check_finite)
     expect_square(a)
-    values, *vectors, ok = primitive("eig", a, vectors=bool(right))
+    values, ok = primitive("eig", a, vectors=False)
     accept(ok)
-    if not vectors:
+    if not right:
         return values
     is_real = a.dtype.kind == "f" and not values.imag.any()
-    return values, np.array(vectors[0].real if is_real else vectors[0], order="F")
+    values, vectors, _ = primitive("eig", a, vectors=True)
+    if is_real:
+        return _with_scipys_signs(values, vectors.real)
+    return _with_scipys_signs(values, vectors)
 
 
 def _double_matrix(a: Any, check_finite: Any) -> Any:
@@ -124,8 +136,11 @@ def svd(a: Any, full_matrices: Any = True, compute_uv: Any = True, check_finite:
     expect(not np.isnan(a).any(), ValueError, "A has a NaN entry")
     if not compute_uv:
         return np.linalg.svdvals(a)
-    u, s, vh = np.linalg.svd(a, full_matrices)
-    return np.asfortranarray(u), s, np.asfortranarray(vh)
+    accept(a.dtype.kind == "f")
+    u, s, vh, _ = primitive("svd", a, mode="full" if full_matrices else "reduced")
+    exact = original_result((np.asfortranarray(u), s, np.asfortranarray(vh)))
+    models = u * _signs(u, exact[0]), s, vh * _signs(vh.T, exact[2].T)[:, None]
+    return tuple([with_slopes(*pair) for pair in zip(exact, models)])
 
 
 @covers(linalg.qr)

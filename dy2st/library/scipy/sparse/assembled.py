@@ -10,18 +10,20 @@ from dataclasses import dataclass, field
 from inspect import getattr_static, isfunction
 from typing import Any, NoReturn
 
+from scipy import sparse
+
 from dy2st.errors import Location
 from dy2st.library.numpy.operands import flag
 from dy2st.library.numpy.sharing import is_same_array
 from dy2st.library.scipy.tracing import HandOverInOrder
 from dy2st.program import Note
 from dy2st.trace.calls import call
-from dy2st.trace.discoveries import Discovery
+from dy2st.trace.discoveries import Discovery, TraceTwins
 from dy2st.trace.exits import Rebuildable, RecipeWriter
 from dy2st.trace.python.objects import HasSpecialMethods
 from dy2st.trace.stand_ins import stand_in_for
 from dy2st.trace.state import UNBOUND, Retrace, current, user_location
-from dy2st.trace.values.kinds import Bound, implements
+from dy2st.trace.values.kinds import Bound, Opaque, implements
 
 
 @dataclass(frozen=True)
@@ -102,3 +104,23 @@ def own_storage(matrix: Any) -> Any:
 @implements(own_storage)
 def _own_storage(matrix: Any) -> tuple[Any, ...] | None:
     return matrix.storage if isinstance(matrix, Assembled) else None
+
+
+def is_worth_reading(thing: Any) -> bool:
+    """The arrays of an object that SciPy makes in mid-graph each cost a call back."""
+    return True
+
+
+@implements(is_worth_reading)
+def _is_worth_reading(thing: Any) -> bool:
+    trace = current()
+    if not isinstance(thing, Opaque) or trace.outside.source_of(thing.value):
+        return True
+    trace.could_use_twins = True
+    return trace.knows(TraceTwins())
+
+
+@implements(sparse.csr_array.shape, sparse.csr_matrix.shape)
+def _shape(matrix: Any) -> Any:
+    """Unlike the property, the attribute behind it is known not to read the data."""
+    return call(getattr, matrix, "_shape")

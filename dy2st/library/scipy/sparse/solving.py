@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse import linalg
 
 from dy2st.library.scipy.primitives import accept, expect, is_surely, primitive, with_slopes
-from dy2st.library.scipy.sparse.assembled import assembled, is_exact, own_storage
+from dy2st.library.scipy.sparse.assembled import assembled, is_exact, is_worth_reading, own_storage
 from dy2st.library.scipy.sparse.storage import (
     by_rows,
     dtype_of,
@@ -87,12 +87,19 @@ def splu(A: Any) -> Any:
     return assembled(linalg.SuperLU, A.shape, factors)
 
 
+def _prebuilt_factors(superlu: Any) -> tuple[Any, ...]:
+    """The matrix itself is needed only for its slopes, so an empty one takes its place."""
+    upper, lower = storage_of(superlu.U)[2:], storage_of(superlu.L)[2:]
+    empty = upper[0][:0], upper[1][:0], np.zeros_like(upper[2])
+    return "sparse_solve", True, *empty, *upper, *lower, superlu.perm_c, superlu.perm_r
+
+
 @covers(linalg.SuperLU.solve)
 def solve(self: Any, rhs: Any, trans: Any = "N") -> Any:
-    factors = own_storage(self)
-    accept(factors is not None, type(rhs) is np.ndarray, trans in ("N", "T"))
+    accept(is_worth_reading(self), type(rhs) is np.ndarray, trans in ("N", "T"))
+    factors = own_storage(self) or _prebuilt_factors(self)
     accept(np.can_cast(rhs.dtype, factors[2].dtype))
-    return _solved(factors, rhs, self.shape[0], trans == "T")
+    return _solved(factors, rhs, len(factors[-1]), trans == "T")
 
 
 @covers(linalg.factorized)

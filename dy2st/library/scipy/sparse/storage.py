@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from dy2st.library.scipy.primitives import accept, at_trace_time, expect, primitive
-from dy2st.library.scipy.sparse.assembled import assembled, is_exact, own_storage
+from dy2st.library.scipy.sparse.assembled import assembled, is_exact, is_worth_reading, own_storage
 from dy2st.library.scipy.support import StandIn, covers
 from dy2st.support.trees import mapped
 
@@ -43,7 +43,7 @@ def format_of(cls: type) -> str:
 def storage_of(matrix: Any) -> Storage:
     if (storage := own_storage(matrix)) is not None:
         return storage
-    accept(type(matrix) in CLASSES)
+    accept(type(matrix) in CLASSES, is_worth_reading(matrix))
     form, data = format_of(type(matrix)), matrix.data
     accept(len(matrix.shape) == 2, data.dtype.kind in "fci")
     if form == "dia":

@@ -8,6 +8,7 @@ __all__ = ["cg", "factorized", "splu", "spsolve"]
 DENSE = np.array([[4, 0, 1, 0], [0, 5, 0, 2], [1, 3, 6, 0], [0, 0, 1, 7.0]])
 CSR, CSC, COO, DIA = (getattr(sp, f"{form}_array")(DENSE) for form in ("csr", "csc", "coo", "dia"))
 OLD, LIL = sp.csr_matrix(DENSE), sp.lil_matrix(DENSE)
+FACTORS = splu(CSC)
 CLASSES = [
     f"sparse.{f}_{kind}" for f in ("csr", "csc", "coo", "dia") for kind in ("matrix", "array")
 ]
@@ -58,7 +59,7 @@ ROWS = {
     "sparse.linalg.cg": "cg(CSR.T @ CSR * s, y, rtol=1e-13), cg(A + A.T, y, y * 2, maxiter=k, M=sp.diags(y))",
     "sparse.linalg.spsolve sparse.linalg.splu sparse.linalg.factorized sparse.linalg.SuperLU.solve": """
         spsolve(CSR, x), spsolve(CSC * s, B), spsolve(tridiagonal(x, y, 'csr'), y), spsolve(COO + sp.diags(y), B[:, :1])
-        splu(tridiagonal(x, y, 'csc')).solve(B, 'T'), factorized(CSC * s)(y)
+        splu(tridiagonal(x, y, 'csc')).solve(B, 'T'), factorized(CSC * s)(y), FACTORS.solve(x)
     """,
 }
 NATIVE = "CSR @ x, DIA @ B, COO @ y"
