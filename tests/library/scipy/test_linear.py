@@ -94,7 +94,7 @@ def test_a_matrix_from_outside_stays_live():
 def test_the_data_of_an_argument_may_be_written(dy2st_check):
     def rescaled(matrix, x):
         matrix.data[:] = x
-        return matrix @ x
+        return x @ matrix @ x
 
     dy2st_check(rescaled, sp.csr_matrix(np.eye(3)[::-1]), noise(3), grad=1)
 
