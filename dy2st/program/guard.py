@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from operator import methodcaller
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any, TypeAlias
 
@@ -122,6 +123,8 @@ class Path:
 
 def access_function(path: Path) -> Callable[[Any], Any]:
     """From the object at a path's parent to the one at the path."""
+    if path.access == "lookup":  # as in each class that a method is sought in
+        return methodcaller("get", path.key, Missing)
     text = _ACCESSES[path.access].format(parent="parent", key="key")
     return eval(f"lambda parent: {text}", {**_HELPERS, "key": path.key})
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops.axes import flattened, size_product
-from dy2st.graph.ops.elementwise import cast, equal
+from dy2st.graph.ops.elementwise import cast, equal, isfinite
+from dy2st.graph.ops.reductions import everywhere
 from dy2st.graph.types import DTYPES
 from dy2st.library.numpy.operands import (
     as_array,
@@ -158,6 +159,15 @@ def at_least(source: Array, rank: int) -> Array:
 @stands_for(np.asarray, np.asanyarray)
 def _asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Array:
     return array(a, dtype, copy=copy, order=order)
+
+
+@stands_for(np.asarray_chkfinite)
+def _finite_array(a: Any, dtype: Any = None, order: Any = None) -> Array:
+    made = _asarray(a, dtype, order)
+    if made.dtype.kind in "fc":
+        is_finite = everywhere(isfinite(made.read()))
+        require(is_finite, ValueError, "array must not contain infs or NaNs")
+    return made
 
 
 def _contiguous(order: str, a: Any, dtype: Any = None) -> Array:

@@ -78,7 +78,7 @@ SECTIONS = {
         np.array([x, y]), np.array([[s, k], [1, 2]]), np.array(x, ndmin=3), np.array([s], int)
         np.array([k * 100], np.int8)
         np.asarray(x) is x, np.asarray([s]), np.asanyarray(x, float), np.asarray(range(k))
-        np.ascontiguousarray(M.T), np.asfortranarray(M)
+        np.ascontiguousarray(M.T), np.asfortranarray(M), np.asarray_chkfinite(x)
         np.copy(M), x.copy()
         x.astype(np.float32), np.astype(x, complex), M.astype(M.dtype, copy=False) is M
         np.fromiter((v * v for v in x), x.dtype)
@@ -340,7 +340,7 @@ CALLED_BACK = """
 
 # These are called back too, until a gradient needs their twins.
 TWINNED = """
-    np.apply_over_axes(np.sum, T, [0, 2]), np.asarray_chkfinite(x), np.cumulative_prod(x)
+    np.apply_over_axes(np.sum, T, [0, 2]), np.cumulative_prod(x)
     np.cumulative_sum(M, axis=1, include_initial=True), np.frexp(x)
     np.ldexp(x, i), np.nextafter(x, y), np.histogram2d(x, y, 2, weights=y)
     np.histogramdd(M.T, 2, weights=x), np.histogram_bin_edges(x, 3), np.i0(x), np.kaiser(5, s)
