@@ -48,9 +48,7 @@ def _graph_notes(graph: Graph) -> Iterator[Note]:
     for node in graph.walk():
         if surely_fails(node) and (node.attrs["implicit"] or node in graph.body.nodes):
             yield Note(node.location, "raises", repr(node.attrs["error"]))
-        elif not (
-            node.op.effect or node.blocks or node.op.expand or node.op.expand or has_c_form(node)
-        ):
+        elif not (node.op.effect or node.blocks or node.op.expand or has_c_form(node)):
             yield Note(node.location, "callback", f"{node.op} has no C form, so NumPy runs it")
 
 

@@ -82,7 +82,8 @@ def is_native(code):
     static = dy2st.to_static(
         function_of(code), input_spec=symbolic_spec(names, GIVEN), backend="numpy"
     )
-    return all(map(has_c_form, static.graph(*map(GIVEN.get, names)).walk()))
+    nodes = static.graph(*map(GIVEN.get, names)).walk()
+    return all(has_c_form(node) or node.op.expand for node in nodes)
 
 
 def has_slope(code):

@@ -17,7 +17,8 @@ BINARY = """
 """
 BITWISE = "bitwise_and bitwise_or bitwise_xor left_shift right_shift"
 SCALAR_TYPES = """
-    bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64 complex64 complex128
+    bool int8 int16 int32 int64 uint8 uint16 uint32 uint64
+    float16 float32 float64 complex64 complex128
 """
 
 SECTIONS = {
