@@ -56,12 +56,12 @@ def test_kinds_are_kept(kind):
     same(grad(cubes)(kind(2.0)), kind(12.0))
 
 
-def test_an_ordered_dict_holds_parameters_and_other_library_objects_are_refused():
+def test_an_ordered_dict_holds_parameters_and_a_library_object_alone_is_refused():
     params = {"layer": OrderedDict(w=vec(1, 2))}
     same(grad(lambda p: cubes(p["layer"]["w"]))(params), {"layer": OrderedDict(w=vec(3, 12))})
     same(dy2st.jvp(lambda p: p, [params], [params])[1], params)
-    with pytest.raises(ConversionError, match=r"`p\[1\]` is Generator"):
-        grad(lambda p: p[0])([1.0, np.random.default_rng()])
+    with pytest.raises(ConversionError, match=r"`p\[0\]` is Generator"):
+        grad(lambda p: p[0].normal())([np.random.default_rng()])
 
 
 def test_argnums_and_aux():
