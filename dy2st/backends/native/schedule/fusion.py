@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -79,7 +80,8 @@ class _Laziness:
         self.reads: dict[Value, set[tuple[Any, ...]] | None] = {}
         """For a lazy value: each reader, its block and the views between. None if it cannot be."""
         self.depth: dict[Value, int] = {}
-        self.footprints: dict[Value, int] = {}
+        self.footprints: dict[Value, float] = {}
+        """How many stored elements are read to compute all of an array."""
         self.costs: dict[Value, int] = {}
         """Of computing one element from stored arrays, if all on the way were lazy."""
 
@@ -87,7 +89,8 @@ class _Laziness:
         for node in block.nodes:
             if isinstance(node.op, Elementwise) or node.op is views.view:
                 sizes = (self.footprints.get(v, size_of(v)) for v in set(node.inputs) if v.is_array)
-                self.footprints[node.output] = min(sum(sizes), size_of(node.output))
+                most = size_of(node.output) if node.op is views.view else math.inf
+                self.footprints[node.output] = min(sum(sizes), most)
                 before = sum(self.costs.get(value, 0) for value in set(node.inputs))
                 self.costs[node.output] = before + cost_of(node) * (node.op is not views.view)
         for node in reversed(block.nodes):
@@ -138,12 +141,13 @@ class _Laziness:
                 node.output, MAX_REPEATED_COST
             ) <= MAX_REPEATED_COST:
                 return True
-        is_cheap_outer_product = (
-            size >= BEYOND_CACHE and self.footprints.get(node.output, size) * 4 <= size
-        )
+        share = self.footprints.get(node.output, math.inf) / max(size, 1)
+        # An outer product, or a scaled array, is no more to read than its stored result would be.
+        is_light = share <= 0.25 or (share <= 1.1 and self.costs[node.output] <= 2)
+        is_worth_repeating = size >= BEYOND_CACHE and is_light
         # A stored mask would stop the loops that use it from being vectorised.
         is_mask = node.output.dtype == bool and node.op is not cast and node.inputs[0].dtype != bool
-        return len(reads) <= 1 or (len(reads) <= 4 and (is_cheap_outer_product or is_mask))
+        return len(reads) <= 1 or (len(reads) <= 4 and (is_worth_repeating or is_mask))
 
 
 def _reads_each_element_once(user: Node, value: Value) -> bool:
