@@ -75,7 +75,7 @@ def _tabulate_products(loop: Loop, trips: Trips, node: Node) -> None:
     if terms is None or terms.op is not multiply or terms.output.rank != 2:
         return
     (summed,) = node.attrs["axes"]
-    line, sheet = terms.inputs[::-1] if summed else terms.inputs
+    line, sheet = sorted(terms.inputs, key=lambda factor: factor.shape[1 - summed] != 1)
     left, right = _lines(line, summed, trips), _lines(sheet, summed, trips)
     if left is None or right is None or line.shape[1 - summed] != 1 or sheet.shape[1 - summed] == 1:
         return

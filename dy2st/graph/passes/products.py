@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dy2st.graph.ir import Node, Value
 from dy2st.graph.ops import views
-from dy2st.graph.ops.axes import expanded, indexed, size_product
+from dy2st.graph.ops.axes import expanded, indexed, size_product, swapped
 from dy2st.graph.ops.elementwise import scale
 from dy2st.graph.ops.linalg import matmul
 from dy2st.graph.ops.reductions import reduce
@@ -45,9 +45,21 @@ def sum_of_products(node: Node) -> list[Value] | None:
     (left, right), side = node.inputs, node.attrs.get("cotangent")
     if 1 not in node.output.shape[-2:] or left.dtype.kind not in "fiu" or _is_tiny(node):
         return None
-    if right.shape[-1] == 1:
-        factors, axis, lost = (left, expanded(indexed(right, -1, 0), -2)), left.rank - 1, -1
+    # `A @ x` is `x @ A.T`, so whichever way the matrix lies in memory, the terms lie that way too.
+    has_column = right.shape[-1] == 1
+    matrix, vector = (left, right) if has_column else (right, left)
+    is_flipped = _is_transposed(matrix)
+    if is_flipped:
+        matrix = swapped(matrix)
     else:
-        factors, axis, lost = (expanded(indexed(left, -2, 0), -1), right), left.rank - 2, -2
+        vector = swapped(vector)
+    factors = (matrix, vector) if has_column else (vector, matrix)
     terms = factors[0] * factors[1] if side is None else scale(factors[side], factors[1 - side])
-    return [expanded(reduce(terms, kind="add", axes=(axis,), ordered=False), lost)]
+    axis = left.rank - (1 if has_column != is_flipped else 2)
+    total = reduce(terms, kind="add", axes=(axis,), ordered=False)
+    return [expanded(total, -1 if has_column else -2)]
+
+
+def _is_transposed(matrix: Value) -> bool:
+    node = matrix.node
+    return bool(node and node.op is views.view and node.attrs["axes"][-1:] == (matrix.rank - 2,))
