@@ -186,7 +186,8 @@ def asformat(self: Any, format: Any, copy: Any = False) -> Any:
 def _conversion(format: str) -> Callable[..., Any]:
     def convert(self: Any, copy: Any = None) -> Any:
         """Only the way from compressed lines to coordinates copies by default."""
-        is_expanded = format == "coo" and isinstance(self, CLASSES[:2] + CLASSES[4:6])
+        storage_of(self)
+        is_expanded = format == "coo" and format_of(type(self)) in ("csr", "csc")
         return asformat(self, format, is_expanded if copy is None else copy)
 
     return convert

@@ -22,7 +22,11 @@ TRACED = True
 Storage = tuple[Any, ...]
 
 FORMS = ("csr", "csc", "coo", "dia")
-CLASSES = tuple(getattr(sparse, f"{form}_{kind}") for kind in ("matrix", "array") for form in FORMS)
+_BY_NAME = {
+    (f, kind): getattr(sparse, f"{f}_{kind}") for kind in ("matrix", "array") for f in FORMS
+}
+CLASSES = {cls: name for name, cls in _BY_NAME.items()}
+"""The format and the kind of each."""
 FAR = 1 << 40
 """The reach of a matrix of which nothing is known."""
 
@@ -37,7 +41,7 @@ def is_sparse(thing: Any) -> bool:
 
 
 def format_of(cls: type) -> str:
-    return FORMS[CLASSES.index(cls) % len(FORMS)]
+    return CLASSES[cls][0]
 
 
 def storage_of(matrix: Any) -> Storage:
@@ -131,9 +135,7 @@ def result_class(function: Any, *args: Any) -> type:
 
 def in_format(cls: type, format: Any) -> type:
     accept(format is None or format in FORMS)
-    if format is None:
-        return cls
-    return CLASSES[CLASSES.index(cls) // len(FORMS) * len(FORMS) + FORMS.index(format)]
+    return cls if format is None else _BY_NAME[format, CLASSES[cls][1]]
 
 
 def converted(matrix: Any, cls: type, copy: Any) -> Any:
