@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import logging
+import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from dy2st.backends import Executable, chosen_backend
+from dy2st.backends import Executable
 from dy2st.caching.build_lock import BuildLock
 from dy2st.caching.relatives import NOBODY, relatives_in, rerooted
 from dy2st.errors import ConversionError
@@ -78,7 +79,7 @@ class GraphCache:
 
     def relatives(self) -> deque[Entry] | None:
         family = self.function.family() if isinstance(self.function, Liftable) else None
-        settings = repr(self.input_spec), self.fixes_arguments, chosen_backend(None)
+        settings = repr(self.input_spec), self.fixes_arguments, os.environ.get("DY2ST_BACKEND")
         with suppress(TypeError):  # an option that cannot be hashed
             return None if family is None else relatives_in((family, *settings))
         return None
