@@ -116,7 +116,8 @@ class Gatherer:
         """The first node of a large tree or chain, as a row among the others. Else None."""
         if not (type(thing).__dictoffset__ and self._may_vary(path)):
             return None
-        if self.trace.knows(ItemByItem(path.label)) or id(thing) in self.outside.seen:
+        apart = (it.label for it in self.trace.discoveries if isinstance(it, ItemByItem))
+        if id(thing) in self.outside.seen or any(map(path.label.startswith, apart)):
             return None
         count = len(gather.linked_from(thing))
         if count < MIN_LINKED or (count < MAX_UNPOOLED and not self.guesses(f"len({path.label})")):
