@@ -50,7 +50,7 @@ class Borrower:
                 for array in arrays_in(slots[k]):
                     if array.dtype.kind not in "biufc":  # it is the user's own
                         return None
-                    array.setflags(False)
+                    array.setflags(write=False)
             elif loan.first < k and (k in self.written) == (loan.first in self.written):
                 lent[k] = lent[loan.first]
             elif k in self.written:
@@ -73,7 +73,7 @@ class Borrower:
         for part, leaf in zip(parts, self.leaves):
             if type(part) is not leaf.cls:
                 return False
-            if leaf.cls is not np.ndarray:
+            if not isinstance(part, np.ndarray):
                 continue
             if part.ndim != leaf.rank or part.dtype != leaf.dtype:
                 return False
