@@ -301,3 +301,8 @@ def test_a_large_result_is_an_ordinary_array():
     result.flags.writeable = True
     result.resize(300_000, refcheck=False)
     assert result.base is None and result.sum() == 200_000
+
+
+def test_an_array_of_unknown_size_reshaped_to_a_scalar():
+    static = dy2st.to_static(lambda count: np.full(count, 2.5).reshape(()), backend="native")
+    assert static(1) == 2.5

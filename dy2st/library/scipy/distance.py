@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,8 +36,26 @@ def _chebyshev(point: Any, others: Any) -> Any:
     return np.max(np.where(gaps == gaps, gaps, 0), axis=1, initial=0)
 
 
-def _metric(name: Any, options: dict[str, Any]) -> Metric | None:
+def _metric(metric: Any, options: dict[str, Any]) -> Metric | None:
     """From one point to many, or None if that is left to SciPy."""
+    if isinstance(metric, str):
+        formula = _formula(metric, options)
+        return None if formula is None else partial(_in_double, formula)
+    if (
+        not callable(metric)
+        or "out" in options
+        or hasattr(distance, getattr(metric, "__name__", ""))
+    ):
+        return None
+    return lambda u, others: np.array([metric(u, v, **options) for v in others], float)
+
+
+def _in_double(formula: Metric, point: Any, others: Any) -> Any:
+    with np.errstate(all="ignore"):
+        return formula(np.asarray(point, float), np.asarray(others, float))
+
+
+def _formula(name: str, options: dict[str, Any]) -> Metric | None:
     if name == "minkowski" and list(options) == ["p"]:
         p = float(options["p"])
         return lambda u, v: (
@@ -45,7 +64,7 @@ def _metric(name: Any, options: dict[str, Any]) -> Metric | None:
     if name == "mahalanobis" and list(options) == ["VI"]:
         inverse = np.asarray(options["VI"], float)
         return lambda u, v: np.sqrt(np.sum((v - u) @ inverse * (v - u), axis=1))
-    if options or not isinstance(name, str):
+    if options:
         return None
     return {
         "euclidean": lambda u, v: np.linalg.norm(v - u, axis=1),
@@ -69,10 +88,9 @@ def cdist(XA: Any, XB: Any, metric: Any = "euclidean", **options: Any) -> Any:
         return call_original(distance.cdist, XA, XB, metric, **options)
     if a.shape[1] != b.shape[1]:
         raise ValueError("XA and XB must have the same number of columns (i.e. feature dimension.)")
-    a, b, found = np.asarray(a, float), np.asarray(b, float), np.empty((len(a), len(b)))
-    with np.errstate(all="ignore"):
-        for row in range(len(a)):
-            found[row] = measure(a[row], b)
+    found = np.empty((len(a), len(b)))
+    for row in range(len(a)):
+        found[row] = measure(a[row], b)
     return found
 
 
@@ -87,11 +105,10 @@ def pdist(X: Any, metric: Any = "euclidean", **options: Any) -> Any:
     points, measure = np.asarray(X), _metric(metric, options)
     if measure is None or not _are_points(points):
         return call_original(distance.pdist, X, metric, **options)
-    points, count = np.asarray(points, float), len(points)
+    count = len(points)
     found = np.empty(count * (count - 1) // 2)
-    with np.errstate(all="ignore"):
-        for row in range(count - 1):
-            found[_above_diagonal(row, count)] = measure(points[row], points[row + 1 :])
+    for row in range(count - 1):
+        found[_above_diagonal(row, count)] = measure(points[row], points[row + 1 :])
     return found
 
 

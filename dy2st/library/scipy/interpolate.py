@@ -43,13 +43,16 @@ def _interval(breaks: Any, x: Any, first: Any, last: Any) -> Any:
     return np.clip(np.searchsorted(breaks, x, "right") - 1, first, last)
 
 
+def _unrolled(start: int, stop: int) -> tuple[int, ...]:
+    """A loop over these is straight-line code, which fuses into one pass over the points."""
+    return tuple(range(constant(start), constant(stop)))
+
+
 def _polynomial(c: Any, piece: Any, offset: Any, order: int) -> Any:
-    total, power, factor = np.zeros((len(offset), c.shape[2]), c.dtype), np.ones_like(offset), 1.0
-    for degree in range(1, order + 1):
-        factor *= degree
-    for degree in range(order, len(c)):
-        total = total + c[len(c) - 1 - degree, piece] * power[:, None] * factor
-        power, factor = power * offset, factor * (degree + 1) / (degree + 1 - order)
+    total, power = np.zeros((len(piece), 1)), 1.0
+    for degree in _unrolled(order, len(c)):
+        total = total + c[-1 - degree, piece] * power * math.perm(degree, constant(order))
+        power = power * offset[:, None]
     return total
 
 
@@ -60,6 +63,11 @@ def _polynomial(c: Any, piece: Any, offset: Any, order: int) -> Any:
 )
 def _any_layout_will_do(spline: Any) -> None:
     return None
+
+
+@internal("scipy.interpolate._bsplines", "_get_xp_bspline_cls")
+def _class_for_numpy(xp: Any) -> Any:
+    return interpolate._bsplines._BSpline, np
 
 
 @internal("scipy.interpolate._ppoly", "evaluate")
@@ -155,8 +163,8 @@ def make_interp_spline(
     columns = left + np.arange(-k, 1)[:, None]
     bands[k + np.arange(len(x)) - columns, columns] = _basis(knots, k, x, left, 0)
     c = linalg.solve_banded((k, k), bands, y.reshape(len(y), -1), check_finite=False)
-    make = interpolate.BSpline.construct_fast.__func__
-    return follow(make, interpolate.BSpline, knots, c.reshape(y.shape), k, axis=axis % y.ndim)
+    c, axis = c.reshape(y.shape), axis % y.ndim
+    return follow(interpolate.BSpline.construct_fast, knots, c, k, axis=axis)
 
 
 @register(interpolate.UnivariateSpline.__call__)

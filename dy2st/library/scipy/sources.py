@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any
 
 from dy2st.errors import ConversionError
@@ -25,7 +25,7 @@ from dy2st.trace.libraries import is_in_python
 from dy2st.trace.purity import is_pure
 from dy2st.trace.stand_ins import stand_in_for
 from dy2st.trace.state import SCOPE, current, rewritten_frames
-from dy2st.trace.values.kinds import Lazy, Ref, class_of, implements
+from dy2st.trace.values.kinds import Bound, Lazy, Ref, class_of, implements
 
 _is_following: ContextVar[bool] = ContextVar("is_following", default=False)
 
@@ -75,11 +75,14 @@ def _is_scipys(module: Any) -> bool:
     return isinstance(module, str) and module.startswith("scipy.")
 
 
-def _source(callee: Any) -> Callable[..., Any] | None:
+def _source(callee: Any) -> Any:
     if isinstance(callee, type):
         is_plain = _is_scipys(callee.__module__) and is_in_python(callee)
         if is_plain and callee.__new__ is object.__new__:
             return lambda *args, **kwargs: construct(callee, *args, **kwargs)
+    if isinstance(callee, MethodType) and isinstance(callee.__self__, type):
+        method = _source(callee.__func__)
+        return method and Bound(method, (callee.__self__,))
     if not isinstance(callee, FunctionType) or not _is_scipys(callee.__globals__.get("__name__")):
         return None
     outside = current().outside

@@ -72,6 +72,19 @@ def test_other_methods_of_such_objects_are_called_back():
         np.testing.assert_allclose(got, want)
 
 
+def test_draws_from_a_distribution_that_is_frozen_inside():
+    def walk(x):
+        for _ in range(3):
+            x = stats.norm(x, 2).rvs()
+        return x
+
+    ends = []
+    for function in (walk, static(walk)):
+        np.random.seed(0)
+        ends.append([function(np.float64(1)), function(np.float64(1))])
+    assert ends[0] == ends[1]
+
+
 def test_a_subclass_with_a_density_of_its_own():
     class Tilted(type(stats.expon)):
         def _pdf(self, x):

@@ -37,6 +37,7 @@ ROWS = {
 VALUES = """
     interpolate.interp1d(KNOTS, y, "nearest")(x)
     interpolate.CubicSpline(x, y)(s)
+    interpolate.make_interp_spline(KNOTS, y, 1)(x)
     BASIS(x, 4), BASIS(x, 0, False), FITTED(x, 1), CUBIC.roots()[0].shape
 """
 NATIVE = "CUBIC(s), BASIS(x), GRID((x, y))"
