@@ -1,4 +1,4 @@
-"""An object that the graph knows the attributes of, and that is made only if Python needs it."""
+"""Objects that are made only if Python needs them, and refusals that wait for the data."""
 
 from __future__ import annotations
 

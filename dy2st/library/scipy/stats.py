@@ -77,7 +77,8 @@ def zscore(a: Any, axis: Any = 0, ddof: int = 0, nan_policy: str = "propagate") 
     if nan_policy != "propagate" or sample.dtype.kind not in "iuf" or not sample.ndim:
         return call_original(stats.zscore, a, axis, ddof, nan_policy)
     with np.errstate(divide="ignore", invalid="ignore"):
-        mean, deviation = sample.mean(axis, keepdims=True), sample.std(axis, None, None, ddof, True)
+        mean = sample.mean(axis, keepdims=True)
+        deviation = sample.std(axis, ddof=ddof, keepdims=True)
         is_flat = deviation <= np.abs(mean * np.finfo(mean.dtype).eps)
         return (sample - mean) / np.where(is_flat | np.isinf(deviation), np.nan, deviation)
 

@@ -19,7 +19,7 @@ ROWS = {
     names("cdist pdist squareform"): """
         [distance.cdist(M * x, B, name) for name in ("euclidean", "sqeuclidean", "cityblock", "chebyshev", "cosine", "correlation")]
         distance.cdist(M, M), distance.cdist(M * x, B, "minkowski", p=3), distance.pdist(M, "mahalanobis", VI=A)
-        distance.squareform(distance.pdist(B * x)), distance.cdist(M, B, lambda u, v: s * u @ v)
+        distance.squareform(distance.pdist(B * x)), distance.cdist(M, B, lambda u, v: s * abs(u[0] - v[1]))
     """,
 }
 VALUES = """
