@@ -21,7 +21,7 @@ from dy2st.graph.builder import Builder, current
 from dy2st.graph.copying import Copier, emit_instance
 from dy2st.graph.ir import Block, Node, Value
 from dy2st.graph.ops import views
-from dy2st.graph.ops.control import Loop, or_zeros, while_
+from dy2st.graph.ops.control import Loop, or_zeros, while_, zeros_like
 from dy2st.graph.ops.elementwise import Elementwise
 from dy2st.graph.ops.functions import Function, function_of
 from dy2st.graph.ops.models import sloped_like
@@ -134,7 +134,8 @@ class Forward:
         terms = []
         for position in moving:
             changes = node.op.gradient(node, tangents[node.inputs[position]])
-            if position < len(changes) and isinstance(term := changes[position], Value):
+            if position < len(changes) and (change := changes[position]) is not None:
+                term = change if isinstance(change, Value) else change(zeros_like(node.output))
                 terms.append(self.singular_points.mended_term(term, node, position, tangents))
         if not terms:
             return {}

@@ -11,6 +11,7 @@ from dy2st import (
     custom_vjp,
     grad,
     hessian,
+    host_call,
     jacobian,
     jvp,
     to_static,
@@ -243,3 +244,12 @@ def test_tangents_pass_through_a_graph_function():
     (entry,) = slopes._graphs.entries
     ops = {node.op.name for node in with_callees(entry.program.graph.walk())}
     assert "invoke" in ops and "push" not in ops
+
+
+def test_a_missing_rule_is_refused_only_where_a_tangent_needs_it():
+    def rounded(x):
+        return host_call(round, x, 1, returns=float)
+
+    same(jvp(lambda x: x * x if rounded(x) > 1 else x, (2.0,), (1.0,)), (4.0, 4.0))
+    with pytest.raises(ConversionError, match="no gradient rule"):
+        jvp(rounded, (2.0,), (1.0,))
