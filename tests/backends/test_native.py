@@ -41,13 +41,14 @@ def test_small_arrays_live_on_the_stack():
 
 
 def test_no_c_function_grows_with_the_program():
-    def smooth(x, functions):
-        for function in functions:
+    def smooth(x, unlike_things):
+        for _ in unlike_things:
             x = x - x.mean()
-            x[1:] += function(x[:-1])
+            x[1:] += np.sin(x[:-1])
         return x
 
-    functions = source(smooth, np.ones(60), [np.sin, np.cos] * 200).split("\n}\n")
+    things = [type(f"Kind{k}", (), {}) for k in range(400)]  # so that the loop is unrolled
+    functions = source(smooth, np.ones(60), things).split("\n}\n")
     lengths = [text.count("\n") for text in functions]
     assert sum(lengths) > 5 * code.MAX_LINES and max(lengths) < 1.1 * code.MAX_LINES
 
