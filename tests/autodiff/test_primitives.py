@@ -150,7 +150,12 @@ for make in (real, complex_):
         row("pinv", matrix, build=lambda matrix: OPS["pinv"](matrix, 1e-15))
     shape = (3, 2) if make(1).dtype.kind == "c" else (2, 3)
     sides = regular(make, *shape), make(shape[0], 2)
-    row("lstsq", *sides, build=lambda *both: OPS["lstsq"](*both, 1e-15))
+
+    @built("lstsq", *sides)
+    def _(matrix, right, is_tall=shape[0] > shape[1]):
+        solution, residuals, _, values, _ = OPS["lstsq"](matrix, right, 1e-15)
+        return [solution, *[residuals] * is_tall, values]  # a wide system has no residuals
+
     row("svd", regular(make, 3, 2), mode="values")
 
     @built("eigh", regular(make, 3, 3))
