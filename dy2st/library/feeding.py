@@ -6,14 +6,14 @@ and its result comes in as an input. Any other is made where the graph reaches i
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import gc
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from dy2st.errors import ConversionError
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops.elementwise import cast
 from dy2st.graph.ops.reductions import reduce
@@ -22,15 +22,16 @@ from dy2st.library.arguments import examples_of, is_code, is_known_early, parts_
 from dy2st.library.numpy.callbacks import call_back, can_call_back
 from dy2st.library.rehearsal import Rehearsal, rehearse, rehearse_read
 from dy2st.program import reads, recipe
-from dy2st.program.guard import Path, holds
+from dy2st.program.guard import Path
 from dy2st.program.host_calls import Returns
 from dy2st.program.recipe import Literal
 from dy2st.trace.boundary.effects import call_library
 from dy2st.trace.boundary.foreign import is_foreign
+from dy2st.trace.boundary.pending import ancestors, keep_apart_from_writes
 from dy2st.trace.boundary.plain_calls import declared_result, declared_types, emit_plain_call
 from dy2st.trace.discoveries import CallInOrder, ReadInOrder
 from dy2st.trace.exits import RecipeWriter
-from dy2st.trace.libraries import is_user_class
+from dy2st.trace.libraries import is_installed, is_library, is_user_class
 from dy2st.trace.purity import (
     is_conventional_read,
     is_immutable,
@@ -39,6 +40,7 @@ from dy2st.trace.purity import (
     name_of,
     reads_the_world,
 )
+from dy2st.trace.python.objects import is_instance
 from dy2st.trace.state import (
     UNBOUND,
     Box,
@@ -112,13 +114,15 @@ class LibraryCall:
         self.lend(found)
         may_change = reads_the_world(self.function) or not all(map(is_immutable, objects))
         is_late = may_change and (self.outside.has_effects or self.trace.knows(ReadInOrder()))
+        if (is_late or not is_early) and self.receiver and any(map(_is_itself_only, self.parts)):
+            return self.with_effect(found)  # which hands over the objects, and not copies
         if is_early and not found.is_volatile:
             if not (is_late and found.results and self.is_better_late(found)):
                 call = recipe.Apply(recipe.invoke, given.arguments)  # type: ignore[union-attr]
                 read = reads.Read(recipe.HostCall(call))
                 return self.read(read, writer.operands, values, may_change, is_late)
         held = (self.outside.source_of(it.value) for it in self.parts if is_foreign(it))
-        self.keep_apart_from_writes(filter(None, held), is_early=False)
+        keep_apart_from_writes(self.name, filter(None, held))
         return self.in_order(found)
 
     def is_better_late(self, found: Rehearsal) -> bool:
@@ -154,16 +158,23 @@ class LibraryCall:
             note("read", f"`{self.name}` runs as Python before the graph does")
         if is_late:
             early = Opaque(outside.object_input(path), object)
-            again = self.rehearsed(object), early, *self.args
-            call_library(reads.require_unchanged, again, self.kwargs)
+            given = self.rehearsed(object), early, *self.args
+            call_library(reads.require_unchanged, given, self.kwargs)
         elif may_change and self.trace.trips:
             outside.finishers.append(read_in_order_after_effects)
-        self.keep_apart_from_writes(path.sources, is_early=True, is_stored=is_stored)
+        is_fetched = is_stored and not self.looks_deeper(thing, values)
+        again = CallInOrder(self.site)
+        keep_apart_from_writes(self.name, path.sources, again, is_stored=is_fetched)
         if self.trace.trips and not (is_stored or is_immutable(thing)):
             outside.finishers.append(partial(self.repeat_if_written, path))
         if isinstance(thing, reads.Failed):
             raise Raised(lifted)
         return lifted
+
+    def looks_deeper(self, item: Any, values: Any) -> bool:
+        """Whether a subscript found a number or a text in another object, as a proxy does."""
+        is_plain = "item" in getattr(self.function, "__name__", "") and is_immutable(item)
+        return is_plain and not any(part is item for part in gc.get_referents(*values))
 
     def is_in_its_dict(self, values: Any) -> bool:
         """The guard can then follow an attribute with no call to Python."""
@@ -185,45 +196,26 @@ class LibraryCall:
         if cls is reads.Failed:
             path.require("type", cls)
             thing, path = thing.error, outside.guard.path("attribute", path, "error", path.label)
-        elif cls is not np.matrix and not (
-            is_user_class(cls) and _package(cls) == _package(class_of(self.receiver))
-        ):
+        elif cls is not np.matrix and not self.is_part_of_the_receiver(cls):
             return outside.lift(thing, path)
         path.require("type", type(thing))
         return outside.foreign(thing, path)
 
+    def is_part_of_the_receiver(self, cls: type) -> bool:
+        """A library's helper object stays foreign, even if it is written in plain Python."""
+        is_theirs = is_library(cls.__module__) or is_installed(cls.__module__)
+        is_related = _package(cls) == _package(class_of(self.receiver))
+        return is_theirs and is_related and is_user_class(cls)
+
     def repeat_if_written(self, result: Path) -> None:
         """Python makes a new result on each trip, and the guard makes one for them all."""
         outside = self.outside
-        may_be_changed = (
-            outside.has_effects and type(outside.things.get(result)) in outside.examples
-        )
+        is_library_object = type(outside.things.get(result)) in outside.examples
+        may_be_changed = outside.has_effects if is_library_object else result in outside.objects
         if may_be_changed or any(
-            result in _ancestors(outside.paths[id(box)]) for box in outside.ever_written
+            result in ancestors(outside.paths[id(box)]) for box in outside.ever_written
         ):
             self.trace.discover(CallInOrder(self.site))
-
-    def keep_apart_from_writes(
-        self, sources: Iterable[Path], is_early: bool, is_stored: bool = False
-    ) -> None:
-        """The graph's writes wait for its exit, so the library must not be able to see them."""
-        outside, sources, location = self.outside, list(sources), user_location()
-        written = outside.ever_written if self.trace.trips else outside.written()
-
-        def check() -> None:
-            for box in list(written):
-                target = outside.paths[id(box)]
-                is_found_inside = any(path.sources for path in _ancestors(target))
-                if is_stored and (isinstance(box, Buffer) or is_found_inside):
-                    continue  # which object is stored does not depend on what is in it
-                for source in sources:
-                    if holds(outside.things[source], outside.things[target]):
-                        self.trace.discover(*[CallInOrder(self.site)] * is_early)
-                        reason = f"`{self.name}` may read `{target.label}`, which is written."
-                        raise ConversionError(reason, "write to a copy.", location)
-                    source.require("lacks", target)
-
-        outside.finishers.append(check)
 
     def lend(self, found: Rehearsal) -> None:
         """A result that keeps a copy of the program's own object would not see a write to that."""
@@ -272,6 +264,7 @@ class LibraryCall:
             if can_call_back(self.function):
                 return call_back(self.function, *self.args, **self.kwargs)
             unsupported(f"`{self.name}`, which has an effect,")
+        self.outside.changed += [self.receiver.cls] * found.has_effect
         source = self.outside.source_of(self.receiver.value)
         if source and self.outside.fresh.get(source) is not None:  # it is made only to be changed
             sites = (key[0] for key, (path, _) in self.outside.reads.items() if path is source)
@@ -296,14 +289,12 @@ class _Borrowed(Box):
         )
 
 
+def _is_itself_only(value: Any) -> bool:
+    return is_instance(value) and value.cls.__eq__ is object.__eq__
+
+
 def _package(cls: type) -> str:
     return cls.__module__.partition(".")[0]
-
-
-def _ancestors(path: Path | None) -> Iterator[Path]:
-    while path is not None:
-        yield path
-        path = path.parent
 
 
 def _flat(result: Any) -> list[Any]:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, MutableSequence, Sequence, Set
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -21,7 +21,7 @@ from dy2st.trace.calls import FALLBACKS, call
 from dy2st.trace.control.loops import MAX_UNROLLED_TRIPS, limit_unrolling
 from dy2st.trace.libraries import is_installed, is_user_class
 from dy2st.trace.python import models
-from dy2st.trace.python.iteration import stream
+from dy2st.trace.python.iteration import Cursor, indexed, stream
 from dy2st.trace.state import current, user_location
 from dy2st.trace.values.kinds import Opaque, class_of, implements, unsupported
 
@@ -41,6 +41,8 @@ def _items_of(iterable: Opaque) -> Any:
     outside, cls = current().outside, iterable.cls
     if isinstance(iterable, Wrapper):
         return _through(iterable, iterable.items)
+    if issubclass(cls, MutableSequence):
+        return _while_unchanged(iterable)
     if issubclass(cls, Mapping | Sequence | Set) or hasattr(cls, "__array__"):
         return run_as_python(list, iterable)
     path = outside.source_of(iterable.value)
@@ -51,6 +53,20 @@ def _items_of(iterable: Opaque) -> Any:
         case [name] if not issubclass(cls, Iterator):
             return _through(iterable, call(getattr, iterable, name))
     unsupported(f"Iterating over a {cls.__name__}", "make a list of it outside the function.")
+
+
+def _while_unchanged(sequence: Opaque) -> Cursor:
+    """The loop is over a copy, and Python's would see a change."""
+    changed, cls = current().outside.changed, sequence.cls
+    items, count = indexed(run_as_python(list, sequence)), changed.count(cls)
+
+    def check() -> None:
+        if changed.count(cls) > count:
+            unsupported(
+                f"Changing a {cls.__name__} in a loop over one", "loop over a `list` of it."
+            )
+
+    return Cursor(replace(items, checks=(check,)))
 
 
 def _listed_again(path: Path) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import array
 import numbers
 import operator
 from collections import deque
@@ -25,7 +26,7 @@ from dy2st.trace.calls import FALLBACKS, Resolution, Step, call, call_pure
 from dy2st.trace.functions import Unconverted
 from dy2st.trace.libraries import is_installed
 from dy2st.trace.purity import CACHED, is_pure, is_setter, may_be_pure, name_of, reads_the_world
-from dy2st.trace.python.objects import special_method
+from dy2st.trace.python.objects import is_instance, special_method
 from dy2st.trace.stand_ins import STAND_INS, stand_in_for
 from dy2st.trace.state import current
 from dy2st.trace.values.kinds import (
@@ -44,6 +45,7 @@ from dy2st.trace.values.structure import is_traced_function
 from dy2st.trace.values.text import keep_options_constant
 
 _OURS = ("dy2st.trace.", "dy2st.library.")
+_DATA = (numbers.Number, list, tuple, array.array, bytearray, memoryview)
 _ASK_THE_OBJECT: dict[Any, str] = {
     **{f: f"__{f.__name__}__" for f in (len, bool, int, float, complex, round, divmod, hash)},
     **{operator.index: "__index__", dict: "keys"},
@@ -73,6 +75,8 @@ def resolve(callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Resol
         return Resolution(Step.PYTHON, partial(run_as_python, callee))
     if isinstance(callee, Opaque | Ref):
         unsupported(f"Calling a {callee.cls.__name__}")
+    if _is_inherited(callee, args) and (source := _python_source(callee)):
+        return Resolution(Step.TRACED, source)
     if is_pure(callee):
         return Resolution(Step.CONSTANT, partial(call_pure, callee))
     if may_be_pure(callee) and _reads_no_graph_value(callee, (args, kwargs)):
@@ -112,7 +116,12 @@ def _wraps_python(compiled: Opaque) -> bool:
     return isinstance(found, FunctionType)
 
 
-def _is_method_of(callee: Any, receiver: Opaque) -> bool:
+def _is_inherited(callee: Any, args: tuple[Any, ...]) -> bool:
+    """A library's method on an instance that the tracer holds, as `Mapping.get` may be."""
+    return bool(args) and is_instance(args[0]) and _is_method_of(callee, args[0])
+
+
+def _is_method_of(callee: Any, receiver: Opaque | Ref) -> bool:
     name = getattr(callee, "__name__", "")
     return any(callee in vars(base).values() for base in receiver.cls.__mro__ if name)
 
@@ -160,7 +169,7 @@ def _is_numerical(callee: Any) -> bool:
 
 
 def _is_data(value: Opaque) -> bool:
-    return hasattr(value.cls, "__array__") or issubclass(value.cls, numbers.Number | list | tuple)
+    return hasattr(value.cls, "__array__") or issubclass(value.cls, _DATA)
 
 
 def _reads_no_graph_value(callee: Any, arguments: Any) -> bool:

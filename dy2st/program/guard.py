@@ -51,6 +51,7 @@ _CHECKS = {
     "distinct": "{it} is not {wanted}",
     "disjoint": "not overlaps({it}, {wanted})",
     "lacks": "not holds({it}, {wanted})",
+    "lacks all": "not holds_any({it}, {wanted})",
 }
 
 
@@ -62,18 +63,42 @@ def overlaps(left: np.ndarray, right: np.ndarray) -> bool:
     return np.may_share_memory(left, right) and np.shares_memory(left, right)
 
 
+def _reached_from(owner: Any) -> Iterator[Any]:
+    level, seen = [owner], {id(owner): owner}
+    for _ in range(MAX_HOLDING_DEPTH):
+        yield from level
+        parts = gc.get_referents(*(part for part in level if not isinstance(part, _CODE)))
+        for array in (part for part in level if isinstance(part, np.ndarray | np.void)):
+            if array.dtype.hasobject:  # the collector sees into no array
+                parts.append(array.tolist())
+            elif isinstance(array, np.void):
+                parts.append(array.base)
+        if not (new := {id(part): part for part in parts if id(part) not in seen}):
+            return
+        level, seen = list(new.values()), seen | new
+
+
+def _owner_of(thing: Any) -> Any:
+    """The object whose memory an array uses. Anything else stands for itself."""
+    if isinstance(thing, np.ndarray) and thing.base is not None:
+        return _owner_of(thing.base)
+    return _owner_of(thing.obj) if isinstance(thing, memoryview) else thing
+
+
 def holds(owner: Any, thing: Any) -> bool:
     """Whether a write to a thing could show through a library's object."""
-    level, seen = [owner], {id(owner)}
-    for _ in range(MAX_HOLDING_DEPTH):
-        for part in level:
-            are_arrays = isinstance(part, np.ndarray) and isinstance(thing, np.ndarray)
-            if part is thing or (are_arrays and overlaps(part, thing)):
-                return True
-        level = gc.get_referents(*(part for part in level if not isinstance(part, _CODE)))
-        level = [part for part in level if id(part) not in seen]
-        seen.update(map(id, level))
-    return False
+    is_array, memory = isinstance(thing, np.ndarray), _owner_of(thing)
+    return any(
+        part is thing
+        or (overlaps(part, thing) if is_array and isinstance(part, np.ndarray) else part is memory)
+        for part in _reached_from(owner)
+    )
+
+
+def holds_any(owner: Any, things: Iterable[Any]) -> bool:
+    """In linear time, and so any two views of one array count as overlapping."""
+    memories = set(map(id, map(_owner_of, things)))
+    return not memories.isdisjoint(map(id, map(_owner_of, _reached_from(owner))))
 
 
 def same_keys(mapping: Any, keys: tuple[Any, ...]) -> bool:
@@ -94,7 +119,7 @@ def slot(instance: Any, descriptor: Any) -> Any:
         return Missing
 
 
-_HELPERS = {f.__name__: f for f in (Missing, holds, order_of, overlaps, same_keys, slot)}
+_HELPERS = {f.__name__: f for f in (Missing, holds, holds_any, order_of, overlaps, same_keys, slot)}
 
 
 @dataclass(eq=False)

@@ -356,7 +356,12 @@ def store_entries(target: Any, deleted: tuple[Any, ...], content: dict[Any, Any]
 
 
 def store_items(target: Any, content: Any) -> None:
-    target.clear()
+    if isinstance(target, set):  # its order depends on its past, so only what changed is touched
+        kept = set(zip(map(type, content := list(content)), content))
+        for member in [it for it in target if (type(it), it) not in kept]:
+            target.remove(member)
+    else:
+        target.clear()
     fill = target.update if isinstance(target, dict | set) else target.extend
     fill(content)
 

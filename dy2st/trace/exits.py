@@ -22,6 +22,7 @@ from dy2st.graph.ops.control import host
 from dy2st.graph.types import Type
 from dy2st.program import gathering, recipe
 from dy2st.program.recipe import Apply, Exit, Literal, Recipe
+from dy2st.trace.boundary.pending import shown_to
 from dy2st.trace.concrete import CONTAINERS
 from dy2st.trace.discoveries import CarryIdentities
 from dy2st.trace.functions import original_of
@@ -458,6 +459,7 @@ def call_host(
     call = recipe.results_of, len(types), function, tuple(args), kwargs
     action = kind(writer.apply(recipe.located, Literal(user_location()), *call), name=name)
     note("callback", f"{name} is called in Python")
+    shown_to(name, writer.operands)
     return current().builder.emit(
         host, list(writer.operands), {"function": action, "types": tuple(types)}
     )

@@ -127,9 +127,12 @@ class Box:
         current().boxes.append(self)
 
     def get(self) -> Any:
+        self.note_read()
+        return self.peek()
+
+    def note_read(self) -> None:
         for reads in current().readers:
             reads.add(self)
-        return self.peek()
 
     def peek(self) -> Any:
         """The content, for a use that is no read by the program."""

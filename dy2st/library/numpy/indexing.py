@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from dy2st.errors import NeedsConstants
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.axes import flattened, indexed, length, size_product
@@ -31,6 +32,7 @@ from dy2st.library.numpy.ufuncs import EMITTERS, apply_ufunc, compute
 from dy2st.trace.concrete import index_value
 from dy2st.trace.control.branches import refuse_unless, require
 from dy2st.trace.control.slices import checked_position, slice_bounds
+from dy2st.trace.python.long_tuples import LongTuple
 from dy2st.trace.values.byte_order import copied_from
 from dy2st.trace.values.kinds import (
     Array,
@@ -41,6 +43,7 @@ from dy2st.trace.values.kinds import (
     implements,
     message,
     pick,
+    unsupported,
 )
 from dy2st.trace.values.memory_order import order_for
 
@@ -235,6 +238,8 @@ def get_item(owner: Variable, key: Any) -> Any:
 
 
 def _parts_of(key: Any) -> tuple[Any, ...]:
+    if isinstance(key, LongTuple):
+        unsupported("An index that is a tuple of any length", cls=NeedsConstants)
     return key if isinstance(key, tuple) else (key,)
 
 

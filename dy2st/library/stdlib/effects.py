@@ -15,11 +15,14 @@ from typing import Any
 
 from dy2st.errors import Location
 from dy2st.graph.types import BOOL, FLOAT, INT, OBJECT, Type
+from dy2st.library.arguments import parts_within
 from dy2st.library.feeding import read_in_order_after_effects
 from dy2st.program.host_calls import is_silent, log_at, warn_at, warn_beyond
 from dy2st.program.recipe import Literal
 from dy2st.trace.boundary.effects import call_library
+from dy2st.trace.boundary.foreign import is_foreign
 from dy2st.trace.boundary.outside import from_outside
+from dy2st.trace.boundary.pending import shown_to
 from dy2st.trace.calls import FALLBACKS
 from dy2st.trace.concrete import concrete_index
 from dy2st.trace.discoveries import ReadInOrder
@@ -136,6 +139,7 @@ def _is_enabled(logger: Any, level: Any) -> Any:
 @implements(logging.Logger.log, takes_choices=True)
 def _log(logger: Any, level: Any, msg: Any, *args: Any, extra: Any = None) -> None:
     if not (current().is_lenient or _is_off(logger, level)):
+        shown_to("log", (it.value for it in parts_within((msg, args)) if is_foreign(it)))
         call_library(log_at, (Literal(user_location()), logger, level, msg, args, extra), {})
 
 

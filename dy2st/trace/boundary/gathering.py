@@ -133,7 +133,10 @@ class Gatherer:
         if (path := self.outside.path_of(box)) is None or self.trace.knows(ReadList(path.label)):
             return None
         thing = self.outside.things[path]
-        return (thing, path) if self.wants(thing, path) else None
+        if not self.wants(thing, path):
+            return None
+        box.note_read()
+        return thing, path
 
     def peek_at_length(self, box: Any) -> Value | None:
         if (found := self._unread(box)) is None:

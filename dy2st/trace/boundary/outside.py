@@ -144,6 +144,8 @@ class Outside:
         """Whether a Fortran array has come in as a view, which can do less than a whole array."""
         self.has_effects = False
         """Whether plain Python has run, and may have changed a foreign object."""
+        self.changed: list[type] = []
+        """The class of the foreign object, for each call that has changed one."""
         self.swapped: dict[Box, np.dtype] = {}
         """The true dtypes of the buffers that are not in the machine's byte order."""
 

@@ -6,7 +6,7 @@ objects. Its arguments are merged as a loop's are, so what all the calls agree o
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -61,11 +61,14 @@ class Template:
     exit: forms.Layout
     reads: dict[Box, Any]
     """The older boxes that the body depends on, and what they held."""
-    written: list[Box]
-    """What a failed check stores."""
+    written: dict[Box, Any]
+    """What a failed check stores, and what each held. An array's content is a parameter."""
 
     def is_current(self) -> bool:
-        is_stored_alike = self.written == current().outside.written()
+        now = current().outside.written()
+        is_stored_alike = list(self.written) == now and all(
+            isinstance(box, Buffer) or box.content is held for box, held in self.written.items()
+        )
         return (is_stored_alike or not self.function.may_not_return) and all(
             box.content is content for box, content in self.reads.items()
         )
@@ -137,7 +140,8 @@ class Helper:
         site: Site,
     ) -> Template | None:
         trace, body = current(), Block()
-        start, written = trace.checkpoint(), trace.outside.written()
+        start, written = trace.checkpoint(), {box: box.content for box in trace.outside.written()}
+        checks = len(trace.outside.finishers)
         params, stored = (
             list(map(Value, entry.types())),
             {b: Value(b.content.type) for b in _arrays(written)},
@@ -164,6 +168,8 @@ class Helper:
         compared = (other for box in trace.outside.compared - known for other in box.closure())
         if exit is None or not copies.isdisjoint(compared) or not _can_be_shared(body):
             return None
+        if len(trace.outside.finishers) > checks:  # a library's answer depends on when it is asked
+            return None
         touched = (other for box in reads - copies for other in box.closure())
         older = {box: box.content for box in touched if box.born < start.time and box not in stored}
         function, free = as_function(self.name, body)
@@ -171,7 +177,7 @@ class Helper:
         return Template(entry, example, fixed, params, function, free, exit, older, written)
 
 
-def _arrays(boxes: list[Box]) -> list[Box]:
+def _arrays(boxes: Iterable[Box]) -> list[Box]:
     return [box for box in boxes if isinstance(box, Buffer)]
 
 

@@ -200,6 +200,9 @@ def _other_binary(name: str, function: Callable[[Any, Any], Any], left: Any, rig
         return call(ask, function, left, right)
     if (result := mappings.binary(name, left, right)) is not NotImplemented:
         return result
+    if name in _COMPARISON_NAMES and all(issubclass(cls, str) for cls in classes):
+        left, right = (str.__str__(it) if isinstance(it, str) else it for it in (left, right))
+        classes = class_of(left), class_of(right)  # a `StrEnum`, say, compares as its text
     if (result := text.binary(name, function, left, right)) is not NotImplemented:
         return result
     if set(classes) <= sets.CLASSES and name in sets.OPERATORS:

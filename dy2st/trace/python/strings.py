@@ -13,6 +13,7 @@ from dy2st.graph.ops.elementwise import cast
 from dy2st.graph.types import BOOL, INT, OBJECT, Type
 from dy2st.program import recipe
 from dy2st.program.gathering import CODE_DTYPES
+from dy2st.trace.boundary.foreign import is_foreign
 from dy2st.trace.calls import call, call_pure
 from dy2st.trace.concrete import NotConcrete, from_plain, is_concrete, to_plain
 from dy2st.trace.exits import call_host, snapshot
@@ -85,8 +86,10 @@ def _pending(value: Any) -> int:
     """How many calls it would take to make the strings in a value."""
     if isinstance(value, Deferred):
         return 1 + _pending(value.args)
-    if isinstance(value, Ref) and isinstance(items := Box.get(value), Items):
-        return _pending(items.items)
+    if is_foreign(value):
+        return MAX_PENDING  # it may change, so its text cannot wait
+    if isinstance(value, Ref) and isinstance(items := Box.get(value), Items | dict):
+        return _pending(items.items if isinstance(items, Items) else tuple(items.values()))
     return sum(map(_pending, value)) if isinstance(value, tuple) else 0
 
 
