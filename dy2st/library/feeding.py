@@ -27,11 +27,11 @@ from dy2st.program.host_calls import Returns
 from dy2st.program.recipe import Literal
 from dy2st.trace.boundary.effects import call_library
 from dy2st.trace.boundary.foreign import is_foreign
-from dy2st.trace.boundary.pending import ancestors, keep_apart_from_writes
 from dy2st.trace.boundary.plain_calls import declared_result, declared_types, emit_plain_call
 from dy2st.trace.discoveries import CallInOrder, ReadInOrder
 from dy2st.trace.exits import RecipeWriter
 from dy2st.trace.libraries import is_installed, is_library, is_user_class
+from dy2st.trace.pending import ancestors, keep_apart_from_writes
 from dy2st.trace.purity import (
     is_conventional_read,
     is_immutable,

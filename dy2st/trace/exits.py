@@ -22,7 +22,6 @@ from dy2st.graph.ops.control import host
 from dy2st.graph.types import Type
 from dy2st.program import gathering, recipe
 from dy2st.program.recipe import Apply, Exit, Literal, Recipe
-from dy2st.trace.boundary.pending import shown_to
 from dy2st.trace.concrete import CONTAINERS
 from dy2st.trace.discoveries import CarryIdentities
 from dy2st.trace.functions import original_of
@@ -30,6 +29,7 @@ from dy2st.trace.merge.entries import Entries
 from dy2st.trace.merge.forms import Fresh, Unpacking, identity_of
 from dy2st.trace.merge.lifting import is_exact, shares_storage
 from dy2st.trace.merge.rows import Rows
+from dy2st.trace.pending import shown_to
 from dy2st.trace.state import (
     SCOPE,
     UNBOUND,
