@@ -22,7 +22,9 @@ def main():
     failed, seed = False, options.seed * 10
     for backend in ("numpy", "native"):
         # Types are checked by an interpreter, so they are the same on both back ends.
-        comparisons = [name for name in options.compare if (name, backend) != ("types", "native")]
+        # Only the native one rearranges loops.
+        needless = "types" if backend == "native" else "kernels"
+        comparisons = [name for name in options.compare if name != needless]
         if options.collections:
             comparisons = [name for name in comparisons if name in ("values", "gradients", "types")]
         for comparison in comparisons if getattr(options, backend) else ():
