@@ -150,13 +150,30 @@ def construct(cls: type, /, *args: Any, **kwargs: Any) -> Any:
         return _new_record(cls, args, kwargs)
     if cls is types.SimpleNamespace and not args:
         return Ref(cls, kwargs)
-    made_plainly = cls.__new__ is object.__new__ and type(cls).__call__ is type.__call__
-    if not made_plainly or hasattr(cls, "__del__"):
+    is_custom = isinstance(cls.__new__, types.FunctionType)
+    can_be_made = (is_custom or cls.__new__ is object.__new__) and type(
+        cls
+    ).__call__ is type.__call__
+    if not can_be_made or hasattr(cls, "__del__"):
         unsupported(f"Making a {cls.__name__}, which customises its creation or deletion,")
+    if not is_custom:
+        return settled_in(_initialised(_new_object(cls), cls, *args, **kwargs))
+    made = call(get_attribute(cls, "__new__"), cls, *args, **kwargs)
+    return call(_initialised, made, cls, *args, **kwargs)
+
+
+@implements(object.__new__)
+def _new_object(cls: type) -> Ref:
     run_at_trace_time(object.__new__, cls)  # refuses an abstract class
-    instance = Ref(cls, {})
-    checked_result(class_attribute(cls, "__init__"), type(None), instance, *args, **kwargs)
-    return settled_in(instance)
+    return Ref(cls, {})
+
+
+def _initialised(made: Any, cls: type, /, *args: Any, **kwargs: Any) -> Any:
+    if issubclass(own := class_of(made), cls):
+        is_skipped = own.__init__ is object.__init__ and own.__new__ is not object.__new__
+        if not is_skipped:
+            checked_result(class_attribute(own, "__init__"), type(None), made, *args, **kwargs)
+    return made
 
 
 def _field_values(instance: Any, only_init: bool = False) -> dict[str, Any]:

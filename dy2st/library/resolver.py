@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 from inspect import getattr_static
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -160,7 +160,9 @@ def _is_for_python(callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
 def _may_see_memory(callee: Any) -> bool:
     """What NumPy has that cannot be called back could tell a copy from the original."""
     module = getattr(callee, "__module__", None) or ""
-    is_other = isinstance(callee, type) or reads_the_world(callee) or can_call_back(callee)
+    is_other = (
+        isinstance(callee, type | MethodType) or reads_the_world(callee) or can_call_back(callee)
+    )
     return module.startswith("numpy") and not is_other
 
 

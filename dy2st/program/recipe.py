@@ -222,7 +222,8 @@ def as_dict(keys: tuple[Any, ...], *values: Any) -> dict[Any, Any]:
 
 
 def as_instance(cls: type, attributes: dict[str, Any]) -> Any:
-    instance: Any = cls.__new__(cls)  # type: ignore[call-overload]
+    maker: Any = next(it for it in cls.__mro__ if not isinstance(it.__new__, FunctionType))
+    instance = maker.__new__(cls)  # the class's own `__new__` has run already, in the graph
     store_attributes(instance, (), attributes)
     return instance
 

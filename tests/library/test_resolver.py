@@ -145,7 +145,17 @@ def namespaces(x):
     )
 
 
+class Span:
+    def __new__(cls, *bounds):
+        return range(*bounds) if len(bounds) > 1 else super().__new__(cls)
+
+    def __init__(self, size):
+        self.size = size
+
+
 AGREE = {
+    "own __new__": lambda x: (sum(x[k] for k in Span(0, 3)), Span(x[0])),
+    "class method": lambda x: np.polynomial.Polynomial.fit(np.arange(3.0), x, 1)(x),
     "namespaces": namespaces,
     "handed back": handed_back,
     "read in a loop that writes": read_in_a_loop_that_writes,

@@ -25,7 +25,7 @@ from dy2st.trace.libraries import is_in_python
 from dy2st.trace.purity import is_pure
 from dy2st.trace.stand_ins import stand_in_for
 from dy2st.trace.state import SCOPE, current, rewritten_frames
-from dy2st.trace.values.kinds import Bound, Lazy, Ref, class_of, implements
+from dy2st.trace.values.kinds import Bound, Lazy, class_of, implements
 
 _is_following: ContextVar[bool] = ContextVar("is_following", default=False)
 
@@ -126,8 +126,6 @@ def _stand_in(callee: Any) -> Callable[..., Any] | None:
     caller = next(rewritten_frames()).f_globals[SCOPE].get("__name__", "")
     if not caller.startswith(("scipy.", "numpy.", __package__ or "")):
         return None  # SciPy has called the user's code in turn
-    if callee is object.__new__:
-        return lambda cls: Ref(cls, {})
     source = _source(callee) or (None if is_pure(callee) else numpy_source(callee))
     return source and implements(takes_choices=True)(partial(_call, source))
 
