@@ -213,7 +213,7 @@ def test_the_functions_own_error_state_and_filters_are_honoured(function, backen
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_long_protected_body_is_refused_only_if_it_fails():
+def test_a_long_protected_body_raises_as_pythons_does():
     def long(x):
         with Run():
             for _ in (None,) * 100:
@@ -221,8 +221,7 @@ def test_a_long_protected_body_is_refused_only_if_it_fails():
         return x
 
     assert_agrees(static := dy2st.to_static(long, backend="numpy"), TAME)
-    with pytest.raises(dy2st.ConversionError, match="floating-point"):
-        static(WILD)
+    assert_agrees(static, WILD)
 
 
 def test_seterr_outlives_the_call():
