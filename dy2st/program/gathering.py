@@ -104,7 +104,7 @@ def linked_from(first: Any) -> list[Any]:
     """An instance, and those of its class that it leads to, by attributes and lists in them."""
     cls, found, level = type(first), {id(first): first}, [first]
     while level:
-        parts = list(chain.from_iterable(map(dict.values, map(vars, level))))
+        parts = flattened([table.values() for table in tables_of(level)])
         parts += flattened(
             [part for part in parts if type(part) is list and part and type(part[0]) is cls]
         )
