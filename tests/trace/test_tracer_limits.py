@@ -151,13 +151,13 @@ def test_a_numpy_function_that_would_unroll_too_far_is_refused(call, define):
 
 
 def test_a_result_that_nests_too_deeply_is_refused():
-    def function(x, letters):
-        for _ in letters:
+    def function(x, count):
+        for _ in (None,) * count:
             x = [x]
         return x
 
-    assert dy2st.to_static(function)(1.0, ("a",) * 90) == function(1.0, ("a",) * 90)
-    assert "nest this deeply" in refusal(function, 1.0, ("a",) * 1500)
+    assert dy2st.to_static(function)(1.0, 90) == function(1.0, 90)
+    assert "nest this deeply" in refusal(function, 1.0, 1500)
 
 
 @pytest.mark.parametrize("longer", ["f'{text}{x[0]}'", "text + str(x[0])", "''.join([text, 'b'])"])
