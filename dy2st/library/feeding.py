@@ -7,8 +7,8 @@ and its result comes in as an input. Any other is made where the graph reaches i
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Hashable, Iterator
+from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
@@ -25,20 +25,23 @@ from dy2st.program import reads, recipe
 from dy2st.program.guard import Path
 from dy2st.program.host_calls import Returns
 from dy2st.program.recipe import Literal
-from dy2st.trace.boundary.effects import call_library
+from dy2st.trace.boundary.effects import call_library, in_error_state
 from dy2st.trace.boundary.foreign import is_foreign
+from dy2st.trace.boundary.outside import Container
 from dy2st.trace.boundary.plain_calls import declared_result, declared_types, emit_plain_call
 from dy2st.trace.discoveries import CallInOrder, ReadInOrder
 from dy2st.trace.exits import RecipeWriter
 from dy2st.trace.libraries import is_installed, is_library, is_user_class
 from dy2st.trace.pending import ancestors, keep_apart_from_writes
 from dy2st.trace.purity import (
+    is_changeable,
     is_conventional_read,
     is_immutable,
     is_lookup,
     looks_like_a_write,
     name_of,
     reads_the_world,
+    streams_read,
 )
 from dy2st.trace.python.objects import is_instance
 from dy2st.trace.state import (
@@ -55,7 +58,6 @@ from dy2st.trace.state import (
 from dy2st.trace.values.kinds import (
     Array,
     Buffer,
-    Items,
     Opaque,
     Ref,
     Variable,
@@ -100,30 +102,61 @@ class LibraryCall:
     def run(self) -> Any:
         if any(map(is_code, self.parts)):
             unsupported(f"Handing a function to `{self.name}`")
-        is_early = is_known_early(self.everything) and not self.trace.knows(CallInOrder(self.site))
+        objects = [self.outside.examples[it.cls] for it in self.parts if is_foreign(it)]
+        is_early = is_known_early(self.everything) and not self.follows_the_graph(objects)
         writer = RecipeWriter(by_value=not is_early, for_host=True)
         given = writer.write(self.everything)
-        objects = [self.outside.examples[it.cls] for it in self.parts if is_foreign(it)]
         if any(it is None for it in objects):  # its making had effects, so we have no example
             return self.with_effect(Rehearsal(has_effect=True))
         for values in examples_of(writer.operands, self.everything):
             if (found := _rehearsed(*given.build(values, {}))).results or found.has_effect:
                 break
-        if found.has_effect:
-            return self.with_effect(found)
+        if found.has_effect or (is_early and self.may_write_once_it_works(found, objects)):
+            return self.with_effect(replace(found, has_effect=True))
         self.lend(found)
-        may_change = reads_the_world(self.function) or not all(map(is_immutable, objects))
-        is_late = may_change and (self.outside.has_effects or self.trace.knows(ReadInOrder()))
+        is_getter = not (self.args or self.kwargs or isinstance(self.function, type))
+        may_change = is_getter or reads_the_world(self.function) or any(map(is_changeable, objects))
+        is_late = may_change and self.follows_effects()
         if (is_late or not is_early) and self.receiver and any(map(_is_itself_only, self.parts)):
             return self.with_effect(found)  # which hands over the objects, and not copies
         if is_early and not found.is_volatile:
             if not (is_late and found.results and self.is_better_late(found)):
-                call = recipe.Apply(recipe.invoke, given.arguments)  # type: ignore[union-attr]
+                call = recipe.Apply(in_error_state(recipe.invoke), given.arguments)  # type: ignore[union-attr]
+                self.watch_containers()
                 read = reads.Read(recipe.HostCall(call))
                 return self.read(read, writer.operands, values, may_change, is_late)
         held = (self.outside.source_of(it.value) for it in self.parts if is_foreign(it))
         keep_apart_from_writes(self.name, filter(None, held))
         return self.in_order(found)
+
+    def follows_the_graph(self, objects: list[Any]) -> bool:
+        """Whether it must wait for its line, though its arguments are known before."""
+        streams, advanced = streams_read(self.function, objects), self.outside.advanced
+        if self.trace.knows(CallInOrder(self.site)) or streams & advanced:
+            return True
+
+        def check() -> None:  # an earlier trip may have advanced one
+            self.trace.discover(*[CallInOrder(self.site)] * bool(streams & advanced))
+
+        self.outside.finishers += [check] * bool(streams and self.trace.trips)
+        return False
+
+    def may_write_once_it_works(self, found: Rehearsal, objects: list[Any]) -> bool:
+        """A method that raised, as `remove` does for what is absent, has shown nothing."""
+        if found.results or self.receiver is None or is_immutable(objects[0]):
+            return False
+        return not is_conventional_read(self.function, (objects[0],))
+
+    def follows_effects(self) -> bool:
+        return self.outside.has_effects or self.trace.knows(ReadInOrder())
+
+    def watch_containers(self) -> None:
+        """Plain Python is held to leave alone only what the trace has read."""
+        if containers := tuple(it for it in self.parts if isinstance(it, Container)):
+            if self.follows_effects():
+                RecipeWriter(by_value=True).write(containers)
+            elif self.trace.trips:
+                self.outside.finishers.append(read_in_order_after_effects)
 
     def is_better_late(self, found: Rehearsal) -> bool:
         """A number can simply be read again. A flag or a stored array is worth more as an input."""
@@ -138,12 +171,7 @@ class LibraryCall:
         is_stored = thing is read(*values) and (is_lookup(self.function) or not is_immutable(thing))
         is_stored &= not (is_immutable(thing) and hasattr(class_of(self.receiver), "__array__"))
         is_reusable = is_stored or is_immutable(thing) or bool(self.trace.trips)
-        constants = (
-            constant_key(it)
-            for it in self.parts
-            if not isinstance(it, Box | Variable | Opaque | Items | tuple | dict)
-        )
-        key = self.site, *operands, *constants
+        key = self.site, *operands, _spelling(read.call.result)
         if not (is_reusable and key in outside.reads) or isinstance(thing, Iterator):
             sources = tuple(map(self.source, operands))
             if self.is_in_its_dict(values):
@@ -287,6 +315,13 @@ class _Borrowed(Box):
         refuse(
             f"This writes to {self.content}, and the library would not see that.", "copy it first."
         )
+
+
+def _spelling(part: Any) -> Hashable:
+    """Equal for two recipes that make the same thing from the same operands."""
+    if isinstance(part, recipe.Recipe):
+        return type(part), *(_spelling(getattr(part, field.name)) for field in fields(part))
+    return tuple(map(_spelling, part)) if type(part) is tuple else constant_key(part)
 
 
 def _is_itself_only(value: Any) -> bool:

@@ -7,6 +7,7 @@ import enum
 import functools
 import io
 import operator
+import random
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -52,6 +53,8 @@ _READS = {
     *(np.array, np.asarray, stored_attribute),
     *(f for name, f in vars(operator).items() if callable(f) and not re.match(_WRITING, name)),
 }
+GENERATORS = (np.random.Generator, np.random.BitGenerator, np.random.RandomState, random.Random)
+FILES = (io.IOBase,)
 CACHED = type(functools.cache(len))
 _WRITERS = (operator.iconcat, operator.methodcaller)
 
@@ -108,6 +111,17 @@ def reads_the_world(function: Any) -> bool:
     return _short_name(function).startswith((*_FILE_READERS, *_FILE_TESTS))
 
 
+def streams_read(function: Any, objects: list[Any]) -> set[tuple[type, ...]]:
+    """The families whose state a call may report. The graph advances those by itself."""
+    found = {kind for kind in (GENERATORS, FILES) if any(isinstance(it, kind) for it in objects)}
+    return found | {FILES} if reads_the_world(function) else found
+
+
+def is_changeable(thing: Any) -> bool:
+    """Whether an effect could change what it answers. A `Decimal` follows a global context."""
+    return not is_immutable(thing) or type(thing).__module__ == "decimal"
+
+
 def is_immutable(thing: Any) -> bool:
     """As its having a hash of its own promises."""
     has_own_hash = type(thing).__hash__ not in (None, object.__hash__)
@@ -125,7 +139,8 @@ def looks_like_a_write(function: Any, args: Any, kwargs: dict[str, Any], results
         return False
     has_target = any(kwargs.get(name, False) is not False for name in ("out", "output", "inplace"))
     is_named_so = re.match(_WRITING_METHOD, _short_name(function)) is not None
-    return has_target or is_named_so or any(result is None for result in results)
+    is_stream = any(isinstance(arg, Iterator | io.IOBase) for arg in args)  # it may be at its end
+    return has_target or is_named_so or is_stream or any(result is None for result in results)
 
 
 def is_conventional_read(function: Any, args: tuple[Any, ...]) -> bool:

@@ -1,11 +1,17 @@
 """Pending writes, seen by a second way: a library's object, a shared helper, or a later call."""
 
 import array
+import contextlib
 import copy
+import decimal
 import enum
+import io
 import json
 import logging
 import math
+import random
+import statistics
+import sys
 import types
 from collections.abc import Mapping
 
@@ -139,8 +145,53 @@ def change_in_a_loop_over_a_copy(series):
         series[-1] += item
 
 
+def state_after_a_draw(rng):
+    first, twin = rng.random(), copy.deepcopy(rng)
+    return first, twin.random(), rng.random()
+
+
+def state_in_a_loop_of_draws(rng, count):
+    total = 0
+    for _ in range(count):
+        total += rng.bit_generator.state["has_uint32"]
+        rng.integers(9, dtype=np.int32)
+    return total
+
+
+def rewound(rng):
+    first, state, second = rng.random(), rng.getstate(), rng.random()
+    rng.setstate(state)
+    return first, second, rng.random()
+
+
+def position_after_writes(streams):
+    stream = streams.pop()
+    stream.write("ab")
+    written = stream.getvalue()
+    print(1.5, file=stream)
+    return written, stream.tell()
+
+
+def read_under_errstate(series):
+    with np.errstate(divide="raise"):
+        return np.log(series)
+
+
+def one_line_with_other_arguments(number):
+    texts = [json.dumps(it) for it in (((1, 2), 3), (1, (2, 3)), {"a": 1}, {"b": 1})]
+    means = [statistics.fmean(part) for part in (GRID[:2], GRID[2:])]
+    return texts, means, [left - right for left, right in ((number, 2), (2, number))]
+
+
+GRID = np.arange(4.0)
 BODIES = [Body(x) for x in floats()]
 EXACT = [
+    (one_line_with_other_arguments, decimal.Decimal(1)),
+    (state_after_a_draw, np.random.default_rng(0)),
+    (state_in_a_loop_of_draws, np.random.default_rng(0), 5),
+    (rewound, random.Random(0)),
+    (position_after_writes, [io.StringIO()]),
+    (read_under_errstate, Series([0.0, 1.0])),
     (identity_inside_a_foreign_list, BODIES[:3], Series(BODIES[1:]), 2),
     (change_in_a_loop_over_a_copy, Series([1.0, 2.0])),
     (dumped_after_writes, records()),
@@ -261,3 +312,59 @@ def test_a_string_that_varies_equals_a_subclass_of_str():
 
     static = dy2st.to_static(function, backend="numpy")
     assert [static(text) for text in "cdefab"] == [function(text) for text in "cdefab"]
+
+
+def test_a_decimal_is_not_read_ahead_of_a_change_of_precision():
+    def third(number):
+        decimal.getcontext().prec = 3
+        return float(number / 3)
+
+    with decimal.localcontext(), pytest.raises(dy2st.ConversionError, match="changed what"):
+        dy2st.to_static(third, backend="numpy")(decimal.Decimal(1))
+
+
+@pytest.mark.parametrize("trips", [0, 2])
+def test_a_container_is_not_read_ahead_of_a_call_that_changes_it(trips):
+    options = {"depth": [1]}
+
+    def deepen():
+        options["depth"][0] += 1
+
+    def before_a_read(_):
+        dy2st.host_call(deepen)
+        return len(json.dumps(options))
+
+    def on_an_earlier_trip(count):
+        for _ in range(count):
+            print(json.dumps(options))
+            dy2st.host_call(deepen)
+
+    with pytest.raises(dy2st.ConversionError, match="changed `options"):
+        dy2st.to_static(on_an_earlier_trip if trips else before_a_read, backend="numpy")(trips)
+
+
+def test_a_getter_waits_for_the_call_before_it():
+    def raised_limit(limit):
+        dy2st.host_call(sys.setrecursionlimit, limit)
+        return sys.getrecursionlimit()
+
+    static, limit = dy2st.to_static(raised_limit, backend="numpy"), sys.getrecursionlimit()
+    try:
+        assert static(limit + 1) == limit + 1
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+def test_a_write_that_had_nothing_to_do_at_first_is_still_one():
+    def consume(series, stream, is_due):
+        if is_due:
+            with contextlib.suppress(ValueError):
+                series.remove(1.0)
+            stream.readline()
+
+    static = dy2st.to_static(consume, backend="numpy")
+    static(Series(), io.StringIO(), np.True_)
+    series, stream = Series([1.0] * 5), io.StringIO("a\n" * 5)
+    for is_due in (np.False_, np.True_):
+        static(series, stream, is_due)
+    assert (len(series), stream.tell()) == (4, 2)

@@ -15,7 +15,8 @@ from dy2st.program.draws import Draw, rehearse
 from dy2st.trace.boundary.effects import call_library
 from dy2st.trace.boundary.polling import attempt_if
 from dy2st.trace.control.branches import branch
-from dy2st.trace.state import Raised
+from dy2st.trace.purity import GENERATORS
+from dy2st.trace.state import Raised, current
 from dy2st.trace.values.facts import known
 from dy2st.trace.values.kinds import Opaque, class_of, fail, implements, wrap
 
@@ -23,10 +24,12 @@ from dy2st.trace.values.kinds import Opaque, class_of, fail, implements, wrap
 def drawn(action: Draw, rng: Any, operands: Sequence[Any], kind: ArrayType) -> Value:
     if not (isinstance(rng, Opaque) and issubclass(rng.cls, action.owner)):
         fail(TypeError, f"`{action}` does not apply to a '{class_of(rng).__name__}' object")
+    current().outside.advanced.add(GENERATORS)
     return host(rng.value, *map(as_value, operands), function=action, types=(kind,))
 
 
 def called_back(method: Any, args: Any, kwargs: dict[str, Any], kind: ArrayType) -> Any:
+    current().outside.advanced.add(GENERATORS)
     return wrap(call_library(method, args, kwargs, [kind])[0])
 
 
@@ -52,6 +55,7 @@ def define(owners: Sequence[type], names: str, stand_in: Callable[..., Any], *fi
 
 
 def seed(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> None:
+    current().outside.advanced.add(GENERATORS)
     call_library(getattr(owner, name), args, kwargs)
 
 

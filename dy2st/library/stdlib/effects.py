@@ -29,6 +29,7 @@ from dy2st.trace.exits import call_host
 from dy2st.trace.functions import is_own_frame
 from dy2st.trace.libraries import is_library
 from dy2st.trace.pending import shown_to
+from dy2st.trace.purity import FILES
 from dy2st.trace.python.strings import printable
 from dy2st.trace.state import (
     SCOPE,
@@ -44,6 +45,7 @@ from dy2st.trace.values.kinds import Opaque, Scalar, implements, narrow, pick, u
 @implements(print, takes_choices=True)
 def _print(*args: Any, **options: Any) -> None:
     if not current().is_lenient:
+        current().outside.advanced.update([FILES] * ("file" in options))
         call_host(print, tuple(map(printable, args)), options)
 
 
@@ -166,7 +168,10 @@ def _stream_method(method: Any) -> Callable[..., Any] | None:
     if not (issubclass(owner, io.IOBase) and is_library(owner.__module__)):
         return None
     types = {"write": (INT,), "flush": ()}.get(method.__name__)
-    return None if types is None else _at_run_time(method, *types)
+    if types is None:
+        return None
+    current().outside.advanced.add(FILES)
+    return _at_run_time(method, *types)
 
 
 FALLBACKS.append(_stream_method)

@@ -20,7 +20,7 @@ from dy2st.trace.state import Raised, current, note
 from dy2st.trace.values.kinds import Opaque, unsupported
 
 
-def _in_error_state(function: Any) -> Any:
+def in_error_state(function: Any) -> Any:
     """The graph enters no `np.errstate`, so each of its calls does."""
     modes = dict(current().float_errors.overrides)
     if modes.pop("call", None) is not None and function is not call_plain_python:
@@ -40,7 +40,7 @@ def emit_attempt(
     """Emit a call whose exception is a result, and give the function that raises it in turn."""
     blanks = Literal(tuple(undefined.evaluate(kind=it) for it in types))
     action = Apply(
-        recipe.attempt, (blanks, Literal(_in_error_state(results.function)), *results.arguments)
+        recipe.attempt, (blanks, Literal(in_error_state(results.function)), *results.arguments)
     )
     note("callback", f"{name} is called in Python")
     attrs = {"function": kind(action, name=name), "types": (BOOL, OBJECT, *types)}
@@ -68,7 +68,7 @@ def call_library(
         or trace.polling.has_polled
     ):
         trace.outside.has_failing_call = True
-        return call_host(_in_error_state(function), args, kwargs, types, kind)
+        return call_host(in_error_state(function), args, kwargs, types, kind)
     writer = RecipeWriter(by_value=True)
     results = writer.apply(recipe.results_of, len(types), function, tuple(args), kwargs)
     outputs, propagate = emit_attempt(writer, results, types, name, kind)

@@ -146,6 +146,8 @@ class Outside:
         """Whether plain Python has run, and may have changed a foreign object."""
         self.changed: list[type] = []
         """The class of the foreign object, for each call that has changed one."""
+        self.advanced: set[tuple[type, ...]] = set()
+        """The families of streams that the graph has drawn from or written to."""
         self.swapped: dict[Box, np.dtype] = {}
         """The true dtypes of the buffers that are not in the machine's byte order."""
 
