@@ -7,7 +7,7 @@ and its result comes in as an input. Any other is made where the graph reaches i
 from __future__ import annotations
 
 import gc
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any
@@ -317,7 +317,7 @@ class _Borrowed(Box):
         )
 
 
-def _spelling(part: Any) -> Hashable:
+def _spelling(part: Any) -> Any:
     """Equal for two recipes that make the same thing from the same operands."""
     if isinstance(part, recipe.Recipe):
         return type(part), *(_spelling(getattr(part, field.name)) for field in fields(part))

@@ -53,8 +53,13 @@ _READS = {
     *(np.array, np.asarray, stored_attribute),
     *(f for name, f in vars(operator).items() if callable(f) and not re.match(_WRITING, name)),
 }
-GENERATORS = (np.random.Generator, np.random.BitGenerator, np.random.RandomState, random.Random)
-FILES = (io.IOBase,)
+GENERATORS: tuple[type, ...] = (
+    np.random.Generator,
+    np.random.BitGenerator,
+    np.random.RandomState,
+    random.Random,
+)
+FILES: tuple[type, ...] = (io.IOBase,)
 CACHED = type(functools.cache(len))
 _WRITERS = (operator.iconcat, operator.methodcaller)
 
