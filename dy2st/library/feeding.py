@@ -239,11 +239,18 @@ class LibraryCall:
         """Python makes a new result on each trip, and the guard makes one for them all."""
         outside = self.outside
         is_library_object = type(outside.things.get(result)) in outside.examples
-        may_be_changed = outside.has_effects if is_library_object else result in outside.objects
+        may_be_changed = outside.has_effects if is_library_object else self.leaves(result)
         if may_be_changed or any(
             result in ancestors(outside.paths[id(box)]) for box in outside.ever_written
         ):
             self.trace.discover(CallInOrder(self.site))
+
+    def leaves(self, result: Path) -> bool:
+        """Whether the graph hands out the object itself. Another read may have it for free."""
+        if (value := self.outside.objects.get(result)) is None:
+            return False
+        body = self.trace.body
+        return value in body.results or any(value in node.inputs for node in body.walk())
 
     def lend(self, found: Rehearsal) -> None:
         """A result that keeps a copy of the program's own object would not see a write to that."""

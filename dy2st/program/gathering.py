@@ -192,8 +192,10 @@ def view_of_piece(
 
 
 def identities_of(things: Sequence[Any]) -> Any:
-    """Sorted. For arrays, these are the identities of the ones that own their memory."""
-    if isinstance(things[0], np.ndarray):
+    """Sorted. They are of what holds the state: an instance's dict, or an array's owner."""
+    if type(things[0]).__dictoffset__ and not isinstance(things[0], np.ndarray | dict):
+        things = tables_of(things)
+    elif isinstance(things[0], np.ndarray):
         things = [array if array.base is None else array.base for array in things]
         if not all(type(owner) is np.ndarray and owner.flags.owndata for owner in things):
             return Missing

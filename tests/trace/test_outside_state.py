@@ -368,3 +368,23 @@ def test_a_write_that_had_nothing_to_do_at_first_is_still_one():
     for is_due in (np.False_, np.True_):
         static(series, stream, is_due)
     assert (len(series), stream.tell()) == (4, 2)
+
+
+def test_reads_that_feed_each_other_in_a_loop_stay_ahead_of_the_graph():
+    def total(series, count):
+        return sum(len(json.dumps(series.copy())) for _ in range(count))
+
+    static = dy2st.to_static(total, backend="numpy")
+    assert static(Series([1.0, 2.0]), 4) == 40
+    assert not [it for it in static._graphs.entries[0].program.notes if it.kind == "callback"]
+
+
+def test_the_attributes_of_a_row_under_another_name():
+    def function(bodies, table):
+        table["x"] += 1
+        return sum(body.x for body in bodies)
+
+    static, bodies = dy2st.to_static(function, backend="numpy"), [Body(1.0) for _ in range(20)]
+    assert static(bodies, {"x": 1.0}) == 20.0
+    with pytest.raises(dy2st.ConversionError, match="in one dict"):
+        static(bodies, vars(bodies[2]))

@@ -208,7 +208,8 @@ class Gatherer:
                 ):
                     others.append(columns.derive(gather.identities_of, other.objects))
             for single, box in singles:
-                if isinstance(single.data, cls) and (matters() or box in touched):
+                may_be_one = isinstance(single.data, (cls, dict) if cls.__dictoffset__ else cls)
+                if may_be_one and (matters() or box in touched):
                     others.append(columns.derive(gather.identity_of, single))
             if others or matters():
                 own = columns.derive(gather.identities_of, objects)
