@@ -93,7 +93,7 @@ def test_a_recursion_that_unrolls_too_far_is_refused(monkeypatch):
         return doubling(doubling(x, rest[1:]), rest[1:]) if rest else np.sin(x)
 
     monkeypatch.setattr(callees, "MAX_UNROLLED_TRIPS", 200)
-    assert "unrolled more than 200 times" in refusal(doubling, 1.0, (None,) * 30)
+    assert "unrolled more than 200 times" in refusal(doubling, 1.0, (None, int) * 15)
 
 
 def test_too_much_work_is_refused_long_before_it_is_done(define, monkeypatch):
