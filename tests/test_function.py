@@ -10,7 +10,7 @@ import dy2st
 
 
 def opaque(x):
-    return x + len(os.getcwd())
+    return x + os.system("")
 
 
 def test_a_fallback_warns_once_and_does_not_trace_again(caplog):
@@ -18,7 +18,7 @@ def test_a_fallback_warns_once_and_does_not_trace_again(caplog):
     with caplog.at_level("INFO", "dy2st"), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         assert [static(k) for k in range(3)] == [opaque(k) for k in range(3)]
-    assert len(caught) == 1 and "getcwd" in str(caught[0].message)
+    assert len(caught) == 1 and "system" in str(caught[0].message)
     assert caplog.text.count("tracing <") == 1
 
 
@@ -28,9 +28,9 @@ def test_disabling_runs_plain_python(monkeypatch):
 
 
 def test_repeated_tracing_warns_once_and_names_the_argument():
-    static = dy2st.to_static(lambda x, label: x + len(label), backend="numpy")
-    with pytest.warns(RuntimeWarning, match="`label` changes") as caught:
-        assert [static(1.0, "a" * k) for k in range(12)] == list(range(1, 13))
+    static = dy2st.to_static(lambda x, kind: x + kind.size, backend="numpy")
+    with pytest.warns(RuntimeWarning, match="`kind` changes") as caught:
+        assert [static(1.0, type("Kind", (), {"size": k})) for k in range(12)] == list(range(1, 13))
     assert len(caught) == 1
 
 

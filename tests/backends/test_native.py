@@ -1,5 +1,6 @@
 """The native back end's own machinery: fusion, threads, accuracy, layouts and the call path."""
 
+import runpy
 import subprocess
 import sys
 
@@ -40,15 +41,12 @@ def test_small_arrays_live_on_the_stack():
     assert "allocate" not in text and "ctx->call" not in text
 
 
-def test_no_c_function_grows_with_the_program():
-    def smooth(x, unlike_things):
-        for _ in unlike_things:
-            x = x - x.mean()
-            x[1:] += np.sin(x[:-1])
-        return x
-
-    things = [type(f"Kind{k}", (), {}) for k in range(400)]  # so that the loop is unrolled
-    functions = source(smooth, np.ones(60), things).split("\n}\n")
+def test_no_c_function_grows_with_the_program(tmp_path):
+    lines = "    x = x - x.mean()\n    x[1:] += np.sin(x[:-1])\n" * 400
+    (path := tmp_path / "long.py").write_text(
+        f"import numpy as np\ndef smooth(x):\n{lines}    return x"
+    )
+    functions = source(runpy.run_path(str(path))["smooth"], np.ones(60)).split("\n}\n")
     lengths = [text.count("\n") for text in functions]
     assert sum(lengths) > 5 * code.MAX_LINES and max(lengths) < 1.1 * code.MAX_LINES
 

@@ -18,8 +18,14 @@ from tests.saving.models import VERSION_1, arguments, decay, settle, steered
 BACKENDS = ["numpy", "native"]
 EVERY_CALL = bool(os.environ.get("DY2ST_EVERY_CALL"))  # rather than each case's last
 
-# What a file has no place for: callbacks, outside state and the user's own classes.
-UNSAVABLE = ("needs Python at run time", "cannot write to", "cannot hold")
+# What a file has no place for: callbacks, outside state and the user's own classes, which
+# are then not pooled either.
+UNSAVABLE = (
+    "it is Branch, or Branch",
+    "needs Python at run time",
+    "cannot write to",
+    "cannot hold",
+)
 RUN_FILES = """
 import pickle, sys
 import dy2st
@@ -55,7 +61,7 @@ def test_every_case_in_a_fresh_process(tmp_path):
             try:
                 dy2st.save(case.function, path := tmp_path / f"{case.name}.{k}", *call)
             except dy2st.ConversionError as refusal:
-                assert any(text in refusal.reason for text in UNSAVABLE), case.name
+                assert any(text in str(refusal) for text in UNSAVABLE), case.name
                 unsaved.add(case.name)
                 break
             jobs.append((path, call))

@@ -152,7 +152,7 @@ def test_a_numpy_function_that_would_unroll_too_far_is_refused(call, define):
 
 def test_a_result_that_nests_too_deeply_is_refused():
     def function(x, count):
-        for _ in (None,) * count:
+        for _ in (None, int) * (count // 2):
             x = [x]
         return x
 

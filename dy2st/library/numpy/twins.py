@@ -28,7 +28,7 @@ from dy2st.trace.values.kinds import Array, Variable, unsupported, wrap
 _USUAL = {"out": None, "dtype": None, "where": True, "casting": "same_kind", "device": None}
 
 _open: ContextVar[tuple[Any, ...]] = ContextVar("open", default=())
-"""The functions whose twins are being traced, to which NumPy's source may lead back."""
+"""The calls whose twins are being traced, to which NumPy's source may lead back."""
 
 TWINS: dict[Any, Callable[..., Any]] = {}
 """Each is given the call back, and then the arguments."""
@@ -39,8 +39,9 @@ def twin_or(call_back: Callable[..., Any], function: Any, /, *args: Any, **kwarg
     twin = partial(TWINS[function], call_back) if function in TWINS else numpy_source(function)
     if twin and not is_concrete((*args, *kwargs.values())):
         trace.could_use_twins = True
-        if trace.knows(TraceTwins()) and function not in _open.get():
-            start, token = trace.checkpoint(), _open.set((*_open.get(), function))
+        this_call = function, *(arg for arg in args if type(arg) is int)  # it may count down
+        if trace.knows(TraceTwins()) and this_call not in _open.get():
+            start, token = trace.checkpoint(), _open.set((*_open.get(), this_call))
             trace.twin_depth += 1
             try:
                 return twin(*args, **kwargs)

@@ -33,7 +33,6 @@ from dy2st.trace.control.branches import Local
 from dy2st.trace.discoveries import CopyFortranArrays, ReadList, SharesMemory, Specialise
 from dy2st.trace.libraries import (
     NO_VALUE,
-    is_in_python,
     is_library_function,
     is_traceable,
     is_user_class,
@@ -514,6 +513,6 @@ class Outside:
             is_unused = isinstance(content, Lazy) and not self._is_used(content)
             if box in self.tails or (is_unused and box not in self.ever_written):
                 continue
-            if isinstance(box, Ref) and is_in_python(box.cls) and isinstance(content, dict):
+            if isinstance(box, Ref) and not issubclass(box.cls, dict) and isinstance(content, dict):
                 part = frozenset(k for k, v in content.items() if not self._is_used(v))
             yield f"`{path.label}`", self.object_input(path), part

@@ -74,6 +74,8 @@ def masked(left: Value, right: Value) -> Value:
 
 
 def remainder(number: Value, modulus: Value) -> Value:
+    if not modulus.type.is_int:
+        return number % modulus
     is_power_of_two = (
         isinstance(modulus, Constant) and modulus.data > 0 and modulus.data.bit_count() == 1
     )

@@ -75,8 +75,7 @@ ERRORS = [
     ("np.fft.fftn(a, axes=0)", X),
 ]
 REFUSED = [
-    ("np.ones(3, [('count', 'i4'), ('value', 'f8')])['value'] * a", 1.0),
-    ("np.result_type(a, 1.0)", np.longdouble(1)),
+    ("np.ones(2) * a", np.ones(2, np.longdouble)),
     ("np.linspace(0, 1, a, retstep=True)", 1),
 ]
 
