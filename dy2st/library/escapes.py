@@ -19,7 +19,7 @@ from dy2st.trace.boundary.outside import Outside, from_outside
 from dy2st.trace.boundary.plain_calls import emit_plain_call
 from dy2st.trace.boundary.sizes import Sizes
 from dy2st.trace.boundary.watching import watch
-from dy2st.trace.calls import FALLBACKS, call
+from dy2st.trace.calls import FAMILIES, call
 from dy2st.trace.concrete import NotConcrete, concrete_index, to_plain
 from dy2st.trace.control.branches import run_scope
 from dy2st.trace.discoveries import Discovery, Specialise
@@ -134,4 +134,4 @@ def _stand_in(function: Any) -> Callable[..., Any] | None:
     return implements(takes_choices=True)(as_host_call)
 
 
-FALLBACKS.append(_stand_in)
+FAMILIES.append(_stand_in)

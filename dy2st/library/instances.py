@@ -20,7 +20,7 @@ from dy2st.program import recipe
 from dy2st.program.reads import ask
 from dy2st.trace.boundary.foreign import is_foreign
 from dy2st.trace.boundary.outside import from_outside
-from dy2st.trace.calls import FALLBACKS, call
+from dy2st.trace.calls import FAMILIES, call
 from dy2st.trace.functions import Unconverted
 from dy2st.trace.libraries import is_user_class, is_users
 from dy2st.trace.merge.aliases import boxes_in
@@ -268,4 +268,4 @@ def _stand_in(function: Any) -> Callable[..., Any] | None:
     return made and implements(takes_choices=True)(made)
 
 
-FALLBACKS.append(_stand_in)
+FAMILIES.append(_stand_in)

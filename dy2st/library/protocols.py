@@ -17,7 +17,7 @@ from dy2st.program import reads
 from dy2st.program.guard import Path
 from dy2st.program.recipe import Literal
 from dy2st.trace.boundary.effects import call_library
-from dy2st.trace.calls import FALLBACKS, call
+from dy2st.trace.calls import FAMILIES, call
 from dy2st.trace.control.loops import MAX_UNROLLED_TRIPS, limit_unrolling
 from dy2st.trace.libraries import is_installed, is_user_class
 from dy2st.trace.python import models
@@ -116,4 +116,4 @@ def _stand_in(function: Any) -> Callable[..., Any] | None:
     return None
 
 
-FALLBACKS.append(_stand_in)
+FAMILIES.append(_stand_in)

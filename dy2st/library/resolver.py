@@ -22,7 +22,7 @@ from dy2st.library.numpy.twins import numpy_source
 from dy2st.library.scipy.others import follow_or_leave, is_left_to_scipy
 from dy2st.program import reads
 from dy2st.trace.boundary.foreign import is_foreign
-from dy2st.trace.calls import FALLBACKS, Resolution, Step, call, call_pure
+from dy2st.trace.calls import FAMILIES, Resolution, Step, call, call_pure
 from dy2st.trace.functions import Unconverted
 from dy2st.trace.libraries import is_installed
 from dy2st.trace.purity import CACHED, is_pure, is_setter, may_be_pure, name_of, reads_the_world
@@ -107,7 +107,7 @@ def _built_in_stand_in(callee: Any) -> Callable[..., Any] | None:
         return IMPLEMENTATIONS[callee]
     if isinstance(callee, FunctionType) and callee.__module__.startswith(_OURS):
         return callee
-    return next(filter(None, (offer(callee) for offer in FALLBACKS)), None)
+    return next(filter(None, (offer(callee) for offer in FAMILIES)), None)
 
 
 def _wraps_python(compiled: Opaque) -> bool:

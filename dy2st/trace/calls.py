@@ -32,8 +32,8 @@ from dy2st.trace.values.kinds import (
 )
 from dy2st.trace.values.structure import is_traced_function, parts_of
 
-FALLBACKS: list[Callable[[Any], Callable[..., Any] | None]] = []
-"""Each may offer a stand-in for a callable that has no implementation of its own."""
+FAMILIES: list[Callable[[Any], Callable[..., Any] | None]] = []
+"""Each gives the stand-in for a whole kind of callables, such as classes, and None for others."""
 
 SHORTCUTS: dict[Callable[..., Any], Callable[..., Any]] = {}
 """For some stand-ins, a way to take lifted numbers whole. It may answer `NotImplemented`."""

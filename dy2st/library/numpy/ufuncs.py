@@ -27,7 +27,7 @@ from dy2st.library.numpy.operands import (
     weak_type,
 )
 from dy2st.library.numpy.registry import backed, stands_for
-from dy2st.trace.calls import FALLBACKS, call
+from dy2st.trace.calls import FAMILIES, call
 from dy2st.trace.concrete import to_plain
 from dy2st.trace.control.branches import require
 from dy2st.trace.values.kinds import Array, fail, pick, run_at_trace_time
@@ -220,7 +220,7 @@ def _any_other(function: Any) -> Callable[..., Any] | None:
     return backed(partial(apply_ufunc, function), function) if is_elementwise else None
 
 
-FALLBACKS.insert(0, _any_other)
+FAMILIES.insert(0, _any_other)
 
 
 def binary_emitter(ufunc: np.ufunc, dtype: np.dtype) -> Callable[[Value, Value], Value]:

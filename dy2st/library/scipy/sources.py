@@ -19,7 +19,7 @@ from dy2st.library.instances import construct
 from dy2st.library.numpy.twins import numpy_source
 from dy2st.program.guard import Path
 from dy2st.trace.boundary.foreign import is_foreign
-from dy2st.trace.calls import FALLBACKS, call
+from dy2st.trace.calls import FAMILIES, call
 from dy2st.trace.concrete import from_plain
 from dy2st.trace.libraries import is_in_python
 from dy2st.trace.purity import is_pure
@@ -130,4 +130,4 @@ def _stand_in(callee: Any) -> Callable[..., Any] | None:
     return source and implements(takes_choices=True)(partial(_call, source))
 
 
-FALLBACKS.append(_stand_in)
+FAMILIES.append(_stand_in)

@@ -22,7 +22,7 @@ from dy2st.program.recipe import Literal
 from dy2st.trace.boundary.effects import call_library
 from dy2st.trace.boundary.foreign import is_foreign
 from dy2st.trace.boundary.outside import from_outside
-from dy2st.trace.calls import FALLBACKS
+from dy2st.trace.calls import FAMILIES
 from dy2st.trace.concrete import concrete_index
 from dy2st.trace.discoveries import ReadInOrder
 from dy2st.trace.exits import call_host
@@ -174,4 +174,4 @@ def _stream_method(method: Any) -> Callable[..., Any] | None:
     return _at_run_time(method, *types)
 
 
-FALLBACKS.append(_stream_method)
+FAMILIES.append(_stream_method)

@@ -21,7 +21,7 @@ from dy2st.program.error_state import KINDS, LOUD_ACTIONS, covers_numpy
 from dy2st.trace.boundary.effects import call_library
 from dy2st.trace.boundary.foreign import is_foreign
 from dy2st.trace.boundary.outside import from_outside
-from dy2st.trace.calls import FALLBACKS, call
+from dy2st.trace.calls import FAMILIES, call
 from dy2st.trace.concrete import to_plain
 from dy2st.trace.control.branches import (
     Local,
@@ -326,4 +326,4 @@ def _stand_in(function: Any) -> Callable[..., Any] | None:
     return partial(_decorated_generator, function) if code is _DECORATED else None
 
 
-FALLBACKS.append(_stand_in)
+FAMILIES.append(_stand_in)
