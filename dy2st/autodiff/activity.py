@@ -6,19 +6,41 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import product
 
-from dy2st.autodiff.calls import custom_results, is_custom
+from dy2st.autodiff.calls import custom_results, is_custom, no_rule
 from dy2st.graph.ir import Block, Node, Value
 from dy2st.graph.ops.control import Loop, call, push, stop_gradient, while_
 from dy2st.graph.ops.functions import Function, function_of
 from dy2st.graph.ops.models import sloped_like
 from dy2st.graph.ops.views import dim
 from dy2st.graph.passes.dataflow import handovers, reachable
-from dy2st.graph.types import StackType, is_differentiable
+from dy2st.graph.types import OBJECT, StackType, Type, is_differentiable
 
 
 def active_values(block: Block, inputs: Iterable[Value], outputs: Iterable[Value]) -> set[Value]:
     pairs = list(flows(block))
     return _downstream(inputs, pairs) & _downstream(outputs, map(reversed, pairs))
+
+
+def differentiated_values(
+    block: Block, inputs: Iterable[Value], outputs: Iterable[Value]
+) -> set[Value]:
+    """The active values. A slope that went into a library's object cannot be had back."""
+    active = active_values(block, inputs, outputs)
+    for node in active_steps(block, active):
+        is_step = is_custom(node) or not node.blocks
+        takes = is_step and any(it.type == OBJECT and it in active for it in node.inputs)
+        if takes and any(is_differentiable(it.type) and it in active for it in node.outputs):
+            raise no_rule(node)
+    return active
+
+
+def active_steps(block: Block, active: set[Value]) -> Iterator[Node]:
+    """The nodes that need a tangent. A call with a rule of its own is one step."""
+    for node in block.nodes:
+        if not active.isdisjoint(node.outputs):
+            yield node
+            for inner in () if is_custom(node) else node.blocks:
+                yield from active_steps(inner, active)
 
 
 def effects_of(block: Block, inputs: Iterable[Value]) -> set[Value]:
@@ -68,8 +90,12 @@ def flows(block: Block) -> Iterator[tuple[Value, Value]]:
     """The pairs (source, target) in which the target has a slope by the source."""
     for node in block.walk():
         for source, target in _flows(node):
-            if is_differentiable(source.type) and is_differentiable(target.type):
+            if _may_hold_slope(source.type) and _may_hold_slope(target.type):
                 yield source, target
+
+
+def _may_hold_slope(kind: Type) -> bool:
+    return kind == OBJECT or is_differentiable(kind)
 
 
 def _flows(node: Node) -> Iterator[tuple[Value, Value]]:

@@ -5,11 +5,11 @@ Only blocks and calls have rules here. The tangent of any other op is its gradie
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import chain
 from typing import TypeAlias
 
-from dy2st.autodiff.activity import active_values, stack_versions
+from dy2st.autodiff.activity import active_steps, differentiated_values, stack_versions
 from dy2st.autodiff.calls import is_custom, with_callees
 from dy2st.autodiff.linear import emit_transpose
 from dy2st.autodiff.pullbacks import Recording
@@ -40,7 +40,7 @@ def emit_with_tangents(
     The inputs are outer values that the block uses. A direction has a tangent for each of them.
     """
     cancel_roots(forward)
-    active = active_values(forward, inputs, forward.results)
+    active = differentiated_values(forward, inputs, forward.results)
     if not all(node.op.has_tangent(node) for node in active_steps(forward, active)):
         return _by_whole_pullback(forward, inputs, directions)
     stacks = [value for value in active if isinstance(value.type, StackType)]
@@ -48,15 +48,6 @@ def emit_with_tangents(
     Forward(forward, active | stack_versions(forward, stacks), each).block(forward)
     current().splice(forward)
     return [_filled(tangents, forward.results) for tangents in each]
-
-
-def active_steps(block: Block, active: set[Value]) -> Iterator[Node]:
-    """The nodes that need a tangent. A call with a rule of its own is one step."""
-    for node in block.nodes:
-        if not active.isdisjoint(node.outputs):
-            yield node
-            for inner in () if is_custom(node) else node.blocks:
-                yield from active_steps(inner, active)
 
 
 def _by_whole_pullback(

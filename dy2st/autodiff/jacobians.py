@@ -6,9 +6,9 @@ import math
 from collections.abc import Sequence
 from itertools import accumulate
 
-from dy2st.autodiff.activity import active_values
+from dy2st.autodiff.activity import active_steps, active_values
 from dy2st.autodiff.calls import with_callees
-from dy2st.autodiff.forward import active_steps, emit_with_tangents
+from dy2st.autodiff.forward import emit_with_tangents
 from dy2st.autodiff.linear import has_linear_rule
 from dy2st.autodiff.pullbacks import Recording
 from dy2st.autodiff.reverse import emit_with_gradient

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any, TypeAlias
 
-from dy2st.autodiff.activity import active_values
+from dy2st.autodiff.activity import active_values, differentiated_values
 from dy2st.autodiff.calls import custom_results, emit_recomputed, is_custom, no_rule
 from dy2st.autodiff.functions import emit_pullback
 from dy2st.autodiff.rerun import record
@@ -85,7 +85,7 @@ def backward_pass(
     """The block to run after the forward one, and the inputs whose cotangents it gives."""
     builder = current()
     cancel_roots(forward)
-    active = active_values(forward, inputs, [output for output, _ in seeds])
+    active = differentiated_values(forward, inputs, [output for output, _ in seeds])
     reverse = Reverse(forward, active, limit)
     with builder.inside(forward), builder.inside(Block()) as backward:
         totals = reverse.block(forward, seeds, totals)

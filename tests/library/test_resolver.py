@@ -278,6 +278,37 @@ def test_a_value_stored_in_a_foreign_object_is_read_back_but_has_no_gradient():
         dy2st.grad(doubled)(3.0)
 
 
+def through_a_fit(x):
+    return np.polynomial.Polynomial.fit(np.arange(3.0), x, 1)(0.5) + x.sum()
+
+
+def through_a_series(x):
+    return (TABLE["rain"] * x).sum() + x.sum()
+
+
+def through_a_decimal(x):
+    return float(decimal.Decimal(x[0]) / 3) + x.sum()
+
+
+def through_a_fit_that_a_loop_carries(x):
+    line, total = np.polynomial.Polynomial.fit(np.arange(3.0), x, 1), 0.0
+    while total < 1:
+        total += abs(line(0.5))
+        line = line * 2
+    return total + x.sum()
+
+
+@pytest.mark.parametrize("transform", [dy2st.grad, dy2st.jacobian, dy2st.hessian])
+@pytest.mark.parametrize(
+    "function",
+    [through_a_fit, through_a_series, through_a_decimal, through_a_fit_that_a_loop_carries],
+)
+def test_a_slope_that_goes_into_a_foreign_object_is_not_lost(function, transform):
+    assert dy2st.to_static(function)(X) == function(X)
+    with pytest.raises(dy2st.ConversionError, match="no gradient"):
+        transform(function)(X)
+
+
 def test_a_write_behind_a_librarys_view_is_refused():
     def viewed(x):
         line = np.poly1d(coefficients := np.ones(2))

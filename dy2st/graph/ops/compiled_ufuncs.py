@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,6 @@ FORMULAS: dict[np.ufunc, Callable[..., Any]] = {}
 """On real numbers, these are a few steps of arithmetic, which fuse and export."""
 
 
-@cache
 def result_dtypes(function: np.ufunc, dtypes: tuple[np.dtype, ...]) -> tuple[np.dtype, ...]:
     return function.resolve_dtypes((*dtypes, *[None] * function.nout))[function.nin :]
 

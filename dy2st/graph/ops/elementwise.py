@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -79,11 +79,6 @@ class Elementwise(Op):
         return super().__call__(*operands, **attrs)
 
 
-@cache
-def _loop_result(ufunc: np.ufunc, dtypes: tuple[np.dtype, ...]) -> np.dtype:
-    return ufunc.resolve_dtypes((*dtypes, None))[-1]
-
-
 class Ufunc(Elementwise):
     """A NumPy ufunc on operands that have the dtypes of one of its loops.
 
@@ -106,7 +101,7 @@ class Ufunc(Elementwise):
                 yield operands[1] >= 0
 
     def result_dtype(self, *operands: Value, **attrs: Any) -> np.dtype:
-        return _loop_result(self.ufunc, tuple(value.dtype for value in operands))
+        return self.ufunc.resolve_dtypes((*(value.dtype for value in operands), None))[-1]
 
     def content(self, *operands: Value) -> Dim | None:
         if self.name in _SYMBOLIC and all(value.type.is_int for value in operands):

@@ -22,6 +22,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 EVERY_LINE = [line for lines in LINES.values() for line in lines] + lines_of(CALLED_BACK)
 PLAIN = arguments()
+TOO_COARSE_FOR_DIFFERENCES = "float16", "float32", "complex64"
 VARIANTS = {
     **{dtype: arguments(dtype) for dtype in ("float32", "complex128", "int64", "uint8", "bool")},
     "empty": arguments(n=0),
@@ -98,7 +99,7 @@ def check_gradient(line):
 @pytest.mark.parametrize("section", LINES)
 def test_gradients(section):
     for line in filter(returns, LINES[section]):
-        if "float32" not in line and "complex64" not in line:  # too coarse for differences
+        if not any(dtype in line for dtype in TOO_COARSE_FOR_DIFFERENCES):
             check_gradient(line)
 
 
