@@ -30,6 +30,8 @@ from dy2st.trace.python.tables import in_any_order
 from dy2st.trace.python.truth import truth
 from dy2st.trace.values.kinds import (
     Bound,
+    Items,
+    Ref,
     class_of,
     implements,
     new_list,
@@ -54,7 +56,7 @@ _GAPS: dict[Any, int | None] = {
     itertools.combinations: 1,
     itertools.combinations_with_replacement: 0,
 }
-MAX_LOOPED_PICKS, MAX_UNROLLED_POOL = 4, 4
+MAX_LOOPED_PICKS, MAX_UNROLLED_POOL, MAX_TUPLES = 4, 4, 256
 
 
 def _rearranged(function: Any, iterable: Any, r: Any = None) -> Cursor | Stream:
@@ -80,9 +82,16 @@ for _rearranger in _GAPS:
 
 
 @implements(itertools.product)
-def _product(*iterables: Any, repeat: Any = 1) -> Stream:
+def _product(*iterables: Any, repeat: Any = 1) -> Cursor | Stream:
+    """Nested loops, but one loop over the tuples where a few short lists would all be unrolled."""
     pools = [it if class_of(it) is range else call(list, it) for it in iterables]
-    return stream(models.product, *pools, repeat=to_plain(repeat, force=True))
+    repeat = to_plain(repeat, force=True)
+    contents = [it.get() if isinstance(it, Ref) else None for it in pools]
+    if type(repeat) is int and all(isinstance(it, Items) for it in contents):
+        fixed = [it.items for it in contents]  # type: ignore[union-attr]
+        if 0 < repeat <= MAX_LOOPED_PICKS and math.prod(map(len, fixed * repeat)) <= MAX_TUPLES:
+            return cursor_over(tuple(itertools.product(*fixed, repeat=repeat)))
+    return stream(models.product, *pools, repeat=repeat)
 
 
 @implements(itertools.count)

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate, groupby
 from typing import Any, NoReturn
 
 import numpy as np
@@ -197,13 +198,18 @@ class Rows(Growing):
     def appended(self, item: Any) -> Rows:
         return self.resized(self.length + 1).set(self.length, item)
 
-    def with_cells(self, index: Value, cells: Iterable[Value]) -> Rows:
+    def with_cells(self, index: Value, cells: Iterable[Value], count: int = 1) -> Rows:
+        """Write the same cells to some rows, from a position on."""
         storage = []
         for column, cell, shape in zip(self.storage, cells, _cell_shapes(self.element)):
             if any(map(is_padded, shape.sizes)):
                 length, *room = views.shape_of(column)
                 column = views.resize(column, length, *map(_roomy, room, views.shape_of(cell)))
-            window = views.Window.whole([1, *views.shape_of(cell)]).at(0, 0)
+            window = views.Window.whole([count, *views.shape_of(cell)])
+            if count == 1:
+                window = window.at(0, 0)
+            else:
+                cell = views.broadcast_to(cell, window.shape)
             window = replace(window, starts=(self.start + index, *window.starts[1:]))
             storage.append(views.write(column, window, cast(cell, cell.dtype)))
         return self.rearranged(storage=tuple(storage))
@@ -320,11 +326,13 @@ def filled(rows: Rows, items: Sequence[Any]) -> Rows:
     """A list of these items, in the element form of another."""
     length = Constant(len(items))
     rows = rows.rearranged(length=length, storage=_blank(rows.element, length), start=ZERO)
-    cells = [list(_cells(rows.element, item)) for item in items]
+    runs = [list(run) for _, run in groupby(items, id)]
+    cells = [list(_cells(rows.element, run[0])) for run in runs]
     if cells and all(isinstance(cell, Constant) for row in cells for cell in row):
-        return replace(rows, storage=tuple(map(_constant_column, zip(*cells))))
-    for index, row in enumerate(cells):
-        rows = rows.with_cells(Constant(index), row)
+        each = (row for run, row in zip(runs, cells) for _ in run)
+        return replace(rows, storage=tuple(map(_constant_column, zip(*each))))
+    for start, run, row in zip(accumulate(map(len, runs), initial=0), runs, cells):
+        rows = rows.with_cells(Constant(start), row, len(run))
     return rows
 
 

@@ -20,13 +20,14 @@ from dy2st.trace.calls import call
 from dy2st.trace.concrete import concrete, index_value, to_plain
 from dy2st.trace.control import loops
 from dy2st.trace.control.branches import Local, attempt, branch, is_option, refuse_unless, require
+from dy2st.trace.discoveries import Unroll
 from dy2st.trace.exits import Rebuildable
 from dy2st.trace.merge import growing
 from dy2st.trace.merge.entries import Entries
 from dy2st.trace.merge.rows import Rows
 from dy2st.trace.python import models
 from dy2st.trace.python.objects import call_model, special_method
-from dy2st.trace.state import UNDEFINED, Box, Unreachable, Untracked, current, refuse
+from dy2st.trace.state import UNDEFINED, Box, Unreachable, Untracked, current, current_site, refuse
 from dy2st.trace.values.facts import known
 from dy2st.trace.values.kinds import (
     IMPLEMENTATIONS,
@@ -34,6 +35,7 @@ from dy2st.trace.values.kinds import (
     Composite,
     Deferred,
     Items,
+    Lifted,
     Opaque,
     Ref,
     class_of,
@@ -49,13 +51,15 @@ from dy2st.trace.values.kinds import (
     wrap,
 )
 from dy2st.trace.values.members import Members
-from dy2st.trace.values.structure import stored_items
+from dy2st.trace.values.structure import constant_key, stored_items
 
 _USED = Untracked(
     "This iterator has been used already, and may be partly consumed.", "make a list of it first."
 )
 MAX_GUARDED_TRIPS = 64
 """For a `zip` of a short container with one whose length depends on the data."""
+MIN_TABLE_TRIPS, MIN_TABLE_STEPS = 5, 3000
+"""A loop over plain numbers is not unrolled if it has this many more trips, at this cost."""
 _EXHAUSTED = 2**62
 """The position of an iterator that has ended, which stays so even if its list grows."""
 _CHANGED = {
@@ -316,23 +320,33 @@ def for_each(
         _check_unchanged(iterable)
     items = indexed(iterable)
 
-    def trip(index: Any) -> None:
-        body(items.get(number_value(index)))
+    def visit(item: Any) -> None:
+        body(item)
         for check in items.checks:
             branch(halted(), lambda: None, check)
 
-    def plain_trips() -> Iterator[Callable[[], None]]:
-        position = 0
+    def trip(index: Any) -> None:
+        visit(items.get(number_value(index)))
+
+    def unrolled(position: int) -> None:
+        total = int(dims.least(items.length().type.content))
+        loops.unrolled_loop(plain_trips(position), halted, total)
+
+    def plain_trips(position: int) -> Iterator[Callable[[], None]]:
+        first, steps = position, current().steps
         while (more := known(items.length() > position)) != FALSE:
             is_bounded = dims.greatest(items.length().type.content) <= MAX_GUARDED_TRIPS
             if not (isinstance(more, Constant) or is_bounded):
                 yield partial(_while_items_last, items, position, trip, halted)
                 return
+            if (first, position) == (0, 1) and _is_worth_a_table(items, current().steps - steps):
+                yield partial(_rest_from_a_table, items, visit, halted, partial(unrolled, 1))
+                return
             yield partial(branch, more, partial(trip, position), lambda: None)
             position += 1
 
     if items.plain:
-        loops.unrolled_loop(plain_trips(), halted, int(dims.least(items.length().type.content)))
+        unrolled(0)
     elif items.grows:
         _while_items_last(items, 0, trip, halted)
     else:
@@ -340,6 +354,52 @@ def for_each(
     branch(halted(), lambda: None, items.at_end)
     if isinstance(iterable, Cursor) and stopped is None:
         iterable.set(_EXHAUSTED)
+
+
+def _like_numbers(items: Indexed) -> tuple[Any, ...]:
+    """The items after the first, if they are all one kind of number, or of tuple of numbers."""
+
+    def kind(item: Any) -> Any:
+        if type(item) is tuple:
+            return None if None in (parts := tuple(map(kind, item))) else parts
+        return class_of(item) if is_number(item) and not isinstance(item, Lifted) else None
+
+    if items.computes or not isinstance(length := items.length(), Constant):
+        return ()
+    rest = tuple(items.get(Constant(position)) for position in range(1, length.data))
+    kinds = set(map(kind, rest))
+    return rest if len(kinds) == 1 and None not in kinds else ()
+
+
+def _is_worth_a_table(items: Indexed, steps_of_one: int) -> bool:
+    trace, others = current(), dims.least(items.length().type.content) - 1
+    is_costly = others >= MIN_TABLE_TRIPS and others * steps_of_one >= MIN_TABLE_STEPS
+    return is_costly and not trace.knows(Unroll(current_site())) and bool(_like_numbers(items))
+
+
+def _rest_from_a_table(
+    items: Indexed,
+    visit: Callable[[Any], None],
+    halted: Callable[[], Value],
+    unrolled: Callable[[], None],
+) -> None:
+    """One graph loop for the other trips, unless the body needs its item as a constant."""
+    trace, site, rest = current(), current_site(), _like_numbers(items)
+    start = trace.checkpoint()
+
+    def step(index: Value) -> Value:
+        visit(growing.rows_of(Items(rest)).get(index))
+        if constant_key(_like_numbers(items)) != constant_key(rest):
+            unsupported("Changing a list in a loop over it", cls=NeedsConstants)
+        return logical_not(halted())
+
+    try:
+        loops.graph_loop(Constant(len(rest)), TRUE, step)
+        trace.could_unroll.add(site)
+    except NeedsConstants:
+        trace.rollback(start)
+        trace.remember(Unroll(site))
+        unrolled()
 
 
 def _check_unchanged(cursor: Cursor) -> None:
