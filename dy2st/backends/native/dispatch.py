@@ -14,20 +14,8 @@ from dy2st.program import error_state, gathering, recipe
 from dy2st.program.guard import Guard, Path, access_function, check_function
 
 _KINDS = (
-    *(
-        "root",
-        "item",
-        "attribute",
-        "lookup",
-        "derive",
-        "call",
-        "is",
-        "type",
-        "equal",
-        "length",
-        "int64",
-    ),
-    *("dtype", "shape", "order", "writeable", "test", "relate", "disjoint"),
+    *("root", "item", "attribute", "lookup", "derive", "call", "is", "type", "equal", "length"),
+    *("int64", "dtype", "shape", "order", "writeable", "test", "relate", "disjoint"),
 )
 _ORDERS = ("C", "F", None)
 
@@ -52,7 +40,10 @@ def _entry(program: Any, guard: Guard, leaving: recipe.Exit) -> tuple[Any, ...]:
     for kind, path, other, thing in sorted(
         _steps(guard), key=lambda step: step[0] in ("relate", "disjoint")
     ):
-        steps.extend([_KINDS.index(kind), places[path], places[other or path], len(objects)])
+        number = thing if type(thing) is int and 0 <= thing < 2**31 else -1
+        steps.extend(
+            [_KINDS.index(kind), places[path], places[other or path], len(objects), number]
+        )
         sources = (places[source] for source in path.sources)
         objects.append((thing, *sources) if kind == "call" else thing)
     inputs = array("i", (places[path] for path in guard.inputs))
@@ -81,6 +72,8 @@ def _steps(guard: Guard) -> Iterator[tuple[str, Path, Path | None, Any]]:
                     wanted,
                     check_function(check),
                 )
+            elif check == "shape":
+                yield check, path, None, np.array(wanted, np.intp).tobytes()
             elif check in _KINDS:
                 yield check, path, None, _ORDERS.index(wanted) if check == "order" else wanted
             else:

@@ -66,6 +66,8 @@ class Code:
         """The name of each function or table by its text, so that none is written twice."""
         self.places: dict[Value, Place] = {}
         self.constants: list[np.ndarray] = []
+        self.shared_out: set[Term | None] = set()
+        """The arrays that lie partly in each core's cache, since threads have worked on them."""
         self.may_take_long = self.has_loop = False
 
     def line(self, text: str) -> None:

@@ -65,8 +65,19 @@ class _Launch:
             lags = {arranging.collapsed(*lags)[0]: 0}
         self.lags = {_with_first_writes(nest): lag for nest, lag in lags.items()}
         self.work = sum((nest.size * nest.cost for nest in lags), ZERO)
+        self.memories = {code.place(array).data for nest in lags for array in nest.arrays()}
+        if self.work.most < PARALLEL_WORK and self.follows_threads():
+            self.work = Index.of(PARALLEL_WORK)
         self.cells: dict[Value, Term | None] = {}
         """Where each reduction's result is."""
+
+    def follows_threads(self) -> bool:
+        """Light work on what they have shared is shared too, or one core would fetch it all."""
+        return not self.memories.isdisjoint(self.code.shared_out) and all(
+            (nest.size.constant or 0) >= MIN_CONVOY_SIZE
+            and not any(map(nest.crosses_rows, nest.reductions))
+            for nest in self.lags
+        )
 
     def text(self, scalar: Scalar) -> str:
         return Printer(self.code).text(scalar)
@@ -122,6 +133,7 @@ class _Launch:
         elif any(r.is_ordered and not _is_one_sum(r) for r in crossing):
             share = f"chunks_for({count}, {work} / {ORDERED_SHARING_DELAY})"
         chunks = code.variable("int64_t", share).name
+        code.shared_out |= self.memories if self.work.constant else set()
         partials = {r.result: self.partials(r, chunks) for r in crossing}
         lags = {self.aimed(nest, partials): lag for nest, lag in self.lags.items()}
         with code.outlined() as kernel:

@@ -13,6 +13,7 @@ from dy2st.backends.native.c.writer import Writer
 from dy2st.backends.native.scalars import c_type
 from dy2st.backends.native.schedule.coverage import (
     MAX_TILED,
+    PARALLEL_WORK,
     VECTOR_BYTES,
     is_tiled,
     keeps_rows,
@@ -22,7 +23,11 @@ from dy2st.graph.ir import Node, Value
 from dy2st.graph.ops import views
 from dy2st.graph.passes.products import MAX_UNROLLED, multiplications
 
-TILE_VECTORS = 12
+TILE_VECTORS, MAX_SHARED_VECTORS = 12, 3
+"""Of 16 registers: for the totals, and for the part of a row of `b` that they all read."""
+BYTES_PER_OPERATION = 6
+"""Of terms in a tile, in the time that a fused loop takes for one operation on one element."""
+MIN_SHARED_ROWS = 4
 _WEIGHTS = {"i": 1, "u": 1, "f": 1, "c": 4}
 """The real multiplications in one of each kind."""
 
@@ -90,7 +95,7 @@ def matmul(writer: Writer, node: Node) -> None:
             fixed = [step for value in (left, right) for step in _fixed_strides(writer, value)]
             _small_product(code, output.dtype, shape, pointers, strides, fixed)
         elif is_tiled(node) and _has_unit_step(writer, right):
-            _tiled_product(code, output.dtype, shape, pointers, strides)
+            _tiled_product(code, output, shape, pointers, strides)
         else:
             writer.uses_threads &= count is not None and count <= MAX_TILED
             _blas_product(writer, output.dtype, extents, pointers, strides)
@@ -121,35 +126,40 @@ def _has_unit_step(writer: Writer, matrix: Value) -> bool:
     return not (node in writer.plan.lazy and node.op is views.view) or keeps_rows(node)
 
 
-def _tiled_product(
-    code: Code, dtype: np.dtype, shape: tuple[Any, ...], pointers: list[str], strides: list[str]
-) -> None:
-    """The last tile along each axis moves back to fit, and so recomputes a little."""
-    (rows, inner, columns), width = shape, VECTOR_BYTES // dtype.itemsize
-    fitting = [
-        (r, v)
-        for r in (6, 4, 3, 2, 1)
-        for v in (8, 4, 3, 2, 1)
-        if r <= rows and v * width <= columns
-    ]
+def _tile(rows: int, columns: int, width: int) -> tuple[int, int]:
+    """The rows and vectors of the tile that covers a result soonest."""
 
     def time(tile: tuple[int, int]) -> float:
         count = math.ceil(rows / tile[0]) * math.ceil(columns / (tile[1] * width))
-        return count * max(math.prod(tile), 8, sum(tile))
+        return count * (max(math.prod(tile), 8, sum(tile)) + 2)
 
-    height, vectors = min((tile for tile in fitting if math.prod(tile) <= TILE_VECTORS), key=time)
-    tile = code.define("tile", f"DEFINE_TILE(NAME, {c_type(dtype)}, {height}, {vectors})")
+    tiles = ((r, v) for r in (6, 4, 3, 2, 1) for v in (8, 4, 3, 2, 1) if r * v <= TILE_VECTORS)
+    fitting = ((r, v) for r, v in tiles if r <= rows and v * width <= columns)
+    return min((it for it in fitting if it[0] == 1 or it[1] <= MAX_SHARED_VECTORS), key=time)
+
+
+def _tiled_product(
+    code: Code, result: Value, shape: tuple[Any, ...], pointers: list[str], strides: list[str]
+) -> None:
+    """Threads share the rows, as they do those of the loops before and after."""
+    (rows, inner, columns), dtype, ctype = shape, result.dtype, c_type(result.dtype)
+    work, chunks = math.prod(shape) * dtype.itemsize // BYTES_PER_OPERATION, 1
+    while 2 * chunks * MIN_SHARED_ROWS <= rows and work >= PARALLEL_WORK * chunks**3:
+        chunks *= 2
+    height, vectors = _tile(rows // chunks, columns, VECTOR_BYTES // dtype.itemsize)
+    numbers = ", ".join(map(str, (height, vectors, inner, columns)))
+    tiles = code.define("tiles", f"DEFINE_TILES(NAME, {ctype}, {numbers})")
     (a, b, c), (a_row, a_step, b_row, *_) = pointers, strides
-    code.spend(math.prod(shape) // 8)
-    with code.loops(
-        [str(math.ceil(columns / (vectors * width))), str(math.ceil(rows / height))]
-    ) as (j, i):
-        top, left = (
-            f"({k} * {size} < {end - size} ? {k} * {size} : {end - size})"
-            for k, size, end in ((i, height, rows), (j, vectors * width, columns))
-        )
-        operands = f"{a} + {top} * {a_row}, {a_row}, {a_step}, {b} + {left}, {b_row}"
-        code.line(f"{tile}({operands}, {c} + {top} * {columns} + {left}, {columns}, {inner});")
+    code.spend(work)
+    if chunks == 1:
+        return code.line(f"{tiles}({a}, {a_row}, {a_step}, {b}, {b_row}, {c}, 0, {rows});")
+    code.shared_out.add(code.place(result).data)
+    starts = [code.variable(f"{ctype} *", pointer) for pointer in pointers]
+    steps = [code.variable("int64_t", stride) for stride in strides[:3]]
+    with code.outlined("") as kernel:
+        a, b, c, a_row, a_step, b_row = map(code.text, (*starts, *steps))
+        code.line(f"{tiles}({a}, {a_row}, {a_step}, {b}, {b_row}, {c}, low, high);")
+    code.line(f"launch(ctx, {kernel['name']}, {kernel['arguments']}, {rows}, {chunks});")
 
 
 def _blas_product(

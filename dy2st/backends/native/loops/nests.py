@@ -11,6 +11,7 @@ from dy2st.backends.native.loops.expressions import (
     ONE,
     Apply,
     Counter,
+    Given,
     Index,
     Load,
     Scalar,
@@ -89,6 +90,11 @@ class Nest:
         """Each pointer and position, and whether it is written."""
         yield from ((s.operands[0], s.operands[1], False) for s in self.scalars if type(s) is Load)
         yield from ((w.pointer, w.position, True) for w in (*self.writes, *self.reductions))
+
+    def arrays(self) -> Iterator[Value]:
+        """Those that it reads or writes element by element."""
+        pointers = in_order([*self.roots, *(write.pointer for write in self.writes)])
+        return (it.value for it in pointers if isinstance(it, Given) and it.is_pointer)
 
     def crosses_rows(self, reduction: Reduction) -> bool:
         return bool(self.counters) and self.counters[0] not in reduction.position.counters

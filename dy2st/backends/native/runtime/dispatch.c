@@ -6,6 +6,8 @@ enum { ROOT, ITEM, ATTRIBUTE, LOOKUP, DERIVE, CALL, IS, TYPE, EQUAL, LENGTH, INT
 
 typedef struct {
     int kind, place, other, object;
+    /* The object again if it is a small count, and else -1. */
+    int number;
 } step;
 
 enum { PROGRAM, STEPS, OBJECTS, INPUTS, PLACES, EXIT, POLICY };
@@ -25,11 +27,25 @@ static int truth_of(PyObject *result) {
     return truth;
 }
 
-static bool has_shape(PyArrayObject *array, PyObject *shape) {
-    if (PyArray_NDIM(array) != PyTuple_GET_SIZE(shape)) return false;
+static bool has_shape(PyArrayObject *array, PyObject *packed) {
+    const npy_intp *shape = (npy_intp *)PyBytes_AS_STRING(packed);
+    if (PyArray_NDIM(array) != PyBytes_GET_SIZE(packed) / sizeof *shape) return false;
     for (int axis = 0; axis < PyArray_NDIM(array); axis++)
-        if (PyArray_DIM(array, axis) != PyLong_AsSsize_t(PyTuple_GET_ITEM(shape, axis))) return false;
+        if (PyArray_DIM(array, axis) != shape[axis]) return false;
     return true;
+}
+
+static PyObject *code_name, *globals_name, *filters_name;
+
+static PyObject *attribute_of(PyObject *owner, PyObject *name) {
+    if (PyFunction_Check(owner) && name == code_name) return Py_NewRef(PyFunction_GET_CODE(owner));
+    if (PyFunction_Check(owner) && name == globals_name) return Py_NewRef(PyFunction_GET_GLOBALS(owner));
+    return PyObject_GetAttr(owner, name);
+}
+
+static PyObject *item_of(PyObject *owner, PyObject *key, int number) {
+    bool is_plain = PyTuple_CheckExact(owner) && number >= 0 && number < PyTuple_GET_SIZE(owner);
+    return is_plain ? Py_NewRef(PyTuple_GET_ITEM(owner, number)) : PyObject_GetItem(owner, key);
 }
 
 /* `call` is a function, and then the places of its arguments. */
@@ -55,9 +71,9 @@ static int take_step(Dispatcher *self, step s, PyObject **places, PyObject *obje
     int overflow;
     switch (s.kind) {
     case ROOT: it = Py_NewRef(object); break;
-    case ITEM: it = PyObject_GetItem(other, object); break;
+    case ITEM: it = item_of(other, object, s.number); break;
     case ATTRIBUTE:
-        if ((it = PyObject_GetAttr(other, object)) || !PyErr_ExceptionMatches(PyExc_AttributeError)) break;
+        if ((it = attribute_of(other, object)) || !PyErr_ExceptionMatches(PyExc_AttributeError)) break;
         PyErr_Clear();
         it = Py_NewRef(self->missing);
         break;
@@ -67,11 +83,11 @@ static int take_step(Dispatcher *self, step s, PyObject **places, PyObject *obje
     case IS: return it == object;
     case TYPE: return (PyObject *)Py_TYPE(it) == object;
     case EQUAL: return PyObject_RichCompareBool(it, object, Py_EQ);
-    case LENGTH: return (it == Py_None ? 0 : PyObject_Length(it)) == PyLong_AsSsize_t(object);
+    case LENGTH: return (it == Py_None ? 0 : PyObject_Length(it)) == (s.number < 0 ? PyLong_AsSsize_t(object) : s.number);
     case INT64: PyLong_AsLongLongAndOverflow(it, &overflow); return !overflow;
-    case DTYPE: return PyObject_RichCompareBool((PyObject *)PyArray_DESCR(array), object, Py_EQ);
+    case DTYPE: return (PyObject *)PyArray_DESCR(array) == object || PyObject_RichCompareBool((PyObject *)PyArray_DESCR(array), object, Py_EQ);
     case SHAPE: return has_shape(array, object);
-    case ORDER: return (PyArray_IS_C_CONTIGUOUS(array) ? 0 : PyArray_IS_F_CONTIGUOUS(array) ? 1 : 2) == PyLong_AsLong(object);
+    case ORDER: return (PyArray_IS_C_CONTIGUOUS(array) ? 0 : PyArray_IS_F_CONTIGUOUS(array) ? 1 : 2) == s.number;
     case WRITEABLE: return !PyArray_ISWRITEABLE(array) == (object == Py_False);
     case TEST: return truth_of(PyObject_CallOneArg(object, it));
     case DISJOINT: if (lie_apart(it, other)) return 1; /* and else NumPy looks closer */
@@ -149,11 +165,9 @@ static bool is_latest(PyObject *latest, PyObject *state, PyObject *filters) {
 
 /* Policies live for ever, so the result needs no reference. It is NULL with an exception set. */
 static PyObject *callers_policy(Dispatcher *self) {
-    static PyObject *name;
     PyObject *state, *policy = NULL;
-    if (!name && !(name = PyUnicode_InternFromString("filters"))) return NULL;
     if (PyContextVar_Get(self->error_state, NULL, &state)) return NULL;
-    PyObject *filters = PyDict_Check(self->filters) ? PyObject_GetItem(self->filters, name) : PyObject_CallNoArgs(self->filters);
+    PyObject *filters = PyDict_Check(self->filters) ? PyObject_GetItem(self->filters, filters_name) : PyObject_CallNoArgs(self->filters);
     if (filters && !is_latest(self->latest, state, filters))
         Py_XSETREF(self->latest, Py_BuildValue("ONN", state, PySequence_Tuple(filters), PyObject_CallNoArgs(self->present)));
     if (filters && self->latest) policy = PyTuple_GET_ITEM(self->latest, 2);

@@ -121,22 +121,46 @@ INLINE bool small_slogdet(const double *matrix, double *sign, double *logarithm,
             name##_slowly(a, b, c, rows, inner, columns, a_row, a_step, b_row, b_step);        \
     }
 
-/* A tile of a matrix product, ROWS by VECTORS vectors, that stays in registers. Like BLAS, it may
-   fuse each multiplication with its addition. */
+/* A product by tiles, of ROWS by VECTORS vectors, that stay in registers. Like BLAS, it may fuse
+   each multiplication with its addition. */
 #if defined(__clang__)
 #define CONTRACTED
 #else
 #define CONTRACTED __attribute__((optimize("fp-contract=fast")))
 #endif
-#define DEFINE_TILE(name, T, ROWS, VECTORS)                                                    \
+/* GCC would else load a vector again for each row. */
+#ifdef __AVX__
+#define IN_A_REGISTER(vector) __asm__("" : "+x"(vector))
+#else
+#define IN_A_REGISTER(vector)
+#endif
+/* It fills rows [low, high) of c, which are at least ROWS. The last tile along each axis moves back
+   to fit, and so recomputes a little. */
+#define DEFINE_TILES(name, T, ROWS, VECTORS, INNER, COLUMNS)                                   \
     static __attribute__((noinline)) CONTRACTED void name(                                     \
-        const T *a, int64_t a_row, int64_t a_step, const T *b, int64_t b_row,                  \
-        T *c, int64_t c_row, int64_t inner) {                                                  \
+        const T *a, int64_t a_row, int64_t a_step, const T *b, int64_t b_row, T *c,            \
+        int64_t low, int64_t high) {                                                           \
         typedef T vector __attribute__((vector_size(32), aligned(sizeof(T)), may_alias));      \
-        vector total[ROWS][VECTORS];                                                           \
-        EACH(i, ROWS) EACH(j, VECTORS) total[i][j] = (vector){0};                              \
-        for (int64_t k = 0; k < inner; k++, a += a_step, b += b_row)                           \
-            EACH(i, ROWS) EACH(j, VECTORS) total[i][j] += a[i * a_row] * ((const vector *)b)[j]; \
-        EACH(i, ROWS) EACH(j, VECTORS) ((vector *)(c + i * c_row))[j] = total[i][j];           \
+        enum { WIDTH = VECTORS * sizeof(vector) / sizeof(T) };                                 \
+        for (int64_t column = 0; column < COLUMNS; column += WIDTH) {                          \
+            int64_t left = column < COLUMNS - WIDTH ? column : COLUMNS - WIDTH;                \
+            for (int64_t row = low; row < high; row += ROWS) {                                 \
+                int64_t top = row < high - ROWS ? row : high - ROWS;                           \
+                const T *x = a + top * a_row, *y = b + left;                                   \
+                vector total[ROWS][VECTORS];                                                   \
+                EACH(i, ROWS) EACH(j, VECTORS) total[i][j] = (vector){0};                      \
+                for (int64_t k = 0; k < INNER; k++, x += a_step, y += b_row) {                 \
+                    vector line[VECTORS];                                                      \
+                    EACH(j, VECTORS) {                                                         \
+                        vector loaded = ((const vector *)y)[j];                                \
+                        IN_A_REGISTER(loaded);                                                 \
+                        line[j] = loaded;                                                      \
+                    }                                                                          \
+                    EACH(i, ROWS) EACH(j, VECTORS) total[i][j] += x[i * a_row] * line[j];      \
+                }                                                                              \
+                EACH(i, ROWS) EACH(j, VECTORS)                                                 \
+                    ((vector *)(c + (top + i) * COLUMNS + left))[j] = total[i][j];             \
+            }                                                                                  \
+        }                                                                                      \
     }
 #define EACH(i, count) _Pragma("GCC unroll 8") for (int i = 0; i < count; i++)

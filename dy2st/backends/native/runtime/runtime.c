@@ -524,6 +524,9 @@ PyMODINIT_FUNC PyInit_dy2st_runtime(void) {
     import_array();
     if (!(result_handler = PyCapsule_New(&result_allocator, "mem_handler", NULL))) return NULL;
     for (int typenum = 0; typenum <= NPY_HALF; typenum++) descriptors[typenum] = PyArray_DescrFromType(typenum);
+    code_name = PyUnicode_InternFromString("__code__");
+    globals_name = PyUnicode_InternFromString("__globals__");
+    if (!(filters_name = PyUnicode_InternFromString("filters"))) return NULL;
     pool_reset();
     pthread_atfork(NULL, NULL, pool_reset);
     PyObject *module = PyModule_Create(&definition);

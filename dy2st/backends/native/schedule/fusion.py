@@ -20,6 +20,8 @@ from dy2st.graph.ops.linalg import matmul
 BEYOND_CACHE = 100_000
 """From this many elements on, it is quicker to compute an array twice than to store it."""
 MAX_FUSED_DEPTH = 40
+MIN_ROWS_TO_TRANSPOSE = 64
+"""A product of fewer does not repay a transposed copy of its second operand."""
 MAX_REPEATED_COST = 40
 """What a stencil may spend on computing each neighbour again, rather than storing that stage."""
 
@@ -124,8 +126,8 @@ class _Laziness:
         if node.op.borrows or node.op is views.iota:
             if any(user and _merges_axes(user) for user, _ in self.users[node.output]):
                 return node.op is not views.view or not node.inputs[0].shape
-            products = (u for u, _ in self.users[node.output] if u and u.op is matmul)
-            return all(_suits_product(node, product) for product in products)
+            products = ((u, home) for u, home in self.users[node.output] if u and u.op is matmul)
+            return all(_suits_product(node, u, home is not block) for u, home in products)
         if is_selection(node) and not any(v.node and is_pointwise(v.node) for v in node.inputs):
             return True
         if reads is None or any(read[0] is not block for read in reads):
@@ -169,12 +171,12 @@ def _merges_axes(node: Node) -> bool:
     return node.op is views.reshape and node.output.rank < sum(n != 1 for n in node.inputs[0].shape)
 
 
-def _suits_product(node: Node, product: Node) -> bool:
+def _suits_product(node: Node, product: Node, is_repeated: bool) -> bool:
     if node.op is not views.view:
         return node.op is views.reshape
     if node.output is product.inputs[1] and is_tiled(product) and not keeps_rows(node):
-        # A transposed copy is worth making if the product has rows enough to repay it.
-        return product.output.shape[-2] in (1, 2, 3)
+        rows = product.output.type.guessed_size // product.output.shape[-1]  # type: ignore[operator]
+        return not is_repeated and rows < MIN_ROWS_TO_TRANSPOSE
     window = views.window_of(node)
     repeats = any(axis >= node.output.rank - 2 for axis in window.repeated_axes)
     return not repeats and all(step == Constant(1) for step in window.steps)
