@@ -98,6 +98,31 @@ def test_products_of_each_size_and_layout(dtype, dy2st_check):
     dy2st_check(products, *RANDOM.integers(-4, 5, (2, 120, 120)).astype(dtype))
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("rows", [16, 37])
+def test_products_that_threads_share(rows, dtype, dy2st_check):
+    def products(a, b):
+        return a @ b, a @ b[:, :101], b.T @ a.T
+
+    a, b = RANDOM.integers(-4, 5, (rows, 64)), RANDOM.integers(-4, 5, (64, 192))
+    dy2st_check(products, a.astype(dtype), b.astype(dtype))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_float_remainders_have_numpys_bits(dtype):
+    def remainders(a, b):
+        return np.stack([np.fmod(a, b), a % b, a // b])
+
+    a, b = (RANDOM.normal(size=(2, 9000)) * 10.0 ** RANDOM.integers(-9, 9, (2, 9000))).astype(dtype)
+    a[:3000] = b[:3000] * RANDOM.integers(-99, 99, 3000)  # quotients that round to a whole number
+    edges = [0.0, -0.0, 0.1, -3.0, np.inf, -np.inf, np.nan, np.finfo(dtype).smallest_subnormal]
+    a[-64:], b[-64:] = np.repeat(edges, 8), np.tile(edges, 8)
+    with np.errstate(all="ignore"):
+        found, expected = compiled(remainders)(a, b), remainders(a, b)
+    np.testing.assert_array_equal(found, expected)
+    assert (np.signbit(found) == np.signbit(expected))[~np.isnan(expected)].all()
+
+
 def roots(x):
     out = np.zeros(len(x))
     for i in range(len(x)):

@@ -72,7 +72,7 @@ _EXPRESSIONS: dict[str, dict[str, str]] = {
     "fmod": {
         "i": "{1} && {1} != -1 ? {0} % {1} : 0",
         "u": "{1} ? {0} % {1} : 0",
-        "f": "__builtin_fmod{f}({0}, {1})",
+        "f": "fmod_f{f}({0}, {1})",
     },
     "power": {"iu": "power_i({0}, {1})", "c": "power_c{f}({0}, {1})"},
     "negative": {"iufc": "-{0}"},

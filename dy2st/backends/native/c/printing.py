@@ -41,6 +41,7 @@ _SUM_STEPS = {
     "start": "{sum}_start(&{0}, {1}, {2})",
     "room": "{0}.terms + {0}.filled",
     "take": "{sum}_take(&{0}, {1})",
+    "absorb": "{sum}_absorb(&{0}, {1} + {2}, {3})",
     "total": "{sum}_total(&{0})",
     "hand_on": "(({sum} *){1})[{2}] = {0}",
 }

@@ -153,6 +153,9 @@ class _Builder:
 
     def innermost(self, start: Index, stop: Index) -> list[Statement]:
         inner = self.counters[-1]
+        is_one_total = len(self.totals) == 1 and not self.nest.writes
+        if is_one_total and (at_once := self.totals[0].take_all(start, stop)):
+            return at_once
         if not self.width:
             return self.trips(inner, start, stop, [], Strip(ZERO, stop - start))
         first = counter(inner.extent)

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 
 from dy2st.backends.native.loops.arranging import SHORT
 from dy2st.backends.native.loops.expressions import (
+    ONE,
     ZERO,
     Apply,
     Counter,
     Index,
+    Load,
     Local,
     Scalar,
     Summing,
@@ -100,6 +102,10 @@ class Total:
         return self.into_cell(self.reduction.value)
 
     def after(self, strip: Strip) -> list[Statement]:
+        return []
+
+    def take_all(self, start: Index, stop: Index) -> list[Statement]:
+        """What can stand for the whole innermost loop, if that does nothing else."""
         return []
 
     def closing(self, count: Index) -> list[Statement]:
@@ -256,6 +262,13 @@ class InATree(Total):
 
     def after(self, strip: Strip) -> list[Statement]:
         return [Do(self.step("take", strip.length))]
+
+    def take_all(self, start: Index, stop: Index) -> list[Statement]:
+        term, inner = self.reduction.value, self.counters[-1]
+        if type(term) is not Load or term.operands[1].stride(inner) != ONE:
+            return []
+        pointer, position = term.operands
+        return [Do(self.step("absorb", pointer, position + start - inner, stop - start))]
 
     def closing(self, count: Index) -> list[Statement]:
         ending: list[Statement] = [self.into_cell(self.step("total"))]

@@ -8,9 +8,11 @@
 #include "elementary.h"
 #define ELEMENTARY(form, name) form##_##name
 #define DOUBT(test) test
+#define HAS_FMA true
 #else
 #define ELEMENTARY(form, name) __builtin_##name
 #define DOUBT(test) true
+#define HAS_FMA false
 #endif
 
 /* One of NumPy's own loops, on one number. */
@@ -101,14 +103,22 @@ INLINE double vector_to_double(int64_t x) {
 }
 
 #define FLOAT_HELPERS(T, f)                                                             \
+    /* A remainder is exact, so it comes out right if the quotient was not rounded up. */\
+    INLINE T fmod_f##f(T a, T b) {                                                      \
+        T top = __builtin_fabs##f(a), bottom = __builtin_fabs##f(b);                    \
+        T whole = __builtin_trunc##f(top / bottom);                                     \
+        T rest = HAS_FMA ? __builtin_fma##f(-whole, bottom, top) : -1;                  \
+        bool is_exact = (rest >= 0) & (rest < bottom);                                  \
+        return is_exact ? __builtin_copysign##f(rest, a) : __builtin_fmod##f(a, b);     \
+    }                                                                                   \
     HELPER T remainder_f##f(T a, T b) {                                                 \
-        T rest = __builtin_fmod##f(a, b);                                               \
+        T rest = fmod_f##f(a, b);                                                       \
         if (rest == 0) return __builtin_copysign##f(0, b);                              \
         return b != 0 && (b < 0) != (rest < 0) ? rest + b : rest;                       \
     }                                                                                   \
     HELPER T floor_divide_f##f(T a, T b) {                                              \
         if (b == 0) return a / b;                                                       \
-        T rest = __builtin_fmod##f(a, b), ratio = (a - rest) / b;                       \
+        T rest = fmod_f##f(a, b), ratio = (a - rest) / b;                               \
         if (rest != 0 && (b < 0) != (rest < 0)) ratio -= 1;                             \
         if (ratio == 0) return __builtin_copysign##f(0, a / b);                         \
         T whole = __builtin_floor##f(ratio);                                            \

@@ -99,6 +99,20 @@ HELPER void OF(feed)(SUM *s, const TERM *terms, int64_t count) {
     OF(take)(s, count);
 }
 
+/* For terms that lie in memory already. A whole block of them is added up where it is. */
+HELPER void OF(absorb)(SUM *s, const TERM *terms, int64_t count) {
+    for (int64_t some; count > 0; terms += some, count -= some) {
+        some = s->wanted - s->filled;
+        if (s->filled || s->head_size < 0 || some > count) {
+            OF(feed)(s, terms, some = some < count ? some : count);
+        } else {
+            OF(push)(s, OF(of)(terms, some), 0);
+            s->position += some;
+            OF(seek)(s);
+        }
+    }
+}
+
 /* The total of a run that threads have shared: the first goes on as if it had done the rest. */
 HELPER TERM OF(join)(SUM *s, int64_t chunks) {
     for (const SUM *next = s + 1; next < s + chunks; next++) {

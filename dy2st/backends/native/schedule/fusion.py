@@ -123,6 +123,8 @@ class _Laziness:
         return reads
 
     def is_worth_fusing(self, node: Node, reads: set[tuple[Any, ...]] | None, block: Block) -> bool:
+        if node.op is views.view and not any(user for user, _ in self.users[node.output]):
+            return False  # a result needs memory, so its source may do without
         if node.op.borrows or node.op is views.iota:
             if any(user and _merges_axes(user) for user, _ in self.users[node.output]):
                 return node.op is not views.view or not node.inputs[0].shape

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import importlib.util
 import math
 import os
@@ -14,6 +15,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _GET_A_COMPILER = 'Set CC to a C compiler that works, or install dy2st with its extra "dy2st[cc]".'
+
+_CLOSE_ON_EXEC = 1
 
 
 class CompilerError(RuntimeError):
@@ -74,7 +77,8 @@ def executable_copy(library: Path) -> Iterator[Path]:
     if sys.platform != "linux" or not os.statvfs(library).f_flag & os.ST_NOEXEC:
         yield library
         return
-    with open(os.memfd_create(library.name), "wb") as memory:
+    # A Python built for an old C library, as conda-forge's is, has no `os.memfd_create`.
+    with open(ctypes.CDLL(None).memfd_create(b"dy2st", _CLOSE_ON_EXEC), "wb") as memory:
         memory.write(library.read_bytes())
         memory.flush()
         # The loader knows a library by its path, and a descriptor's number is used again.
