@@ -7,6 +7,7 @@ operating system, a logger or the user's own code.
 from __future__ import annotations
 
 import copy
+import cProfile
 import io
 import pickle
 import random
@@ -71,6 +72,8 @@ def _stopping_effects(may_read_files: bool) -> Iterator[None]:
         yield
     finally:
         sys.setprofile(previous if callable(previous) else None)
+        if isinstance(previous, cProfile.Profile):
+            previous.enable()
 
 
 def _is_users(module: str, frame: FrameType) -> bool:

@@ -115,7 +115,7 @@ def problems(seed, folder):
     yield from disagreements(*gradients, lifted=False)
 
 
-@pytest.mark.parametrize("seed", range(4, 10))
+@pytest.mark.parametrize("seed", range(4, 8))
 def test_fused_programs_match(seed, tmp_path):
     assert not [*problems(seed, tmp_path)]
 

@@ -4,6 +4,7 @@ import ast
 import collections
 import collections.abc
 import contextlib
+import cProfile
 import dataclasses
 import datetime
 import decimal
@@ -493,3 +494,16 @@ def test_explain_says_what_became_of_each_call():
     report = dy2st.to_static(mixed).explain(X)
     assert "`TABLE['rain'].sum()` runs as Python before the graph does" in report
     assert re.search(r"replaced by a stand-in: .*np\.sum", report) and "_impl" not in report
+
+
+def test_a_profiler_goes_on_after_a_library_call_is_converted():
+    def function(x):
+        return x * datetime.date(2020, 3, 1).toordinal() + len(Path("a/b.txt").with_suffix("").name)
+
+    def afterwards():
+        pass
+
+    with cProfile.Profile() as profile:
+        assert dy2st.to_static(function, backend="numpy")(2.0) == function(2.0)
+        afterwards()
+    assert afterwards.__code__ in [entry.code for entry in profile.getstats()]
