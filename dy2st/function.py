@@ -137,9 +137,9 @@ class StaticFunction(Liftable, Reloadable):
         if topic not in self._warned:
             self._warned.add(topic)
             if location:
-                warnings.warn_explicit(message, RuntimeWarning, *location[:2], source=self)
+                warnings.warn_explicit(message, RuntimeWarning, *location[:2])
             else:
-                warnings.warn(message, RuntimeWarning, stacklevel=2, source=self)
+                warnings.warn(message, RuntimeWarning, stacklevel=2)
 
     def __reduce__(self) -> Any:
         return pickling.reduced(self, self._input_spec, self._backend, self._fallback)

@@ -123,6 +123,17 @@ def test_float_remainders_have_numpys_bits(dtype):
     assert (np.signbit(found) == np.signbit(expected))[~np.isnan(expected)].all()
 
 
+@pytest.mark.parametrize("backend", ["numpy", "native"])
+def test_the_signs_of_zeros(backend):
+    def zeros(x, low, high):
+        through_integers = [x.astype(int).astype(float), x.astype("f4").astype("i4").astype("f4")]
+        clipped = [x.clip(low, high), x.clip(low[0], high[0]), x.clip(low[1], 2**70)]
+        return np.stack([*through_integers, *clipped, np.full(9, float(int(x[2])))])
+
+    args = np.resize([0.0, -0.0, -0.5], 9), np.resize([0.0, -0.0], 9), np.resize([-0.0, 0.0], 9)
+    assert dy2st.to_static(zeros, backend=backend)(*args).tobytes() == zeros(*args).tobytes()
+
+
 def roots(x):
     out = np.zeros(len(x))
     for i in range(len(x)):

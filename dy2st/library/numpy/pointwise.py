@@ -87,8 +87,11 @@ def _clip_method(a: Any, min: Any = None, max: Any = None, out: Any = None) -> A
     if min is None or max is None:
         ufunc, bound = (np.minimum, max) if min is None else (np.maximum, min)
         return apply_ufunc(ufunc, array, bound, out=out)
-    raised = apply_ufunc(np.maximum, array, min, dtype=common_dtype(array, min, max))
-    return apply_ufunc(np.minimum, raised, max, out=out)
+    # Of two equal zeros these give the second. NumPy keeps the element if each bound is one number.
+    sizes = [size for bound in (min, max) if not weak_type(bound) for size in value_of(bound).shape]
+    step = -1 if all(size == 1 for size in sizes) else 1
+    raised = apply_ufunc(np.maximum, *(array, min)[::step], dtype=common_dtype(array, min, max))
+    return apply_ufunc(np.minimum, *(raised, max)[::step], out=out)
 
 
 @stands_for(np.clip)

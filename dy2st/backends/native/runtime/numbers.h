@@ -84,16 +84,19 @@ INLINE bool shift_overflows(int64_t a, int64_t count, int64_t *result) {
     return count < 64 ? *result >> count != a : a != 0;
 }
 
+/* GCC turns (double)(int64_t)x into trunc(x), which is -0.0 where the integer is 0. */
+#define UNSIGNED_ZERO(x) (((x) > -1) & ((x) <= 0) ? 0 : (x))
+
 /* C leaves a float that is out of range undefined. NumPy gets what the processor's conversion
    gives, and narrows that. On x86 it is the least integer. */
 #if defined(__x86_64__)
 #define TRUNCATED(bits, x) \
-    (int##bits##_t)(((x) > INT##bits##_MIN) & ((x) < -(__typeof__(x))INT##bits##_MIN) ? (x) : INT##bits##_MIN)
+    (int##bits##_t)(((x) > INT##bits##_MIN) & ((x) < -(__typeof__(x))INT##bits##_MIN) ? UNSIGNED_ZERO(x) : INT##bits##_MIN)
 #define TO_INTEGER(T, x) (T)_Generic((T)0,                                                         \
     uint64_t: (x) >= 0x1p63f ? TRUNCATED(64, (x) - 0x1p63f) ^ INT64_MIN : TRUNCATED(64, x),        \
     int64_t: TRUNCATED(64, x), uint32_t: TRUNCATED(64, x), default: TRUNCATED(32, x))
 #else
-#define TO_INTEGER(T, x) (T)(x)
+#define TO_INTEGER(T, x) (T)UNSIGNED_ZERO(x)
 #endif
 
 /* Before AVX-512 there is no instruction for this. Each half is exact, so the sum rounds once. */
