@@ -44,7 +44,7 @@ EXPRESSIONS = {
             "np.where(<vector> > <number>, <vector>, <number>)",
             "np.sqrt(np.abs(<vector> * 1.0))",
             "np.cumsum(<vector>)",
-            "np.argsort(<vector>, kind='stable')",
+            "np.argsort(<vector>, stable=True)",
             "<vector>.astype(np.float32)",
             "np.full(len(x), <number>)",
             "<vector>[::-1].copy()",
