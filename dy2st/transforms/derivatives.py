@@ -16,6 +16,7 @@ from dy2st.autodiff import (
     emit_with_pullback,
     emit_with_tangents,
 )
+from dy2st.autodiff.activity import active_values
 from dy2st.errors import ConversionError
 from dy2st.graph.builder import Builder
 from dy2st.graph.ir import Block, Constant, Value
@@ -38,6 +39,7 @@ from dy2st.trace.values.kinds import (
 from dy2st.transforms import trees
 from dy2st.transforms.arguments import Run, run_watching
 from dy2st.transforms.caches import with_linked_caches
+from dy2st.transforms.loop_forms import reform_loops
 from dy2st.transforms.marks import orders, with_orders
 from dy2st.transforms.pullback import new_pullback
 from dy2st.transforms.wrappers import Definition, traced
@@ -178,10 +180,11 @@ def _as_float(value: Any) -> Any:
 def value_and_grad(wanted: Wanted, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     differentiated = Differentiated(wanted, function, args)
     run = differentiated.run(kwargs, functools.partial(_loss, differentiated.definition))
-    seeds = (
-        [] if run.result is UNDEFINED else [(trees.read(run.result[2]), Constant(np.float64(1)))]
-    )
-    differentiated.note_zeros(run, [loss for loss, _ in seeds])
+    losses = [] if run.result is UNDEFINED else [trees.read(run.result[2])]
+    seeds = [(loss, Constant(np.float64(1))) for loss in losses]
+    differentiated.note_zeros(run, losses)
+    if not current().float_errors.noticed():
+        reform_loops(run.block, active_values(run.block, run.inputs, losses))
     # Under a `try` this runs even where the function raised, so that every stack is emptied.
     with current().float_errors.noting_slopes():
         cotangents = emit_with_gradient(

@@ -12,7 +12,7 @@ from dy2st.backends.native.c import code
 from dy2st.testing import was_lifted
 from dy2st.testing.observing import disagreements, observe
 from tests.fuzz.checked_run import run_checking_types
-from tests.fuzz.helpers import in_both_modes, slope_along
+from tests.fuzz.helpers import in_both_modes, kernel_slopes, slope_along
 
 SPEC = [dy2st.InputSpec(["n"]), dy2st.InputSpec(["n", 3])]
 STEP, FLOATS = 1e-6, (0, 1, 3)
@@ -54,6 +54,18 @@ def compare_kernels(kernel, scope, backend):
         assert repr(want.error) == repr(got.error) or isinstance(
             want.error, ArithmeticError | IndexError
         )
+
+
+def compare_kernel_slopes(kernel, scope, backend):
+    """A gradient, whose loops may be reformed, against tangents, whose loops were left alone."""
+    square, row = dy2st.InputSpec(["n", "n"]), dy2st.InputSpec(["n"])
+    spec = [square, square, row, row] if kernel.symbolic else None
+    both = dy2st.to_static(kernel_slopes(scope["program"]), input_spec=spec, backend=backend)
+    for args in kernel.calls():
+        both.graph(*args)
+        want, got = observe(scope["program"], args), observe(both, args)
+        assert type(want.error) is type(got.error)
+        assert want.error or np.isclose(*got.result), f"the two modes give {got.result}"
 
 
 def _bits(thing):
@@ -158,6 +170,7 @@ COMPARISONS = {
     "values": compare_values,
     "bits": compare_bits,
     "kernels": compare_kernels,
+    "kernel-slopes": compare_kernel_slopes,
     "unoptimised": compare_unoptimised,
     "gradients": compare_gradients,
     "second-order": compare_second_order,

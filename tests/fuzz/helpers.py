@@ -78,3 +78,18 @@ def in_both_modes(loss, limit):
         return forward[0], reverse[0], (forward[1], reverse[1])
 
     return derivatives
+
+
+def kernel_slopes(kernel):
+    def both(a, b, u, v, k, t):
+        def loss(*floats):
+            arrays = [array.copy() for array in floats[:4]]
+            kernel(*arrays, k, floats[4])
+            return sum(np.sin(array).sum() for array in arrays)
+
+        floats, direction = (a, b, u, v, t), (np.cos(b), np.cos(a), np.cos(v), np.cos(u), 0.5)
+        gradient = dy2st.grad(loss, argnums=(0, 1, 2, 3, 4))(*floats)
+        slope = sum(np.sum(g * d) for g, d in zip(gradient, direction))
+        return slope, dy2st.jvp(loss, floats, direction)[1]
+
+    return both

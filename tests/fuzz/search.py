@@ -119,6 +119,8 @@ class Tally:
 def programs_for(comparison, first_seed):
     if comparison == "kernels":
         return kernels(first_seed)
+    if comparison == "kernel-slopes":
+        return kernels(first_seed, ("lanes", "tables", "ahead"))
     return distinct_programs(NUMBERS if comparison == "bits" else STRUCTURE, first_seed)
 
 

@@ -20,6 +20,7 @@ from tests.fuzz.search import distinct_programs, search
         (9, "bits", "native", 5),
         (10, "modes", "numpy", 4),
         (11, "kernels", "native", 12),
+        (12, "kernel-slopes", "native", 3),
     ],
 )
 def test_random_programs_agree_with_python(seed, comparison, backend, count):

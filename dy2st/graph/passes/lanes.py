@@ -19,7 +19,9 @@ LANES = 16
 """Trips with loops of their own go this many at a time, since all must wait for the longest."""
 
 
-def across_trips(is_vectorised: Callable[[Node], bool], node: Node) -> list[Value] | None:
+def across_trips(
+    is_vectorised: Callable[[Node], bool], node: Node, width: int = LANES
+) -> list[Value] | None:
     """For a loop in which no trip reads what an earlier one has written."""
     loop = Loop.of(node)
     if dims.greatest(loop.limit.type.content) < LANES:
@@ -32,10 +34,10 @@ def across_trips(is_vectorised: Callable[[Node], bool], node: Node) -> list[Valu
         return [total, *_some_trips(body, loop.initials, views.ZERO, total, total)]
 
     def strip(number: Value, *arrays: Value) -> list[Value]:
-        first = number * LANES
-        return _some_trips(body, arrays, first, minimum(total - first, LANES), Constant(LANES))
+        first = number * width
+        return _some_trips(body, arrays, first, minimum(total - first, width), Constant(width))
 
-    return [total, *repeat((total - 1) // LANES + 1, loop.initials, strip)]
+    return [total, *repeat((total - 1) // width + 1, loop.initials, strip)]
 
 
 def is_ahead(distance: tuple[int, ...] | Meeting) -> bool:
@@ -48,10 +50,11 @@ def _some_trips(
 ) -> list[Value]:
     """As a batch, unless they are too few, one is out of bounds, or one fails."""
     types = [generalise(array.type) for array in arrays]
+    are_enough = count >= maximum(lanes, LANES)
 
     def are_within() -> list[Value]:
         ends = (first, first + lanes - 1)
-        roots, test = dict(zip(body.loop.carried, arrays)), count >= LANES
+        roots, test = dict(zip(body.loop.carried, arrays)), are_enough
         for access in body.accesses:
             array = roots.get(body.roots.get(access.inputs[0]), access.inputs[0])  # type: ignore[arg-type]
             for start, size in zip(cell_of(access), views.shape_of(array)):
@@ -69,7 +72,7 @@ def _some_trips(
         trip = first + index
         return _Renumbered(body.loop.index, trip).inline(body.loop.body, [trip, *carried])[1:]
 
-    (is_safe,) = select(count >= LANES, are_within, lambda: [FALSE], [BOOL])
+    (is_safe,) = select(are_enough, are_within, lambda: [FALSE], [BOOL])
     is_done, *results = select(is_safe, at_once, lambda: [FALSE, *arrays], [BOOL, *types])
     return select(is_done, lambda: results, lambda: repeat(count, results, one_trip), types)
 
