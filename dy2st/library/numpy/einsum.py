@@ -26,9 +26,9 @@ from dy2st.library.numpy.operands import (
 )
 from dy2st.library.numpy.products import merged, widened
 from dy2st.library.numpy.registry import stands_for
-from dy2st.trace.concrete import concrete_index, to_plain
+from dy2st.trace.concrete import concrete_index, from_plain, to_plain
 from dy2st.trace.control.branches import require
-from dy2st.trace.values.kinds import Array, class_of, run_at_trace_time
+from dy2st.trace.values.kinds import Array, class_of, run_at_trace_time, wrap
 
 
 class Term(NamedTuple):
@@ -151,3 +151,16 @@ def _einsum(*args: Any, out: Any = None, dtype: Any = None, optimize: Any = Fals
         if isinstance(found, np.ndarray):
             return Array.holding(last.value)
     return deliver(views.transpose(last.value, last.axes(output)), out, None)
+
+
+@stands_for(np.einsum_path)
+def _einsum_path(*args: Any, optimize: Any = "greedy") -> Any:
+    """The plan depends on the sizes alone."""
+
+    def sample(given: Any) -> Any:
+        if not isinstance(given, Array):
+            return to_plain(given, force=True)
+        return np.broadcast_to(0.0, [concrete_index(wrap(size)) for size in given.window.shape])
+
+    optimize = to_plain(optimize, force=True)
+    return from_plain(run_at_trace_time(np.einsum_path, *map(sample, args), optimize=optimize))

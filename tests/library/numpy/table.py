@@ -279,6 +279,7 @@ SECTIONS = {
         np.einsum(M, [0, 1], A, [1, 2], [2, 0]), np.einsum(T, [..., 30], y, [30])
         np.einsum(M, (27, 1)), np.einsum("i,i", x, y, dtype=complex), np.matmul(M, A, dtype=complex)
         np.einsum("ii->i", A)[...] = 0; A
+        np.einsum("ij,jk,k", M, A, y, optimize=np.einsum_path("ij,jk,k", M, A, y)[0])
         """
     ],
     "Linear algebra": [
