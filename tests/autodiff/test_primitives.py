@@ -327,11 +327,11 @@ def built_on(backend, body):
     return backends.build(optimised(graph), backend)
 
 
-def check(row, kept, moved, orders=3, symbolic=False, forward=("F",)):
+def check(row, kept, moved, orders=3, symbolic=False, forward=("F",), backend=BACKEND):
     modes = [*("R" * order for order in range(orders + 1)), *forward]
     with Builder(body := Block(params_for(row, symbolic))).active():
         body.results, directions = emit_derivatives(row, body.params, kept, moved, modes)
-    run = built_on(BACKEND, body)
+    run = built_on(backend, body)
     found = dict(zip(modes, run(*row.inputs)))
     for mode in forward:
         assert found[mode] == pytest.approx(found["R" * len(mode)], rel=1e-7, abs=1e-9), mode
@@ -373,6 +373,11 @@ def test_rule_to_third_order(row):
         check(row, kept, inputs, orders=1 if is_large else 3)
     for moved in subsets(inputs)[:-1]:
         check(row, outputs, moved)
+
+
+@pytest.mark.parametrize("row", [r for r in ROWS if r.op == "scatter"], ids=lambda row: row.op)
+def test_native_code_writes_in_place_where_only_the_operand_has_a_known_size(row):
+    check(row, *float_positions(row), symbolic=True, forward=("F", "FRF"), backend="native")
 
 
 def test_forward_mode_in_native_code():

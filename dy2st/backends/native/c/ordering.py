@@ -19,7 +19,7 @@ def order_rows(writer: Writer, how: str, rows: Value, found: str) -> None:
 
 
 def sort(writer: Writer, node: Node) -> None:
-    writer.code.places[node.output] = writer.code.place(writer.copied(node.inputs[0]))
+    writer.hand_on(writer.copied(node.inputs[0]), node.output)
     order_rows(writer, "sort", node.output, "NULL")
 
 

@@ -288,7 +288,7 @@ class ProgramWriter(Writer):
         else:
             cell = address(self.code, target, corner(self.code, window))
             self.code.line(assignment(node, cell, self.code.name(value)))
-        self.code.places[node.output] = self.code.place(target)
+        self.hand_on(target, node.output)
 
     def write_undefined(self, node: Node) -> None:
         if node.output.is_array:

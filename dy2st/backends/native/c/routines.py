@@ -27,7 +27,7 @@ def scatter(writer: Writer, node: Node) -> None:
         rank = indices[0].rank
         position = (*(writer.element(v, index[:rank]) for v in indices), *index[rank:])
         code.line(assignment(node, address(code, target, position), writer.element(values, index)))
-    code.places[node.output] = code.place(target)
+    writer.hand_on(target, node.output)
 
 
 def nonzero(writer: Writer, node: Node) -> None:

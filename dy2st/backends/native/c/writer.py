@@ -97,6 +97,13 @@ class Writer(ABC):
         self.kernels.flush()
         return node.output
 
+    def hand_on(self, value: Value, result: Value) -> None:
+        """For an op that works in place. Only one of the two types may show the array is small."""
+        if is_small(value.type) != is_small(result.type):
+            self.kernels.flush()
+            value = self.code.moved(value, result.type)
+        self.code.places[result] = self.code.place(value)
+
     def numpy_loop(self, ufunc: np.ufunc, types: str) -> str:
         if (loop := (ufunc, ufunc.types.index(types))) not in self.loops:
             self.loops.append(loop)
