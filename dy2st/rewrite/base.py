@@ -33,6 +33,7 @@ class Context:
         self.taken = {name for node in nodes for name in _identifiers(node)}
         self.helpers: set[str] = set()
         """The names of generated functions and their parameters, which are no user variables."""
+        self.iterated = {it.iter for it in nodes if isinstance(it, gast.For | gast.comprehension)}
         self._counts: Counter[str] = Counter()
         rebound = for_tracer or any(_rebinds(node, "dy2st") for node in nodes)
         self.runtime = self.fresh("dy2st") if rebound else "dy2st"

@@ -63,7 +63,7 @@ def route(module: Node, context: Context, class_name: str, outer: Sequence[str])
 
 
 def _is_literal(node: Node) -> bool:
-    literals = gast.Constant, gast.Tuple, gast.Load, gast.UnaryOp, gast.USub
+    literals = gast.Constant, gast.Tuple, gast.Load, gast.UnaryOp, gast.BinOp, *_OPERATORS
     return all(isinstance(part, literals) for part in gast.walk(node))
 
 
@@ -322,9 +322,11 @@ class Router(gast.NodeTransformer):
     visit_List = display
 
     def visit_Set(self, node: Node) -> Node:
-        """Python copies three or more constants from a frozenset, which shows in their order."""
-        if len(node.elts) > 2 and all(map(_is_literal, node.elts)):
-            return self.op("constant_set", node, node)
+        """Python keeps constants in a frozenset, if they are iterated or are three or more."""
+        is_iterated = node in self.context.iterated
+        if (is_iterated or len(node.elts) > 2) and all(map(_is_literal, node.elts)):
+            flag = constant(is_iterated, node)
+            return self.op("constant_set", node, flag, *self.visited(node.elts))
         return self.display(node)
 
     def visit_Dict(self, node: Node) -> Node:

@@ -140,6 +140,12 @@ def original_of(function: FunctionType) -> tuple[CodeType, list[Box]]:
     return candidates[0], [boxes[name] for name in candidates[0].co_freevars]
 
 
+def original_constants() -> Iterator[Any]:
+    """Those of Python's own code for the function that is being traced."""
+    original = _namespace()[_ORIGINAL]
+    return (it for code in (original, *_descendants(original)) for it in code.co_consts)
+
+
 def _descendants(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):

@@ -1,5 +1,8 @@
 """A set of constants is iterated in Python's own order, which depends on how it was made."""
 
+import marshal
+from types import FunctionType
+
 import pytest
 
 import dy2st
@@ -37,6 +40,19 @@ def comes_from_an_operator():
 )
 def test_the_order_is_pythons(function):
     assert dy2st.to_static(function, backend="numpy")() == function()
+
+
+def iterates_displays():
+    found = [k for k in {40, 8, 16, 0, 32, -3, 24}], list({1 << 5, 8 * 5, 8, 16, 0, 24})
+    for k in {16, 8}:
+        found[0].append(k)
+    return found
+
+
+@pytest.mark.parametrize("function", [is_a_display_of_constants, iterates_displays])
+def test_the_order_is_pythons_in_cached_bytecode(function):
+    cached = FunctionType(marshal.loads(marshal.dumps(function.__code__)), globals())
+    assert dy2st.to_static(cached, backend="numpy")() == cached()
 
 
 def test_an_outside_set_of_unknown_past_can_be_changed_but_not_then_iterated():

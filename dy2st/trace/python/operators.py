@@ -17,7 +17,7 @@ from dy2st.graph.types import BOOL, PYTHON_DTYPES
 from dy2st.program.reads import ask
 from dy2st.trace.boundary.foreign import is_foreign
 from dy2st.trace.calls import call, call_pure
-from dy2st.trace.concrete import CONTAINERS, from_plain
+from dy2st.trace.concrete import CONTAINERS
 from dy2st.trace.control.branches import is_option
 from dy2st.trace.exits import call_host
 from dy2st.trace.libraries import NO_VALUE
@@ -415,7 +415,7 @@ OPERATIONS: dict[str, Any] = {
     "tuple_of": _lazy(lambda *items: items),
     "list_of": _lazy(lambda *items: new_list(items)),
     "set_of": lambda *items: tables.to_set(items),
-    "constant_set": lambda made: from_plain(made),
+    "constant_set": sets.of_constants,
     "dict_of": _dict_of,
     "mapping": tables.unpacked_mapping,
     "unpack": containers.unpack,

@@ -8,10 +8,11 @@ from types import MethodDescriptorType
 from typing import Any
 
 from dy2st.trace.calls import call, call_pure
-from dy2st.trace.concrete import is_concrete, to_plain
+from dy2st.trace.concrete import from_plain, is_concrete, to_plain
+from dy2st.trace.functions import original_constants
 from dy2st.trace.python import containers, set_models
 from dy2st.trace.python.objects import call_model
-from dy2st.trace.python.tables import KEYS, shuffled
+from dy2st.trace.python.tables import KEYS, shuffled, to_set
 from dy2st.trace.values.kinds import class_of, implements
 
 _METHODS = """
@@ -34,6 +35,17 @@ UPDATES = {
     "sub": set.difference_update,
     "xor": set.symmetric_difference_update,
 }
+
+
+def of_constants(is_iterated: bool, *items: Any) -> Any:
+    """Its order is that of Python's frozenset, which differs between source and cached bytecode."""
+    made = to_set(items)
+    if is_concrete(made):
+        wanted = set(map(repr, to_plain(made)))
+        for kept in original_constants():
+            if isinstance(kept, frozenset) and set(map(repr, kept)) == wanted:
+                return tuple(kept) if is_iterated else from_plain(set(kept))
+    return made
 
 
 def operation(name: str, function: Callable[..., Any], *operands: Any) -> Any:

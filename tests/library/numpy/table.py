@@ -211,7 +211,7 @@ SECTIONS = {
             for name in "nansum nanprod nancumsum nanmax nanmin nanmean nanvar nanstd".split()
         ),
         """
-        np.power.reduce(x), np.power.accumulate(x), np.logaddexp.reduce(M, axis=None)
+        np.float_power.reduce(x), np.power.accumulate(x), np.logaddexp.reduce(M, axis=None)
         np.amax(M, 1), np.amin(x, initial=k), np.ptp(M, 0)
         np.sum(M, where=M > x, dtype=complex), np.max(M, 0, where=M > x, initial=0)
         np.sum(x, axis=0), np.sum([x, y], 0), np.prod(M.shape)

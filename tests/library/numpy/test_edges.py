@@ -131,3 +131,9 @@ def test_a_long_convolution_in_single_precision_keeps_its_digits():
 )
 def test_exact_values_keep_their_slopes(function, dy2st_check):
     dy2st_check(function, np.arange(5.0), X, grad=(0, 1))
+
+
+def test_a_reduction_by_powers_goes_from_the_left():
+    """NumPy's own is no reference here: its AVX-512 loop skips items."""
+    static = dy2st.to_static(lambda x: np.power.reduce(x))
+    assert static(np.array([2.0, 3.0, 2.0, 0.5])) == 8.0
