@@ -22,6 +22,11 @@ class Function:
         """The variables of enclosing functions that it uses, which become its arguments."""
         self.names = itertools.count()
         self.depth = 1
+        self.is_heavy = False
+
+    @property
+    def hint(self) -> str:
+        return "HEAVY " if self.is_heavy else ""
 
     def name_of(self, variable: Variable) -> str:
         home = variable.function

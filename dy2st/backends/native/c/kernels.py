@@ -82,6 +82,10 @@ class _Launch:
     def text(self, scalar: Scalar) -> str:
         return Printer(self.code).text(scalar)
 
+    def print(self, statements: list[Statement]) -> None:
+        self.code.function.is_heavy |= any(nest.is_heavy for nest in self.lags)
+        Printer(self.code).print(statements)
+
     def emit(self) -> None:
         code, reductions = self.code, [r for nest in self.lags for r in nest.reductions]
         for reduction in reductions:
@@ -115,7 +119,7 @@ class _Launch:
         if nest.size.most > LEAF:
             self.code.spend(self.text(self.work))
         with self.code.braces():
-            Printer(self.code).print(_unless_empty(nest))
+            self.print(_unless_empty(nest))
 
     def out_of_line(self) -> None:
         code, (nest, *others) = self.code, self.lags
@@ -123,7 +127,7 @@ class _Launch:
             code.spend(self.text(self.work))
         if not others and (nest.size.most <= BLOCK or self.work.most < PARALLEL_WORK):
             with code.outlined() as kernel:
-                Printer(code).print(_unless_empty(nest))
+                self.print(_unless_empty(nest))
             return code.line(f"{kernel['name']}(ctx, {kernel['arguments']}, 0, 0, 0);")
         count, work = self.text(rows.row_count(self.lags)), self.text(self.work)
         crossing = [r for nest in self.lags for r in nest.reductions if nest.crosses_rows(r)]
@@ -137,7 +141,7 @@ class _Launch:
         partials = {r.result: self.partials(r, chunks) for r in crossing}
         lags = {self.aimed(nest, partials): lag for nest, lag in self.lags.items()}
         with code.outlined() as kernel:
-            Printer(code).print(rows.row_statements(lags, Index.of(LOW), Index.of(HIGH)))
+            self.print(rows.row_statements(lags, Index.of(LOW), Index.of(HIGH)))
         code.line(
             f"if ({work}) launch(ctx, {kernel['name']}, {kernel['arguments']}, {count}, {chunks});"
         )

@@ -132,6 +132,8 @@ class Printer:
                 self.scope(f"if ({self.text(test)})", then)
                 if otherwise:
                     self.scope("else", otherwise)
+            case Loop(body=body) if any(isinstance(part, Loop) for part in body):
+                self.loop(statement, "OUTER")
             case Loop():
                 self.loop(statement, _PRAGMAS[statement.trips])
             case Search(found, loop, tests):

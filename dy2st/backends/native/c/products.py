@@ -23,8 +23,9 @@ from dy2st.graph.ir import Node, Value
 from dy2st.graph.ops import views
 from dy2st.graph.passes.products import MAX_UNROLLED, multiplications
 
-TILE_VECTORS, MAX_SHARED_VECTORS = 12, 3
-"""Of 16 registers: for the totals, and for the part of a row of `b` that they all read."""
+WIDE_BYTES = 64
+REGISTERS = {VECTOR_BYTES: (12, 3), WIDE_BYTES: (24, 4)}
+"""By their size: how many hold totals, and how many the part of a row of `b` that all read."""
 BYTES_PER_OPERATION = 6
 """Of terms in a tile, in the time that a fused loop takes for one operation on one element."""
 MIN_SHARED_ROWS = 4
@@ -126,16 +127,17 @@ def _has_unit_step(writer: Writer, matrix: Value) -> bool:
     return not (node in writer.plan.lazy and node.op is views.view) or keeps_rows(node)
 
 
-def _tile(rows: int, columns: int, width: int) -> tuple[int, int]:
-    """The rows and vectors of the tile that covers a result soonest."""
+def _tile(rows: int, columns: int, itemsize: int, size: int) -> tuple[int, int]:
+    """The rows and vectors, of `size` bytes, of the tile that covers a result soonest."""
+    width, (totals, shared) = size // itemsize, REGISTERS[size]
 
     def time(tile: tuple[int, int]) -> float:
         count = math.ceil(rows / tile[0]) * math.ceil(columns / (tile[1] * width))
         return count * (max(math.prod(tile), 8, sum(tile)) + 2)
 
-    tiles = ((r, v) for r in (6, 4, 3, 2, 1) for v in (8, 4, 3, 2, 1) if r * v <= TILE_VECTORS)
+    tiles = ((r, v) for r in (8, 6, 4, 3, 2, 1) for v in (8, 4, 3, 2, 1) if r * v <= totals)
     fitting = ((r, v) for r, v in tiles if r <= rows and v * width <= columns)
-    return min((it for it in fitting if it[0] == 1 or it[1] <= MAX_SHARED_VECTORS), key=time)
+    return min((it for it in fitting if it[0] == 1 or it[1] <= shared), key=time)
 
 
 def _tiled_product(
@@ -146,9 +148,15 @@ def _tiled_product(
     work, chunks = math.prod(shape) * dtype.itemsize // BYTES_PER_OPERATION, 1
     while 2 * chunks * MIN_SHARED_ROWS <= rows and work >= PARALLEL_WORK * chunks**3:
         chunks *= 2
-    height, vectors = _tile(rows // chunks, columns, VECTOR_BYTES // dtype.itemsize)
-    numbers = ", ".join(map(str, (height, vectors, inner, columns)))
-    tiles = code.define("tiles", f"DEFINE_TILES(NAME, {ctype}, {numbers})")
+
+    def definition(size: int) -> str:
+        height, vectors = _tile(rows // chunks, columns, dtype.itemsize, size)
+        return f"DEFINE_TILES(NAME, {ctype}, {size}, {height}, {vectors}, {inner}, {columns})"
+
+    text = definition(VECTOR_BYTES)
+    if columns * dtype.itemsize >= WIDE_BYTES:
+        text = f"#ifdef __AVX512VBMI2__\n{definition(WIDE_BYTES)}\n#else\n{text}\n#endif"
+    tiles = code.define("tiles", text)
     (a, b, c), (a_row, a_step, b_row, *_) = pointers, strides
     code.spend(work)
     if chunks == 1:

@@ -21,6 +21,7 @@ from dy2st.backends.native.loops.expressions import (
     holds,
     product,
 )
+from dy2st.backends.native.loops.flags import WideFlags
 from dy2st.backends.native.loops.nests import Nest
 from dy2st.backends.native.loops.statements import If, Let, Loop, Search, Statement, Trips
 from dy2st.backends.native.loops.totals import (
@@ -29,7 +30,6 @@ from dy2st.backends.native.loops.totals import (
     InLeaf,
     Strip,
     Total,
-    stored,
     total_for,
 )
 from dy2st.backends.native.scalars import doubt_template
@@ -72,7 +72,11 @@ def parts(nest: Nest, rows: tuple[Index, Index], piece: tuple[Index, Index]) -> 
 
 
 def lets(scalars: Sequence[Scalar]) -> list[Statement]:
-    return [Let(scalar) for scalar in scalars if isinstance(scalar, Load | Apply)]
+    return [Let(scalar) for scalar in scalars if is_named(scalar)]
+
+
+def is_named(scalar: Scalar) -> bool:
+    return isinstance(scalar, Load | Apply)
 
 
 class _Builder:
@@ -91,7 +95,8 @@ class _Builder:
             if isinstance(scalar, Apply) and scalar.node and doubt_template(scalar.node)
         ]
         self.totals = [total_for(r, nest.counters, allows_leaf=False) for r in nest.reductions]
-        self.width = BLOCK * bool(self.doubts and not self.is_short)
+        self.flags = WideFlags(nest, self.by_level[-1])
+        self.width = BLOCK * bool((self.doubts or self.flags.locals) and not self.is_short)
         self.width = max([self.width, *(total.width for total in self.totals)])
         if self.width < BLOCK and not nest.is_bulky:
             self.totals = [total_for(r, nest.counters, allows_leaf=True) for r in nest.reductions]
@@ -149,7 +154,11 @@ class _Builder:
     def point(self, strip: Strip) -> list[Statement]:
         """Every load comes before every store, since a result may take an operand's memory."""
         takes = [total.take(strip) for total in self.totals]
-        return [*lets(self.by_level[-1]), *map(stored, self.nest.writes), *takes]
+        writes = [self.flags.store(write, strip.lane) for write in self.nest.writes]
+        return [*self.values(strip), *writes, *takes]
+
+    def values(self, strip: Strip) -> list[Statement]:
+        return [self.flags.let(it, strip.lane) for it in self.by_level[-1] if is_named(it)]
 
     def innermost(self, start: Index, stop: Index) -> list[Statement]:
         inner = self.counters[-1]
@@ -174,7 +183,9 @@ class _Builder:
         strip, place = Strip(Index.of(lane), length, is_rest), Let(self.counters[-1], first + lane)
         return [
             *(s for total in self.totals for s in total.before(strip)),
+            *self.flags.before(lane, place),
             *(self.trips(lane, ZERO, length, [place], strip) if length != ZERO else ()),
+            *self.flags.after(lane, place),
             *(s for total in self.totals for s in total.after(strip)),
         ]
 
@@ -191,7 +202,7 @@ class _Builder:
         quick = replace(loop, trips=Trips.UNDER_MASKS if selects else Trips.IN_VECTORS)
         if not self.doubts:
             return [quick]
-        found, trial = Scalar(BOOL), replace(quick, body=[*head, *lets(self.by_level[-1])])
+        found, trial = Scalar(BOOL), replace(quick, body=[*head, *self.values(strip)])
         return [Search(found, trial, self.doubts), If(found, [loop], [quick])]
 
 

@@ -22,6 +22,8 @@ from dy2st.backends.native.loops.expressions import (
 from dy2st.backends.native.schedule.fusion import cost_of, is_slow
 from dy2st.graph.ir import Value
 
+MIN_HEAVY_COST, MIN_HEAVY_SIZE = 16, 16
+
 
 @dataclass(eq=False)
 class Write:
@@ -85,6 +87,13 @@ class Nest:
     @cached_property
     def is_bulky(self) -> bool:
         return any(isinstance(s, Apply) and s.node and is_slow(s.node) for s in self.scalars)
+
+    @property
+    def is_heavy(self) -> bool:
+        """Whether arithmetic limits its speed, and not memory."""
+        accesses = sum(1 for _ in self.accesses())
+        is_long = self.size.most >= MIN_HEAVY_SIZE
+        return is_long and (self.is_bulky or self.cost > max(MIN_HEAVY_COST, 3 * accesses))
 
     def accesses(self) -> Iterator[tuple[Scalar, Index, bool]]:
         """Each pointer and position, and whether it is written."""

@@ -88,7 +88,7 @@ INLINE bool small_slogdet(const double *matrix, double *sign, double *logarithm,
     static __attribute__((noinline)) void name(                                                \
         const T *a, const T *b, T *restrict c,                                                 \
         int64_t a_row, int64_t a_step, int64_t b_row, int64_t b_step) {                        \
-        for (int64_t i = 0; i < ROWS; i++) {                                                   \
+        OUTER for (int64_t i = 0; i < ROWS; i++) {                                             \
             T row[COLUMNS] = {0};                                                              \
             EACH(k, INNER) EACH(j, COLUMNS)                                                    \
                 row[j] += MULTIPLY(a[i * A_ROW + k * A_STEP], b[k * B_ROW + j * B_STEP]);      \
@@ -125,22 +125,25 @@ INLINE bool small_slogdet(const double *matrix, double *sign, double *logarithm,
    each multiplication with its addition. */
 #if defined(__clang__)
 #define CONTRACTED
+#define CONTRACT_HERE _Pragma("clang fp contract(on)")
 #else
 #define CONTRACTED __attribute__((optimize("fp-contract=fast")))
+#define CONTRACT_HERE
 #endif
 /* GCC would else load a vector again for each row. */
 #ifdef __AVX__
-#define IN_A_REGISTER(vector) __asm__("" : "+x"(vector))
+#define IN_A_REGISTER(vector) __asm__("" : "+v"(vector))
 #else
 #define IN_A_REGISTER(vector)
 #endif
 /* It fills rows [low, high) of c, which are at least ROWS. The last tile along each axis moves back
    to fit, and so recomputes a little. */
-#define DEFINE_TILES(name, T, ROWS, VECTORS, INNER, COLUMNS)                                   \
+#define DEFINE_TILES(name, T, BYTES, ROWS, VECTORS, INNER, COLUMNS)                            \
     static __attribute__((noinline)) CONTRACTED void name(                                     \
         const T *a, int64_t a_row, int64_t a_step, const T *b, int64_t b_row, T *c,            \
         int64_t low, int64_t high) {                                                           \
-        typedef T vector __attribute__((vector_size(32), aligned(sizeof(T)), may_alias));      \
+        CONTRACT_HERE                                                                          \
+        typedef T vector __attribute__((vector_size(BYTES), aligned(sizeof(T)), may_alias));   \
         enum { WIDTH = VECTORS * sizeof(vector) / sizeof(T) };                                 \
         for (int64_t column = 0; column < COLUMNS; column += WIDTH) {                          \
             int64_t left = column < COLUMNS - WIDTH ? column : COLUMNS - WIDTH;                \

@@ -16,10 +16,21 @@
 #define VECTOR_KERNEL __attribute__((noinline))
 #endif
 
+/* The widest vectors pay where arithmetic is the limit. GCC's light loops are slower with them. */
+#if defined(__AVX512VBMI2__) && !defined(__clang__)
+#pragma GCC target("prefer-vector-width=256")
+#define HEAVY __attribute__((target("prefer-vector-width=512")))
+#else
+#define HEAVY
+#endif
+
+/* Clang would unroll a short inner loop, and then vectorise the outer one with slow gathers. */
 #if defined(__clang__)
 #define MASKED_SIMD _Pragma("clang loop vectorize(assume_safety) unroll(disable)")
+#define OUTER _Pragma("clang loop vectorize(disable)")
 #else
 #define MASKED_SIMD _Pragma("omp simd")
+#define OUTER
 #endif
 
 typedef float _Complex complex64;
@@ -65,7 +76,8 @@ typedef struct {
     char *base, *top, *end;
 } stack;
 
-HELPER __attribute__((noinline, cold)) void grow(dy_context *ctx, stack *s, int64_t bytes) {
+/* It is not marked cold: a first push always calls it, so GCC would think all the rest cold. */
+HELPER __attribute__((noinline)) void grow(dy_context *ctx, stack *s, int64_t bytes) {
     int64_t used = s->top - s->base, room = 4 * (used + bytes);
     s->base = s->base ? ctx->reallocate(ctx, s->base, used, room) : ctx->allocate(ctx, room);
     s->top = s->base + used;

@@ -37,9 +37,11 @@ GRAPH_FLAGS = [
 ]
 
 
-TUNINGS = [["-march=native"], ["-mcpu=native"], []]
+# Processors before Ice Lake slow their clock for the widest vectors.
+_WIDE = ["-mprefer-vector-width=512"] if __cpu_features__.get("AVX512VBMI2") else []
+TUNINGS = [["-march=native", *_WIDE], ["-mcpu=native"], []]
 """Each is dropped once the compiler has rejected it, as those for ARM and POWER may."""
-_REJECTS_TUNING = re.compile(r"-m(arch|cpu|tune)\b|(?<![/\w])native(?![/\w])")
+_REJECTS_TUNING = re.compile(r"-m(arch|cpu|tune|prefer)\b|(?<![/\w])native(?![/\w])")
 
 
 @cache
