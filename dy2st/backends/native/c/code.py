@@ -231,7 +231,7 @@ class Code:
         self.function = inner = Function()
         yield made
         self.function = outer
-        header = f"static {attribute} {inner.hint}void NAME({KERNEL_PARAMETERS}) {{"
+        header = f"static {attribute} {inner.hint} void NAME({KERNEL_PARAMETERS}) {{"
         unpacked = [
             f"    {v.ctype} const {name} = args[{k}].{word_field(v.ctype)};"
             for k, (v, name) in enumerate(inner.captured.items())
@@ -266,7 +266,7 @@ class Code:
 
     def source(self, signature: str) -> str:
         definitions = (str(text).replace("NAME", name) for text, name in self.definitions.items())
-        main = "\n".join([f"{self.function.hint}{signature} {{", *self.function.lines, "}\n"])
+        main = "\n".join([f"{self.function.hint} {signature} {{", *self.function.lines, "}\n"])
         text = "\n\n".join([*definitions, main])
         is_cold = text.count("\n") > MAX_OPTIMISED_LINES and not self.has_loop
         return (_UNOPTIMISED if is_cold else _OPTIMISED) + text

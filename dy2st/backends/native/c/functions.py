@@ -26,7 +26,7 @@ class Function:
 
     @property
     def hint(self) -> str:
-        return "HEAVY " if self.is_heavy else ""
+        return "HEAVY" if self.is_heavy else "LIGHT"
 
     def name_of(self, variable: Variable) -> str:
         home = variable.function

@@ -34,7 +34,7 @@ _PRAGMAS = {
     Trips.IN_ORDER: "",
     Trips.UNROLLED: f"#pragma GCC unroll {SHORT}",
     Trips.IN_VECTORS: "#pragma omp simd",
-    Trips.UNDER_MASKS: "MASKED_SIMD",
+    Trips.ROLLED_UP: "ROLLED_SIMD",
 }
 _SUM_STEPS = {
     "of": "{sum}_of({0}, {1})",
@@ -152,7 +152,7 @@ class Printer:
         start, stop, step = (self.text(ir.Index.of(n)) for n in (loop.start, loop.stop, loop.step))
         i, self.in_vectors = (
             self.name(loop.counter, "i"),
-            loop.trips in (Trips.IN_VECTORS, Trips.UNDER_MASKS),
+            loop.trips in (Trips.IN_VECTORS, Trips.ROLLED_UP),
         )
         self.code.lines([pragma] if pragma else [])
         with self.code.braces(f"for (int64_t {i} = {start}; {i} < {stop}; {i} += {step})"):

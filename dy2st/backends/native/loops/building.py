@@ -35,6 +35,7 @@ from dy2st.backends.native.loops.totals import (
 from dy2st.backends.native.scalars import doubt_template
 
 JAMMED_ROWS, MAX_JAMMED_COST = 4, 12
+_LOST_IF_UNROLLED = ("where", "scale", "divide", "sqrt")
 
 
 @dataclass
@@ -198,8 +199,10 @@ class _Builder:
         waits = (t.is_serial or (strip.is_rest and isinstance(t, InLeaf)) for t in self.totals)
         if self.nest.may_collide or any(waits):
             return [loop]
-        selects = any(isinstance(s, Apply) and s.name == "where" for s in self.by_level[-1])
-        quick = replace(loop, trips=Trips.UNDER_MASKS if selects else Trips.IN_VECTORS)
+        resists = any(
+            isinstance(s, Apply) and s.name in _LOST_IF_UNROLLED for s in self.by_level[-1]
+        )
+        quick = replace(loop, trips=Trips.ROLLED_UP if resists else Trips.IN_VECTORS)
         if not self.doubts:
             return [quick]
         found, trial = Scalar(BOOL), replace(quick, body=[*head, *self.values(strip)])

@@ -14,8 +14,8 @@ class Trips(Enum):
     UNROLLED = auto()
     IN_VECTORS = auto()
     """No trip depends on another."""
-    UNDER_MASKS = auto()
-    """The same, with selections, which are branches again if the loop is unrolled first."""
+    ROLLED_UP = auto()
+    """The same, where a compiler that unrolled it first would then fail to vectorise it."""
 
 
 @dataclass

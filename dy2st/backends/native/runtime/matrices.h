@@ -85,7 +85,7 @@ INLINE bool small_slogdet(const double *matrix, double *sign, double *logarithm,
 
 #define TIMES(a, b) ((a) * (b))
 #define DEFINE_PRODUCT(name, T, MULTIPLY, ROWS, INNER, COLUMNS, A_ROW, A_STEP, B_ROW, B_STEP)  \
-    static __attribute__((noinline)) void name(                                                \
+    static LIGHT __attribute__((noinline)) void name(                                          \
         const T *a, const T *b, T *restrict c,                                                 \
         int64_t a_row, int64_t a_step, int64_t b_row, int64_t b_step) {                        \
         OUTER for (int64_t i = 0; i < ROWS; i++) {                                             \

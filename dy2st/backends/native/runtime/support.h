@@ -1,6 +1,19 @@
 /* What generated code calls. Everything is static, so only what a graph uses is compiled. */
 
-#define INLINE static inline __attribute__((always_inline))
+/* AVX-512 pays where arithmetic is the limit. Light loops lose by its split cache lines and gathers. */
+#ifndef __AVX512VBMI2__
+#define HEAVY
+#define LIGHT
+#elif defined(__clang__)
+#define HEAVY
+#define LIGHT __attribute__((target("no-avx512f,tune=haswell")))
+#else
+#pragma GCC target("prefer-vector-width=256")
+#define HEAVY __attribute__((target("prefer-vector-width=512")))
+#define LIGHT
+#endif
+
+#define INLINE static inline LIGHT __attribute__((always_inline))
 #define HELPER static __attribute__((unused))
 #define PASTED(a, b) a##_##b
 #define JOINED(a, b) PASTED(a, b)
@@ -16,20 +29,12 @@
 #define VECTOR_KERNEL __attribute__((noinline))
 #endif
 
-/* The widest vectors pay where arithmetic is the limit. GCC's light loops are slower with them. */
-#if defined(__AVX512VBMI2__) && !defined(__clang__)
-#pragma GCC target("prefer-vector-width=256")
-#define HEAVY __attribute__((target("prefer-vector-width=512")))
-#else
-#define HEAVY
-#endif
-
 /* Clang would unroll a short inner loop, and then vectorise the outer one with slow gathers. */
 #if defined(__clang__)
-#define MASKED_SIMD _Pragma("clang loop vectorize(assume_safety) unroll(disable)")
+#define ROLLED_SIMD _Pragma("clang loop vectorize(assume_safety) unroll(disable)")
 #define OUTER _Pragma("clang loop vectorize(disable)")
 #else
-#define MASKED_SIMD _Pragma("omp simd")
+#define ROLLED_SIMD _Pragma("omp simd")
 #define OUTER
 #endif
 
