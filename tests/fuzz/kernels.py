@@ -90,6 +90,8 @@ FORMS = {
         "<V>[:] = <vector>",
         "t = np.tanh((<matrix>).mean())",
         "mask = <M> > 0.2\n<M>[mask] = <slow>(<M>[mask]) - <M>[mask]",
+        "mask = <slow>(<M> * <M>) * <M> > 0.1\nmask[k] = False\n"
+        "c = np.where(mask, <slow>(c * t), 0.5 * <M> - c * t)",
         "c = (<M>[:, None, :] @ <M>)[:, 0] / n",
         "c = <M> @ <matrix> / n",
         "<M>[:5] = <M>[3:8] @ <matrix> / n",

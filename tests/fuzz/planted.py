@@ -8,6 +8,7 @@ from dataclasses import replace
 from unittest import mock
 
 from dy2st.backends.native.loops import arranging, rows
+from dy2st.backends.native.loops.flags import WideFlags
 from dy2st.backends.native.loops.lowering import Lowering
 from dy2st.backends.native.loops.nests import Nest
 from dy2st.graph.ops import control
@@ -111,6 +112,14 @@ def mask_bug():
     return mock.patch.object(masks, "where", lambda mask, new, old: new)
 
 
+def flags_bug():
+    """The booleans that a strip writes are narrowed before it has computed them."""
+    before, after = WideFlags.before, WideFlags.after
+    return mock.patch.multiple(
+        WideFlags, before=lambda *it: before(*it) + after(*it), after=lambda *_: []
+    )
+
+
 def padding_bug():
     """Shifted additions that are gathered count the first one twice."""
     gather = updates._gather
@@ -140,6 +149,7 @@ KERNEL_BUGS = {
     "collapse": (collapse_bug, "rows"),
     "jam": (jam_bug, "rows"),
     "layout": (layout_bug, "columns"),
+    "flags": (flags_bug, "rows"),
     "mask": (mask_bug, "rows"),
 }
 BUGS = {
