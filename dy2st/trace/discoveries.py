@@ -35,6 +35,13 @@ class Specialise(Discovery):
 
 
 @dataclass(frozen=True)
+class Presume(Discovery):
+    """The first graph takes an outside int for a setting that will not change."""
+
+    label: str
+
+
+@dataclass(frozen=True)
 class Unroll(Discovery):
     """The body needs a concrete index, as for a list of unlike items."""
 

@@ -120,6 +120,18 @@ def test_rewritten_loops_match_python(function, firsts, second, sign):
         assert repr(want.error) == repr(got.error)
 
 
+def test_the_gradient_of_a_summed_product_needs_no_product_of_matrices():
+    def loss(a, b, c):
+        return (2 * (a @ b) @ c).sum()
+
+    a, b, c = MATRIX, MATRIX.T + 1, MATRIX[:, :30] - 1
+    gradient, ones = dy2st.grad(loss, (0, 1, 2)), np.full((40, 30), 2.0)
+    assert text_of(gradient, (a, b, c)).count("matmul") == 1  # that is `a @ b`
+    wanted = ones @ c.T @ b.T, a.T @ ones @ c.T, (a @ b).T @ ones
+    for got, want in zip(dy2st.to_static(gradient, backend="native")(a, b, c), wanted):
+        np.testing.assert_allclose(got, want, atol=1e-9)
+
+
 @pytest.mark.parametrize(("function", "gone"), [(table, "if "), (masked, "nonzero")])
 def test_branches_become_selections(function, gone, dy2st_check):
     assert gone in str(dy2st.to_static(function).graph(MATRIX))

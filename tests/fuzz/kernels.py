@@ -94,6 +94,7 @@ FORMS = {
         "c = np.where(mask, <slow>(c * t), 0.5 * <M> - c * t)",
         "c = (<M>[:, None, :] @ <M>)[:, 0] / n",
         "c = <M> @ <matrix> / n",
+        "c = (np.zeros((n, n)) + <V>) @ <M> / n + <M> @ (np.ones((n, n)) * <V>).T / n",
         "<M>[:5] = <M>[3:8] @ <matrix> / n",
     ],
     "rows": ["<statement>\n<statement>\n<statement>\n<statement>"],

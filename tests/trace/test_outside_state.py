@@ -388,3 +388,16 @@ def test_the_attributes_of_a_row_under_another_name():
     assert static(bodies, {"x": 1.0}) == 20.0
     with pytest.raises(dy2st.ConversionError, match="in one dict"):
         static(bodies, vars(bodies[2]))
+
+
+def test_a_setting_that_picks_an_array_is_a_constant_until_it_changes():
+    settings = {"active": 0}
+
+    def picked(*arrays):
+        return arrays[settings["active"]].sum()
+
+    static, arrays = dy2st.to_static(picked), (np.ones(2), np.ones(3), np.ones((2, 2)))
+    assert "if " not in str(static.graph(*arrays))
+    for settings["active"] in (0, 1, 2, -1, 0):
+        assert static(*arrays) == picked(*arrays)
+    assert static.cache_info().misses == 2

@@ -1,16 +1,26 @@
-"""Rules that turn a matrix product into a larger one, or into a sum that can be fused."""
+"""Rules that turn a matrix product into one of another size, or into a sum that can be fused."""
 
 from __future__ import annotations
 
+from dy2st.graph import dims
 from dy2st.graph.ir import Node, Value
 from dy2st.graph.ops import views
-from dy2st.graph.ops.axes import expanded, indexed, size_product, swapped
-from dy2st.graph.ops.elementwise import scale
+from dy2st.graph.ops.axes import (
+    expanded,
+    indexed,
+    length,
+    size_product,
+    sliced,
+    swapped,
+    with_length,
+)
+from dy2st.graph.ops.elementwise import Elementwise, scale
 from dy2st.graph.ops.linalg import matmul
 from dy2st.graph.ops.reductions import reduce
 
 MAX_UNROLLED = 512
 """A product of at most this many multiplications is best left whole, and unrolled."""
+MAX_DEPTH = 6
 
 
 def multiplications(product: Node) -> int | None:
@@ -22,6 +32,51 @@ def multiplications(product: Node) -> int | None:
 def _is_tiny(product: Node) -> bool:
     count = multiplications(product)
     return count is not None and count <= MAX_UNROLLED
+
+
+def once_for_equal_lines(node: Node) -> list[Value] | None:
+    """Equal rows on the left give equal rows, as after a sum. So do equal columns on the right."""
+    for side, axis in enumerate((-2, -1)):
+        operands, size = list(node.inputs), node.output.shape[axis]
+        if (
+            dims.least(size) < 1
+            or size == 1
+            or _is_tiny(node)
+            or not _repeats(operands[side], axis)
+        ):
+            continue
+        operands[side] = sliced(whole := operands[side], axis, 0, 1)
+        line = matmul(*operands, **node.attrs)
+        if line.node and line.op is matmul:
+            (line,) = sum_of_products(line.node) or [line]
+        return [views.broadcast_to(line, with_length(line, axis, length(whole, axis)))]
+    return None
+
+
+def outer_product(node: Node) -> list[Value] | None:
+    """A cotangent that is the same along the summed axis is a factor of the other operand's sum."""
+    if (side := node.attrs.get("cotangent")) is None or _is_tiny(node):
+        return None
+    cotangent, other = node.inputs[side], node.inputs[1 - side]
+    own, others = (-2, -1) if side else (-1, -2)
+    if dims.least(cotangent.shape[own]) < 1 or not _repeats(cotangent, own):
+        return None
+    total = reduce(other, kind="add", axes=(other.rank + others,), ordered=False)
+    return [scale(sliced(cotangent, own, 0, 1), expanded(total, others))]
+
+
+def _repeats(x: Value, axis: int, depth: int = MAX_DEPTH) -> bool:
+    """Whether it is sure to be the same all along an axis, which is counted from the end."""
+    if x.rank < -axis or x.shape[axis] == 1:
+        return True
+    if x.node is None or not depth:
+        return False
+    if x.op is not views.view:
+        is_pointwise = isinstance(x.op, Elementwise)
+        return is_pointwise and all(_repeats(it, axis, depth - 1) for it in x.node.inputs)
+    base, followed = x.node.inputs[0], x.node.attrs["axes"]
+    moving = (k for k, own in enumerate(followed) if own == x.rank + axis)
+    return all(_repeats(base, k - base.rank, depth - 1) for k in moving)
 
 
 def stack_as_rows(node: Node) -> list[Value] | None:

@@ -30,7 +30,7 @@ from dy2st.trace import functions
 from dy2st.trace.boundary.overlaps import as_view_of, memory_of, placement_of
 from dy2st.trace.boundary.sizes import Sizes
 from dy2st.trace.control.branches import Local
-from dy2st.trace.discoveries import CopyFortranArrays, ReadList, SharesMemory, Specialise
+from dy2st.trace.discoveries import CopyFortranArrays, Presume, ReadList, SharesMemory, Specialise
 from dy2st.trace.libraries import (
     NO_VALUE,
     is_library_function,
@@ -287,7 +287,8 @@ class Outside:
     def number(self, number: Any, path: Path) -> Any:
         path.require("type", type(number))
         too_big = type(number) is int and not dims.INT_MIN <= number <= dims.INT_MAX
-        if too_big or self._is_ours(path) or self.trace.knows(Specialise(path.label)):
+        is_fixed = any(self.trace.knows(kind(path.label)) for kind in (Specialise, Presume))
+        if too_big or is_fixed or self._is_ours(path):
             path.require("repr", repr(number))
             return number
         if type(number) is int:
@@ -295,6 +296,12 @@ class Outside:
         return Scalar(
             self.input(path, ArrayType(np.dtype(type(number)), (), type(number) in PYTHON_DTYPES))
         )
+
+    def presumption(self, number: Value) -> Presume | None:
+        """What would make it a constant, if it is no argument and this is the first graph."""
+        path = dict(zip(self.inputs, self.guard.inputs)).get(number)
+        is_setting = path and not path.starts_at_arguments() and self.sizes.are_the_first
+        return Presume(path.label) if path and is_setting else None
 
     def _is_ours(self, path: Path | None) -> bool:
         """The defaults, globals and cells of our own stand-ins never change."""

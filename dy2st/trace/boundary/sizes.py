@@ -65,6 +65,10 @@ class Sizes:
             for axis, (key, size, label) in enumerate(zip(keys, array.shape, labels))
         )
 
+    @property
+    def are_the_first(self) -> bool:
+        return bool(self.shapes) and not self.history
+
     def has_changed(self, label: str, outline: Hashable, times: int = 1) -> bool:
         self.shapes[label, None] = outline
         return len({outline, *self.history.get((label, None), ())}) > times

@@ -38,6 +38,7 @@ from dy2st.trace.python.truth import truth
 from dy2st.trace.state import Box, current
 from dy2st.trace.values.facts import MAX_OPTIONS, known
 from dy2st.trace.values.kinds import (
+    Array,
     Items,
     Opaque,
     Ref,
@@ -143,9 +144,17 @@ def get_item(container: Any, key: Any) -> Any:
     if _is_table(items, key):
         position = _checked(container, key, "list index out of range")
         return growing.rows_of(Items(items)).get(position)
+    _presume_setting(key, items)
     return _at_fixed_position(
         key, len(items), lambda k: resolve(run_at_trace_time(items.__getitem__, k))
     )
+
+
+def _presume_setting(index: Any, items: Any) -> None:
+    """To pick an array at run time copies it, and gives each of the others a gradient of zeros."""
+    found = isinstance(index, Scalar) and current().outside.presumption(index.read())
+    if found and any(isinstance(resolve(item), Array) for item in items[:MAX_OPTIONS]):
+        current().discover(found)
 
 
 def _sliced(sequence: Any, key: slice) -> Any:

@@ -30,7 +30,12 @@ from dy2st.graph.passes.simplify import copied
 
 RULES: dict[Op, list[Rule]] = {
     if_: [counting.count_by_adding],
-    matmul: [products.stack_as_rows, products.sum_of_products],
+    matmul: [
+        products.once_for_equal_lines,
+        products.outer_product,
+        products.stack_as_rows,
+        products.sum_of_products,
+    ],
     scatter: [partial(masks.masked_update, is_vectorised)],
     update: [updates.whole_addition],
     while_: [
