@@ -54,6 +54,7 @@ from dy2st.trace.values.text import Text
 
 MAX_SPLIT_CHOICES = 3
 CONTAINERS = (list, set, deque, dict)
+_BOOLEAN_INDICES = [cls for cls in (bool, np.bool) if hasattr(cls, "__index__")]
 
 
 class NotConcrete(Exception):
@@ -137,7 +138,7 @@ def index_value(value: Any) -> Value:
                 f"'{class_of(value).__name__}' object cannot be interpreted as an integer",
             )
         return number_value(run_at_trace_time(range, value).stop)
-    is_index = value.dtype.kind in "iu" or class_of(value) is bool
+    is_index = value.dtype.kind in "iu" or class_of(value) in _BOOLEAN_INDICES
     if not is_index or value.read().shape:
         fail(TypeError, f"'{class_of(value).__name__}' object cannot be interpreted as an integer")
     if value.dtype == np.uint64:

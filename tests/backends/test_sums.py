@@ -14,7 +14,10 @@ def noise(shape, dtype):
 
 
 def assert_same_bits(static, *args):
-    for got, want in zip(static(*args), static.__wrapped__(*args), strict=True):
+    with np.errstate():
+        np.setbufsize(2**21)  # before 2.3, NumPy cuts a sum where its buffer ends
+        wanted = static.__wrapped__(*args)
+    for got, want in zip(static(*args), wanted, strict=True):
         np.testing.assert_array_equal(got, want, strict=True)
 
 

@@ -73,13 +73,19 @@ def _median(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     return result(kept(median, axes, value_of(a)) if flag(keepdims) else median, order_for(a))
 
 
+def _picks_an_element(integer: Any) -> bool:
+    """Even beside an infinity. Some versions of NumPy take a Python int as a float."""
+    with np.errstate(invalid="ignore"):
+        return bool(np.quantile([0, np.inf], 0 * integer) == 0)
+
+
 def _quantile(function: Any, whole: int, a: Any, q: Any, axis: Any = None) -> Any:
     (ordered, _), fractions = _ordered(a, axis), value_of(q)
     sample = weak_type(q)(1) if weak_type(q) else np.ones((1,) * fractions.rank, fractions.dtype)
     dtype = dtype_from(function, ordered, q=sample)
     if dtype.kind != "f":
         raise NotImplementedError
-    is_rank = whole == 1 and fractions.dtype.kind in "biu"  # it picks an element, even an infinity
+    is_rank = whole == 1 and fractions.dtype.kind in "biu" and _picks_an_element(sample)
     fractions, last = inexact(fractions) / whole, length(ordered, 0) - 1
     problem = f"{function.__name__.title()}s must be in the range [0, {whole}]"
     require(everywhere((fractions >= 0) & (fractions <= 1)), ValueError, problem)

@@ -21,7 +21,7 @@ RESULTS = [
     ("np.linalg.lstsq(a, b, -1)", M.T, M.T[:, :0]),
     ("np.linalg.pinv(a, 0.2), np.linalg.norm(a, 'f')", M),
     ("np.polyfit(a, np.sin(a), b), np.vander(a, 9)", GRID, 7),
-    ("np.polyfit(a, np.sin(a), b), np.roll(a, b), np.tri(b), np.split(a, b)", GRID, 2.0),
+    ("np.polyfit(a, np.sin(a), b), np.tri(b), np.split(a, b)", GRID, 2.0),
     ("np.fft.fft2(a, axes=None), np.fft.rfftn(a, axes=(2, 2))", np.arange(24.0).reshape(2, 3, 4)),
     ("np.fft.irfftn(a, (b, b), (0, 1))", M, -1),
     ("np.fft.fftshift(a, axes=(0, 0))", X),
@@ -74,6 +74,8 @@ ERRORS = [
     ("np.pad(a, b)", X, np.uint8(1)),
     ("np.fft.fftn(a, axes=0)", X),
 ]
+FLOAT_SHIFT = "np.roll(a, b)", GRID, 2.0
+(ERRORS if np.lib.NumpyVersion(np.__version__) < "2.1.2" else RESULTS).append(FLOAT_SHIFT)
 REFUSED = [
     ("np.ones(2) * a", np.ones(2, np.longdouble)),
     ("np.linspace(0, 1, a, retstep=True)", 1),
