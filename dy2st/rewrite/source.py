@@ -32,7 +32,7 @@ def definition_and_text(function: FunctionType) -> tuple[ast.FunctionDef, str | 
     location, has_text = Location.of(code), False
     with deep_recursion(), no_warnings():  # Python gave them when it compiled the file
         for text in filter(None, _texts(function)):
-            has_text = True
+            has_text = code.co_filename != "<string>"  # that is any `eval`, and also `python -c`
             for node in _candidates(text, code):
                 if _is_source_of(_as_imported(node, function, text), code):
                     return _as_def(copy.copy(node)), text

@@ -71,13 +71,15 @@ def _ediff1d(ary: Any) -> Any:
 
 
 @stands_for(np.unwrap)
-def _unwrap(p: Any, *, axis: Any = -1) -> Any:
+def _unwrap(p: Any, discont: Any = None, axis: Any = -1, *, period: Any = math.tau) -> Any:
+    if type(period) not in (int, float) or type(discont) not in (int, float, type(None)):
+        raise NotImplementedError
     angles = np.moveaxis(_array(p, "f", _NOT_SCALAR), axis, -1)
-    steps = np.diff(angles)
-    folded = (steps + math.pi) % math.tau - math.pi
-    folded = np.where(np.equal(folded, -math.pi) & (steps > 0), math.pi, folded)
-    unwrapped = np.copy(angles)
-    unwrapped[..., 1:] += np.cumsum(np.where(abs(steps) < math.pi, 0, folded - steps), -1)
+    steps, half = np.diff(angles), period / 2
+    folded = (steps + half) % period - half
+    folded = np.where(np.equal(folded, -half) & (steps > 0), half, folded)
+    is_smooth, unwrapped = abs(steps) < (half if discont is None else discont), np.copy(angles)
+    unwrapped[..., 1:] += np.cumsum(np.where(is_smooth, 0, folded - steps), -1)
     return np.moveaxis(unwrapped, -1, axis)
 
 

@@ -55,6 +55,8 @@ from dy2st.trace.values.facts import known
 from dy2st.trace.values.kinds import Array, class_of, fail, pick, wrap
 from dy2st.trace.values.memory_order import order_for
 
+_EQUAL_INFINITIES_SPAN_NOTHING = np.lib.NumpyVersion(np.__version__) >= "2.6.0"
+
 
 def _count_of_range(start: Any, stop: Any, step: Any) -> Value:
     """It is negative where the range runs the wrong way."""
@@ -104,6 +106,8 @@ def linspace(
     first, last = broadcast_fully(list(map(inexact, promoted(start, stop, 1.0)[:2])))
     steps = count - 1 if flag(endpoint) else count
     span, divisor = last - first, cast(maximum(steps, 1), first.dtype)
+    if _EQUAL_INFINITIES_SPAN_NOTHING:
+        span = where(equal(first, last) & logical_not(isfinite(first)), 0, span)
     step = span / divisor
     position = coordinate([count, *views.shape_of(first)], 0)
     vanishes = anywhere(equal(step, 0))  # perhaps by underflow, so NumPy then divides last

@@ -28,13 +28,13 @@ from dy2st.library.numpy.operands import (
     result,
     value_of,
 )
-from dy2st.library.numpy.registry import stands_for
+from dy2st.library.numpy.registry import backed, stands_for
 from dy2st.library.numpy.shapes import diagonal
 from dy2st.library.numpy.ufuncs import binary_emitter, mask_of
 from dy2st.trace.control.branches import require
 from dy2st.trace.libraries import NO_VALUE
 from dy2st.trace.values.facts import known
-from dy2st.trace.values.kinds import wrap
+from dy2st.trace.values.kinds import implements, wrap
 from dy2st.trace.values.memory_order import order_for
 
 _KINDS = {np.add: "add", np.multiply: "multiply", np.maximum: "maximum", np.minimum: "minimum"}
@@ -156,6 +156,14 @@ all_ = stands_for(np.all, np.ndarray.all)(_without_dtype(np.logical_and, bool))
 @stands_for(np.ptp)
 def _ptp(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     return max_(a, axis, keepdims=keepdims) - min_(a, axis, keepdims=keepdims)
+
+
+def _minmax(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    return min_(a, axis, keepdims=keepdims), max_(a, axis, keepdims=keepdims)
+
+
+if minmax := getattr(np, "minmax", None):  # from NumPy 2.6
+    implements(minmax)(backed(_minmax, minmax))
 
 
 @stands_for(np.count_nonzero)

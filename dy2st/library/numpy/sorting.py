@@ -61,6 +61,7 @@ from dy2st.trace.values.facts import known
 from dy2st.trace.values.kinds import Array, fail
 from dy2st.trace.values.memory_order import order_for
 
+_BINS_ARE_COMPARED_EXACTLY = np.lib.NumpyVersion(np.__version__) >= "2.6.0"
 _MANY_KEYS = 16
 """From here on, `isin` gains by sorting its members."""
 
@@ -109,17 +110,25 @@ def _searchsorted(a: Any, v: Any, side: str = "left") -> Any:
     return result(searchsorted(vector, keys, side=side))
 
 
+def _direction(edges: Value) -> tuple[Value, Value]:
+    """Whether they rise, and whether they keep to one direction."""
+    if _BINS_ARE_COMPARED_EXACTLY:
+        before, after = neighbours(edges)
+        return (rises := everywhere(before <= after)), rises | everywhere(before >= after)
+    # The first two edges that differ set the direction. With a NaN among them, it is downwards.
+    before, after = neighbours(cast(edges, float))
+    has_risen = cumsum(cast(before < after, INDEX), axis=0) > 0
+    rises = everywhere(equal(before, after) | has_risen)
+    return rises, logical_not(anywhere(where(rises, before > after, before < after)))
+
+
 @stands_for(np.digitize)
 def _digitize(x: Any, bins: Any, right: Any = False) -> Any:
     keys, edges = promoted(value_of(x), value_of(bins))
     if edges.rank != 1 or keys.dtype.kind == "c":
         raise NotImplementedError
-    (before, after), side = neighbours(cast(edges, float)), "left" if flag(right) else "right"
-    # The first two edges that differ set the direction. With a NaN among them, it is downwards.
-    has_risen = cumsum(cast(before < after, INDEX), axis=0) > 0
-    rises = everywhere(equal(before, after) | has_risen)
-    turns = anywhere(where(rises, before > after, before < after))
-    require(logical_not(turns), ValueError, "bins must be monotonically increasing or decreasing")
+    (rises, is_monotonic), side = _direction(value_of(bins)), "left" if flag(right) else "right"
+    require(is_monotonic, ValueError, "bins must be monotonically increasing or decreasing")
     found = searchsorted(where(rises, edges, views.flip(edges, 0)), keys, side=side)
     return result(where(rises, found, cast(length(edges, 0), INDEX) - found))
 

@@ -117,6 +117,7 @@ EMITTERS: dict[np.ufunc, Callable[..., Any]] = {
 """How each ufunc is built, from operands that have the dtypes of its loop."""
 
 _OUT_MAY_BE_ELLIPSIS = np.lib.NumpyVersion(np.__version__) >= "2.3.0"
+_OUTER_KEEPS_WEAK_TYPES = np.lib.NumpyVersion(np.__version__) >= "2.6.0"
 _COMPARISONS = {np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal}
 
 
@@ -235,5 +236,7 @@ def binary_emitter(ufunc: np.ufunc, dtype: np.dtype) -> Callable[[Value, Value],
 def _outer(ufunc: np.ufunc, a: Any, b: Any, /, **options: Any) -> Any:
     if ufunc.signature or ufunc.nin != 2:
         raise NotImplementedError
+    if _OUTER_KEEPS_WEAK_TYPES and (weak_type(a) or weak_type(b)):
+        return call(ufunc, a, b, **options)
     left, right = as_array(a), as_array(b)
     return call(ufunc, left[(..., *[None] * right.ndim)], right, **options)

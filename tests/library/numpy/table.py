@@ -254,7 +254,7 @@ SECTIONS = {
     "Sampled functions": [
         """
         np.diff(x), np.diff(M, 2, axis=0), np.diff(M, prepend=0, append=M)
-        np.ediff1d(M), np.unwrap(x * 9), np.unwrap(M * 9, axis=0)
+        np.ediff1d(M), np.unwrap(x * 9), np.unwrap(M * 9, 1.5, 0, period=2)
         np.polyfit(np.arange(len(x)) + x, y, k), np.polyfit(i + s, M.T, 1)
         np.gradient(x), np.gradient(M, s), np.gradient(M, np.arange(len(x)) ** 2, axis=1)
         np.trapezoid(x), np.trapezoid(M, y), np.trapezoid(M, dx=s, axis=0)
@@ -373,7 +373,7 @@ TWINNED = """
     np.average(M, 1, x, returned=True), np.average(T, (1, 2), M), np.cross(M, M[::-1], axis=0)
     np.pad(M, (1, 2), "linear_ramp"), np.pad(x, 2, "linear_ramp", end_values=s)
     np.interp(x, y, x, period=0.5), np.interp(x, np.sort(y), x + 1j * y)
-    np.unwrap(9 * x, period=2.0), np.ediff1d(x, to_begin=s, to_end=y)
+    np.ediff1d(x, to_begin=s, to_end=y)
     np.geomspace(s, 2 + s, 4, endpoint=False), np.logspace(0, s, 4, base=x)
     np.percentile(x, 40, method="nearest"), np.percentile(x, 40, method="hazen")
     np.quantile(M, 0.4, axis=1, keepdims=True), np.quantile(T, 0.4, axis=(0, 2))

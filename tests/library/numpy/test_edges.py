@@ -34,7 +34,6 @@ RESULTS = [
     ("np.histogram(a, [0, 2, 3, 9], weights=b)", X, np.array([1, inf, 2, 3, 4])),
     ("np.histogram(a, [0, 2, 3, 9], weights=b)", X, np.int8([100, 100, 2, 100, 4])),
     ("np.isin(a, b)", np.array([2**62 + 1]), np.array([2**62], "u8")),
-    ("np.digitize(a, b)", np.array([nan, 0.5]), np.array([2, nan])),
     ("np.digitize(a, b)", X, np.array([1, 1, 2, 5])),
     ("np.sort(a, kind='stable')", np.tile([0.0, -0.0, -0.0], 50)),
     ("np.median(a)", np.array([-0.0])),
@@ -74,8 +73,13 @@ ERRORS = [
     ("np.pad(a, b)", X, np.uint8(1)),
     ("np.fft.fftn(a, axes=0)", X),
 ]
-FLOAT_SHIFT = "np.roll(a, b)", GRID, 2.0
-(ERRORS if np.lib.NumpyVersion(np.__version__) < "2.1.2" else RESULTS).append(FLOAT_SHIFT)
+VERSION = np.lib.NumpyVersion(np.__version__)
+(ERRORS if VERSION < "2.1.2" else RESULTS).append(("np.roll(a, b)", GRID, 2.0))
+(RESULTS if VERSION < "2.6.0" else ERRORS).append(
+    ("np.digitize(a, b)", np.array([nan, 0.5]), np.array([2, nan]))
+)
+if VERSION >= "2.6.0":
+    RESULTS.append(("np.minmax(a), np.minmax(a, 0, keepdims=True), np.top_k(a, 2)", M))
 REFUSED = [
     ("np.ones(2) * a", np.ones(2, np.longdouble)),
     ("np.linspace(0, 1, a, retstep=True)", 1),
