@@ -21,6 +21,8 @@ from dy2st.graph.types import GUESSED_DIM, ArrayType
 Order: TypeAlias = tuple[int, ...]
 MIN_PASSES = 3
 """How often a loop must cross an array to repay a copy of it."""
+LONG_AXIS = 1000
+"""With each axis this long one crossing does, since a column spans more pages than a core keeps."""
 
 
 def choose_layouts(body: Block) -> None:
@@ -83,7 +85,7 @@ def _better_order(loop: Loop, array: Value, versions: set[Value], copies: int) -
         symbol: float(GUESSED_DIM) for size in array.shape for symbol in dims.symbols_of(size)
     }
     votes: dict[Order, float] = defaultdict(float)
-    staying = 0.0
+    staying, passes = 0.0, 1 if min(map(dims.least, array.shape)) >= LONG_AXIS else MIN_PASSES
     for window, size, trips in _windows(loop, versions, guesses, 1):
         inner = max((axis for axis, length in enumerate(window.dims) if length != 1), default=None)
         if inner is None or window.axes[-1] == inner:
@@ -93,7 +95,7 @@ def _better_order(loop: Loop, array: Value, versions: set[Value], copies: int) -
         ):
             ranks = [-1 if axis is None else axis if axis <= inner else -1 for axis in window.axes]
             order = tuple(sorted(range(array.rank), key=ranks.__getitem__))
-            votes[order] += size * trips / MIN_PASSES
+            votes[order] += size * trips / passes
     best = max(votes, key=votes.__getitem__, default=None)
     cost = staying + copies * array.type.guessed_size
     return best if best and votes[best] >= cost else None

@@ -55,13 +55,15 @@ def once_for_equal_lines(node: Node) -> list[Value] | None:
 
 def outer_product(node: Node) -> list[Value] | None:
     """A cotangent that is the same along the summed axis is a factor of the other operand's sum."""
-    if (side := node.attrs.get("cotangent")) is None or _is_tiny(node):
+    side = node.attrs.get("cotangent")
+    if side is None or 1 in node.output.shape[-2:] or _is_tiny(node):
         return None
     cotangent, other = node.inputs[side], node.inputs[1 - side]
     own, others = (-2, -1) if side else (-1, -2)
     if dims.least(cotangent.shape[own]) < 1 or not _repeats(cotangent, own):
         return None
-    total = reduce(other, kind="add", axes=(other.rank + others,), ordered=False)
+    terms, axis = (swapped(other), own) if _is_transposed(other) else (other, others)
+    total = reduce(terms, kind="add", axes=(other.rank + axis,), ordered=False)
     return [scale(sliced(cotangent, own, 0, 1), expanded(total, others))]
 
 
