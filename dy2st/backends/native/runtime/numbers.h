@@ -88,7 +88,7 @@ INLINE bool shift_overflows(int64_t a, int64_t count, int64_t *result) {
 #define UNSIGNED_ZERO(x) (((x) > -1) & ((x) <= 0) ? 0 : (x))
 
 /* C leaves a float that is out of range undefined. NumPy gets what the processor's conversion
-   gives, and narrows that. On x86 it is the least integer. */
+   gives, and narrows that. On x86 it is the least integer, and on ARM the nearest. */
 #if defined(__x86_64__)
 #define TRUNCATED(bits, x) \
     (int##bits##_t)(((x) > INT##bits##_MIN) & ((x) < -(__typeof__(x))INT##bits##_MIN) ? UNSIGNED_ZERO(x) : INT##bits##_MIN)
@@ -96,7 +96,15 @@ INLINE bool shift_overflows(int64_t a, int64_t count, int64_t *result) {
     uint64_t: (x) >= 0x1p63f ? TRUNCATED(64, (x) - 0x1p63f) ^ INT64_MIN : TRUNCATED(64, x),        \
     int64_t: TRUNCATED(64, x), uint32_t: TRUNCATED(64, x), default: TRUNCATED(32, x))
 #else
-#define TO_INTEGER(T, x) (T)UNSIGNED_ZERO(x)
+#define SATURATED(T, least, most, x) \
+    ((x) >= (most) ? (most) : (x) <= (least) ? (least) : (x) == (x) ? (T)UNSIGNED_ZERO(x) : 0)
+#define SIGNED_32(x) SATURATED(int32_t, INT32_MIN, INT32_MAX, x)
+#define UNSIGNED_32(x) SATURATED(uint32_t, 0, UINT32_MAX, x)
+/* NumPy's own builds take a float to uint16 by way of int32, and a double by way of uint32. */
+#define TO_INTEGER(T, x) (T)_Generic((T)0,                                                         \
+    uint64_t: SATURATED(uint64_t, 0, UINT64_MAX, x), int64_t: SATURATED(int64_t, INT64_MIN, INT64_MAX, x), \
+    uint32_t: UNSIGNED_32(x), uint16_t: sizeof(x) == 4 ? SIGNED_32(x) : UNSIGNED_32(x),            \
+    uint8_t: UNSIGNED_32(x), default: SIGNED_32(x))
 #endif
 
 /* Before AVX-512 there is no instruction for this. Each half is exact, so the sum rounds once. */
