@@ -36,14 +36,11 @@ def _is_tiny(product: Node) -> bool:
 
 def once_for_equal_lines(node: Node) -> list[Value] | None:
     """Equal rows on the left give equal rows, as after a sum. So do equal columns on the right."""
+    if _is_tiny(node):
+        return None
     for side, axis in enumerate((-2, -1)):
         operands, size = list(node.inputs), node.output.shape[axis]
-        if (
-            dims.least(size) < 1
-            or size == 1
-            or _is_tiny(node)
-            or not _repeats(operands[side], axis)
-        ):
+        if dims.least(size) < 1 or size == 1 or not _repeats(operands[side], axis):
             continue
         operands[side] = sliced(whole := operands[side], axis, 0, 1)
         line = matmul(*operands, **node.attrs)

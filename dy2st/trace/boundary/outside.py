@@ -299,9 +299,8 @@ class Outside:
 
     def presumption(self, number: Value) -> Presume | None:
         """What would make it a constant, if it is no argument and this is the first graph."""
-        path = dict(zip(self.inputs, self.guard.inputs)).get(number)
-        is_setting = path and not path.starts_at_arguments() and self.sizes.are_the_first
-        return Presume(path.label) if path and is_setting else None
+        path = self.source_of(number) if self.sizes.are_the_first else None
+        return Presume(path.label) if path and not path.starts_at_arguments() else None
 
     def _is_ours(self, path: Path | None) -> bool:
         """The defaults, globals and cells of our own stand-ins never change."""
