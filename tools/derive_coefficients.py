@@ -66,6 +66,10 @@ def of_square(function: Callable[[mp.mpf], mp.mpf]) -> Callable[[mp.mpf], mp.mpf
     return lambda square: function(mp.sqrt(square))
 
 
+def log_tail(x: mp.mpf) -> mp.mpf:
+    return (2 * mp.atanh(x / 2) - x) / x**3
+
+
 def definitions(form: Format) -> Iterator[str]:
     yield from split("ln2", mp.log(2), 2, form)
     yield from split("short_ln2", mp.log(2), 2, form, spare=11 if form is DOUBLE else 8)
@@ -80,16 +84,16 @@ def definitions(form: Format) -> Iterator[str]:
     # Each is what remains of a function after its leading terms, and its number of coefficients.
     tails = {
         "exp": (lambda x: (mp.expm1(x) - x - x * x / 2) / x**3, [near_zero - step, step], 5, 10),
-        "log": (of_square(lambda x: (2 * mp.atanh(x / 2) - x) / x**3), 2 * ratio, 3, 7),
+        "log": (of_square(log_tail), 2 * ratio, 3, 7),
+        "fine_log": (of_square(lambda x: log_tail(x) - sixth / 2), 2 * ratio, 0, 9),
         "sin": (of_square(lambda x: (mp.sin(x) - x) / x**3 + sixth), turn, 4, 7),
         "cos": (of_square(lambda x: (mp.cos(x) - 1 + x * x / 2) / x**4), turn, 3, 6),
         "atan": (of_square(lambda x: (mp.atan(x) - x) / x**3 + 2 * sixth), slope, 6, 12),
     }
     for name, (tail, reach, single, double) in tails.items():
         ends = reach if isinstance(reach, list) else [near_zero, reach**2]
-        yield from polynomial(
-            f"{name}_tail", tail, ends, double if form is DOUBLE else single, form
-        )
+        if count := double if form is DOUBLE else single:
+            yield from polynomial(f"{name}_tail", tail, ends, count, form)
 
 
 def header() -> str:

@@ -47,7 +47,11 @@ def samples(dtype, count):
         return np.ldexp(uniform(), random.integers(low, high, count))
 
     halves, lowest = random.integers(-15, 16, count) / 2, limits.minexp - limits.nmant
+    bases = np.abs(spread(-3, 4)) + 0.01
     batches = [
+        (bases, 1.05 * np.log(limits.max) * uniform() / np.log(bases)),  # powers of every size
+        (-bases, np.rint(40 * uniform())),
+        (spread(lowest, limits.maxexp), uniform()),
         (uniform(), halves),
         (4 * uniform(), 4 * uniform()),
         (1.05 * np.log(limits.max) * uniform(), halves),
@@ -93,7 +97,7 @@ class TestEachWidth:
     def test_special_values(self, dtype):
         limits = np.finfo(dtype)
         sizes = np.array(
-            [0, limits.smallest_subnormal, 0.5, 1, 3, limits.max, np.inf, np.nan], dtype
+            [0, limits.smallest_subnormal, 0.3, 0.5, 1, 3, 9, 10, limits.max, np.inf, np.nan], dtype
         )
         for x in np.append(sizes, -sizes):
             for y in np.append(sizes, -sizes):
@@ -116,6 +120,9 @@ class TestEachWidth:
         assert result(np.log10, 10**whole) == whole.tolist()
         assert result(np.power, whole**2, 3.5) == (whole**7).tolist()
         assert result(np.power, 10, whole) == (10**whole).tolist()
+        assert result(np.power, 2, powers) == np.ldexp(1.0, powers).tolist()
+        assert result(np.power, whole[:7] ** 8, 0.375) == (whole[:7] ** 3).tolist()
+        assert result(np.power, -3, whole + 5) == ((-3) ** (whole + 5)).tolist()
         assert result(np.hypot, 3 * whole, 4 * whole) == (5 * whole).tolist()
         assert set(result(np.sin, np.pi * (0.5 + np.arange(99)))) == {-1, 1}
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dy2st.graph.ir import Constant, Node, Value, is_constant
+from dy2st.graph.ir import Node, Value, is_constant
 from dy2st.graph.ops.elementwise import cast
 
 _NAMES = {"b1": "bool", "f4": "float", "f8": "double", "c8": "complex64", "c16": "complex128"}
@@ -221,10 +221,6 @@ def doubt_template(node: Node) -> str | None:
 def is_vectorised(node: Node) -> bool:
     """Whether an element-wise op runs in vectors, so that computing it for nothing costs little."""
     name, kind = node.op.name, node.inputs[-1].dtype.kind
-    if name == "power":
-        exponent = node.inputs[1]
-        is_fixed = kind == "f" and isinstance(exponent, Constant) and not exponent.shape
-        return is_fixed and abs(exponent.data) < 8 and exponent.data % 0.5 == 0  # type: ignore[attr-defined]
     return (name in _VECTORISED or (name in ELEMENTARY and kind == "f")) and bool(
         node_template(node)
     )

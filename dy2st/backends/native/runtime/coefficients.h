@@ -60,6 +60,11 @@ INLINE REAL F(log_tail)(REAL x) { /* within 3.9e-17 */
     REAL x1 = x, x2 = x1 * x1, x4 = x2 * x2;
     return FMA(FMA(c[6], x2, FMA(c[5], x1, c[4])), x4, FMA(FMA(c[3], x1, c[2]), x2, FMA(c[1], x1, c[0])));
 }
+INLINE REAL F(fine_log_tail)(REAL x) { /* within 1.8e-21 */
+    static const REAL c[] = {4.627632918426337e-18, 0.012499999999999997, 0.0022321428571433874, 0.0004340277777316159, 8.877841110183966e-05, 1.8779998940832638e-05, 4.0697139495360785e-06, 8.917330660143364e-07, 2.2663111120150487e-07};
+    REAL x1 = x, x2 = x1 * x1, x4 = x2 * x2, x8 = x4 * x4;
+    return FMA(c[8], x8, FMA(FMA(FMA(c[7], x1, c[6]), x2, FMA(c[5], x1, c[4])), x4, FMA(FMA(c[3], x1, c[2]), x2, FMA(c[1], x1, c[0]))));
+}
 INLINE REAL F(sin_tail)(REAL x) { /* within 1.3e-20 */
     static const REAL c[] = {-9.238538597768388e-18, 0.008333333333333331, -0.00019841269841264567, 2.7557319218954762e-06, -2.505210610025599e-08, 1.6058510875319195e-10, -7.585486485235938e-13};
     REAL x1 = x, x2 = x1 * x1, x4 = x2 * x2;

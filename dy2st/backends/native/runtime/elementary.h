@@ -42,6 +42,9 @@ INLINE REAL F(at_most)(REAL x, REAL limit) { return limit < x ? limit : x; }
 INLINE REAL F(at_least)(REAL x, REAL limit) { return limit > x ? limit : x; }
 INLINE REAL F(two_to)(WORD power) { return F(from_bits)((power + BIAS) << FRACTION_BITS); }
 INLINE REAL F(flipped)(REAL x, WORD top_bit) { return F(from_bits)(F(bits_of)(x) ^ (top_bit & (WORD)1 << (BITS - 1))); }
+/* Selects with no branch, which a test that is random, or the same in every lane, would get. */
+INLINE WORD F(mask_of)(bool test) { return -(WORD)test; }
+INLINE REAL F(blend)(WORD mask, REAL a, REAL b) { return F(from_bits)((F(bits_of)(a) & mask) | (F(bits_of)(b) & ~mask)); }
 
 /* In two steps, so that overflow and underflow come out right. */
 INLINE REAL F(times_two_to)(REAL x, WORD power) {
@@ -204,12 +207,7 @@ INLINE F(turn) F(in_quarters)(REAL x) {
     return (F(turn)){F(bits_of)(shifted), sine, cosine};
 }
 
-/* Selects by masks, since the quarter is too random for a branch. */
-INLINE REAL F(by_parity)(WORD number, REAL even, REAL odd) {
-    WORD mask = -(number & 1);
-    return F(from_bits)((F(bits_of)(odd) & mask) | (F(bits_of)(even) & ~mask));
-}
-
+INLINE REAL F(by_parity)(WORD number, REAL even, REAL odd) { return F(blend)(-(number & 1), odd, even); }
 INLINE REAL F(sine_of)(F(turn) t, WORD quarters) {
     return F(flipped)(F(by_parity)(quarters, F(rounded)(t.sine), F(rounded)(t.cosine)), quarters << (BITS - 2));
 }
@@ -272,28 +270,67 @@ INLINE REAL F(vector_hypot)(REAL x, REAL y) {
     return (ABS(x) == INFINITE) | (ABS(y) == INFINITE) ? INFINITE : length * F(two_to)(doublings);
 }
 
-/* Powers. A multiple of 1/2 below 8 takes a few products, and the C library has the rest. */
+/* Powers. A multiple of 1/2 below 8 takes a few products, and any other exponent a logarithm. */
+INLINE bool F(is_plain_exponent)(REAL y) { return (ABS(y) < 8) & (2 * y == F(__builtin_rint)(2 * y)); }
 INLINE bool F(is_hard_power)(REAL x, REAL y) {
+    WORD is_plain = F(mask_of)(F(is_plain_exponent)(y));
     bool is_extreme = (ABS(x) > 0x1p120f) | ((ABS(x) < 0x1p-120f) & ((x != 0) | (y < 0)));
-    return is_extreme | !(ABS(y) < 8) | (2 * y != F(__builtin_rint)(2 * y));
+    return (is_plain & F(mask_of)(is_extreme)) | (~is_plain & F(mask_of)(!(ABS(y) > 0x1p-60f) | (ABS(y) == INFINITE)));
 }
 
 #if BITS == 64
+INLINE pair blend_pairs(uint64_t mask, pair a, pair b) { return (pair){blend(mask, a.high, b.high), blend(mask, a.low, b.low)}; }
 INLINE pair with_factor(pair total, pair factor, double exponent, double digit) {
     double digits = __builtin_floor(exponent / digit);
-    return either(digits != 2 * __builtin_floor(digits / 2), product(factor, total), total);
+    return blend_pairs(mask_of(digits != 2 * __builtin_floor(digits / 2)), product(factor, total), total);
 }
-INLINE double vector_pow(double x, double y) {
+INLINE double plain_power(double x, double y) {
     pair square = exact_product(x, x), total = with_factor(pair_of(1), pair_of(x), ABS(y), 1);
     total = with_factor(with_factor(total, square, ABS(y), 2), product(square, square), ABS(y), 4);
     total = with_factor(total, root(pair_of(x)), ABS(y), 0.5);
-    total = either(y < 0, quotient(pair_of(1), total), total);
-    bool is_one_rounding = (y == 0.5) | (y == -1);
-    return SIGNED_LIKE(is_one_rounding ? total.high : rounded(total), y == __builtin_rint(y) ? total.high : 1);
+    total = blend_pairs(mask_of(y < 0), quotient(pair_of(1), total), total);
+    uint64_t is_one_rounding = mask_of((y == 0.5) | (y == -1)), is_whole = mask_of(y == __builtin_rint(y));
+    return SIGNED_LIKE(blend(is_one_rounding, total.high, rounded(total)), blend(is_whole, total.high, 1));
+}
+
+/* That of x * 2^doublings, for a normal x. The logarithm has 64 bits, since y magnifies its error. */
+INLINE double positive_power(double x, double doublings, double y) {
+    pair parts = mantissa_and_doublings(x);
+    double f = parts.high - 1, inverse = 2 / (2 + f), t = f * inverse, z = 0.25 * (t * t);
+    double lost = FMA(-0.5 * t, f, f - t) * inverse;
+    pair series = odd_series(t, 0.5 * sixth_0, fine_log_tail(t * t), FMA(lost, FMA(z, z, z), lost));
+    pair log = normal(ordered_plus(scaled((pair){short_ln2_0, short_ln2_1}, parts.low + doublings), series));
+    pair total = product(log, pair_of(y));
+    exponent e = in_doublings(at_least(at_most(total.high, EXP_LIMIT), -EXP_LIMIT));
+    e.rest.low += ABS(total.high) < EXP_LIMIT ? total.low : 0;
+    return times_two_to(small_exp(e.rest), e.doublings);
 }
 #else
-INLINE float vector_powf(float x, float y) { return vector_pow(x, y); }
+INLINE float plain_powerf(float x, float y) { return plain_power(x, y); }
+/* Double precision has digits to spare, so it needs no pairs. */
+INLINE float positive_powerf(float x, float doublings, float y) {
+    pair parts = mantissa_and_doublings(x);
+    double t = 2 * (parts.high - 1) / (parts.high + 1);
+    double log = __builtin_fma(parts.low + doublings, ln2_0, __builtin_fma(t * t * t, log_tail(t * t), t));
+    exponent e = in_doublings(at_least(at_most(log * y, EXP_LIMIT), -EXP_LIMIT));
+    double r = e.rest.high;
+    return __builtin_fma(r * r, __builtin_fma(r, exp_tail(r), 0.5), 1 + r) * two_to(e.doublings);
+}
 #endif
+
+/* Zero and infinity count as powers of two so far out that the result vanishes or overflows. */
+INLINE REAL F(any_power)(REAL x, REAL y) {
+    bool is_subnormal = ABS(x) < LEAST_NORMAL;
+    REAL doublings = ABS(x) < INFINITE ? 0 : F(at_most)(ABS(x), 0x1p80f);
+    doublings = is_subnormal ? (REAL)-54 : doublings;
+    REAL size = F(positive_power)(is_subnormal ? ABS(x) * 0x1p54f : ABS(x), x == 0 ? -0x1p80f : doublings, y);
+    WORD is_whole = F(mask_of)(y == F(__builtin_rint)(y)), is_even = F(mask_of)(0.5f * y == F(__builtin_rint)(0.5f * y));
+    return F(blend)(is_whole, F(flipped)(size, F(bits_of)(x) & ~is_even), (x < 0) & (x > -INFINITE) ? NOT_A_NUMBER : size);
+}
+
+INLINE REAL F(vector_pow)(REAL x, REAL y) {
+    return F(blend)(F(mask_of)(F(is_plain_exponent)(y)), F(plain_power)(x, y), F(any_power)(x, y));
+}
 
 /* The scalar forms take any argument. A loop that uses a vector form first looks for hard ones. */
 #define SCALAR(name) HELPER REAL F(scalar_##name)(REAL x) { return F(vector_##name)(x); }
@@ -320,8 +357,13 @@ HELPER REAL F(scalar_log)(REAL x) {
 }
 HELPER REAL F(scalar_atan2)(REAL y, REAL x) { return F(vector_atan2)(y, x); }
 HELPER REAL F(scalar_hypot)(REAL x, REAL y) { return F(vector_hypot)(x, y); }
+HELPER __attribute__((const, noinline)) REAL F(by_logarithm)(REAL x, REAL y) {
+    bool is_ordinary = x >= LEAST_NORMAL && x < INFINITE;
+    return UNLIKELY(!is_ordinary) ? F(any_power)(x, y) : F(positive_power)(x, -0.0f, y);
+}
 HELPER REAL F(scalar_pow)(REAL x, REAL y) {
-    return F(is_hard_power)(x, y) ? F(__builtin_pow)(x, y) : F(vector_pow)(x, y);
+    if (F(is_plain_exponent)(y)) return UNLIKELY(F(is_hard_power)(x, y)) ? F(__builtin_pow)(x, y) : F(plain_power)(x, y);
+    return UNLIKELY(F(is_hard_power)(1, y)) ? F(__builtin_pow)(x, y) : F(by_logarithm)(x, y);
 }
 
 #undef REAL
