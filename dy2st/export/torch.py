@@ -15,8 +15,8 @@ from dy2st.errors import ConversionError
 from dy2st.export import pullback
 from dy2st.function import StaticFunction
 from dy2st.graph import Graph
-from dy2st.graph.ops.control import host
 from dy2st.program import error_state
+from dy2st.program.recipe import needs_python
 from dy2st.support.signatures import location_of
 from dy2st.support.trees import leaves_of, with_leaves
 
@@ -180,7 +180,7 @@ class _Operation(torch.autograd.Function):
 @functools.lru_cache(maxsize=64)
 def _require_repeatable(graph: Graph, writes: bool) -> None:
     """`create_graph` runs the function again, so a draw would differ and a print repeat."""
-    callback = next((node for node in graph.walk() if node.op is host), None)
+    callback = next(filter(needs_python, graph.walk()), None)
     if callback or writes:
         what = f"calls `{callback.attrs['function']}`" if callback else "writes to outside state"
         raise ConversionError(

@@ -16,6 +16,8 @@ import numpy as np
 
 from dy2st.errors import ConversionError, Location, integer_overflow, raise_at
 from dy2st.graph.dims import INT_MAX, INT_MIN
+from dy2st.graph.ir import Node
+from dy2st.graph.ops.control import host
 from dy2st.graph.ops.views import Window
 
 Built: TypeAlias = dict[int, Any]
@@ -171,6 +173,14 @@ class HostCall(Exit):
 
 class BorrowingCall(HostCall):
     """It neither writes nor keeps its arrays, so a back end need not give it copies."""
+
+
+class RareCall(HostCall):
+    """It is no step of the program: in a rare case, it gets a library's own result or error."""
+
+
+def needs_python(node: Node) -> bool:
+    return node.op is host and not isinstance(node.attrs["function"], RareCall)
 
 
 class _Source:

@@ -12,10 +12,11 @@ from dy2st.autodiff.activity import active_values
 from dy2st.errors import ConversionError
 from dy2st.graph.ir import Block, Value
 from dy2st.graph.ops.conditions import shape_of
-from dy2st.graph.ops.control import Refusal, as_test, check, host
+from dy2st.graph.ops.control import Refusal, as_test, check
 from dy2st.graph.ops.elementwise import absolute, cast, equal, isfinite, where
 from dy2st.graph.ops.models import sloped_like
 from dy2st.graph.ops.reductions import everywhere, reduce
+from dy2st.program.recipe import needs_python
 from dy2st.trace.calls import call
 from dy2st.trace.control.branches import run_arm
 from dy2st.trace.python.objects import class_attribute, is_instance
@@ -57,7 +58,7 @@ def _linked(cached: Any, instance: Ref, name: str, inputs: list[Value]) -> Any:
     if not active_values(so_far, inputs, fresh):
         return cached
     fix = f"`del` the attribute `{name}` before the call, or make it a plain `property`."
-    if any(node.op is host for node in block.walk()):
+    if any(map(needs_python, block.walk())):
         reason = f"The cached `{name}` cannot be differentiated without calling Python again."
         raise ConversionError(reason, fix, user_location())
     stale = Refusal(

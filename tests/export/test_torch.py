@@ -5,6 +5,7 @@ import io
 
 import numpy as np
 import pytest
+from scipy import fft, linalg, special
 
 import dy2st
 from tests.export.common import branchy
@@ -94,6 +95,15 @@ def test_the_forward_pass_runs_once(capsys):
     assert x.grad.item() == pytest.approx(2 * y.item()) and capsys.readouterr().out == "forward\n"
     with pytest.raises(dy2st.ConversionError, match="twice, since it calls `print`"):
         torch.autograd.grad(y, x, create_graph=True)
+
+
+def test_scipy_is_differentiated_twice_though_a_rare_input_would_call_it():
+    def loss(x):
+        return special.gammaln(x).sum() + fft.dct(x)[0] + linalg.solve(np.diag(x), x).sum()
+
+    y = dy2st.export.to_torch(loss)(x := tensor([1.0, 2.0]))
+    (slope,) = torch.autograd.grad(y, x, create_graph=True)
+    assert np.allclose(torch.autograd.grad(slope.sum(), x)[0], special.polygamma(1, [1, 2]))
 
 
 def test_a_missing_gradient_is_an_error_of_the_backward_pass():

@@ -9,7 +9,14 @@ import numpy as np
 from scipy import fft
 
 from dy2st.library.scipy.primitives import accept, constant, expect
-from dy2st.library.scipy.support import along, axis_index, covers, is_integer, is_sequence
+from dy2st.library.scipy.support import (
+    along,
+    axis_index,
+    covers,
+    if_finite,
+    is_integer,
+    is_sequence,
+)
 
 TRACED = True
 
@@ -42,7 +49,9 @@ def one_axis(transform: Any) -> Callable[..., Any]:
         accept(n is None or is_integer(n), workers is None or workers == -1 or workers > 0)
         if transform is np.fft.fft and x.dtype.kind == "f" and n is None:
             return _from_half(x, [axis_index(axis, x.ndim)], norm)
-        return np.ascontiguousarray(transform(x, n, axis_index(axis, x.ndim), norm))
+        found = np.ascontiguousarray(transform(x, n, axis_index(axis, x.ndim), norm))
+        is_alike = x.dtype.kind == "c" or transform is np.fft.rfft
+        return found if is_alike else if_finite(found, x)
 
     return stand_in
 
@@ -57,8 +66,8 @@ def many_axes(transform: Any, usual_axes: Any) -> Callable[..., Any]:
         accept(s is None or len(s) == len(axes), x.size > 0)
         accept(transform is not np.fft.irfftn or s is not None or x.shape[axes[-1]] > 1)
         if transform is np.fft.fftn and x.dtype.kind == "f" and s is None:
-            return _from_half(x, axes, norm)
-        return np.ascontiguousarray(transform(x, s, axes, norm))
+            return if_finite(_from_half(x, axes, norm), x)
+        return if_finite(np.ascontiguousarray(transform(x, s, axes, norm)), x)
 
     return stand_in
 
@@ -148,12 +157,14 @@ def cover_real_transforms(module: Any, name: str, usual_norm: Any = None) -> Non
 
     @covers(getattr(module, f"{name}n"))
     def along_many(x: Any, type: Any = 2, axes: Any = None, norm: Any = None) -> Any:
-        x = _samples(x, norm)
+        found = x = _samples(x, norm)
         accept(is_integer(type), usual_norm is None or norm in (None, "ortho"))
         accept(1 <= constant(type) <= 4)
         for axis in _axes(axes, x.ndim, None):
-            x = _real_transform(x, is_sine, constant(type), axis, norm or usual_norm, inverse)
-        return x
+            found = _real_transform(
+                found, is_sine, constant(type), axis, norm or usual_norm, inverse
+            )
+        return if_finite(found, x)
 
     @covers(getattr(module, name))
     def along_one(x: Any, type: Any = 2, axis: Any = -1, norm: Any = None) -> Any:

@@ -200,11 +200,16 @@ def lfilter(b: Any, a: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
     b, a, x, *state = _inexact(np.atleast_1d(b), np.atleast_1d(a), x, *[zi] * (zi is not None))
     accept(x.size > 0)
     found = _filtered(b, a, x, axis_index(axis, x.ndim), state[0] if state else None)
-    return second_opinion(found if state else found[0], _is_doubtful(b, a))
+    return second_opinion(found if state else found[0], _is_doubtful(b, a) or _is_wild(x))
 
 
 def _is_doubtful(b: Any, a: Any) -> Any:
-    return a[0] == 0 or not np.isfinite(b).all()
+    return not 0 < abs(a[0]) < np.inf or not np.isfinite(b).all()
+
+
+def _is_wild(x: Any) -> Any:
+    """SciPy's compiled code has its own complex products, which differ at an infinity."""
+    return x.dtype.kind == "c" and not np.isfinite(x).all()
 
 
 def _steady_state(b: Any, a: Any) -> Any:
@@ -256,7 +261,7 @@ def filtfilt(
         return _filtered(b, a, samples.astype(b.dtype), axis, steady * first)[0]
 
     found = _both_ways(run, x, axis, padtype, padlen, 3 * max(len(a), len(b)))
-    return second_opinion(found, _has_no_steady_state(b, a))
+    return second_opinion(found, _has_no_steady_state(b, a) or _is_wild(x))
 
 
 def _sections(sos: Any) -> Any:
@@ -291,10 +296,10 @@ def sosfilt(sos: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
     sos, axis = _sections(sos), axis_index(axis, x.ndim)
     shape = (len(sos), *_state_shape(x, axis, 2))
     if not state:
-        return _cascaded(sos, x, axis, np.zeros(shape, x.dtype))[0]
+        return second_opinion(_cascaded(sos, x, axis, np.zeros(shape, x.dtype))[0], _is_wild(x))
     accept(state[0].ndim == len(shape))
     expect(state[0].shape == shape, ValueError, "Invalid zi shape.")
-    return _cascaded(sos, x, axis, state[0])
+    return second_opinion(_cascaded(sos, x, axis, state[0]), _is_wild(x))
 
 
 def _steady_sections(sos: Any) -> tuple[Any, Any]:
@@ -326,7 +331,8 @@ def sosfiltfilt(sos: Any, x: Any, axis: Any = -1, padtype: Any = "odd", padlen: 
         return _cascaded(sos, samples.astype(sos.dtype), axis, steady * first)[0]
 
     taps = 2 * len(sos) + 1 - min((sos[:, 2] == 0).sum(), (sos[:, 5] == 0).sum())
-    return second_opinion(_both_ways(run, x, axis, padtype, padlen, 3 * taps), is_doubtful)
+    found = _both_ways(run, x, axis, padtype, padlen, 3 * taps)
+    return second_opinion(found, is_doubtful or _is_wild(x))
 
 
 @covers(signal.detrend)

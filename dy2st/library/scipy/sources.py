@@ -13,11 +13,11 @@ from typing import Any
 
 from dy2st.errors import ConversionError
 from dy2st.graph.ir import Node
-from dy2st.graph.ops.control import host
 from dy2st.graph.types import BOOL, OBJECT
 from dy2st.library.instances import construct
 from dy2st.library.numpy.twins import numpy_source
 from dy2st.program.guard import Path
+from dy2st.program.recipe import needs_python
 from dy2st.trace.boundary.foreign import is_foreign
 from dy2st.trace.calls import FAMILIES, call
 from dy2st.trace.concrete import from_plain
@@ -68,7 +68,7 @@ def _try_to_follow(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 def _computes_in_python(node: Node) -> bool:
     """As against a warning, a report of an error, or the read of an attribute."""
     sides = ([value.type for value in side] for side in (node.inputs, node.outputs))
-    return node.op is host and all(set(side) - {OBJECT, BOOL} for side in sides)
+    return needs_python(node) and all(set(side) - {OBJECT, BOOL} for side in sides)
 
 
 def _is_scipys(module: Any) -> bool:

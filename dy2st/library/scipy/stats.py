@@ -14,7 +14,9 @@ from dy2st.library.registry import call_original, register
 from dy2st.library.scipy import distributions  # noqa: F401 - it registers the univariate ones
 from dy2st.library.scipy.deferred import deferred
 from dy2st.library.scipy.followed import by_source, following, internal
+from dy2st.library.scipy.primitives import accept
 from dy2st.library.scipy.sources import follow, try_to_follow
+from dy2st.library.scipy.support import covers, if_finite
 from dy2st.program.reads import ask
 
 TRACED = True
@@ -24,11 +26,22 @@ _Normal, _FrozenNormal = type(stats.multivariate_normal), type(stats.multivariat
 by_source("scipy.stats", "rankdata")
 by_source(
     "scipy.stats._multivariate",
-    """
-    multivariate_normal_gen.logpdf multivariate_normal_gen.pdf multivariate_normal_frozen.pdf
-    dirichlet_gen.logpdf dirichlet_gen.pdf
-    """,
+    "multivariate_normal_frozen.pdf dirichlet_gen.logpdf dirichlet_gen.pdf",
 )
+
+
+def _cover_density(density: Any) -> None:
+    @covers(density)
+    def stand_in(
+        self: Any, x: Any, mean: Any = None, cov: Any = 1, allow_singular: Any = False
+    ) -> Any:
+        found = try_to_follow(density, self, x, mean, cov, allow_singular)
+        accept(found is not NotImplemented)
+        return if_finite(found, np.subtract(x, 0 if mean is None else np.sum(mean)))
+
+
+_cover_density(_Normal.logpdf)
+_cover_density(_Normal.pdf)
 
 
 @internal("scipy.stats._multivariate", "_PSD.__init__")

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from dy2st.library.registry import register
-from dy2st.library.scipy.primitives import accept, attempt, constant
+from dy2st.library.scipy.primitives import accept, attempt, constant, second_opinion
 
 TRACED = True
 
@@ -33,6 +33,11 @@ def _backed(stand_in: Any, original: Any) -> Callable[..., Any]:
         return attempt(stand_in, original, *args, **kwargs)
 
     return backed
+
+
+def if_finite(result: Any, samples: Any) -> Any:
+    """Whether an infinity ends as one or as a NaN depends on the order of the steps."""
+    return second_opinion(result, not np.isfinite(samples).all())
 
 
 def is_integer(value: Any) -> bool:

@@ -19,6 +19,7 @@ from dy2st.library.numpy.lending import STATE_THE_TYPE, for_the_graph
 from dy2st.library.numpy.operands import is_sequence, value_of
 from dy2st.library.scipy import primitives
 from dy2st.library.scipy.others import leave_to_scipy
+from dy2st.program.recipe import HostCall, RareCall
 from dy2st.support.trees import leaves_of, mapped
 from dy2st.trace.boundary.effects import call_library
 from dy2st.trace.calls import call
@@ -149,13 +150,13 @@ class _Original:
 
 
 @implements(primitives.original_result)
-def _original_result(like: Any) -> Any:
+def _original_result(like: Any, kind: type[HostCall] = HostCall) -> Any:
     (original, args, kwargs), parts = _call.get(), leaves_of(like)
     given = tuple((value_of(it).dtype, getattr(it, "shape", ())) for it in parts), args, kwargs
     types = [
         generalise(it.read().type if isinstance(it, Array) else number_type(it)) for it in parts
     ]
-    values = iter(call_library(_Original(original, user_location()), given, {}, types))
+    values = iter(call_library(_Original(original, user_location()), given, {}, types, kind))
     return mapped(partial(_in_place_of, values), like)
 
 
@@ -183,7 +184,7 @@ def _second_opinion(ours: Any, is_doubtful: Any) -> Any:
     notes = len(trace.notes)
 
     def theirs() -> Any:
-        found = iter(leaves_of(_original_result(ours)))
+        found = iter(leaves_of(_original_result(ours, RareCall)))
         return mapped(lambda part: _with_slopes(next(found), part), ours)
 
     def afresh() -> Any:

@@ -17,7 +17,7 @@ from dy2st.graph.ops.elementwise import cast
 from dy2st.graph.ops.functions import function_of
 from dy2st.graph.types import BOOL, OBJECT
 from dy2st.program import interrupts, recipe
-from dy2st.program.recipe import HostCall
+from dy2st.program.recipe import RareCall
 from dy2st.trace.control.branches import AnyError, branch, is_caught
 from dy2st.trace.discoveries import SkipHandlers
 from dy2st.trace.exits import RecipeWriter
@@ -122,7 +122,7 @@ def attempt_if(test: Value, name: str, *call: Any) -> tuple[Value, Opaque]:
 
     def attempt() -> list[Value]:
         writer = RecipeWriter(by_value=True)
-        action = HostCall(writer.apply(recipe.attempt, (), *call), name=name)
+        action = RareCall(writer.apply(recipe.attempt, (), *call), name=name)
         return host(*writer.operands, function=action, types=(BOOL, OBJECT))
 
     failed, error = select(test, attempt, lambda: [FALSE, undefined(kind=OBJECT)], [BOOL, OBJECT])

@@ -1,5 +1,6 @@
 """Every line of the table does what it does in SciPy, and has the slopes of SciPy's values."""
 
+import itertools
 import subprocess
 import sys
 
@@ -32,6 +33,25 @@ def test_values_and_errors(part, line):
     for name, given in VARIANTS.items():
         args = tuple(map(given.get, parameters_of(line)))
         want, got = observe(function, args), observe(static, args)
+        assert not list(disagreements(want, got, lifted=False)), name
+
+
+@pytest.mark.parametrize(
+    ("part", "line"),
+    [(part, line) for part, line in ROWS if part in ("fft", "linalg", "signal", "stats")]
+    + [
+        ("fft", "fft.ifft(y), fft.ifftn(T), fft.fft2(M * 1j)"),
+        ("signal", "signal.sosfilt([[1, s, 0, 1, 0.2, 0]], y + 1j)"),
+        ("signal", "signal.lfilter([1, s], [1, 0.2], y + 1j)"),
+    ],
+)
+def test_one_infinity(part, line):
+    function, names = function_of(line, MODULES[part]), parameters_of(line)
+    static = dy2st.to_static(function, backend="numpy")
+    for name, place in itertools.product(set(names) - set("iks"), (0, 1)):
+        given = PLAIN | {name: PLAIN[name].copy()}
+        given[name].flat[place] = np.inf
+        want, got = (observe(f, tuple(map(given.get, names))) for f in (function, static))
         assert not list(disagreements(want, got, lifted=False)), name
 
 

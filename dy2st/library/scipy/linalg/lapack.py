@@ -89,7 +89,8 @@ def posv(a: Any, b: Any, lower: Any = 0) -> Any:
 @_in_both_precisions(lapack, "potri")
 def potri(c: Any, lower: Any = 0) -> Any:
     inverse, _ = potrs(_square(c), np.eye(len(c), dtype=c.dtype), lower)
-    return second_opinion((beside_the_rest(inverse, c, lower), 0), not np.diagonal(c).all())
+    is_doubtful = not (np.diagonal(c).all() and np.isfinite(c).all())
+    return second_opinion((beside_the_rest(inverse, c, lower), 0), is_doubtful)
 
 
 @_in_both_precisions(lapack, "trtrs")
@@ -102,7 +103,8 @@ def trtrs(a: Any, b: Any, lower: Any = 0, trans: Any = 0, unitdiag: Any = 0) -> 
 @_in_both_precisions(lapack, "trtri")
 def trtri(c: Any, lower: Any = 0) -> Any:
     inverse = substituted(_square(c), np.eye(len(c), dtype=c.dtype), _flag(lower))
-    return second_opinion((beside_the_rest(inverse, c, lower), 0), not np.diagonal(c).all())
+    is_doubtful = not (np.diagonal(c).all() and np.isfinite(c).all())
+    return second_opinion((beside_the_rest(inverse, c, lower), 0), is_doubtful)
 
 
 @_in_both_precisions(lapack, "getrf")

@@ -135,7 +135,7 @@ def _sylvester(a: Any, b: Any, q: Any, discrete: bool = False) -> Any:
 
 @covers(linalg.solve_sylvester)
 def solve_sylvester(a: Any, b: Any, q: Any) -> Any:
-    return _sylvester(*operands(True, a, b, q))
+    return _sylvester(*operands(False, a, b, q))
 
 
 @covers(linalg.solve_continuous_lyapunov)
