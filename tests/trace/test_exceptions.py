@@ -326,6 +326,11 @@ def unprotected(run, steps):
         run.step()
 
 
+def counted(run, steps):
+    while run.steps < steps:
+        run.steps += 1
+
+
 def asleep(run, steps):
     with run:
         time.sleep(steps - 1)
@@ -350,6 +355,14 @@ def test_ctrl_c_runs_handlers_and_keeps_writes(function, state, backend):
     assert not (caught and isinstance(caught.value, dy2st.ConversionError))
     assert (run.state, run.x.tolist()) == (state, [run.steps] * 2)
     assert run.steps or function in (cleaned_up, asleep)
+
+
+@BACKENDS
+def test_ctrl_c_keeps_the_writes_of_a_loop_over_numbers(backend):
+    (static := dy2st.to_static(counted, backend=backend))(Run(), 1)
+    with pytest.raises(KeyboardInterrupt), ctrl_c_after(0.05):
+        static(run := Run(), 10**15)
+    assert run.steps > 0
 
 
 def test_ctrl_c_stops_a_loop_that_does_not_poll():

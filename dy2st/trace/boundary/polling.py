@@ -84,7 +84,7 @@ class Polling:
             is_inner = trace.loop_depth > self._protected_from + 1
             if is_inner and not is_slow and not isinstance(limit, Constant):
                 return  # the loop around it polls, so this one may stay vectorised
-        elif not (any(v.is_array for node in nodes for v in node.outputs) and _stores(start)):
+        elif not _stores(start):
             self.supervisor.has_blind_loop = True
             return
         if self._may_poll():
