@@ -96,7 +96,7 @@ class Formula(Elementwise):
     gradient = CompiledUfunc.gradient  # type: ignore[assignment]
 
     def requires(self, *operands: Value, function: Any) -> Conditions:
-        yield _is_a_loop(function, operands) and _has_formula(function, operands)
+        yield _is_a_loop(function, operands) and has_formula(function, operands)
         yield from broadcast_together(*map(shape_of, operands))
 
     def evaluate(self, *operands: Any, function: np.ufunc) -> Any:
@@ -114,13 +114,13 @@ def _size_along(operands: Sequence[Value], axis: int) -> Value:
     return next((shape_of(value)[axis] for value in sources), views.ONE)
 
 
-def _has_formula(function: np.ufunc, operands: Sequence[Value]) -> bool:
+def has_formula(function: np.ufunc, operands: Sequence[Value]) -> bool:
     return function in FORMULAS and all(value.dtype.kind == "f" for value in operands)
 
 
 def emit_ufunc(function: np.ufunc, *operands: Value) -> list[Value]:
     """The results, and then whether the loop raised no exception."""
-    if _has_formula(function, operands):
+    if has_formula(function, operands):
         return [formula(*operands, function=function), Constant(True)]
     return compiled_ufunc(*operands, function=function)
 

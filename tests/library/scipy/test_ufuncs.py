@@ -144,6 +144,24 @@ def test_the_exception_of_a_loop_reaches_its_handler(backend):
     assert seen.tolist() == [3, special.psi(3.0) + special.psi(1.5), 1]
 
 
+@pytest.mark.parametrize("backend", ["numpy", "native"])
+def test_a_formula_follows_the_error_state(backend):
+    def surprise(x):
+        return special.xlogy(x, x - 1)
+
+    def strict(x):
+        with special.errstate(singular="raise"):
+            return surprise(x)
+
+    static, x = dy2st.to_static(surprise, backend=backend), np.array([1.0, 2.0])
+    assert static(x).tolist() == [-np.inf, 0]
+    with special.errstate(singular="raise"), pytest.raises(special.SpecialFunctionError):
+        static(x)
+    assert static(x).tolist() == [-np.inf, 0]
+    with pytest.raises(special.SpecialFunctionError):
+        dy2st.to_static(strict, backend=backend)(x)
+
+
 def score(x):
     return np.sum(special.gammaln(x) * special.expit(x) + special.j0(x[0]))
 
