@@ -128,6 +128,7 @@ def test_the_signs_of_zeros(backend):
     def zeros(x, low, high):
         through_integers = [x.astype(int).astype(float), x.astype("f4").astype("i4").astype("f4")]
         clipped = [x.clip(low, high), x.clip(low[0], high[0]), x.clip(low[1], 2**70)]
+        clipped += [np.maximum(x, low), np.minimum(x, low)]
         return np.stack([*through_integers, *clipped, np.full(9, float(int(x[2])))])
 
     args = np.resize([0.0, -0.0, -0.5], 9), np.resize([0.0, -0.0], 9), np.resize([-0.0, 0.0], 9)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dy2st.graph.ir import Node, Value, is_constant
-from dy2st.graph.ops.elementwise import cast
+from dy2st.graph.ops.elementwise import ORDERS_ZEROS, cast
 
 _NAMES = {"b1": "bool", "f4": "float", "f8": "double", "c8": "complex64", "c16": "complex128"}
 _NAMES["f2"] = "uint16_t"  # its bits, since not every compiler has such a type
@@ -50,6 +50,11 @@ def literal(number: Any, dtype: np.dtype) -> str:
 
 
 # Each op's expression for the kinds of dtype named. `{f}` is the C library's suffix for float32.
+def _extreme(beats: str, negative: str) -> str:
+    tie = " | (({0} == {1}) & (__builtin_copysign{f}(1, " + negative + ") < 0))"
+    return "({0} " + beats + " {1}) | ({0} != {0})" + tie * ORDERS_ZEROS + " ? {0} : {1}"
+
+
 _EXPRESSIONS: dict[str, dict[str, str]] = {
     "add": {"b": "{0} | {1}", "iufc": "{0} + {1}"},
     "subtract": {"iufc": "{0} - {1}"},
@@ -84,8 +89,8 @@ _EXPRESSIONS: dict[str, dict[str, str]] = {
         "c": "absolute_c{f}({0})",
     },
     "sign": {"iu": "({0} > 0) - ({0} < 0)", "f": "{0} > 0 ? 1 : {0} < 0 ? -1 : {0} == 0 ? 0 : {0}"},
-    "maximum": {"biu": "{0} > {1} ? {0} : {1}", "f": "({0} > {1}) | ({0} != {0}) ? {0} : {1}"},
-    "minimum": {"biu": "{0} < {1} ? {0} : {1}", "f": "({0} < {1}) | ({0} != {0}) ? {0} : {1}"},
+    "maximum": {"biu": "{0} > {1} ? {0} : {1}", "f": _extreme(">", "{1}")},
+    "minimum": {"biu": "{0} < {1} ? {0} : {1}", "f": _extreme("<", "{0}")},
     "equal": {"biufc": "{0} == {1}"},
     "not_equal": {"biufc": "{0} != {1}"},
     "less": {"biuf": "{0} < {1}"},

@@ -442,6 +442,8 @@ absolute = _ufunc(np.absolute, _absolute_rule, is_exact=True, is_cheap=True)
 sign = _ufunc(np.sign, _sign_rule, is_exact=True)
 maximum = _ufunc(np.maximum, _maximum_rule, is_exact=True, is_cheap=True, commutes=True)
 minimum = _ufunc(np.minimum, _minimum_rule, is_exact=True, is_cheap=True, commutes=True)
+ORDERS_ZEROS = not np.signbit(np.maximum(np.zeros(8), -0.0)).any()
+"""Whether these two put -0 below 0, as on ARM. Elsewhere they give the second of two equals."""
 hypot = _ufunc(np.hypot, _hypot_rule)
 arctan2 = _ufunc(np.arctan2, _arctan2_rule)
 copysign = _ufunc(np.copysign, lambda g, y, a, b: [scale(g, sign(a) * sign(y))], is_exact=True)

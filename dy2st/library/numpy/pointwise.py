@@ -87,11 +87,19 @@ def _clip_method(a: Any, min: Any = None, max: Any = None, out: Any = None) -> A
     if min is None or max is None:
         ufunc, bound = (np.minimum, max) if min is None else (np.maximum, min)
         return apply_ufunc(ufunc, array, bound, out=out)
-    # Of two equal zeros these give the second. NumPy keeps the element if each bound is one number.
+    # Of two equal zeros, NumPy keeps the element if each bound is one number, and else the bound.
     sizes = [size for bound in (min, max) if not weak_type(bound) for size in value_of(bound).shape]
     step = -1 if all(size == 1 for size in sizes) else 1
-    raised = apply_ufunc(np.maximum, *(array, min)[::step], dtype=common_dtype(array, min, max))
-    return apply_ufunc(np.minimum, *(raised, max)[::step], out=out)
+    raised = _second_of_equals(np.maximum, (array, min)[::step], common_dtype(array, min, max))
+    return _second_of_equals(np.minimum, (raised, max)[::step], None, out)
+
+
+def _second_of_equals(extreme: np.ufunc, pair: Any, dtype: Any, out: Any = None) -> Any:
+    if ops.ORDERS_ZEROS and (value := compute(extreme, *pair, dtype=dtype)).dtype.kind == "f":
+        second = value_of(pair[1], value.dtype)
+        value = sloped_like(ops.where(ops.equal(value, second), second, value), value)
+        return apply_ufunc(np.positive, result(value, order_for(*pair)), out=out)
+    return apply_ufunc(extreme, *pair, dtype=dtype, out=out)
 
 
 @stands_for(np.clip)
