@@ -507,3 +507,35 @@ def test_a_profiler_goes_on_after_a_library_call_is_converted():
         assert dy2st.to_static(function, backend="numpy")(2.0) == function(2.0)
         afterwards()
     assert afterwards.__code__ in [entry.code for entry in profile.getstats()]
+
+
+LAZY_PACKAGE = """
+import importlib
+import sys
+
+
+def __getattr__(name):
+    if name != "doubled":
+        raise AttributeError(name)
+    found = getattr(importlib.import_module(f"{__name__}.parts"), name)
+    KEEP
+    return found
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "folder", "keep"),
+    [
+        ("lazy_and_kept", "site-packages", "sys.modules.get(__name__).__dict__[name] = found"),
+        ("lazy_each_time", "site-packages", ""),
+        ("lazy_of_ones_own", "project", "globals()[name] = found"),
+    ],
+)
+def test_a_package_that_loads_its_parts_on_first_use(name, folder, keep, tmp_path, monkeypatch):
+    (home := tmp_path / folder / name).mkdir(parents=True)
+    (home / "__init__.py").write_text(LAZY_PACKAGE.replace("KEEP", keep))
+    (home / "parts.py").write_text("def doubled(x):\n    return 2 * x\n")
+    monkeypatch.syspath_prepend(home.parent)
+    package = __import__(name)
+    slope = dy2st.grad(lambda x: package.doubled(x))
+    assert [slope(1.0), slope(2.0)] == [2, 2]

@@ -1,14 +1,16 @@
-"""`globals()`, `vars(instance)` and `instance.__dict__`, as views of what the tracer holds."""
+"""Modules, and `globals()`, `vars(instance)` and `__dict__` as views of what the tracer holds."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 from operator import contains, delitem, getitem, setitem
 from typing import Any
 
 from dy2st.trace.boundary.constants import own_entry
 from dy2st.trace.calls import call
+from dy2st.trace.concrete import concrete
 from dy2st.trace.libraries import slots_of
 from dy2st.trace.python.iteration import HasItems, Indexed, indexed
 from dy2st.trace.python.objects import HasSpecialMethods, is_instance
@@ -20,6 +22,7 @@ from dy2st.trace.values.kinds import (
     implements,
     new_dict,
     pick,
+    run_at_trace_time,
     unsupported,
 )
 
@@ -103,3 +106,9 @@ def _vars(*owner: Any) -> _Attributes:
 
 
 _SYNTAX = {f"__{f.__name__}__": f for f in (getitem, setitem, delitem, contains, len)}
+
+
+@implements(import_module)
+def _import_module(name: Any, package: Any = None) -> Any:
+    """As with the statement, the import happens once, while tracing."""
+    return run_at_trace_time(import_module, concrete(name), concrete(package))

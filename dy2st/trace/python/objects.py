@@ -25,7 +25,7 @@ from dy2st.trace.concrete import CONTAINERS, NotConcrete, from_plain, to_plain
 from dy2st.trace.control.branches import AnyError
 from dy2st.trace.exits import call_host
 from dy2st.trace.functions import Partial, Unconverted
-from dy2st.trace.libraries import is_library, is_library_function, is_users
+from dy2st.trace.libraries import is_installed, is_library, is_library_function, is_users
 from dy2st.trace.merge import growing
 from dy2st.trace.python import models
 from dy2st.trace.stand_ins import stand_in_for
@@ -237,6 +237,8 @@ def _attribute_of_class(cls: type, name: str) -> Any:
 
 def _module_attribute(module: types.ModuleType, name: str) -> Any:
     if not is_library(module.__name__):
+        if is_installed(module.__name__) and name not in vars(module):
+            run_at_trace_time(getattr, module, name, None)  # a package may load it on first use
         if (found := constants.own_attribute(module, name)) is not UNBOUND:
             return found
         hook = constants.own_attribute(module, "__getattr__")
