@@ -68,7 +68,8 @@ static void dy_in_turn(dy_context *context, dy_kernel *kernel, const dy_word *ar
 
 #define ROOT_LOOP(NAME, T, ROOT)                                                          \
     static void NAME(char **args, const intptr_t *n, const intptr_t *steps, void *data) { \
-        *(T *)args[1] = __builtin_##ROOT(*(T *)args[0]);                                  \
+        for (intptr_t i = 0; i < n[0]; i++)                                               \
+            *(T *)(args[1] + i * steps[1]) = __builtin_##ROOT(*(T *)(args[0] + i * steps[0])); \
     }
 
 #define PRODUCT_LOOP(NAME, T)                                                                      \

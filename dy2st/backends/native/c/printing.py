@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any
 
 import numpy as np
@@ -58,6 +58,8 @@ class Printer:
         self.code = code
         self.names: dict[ir.Scalar, str] = {}
         self.in_vectors = False
+        self.outside: Container[ir.Scalar] = ()
+        """What was named before the innermost loop began."""
 
     def text(self, scalar: ir.Scalar) -> str:
         """An expression that can be the operand of any other."""
@@ -92,6 +94,14 @@ class Printer:
         match scalar:
             case ir.Load():
                 form: Any = "{0}[{1}]"
+            case ir.Apply(name="where") if (
+                self.is_uniform(operands[0]) and scalar.dtype.char in "fd"
+            ):
+                form = f"BLEND({'f' * (scalar.dtype.char == 'f')}, {{0}}, {{1}}, {{2}})"
+            case ir.Apply(name="where") if (
+                self.is_uniform(operands[0]) and scalar.dtype.kind in "biu"
+            ):
+                form = f"{{2}} ^ (({{1}} ^ {{2}}) & -({element_type(scalar.dtype)}){{0}})"
             case ir.Apply(node=None):
                 form = template(scalar.name, operands[-1].dtype)
             case ir.Apply(node=Node() as node):
@@ -101,6 +111,10 @@ class Printer:
             case _:
                 form = _SUM_STEPS[scalar.step].replace("{sum}", sum_type(self.code, scalar.dtype))
         return form.format(*map(self.text, operands))
+
+    def is_uniform(self, test: ir.Scalar) -> bool:
+        """Whether it is the same in every lane. GCC 12 cannot vectorise a `?` on such a test."""
+        return self.in_vectors and (test in self.outside or isinstance(test, ir.Given | ir.Named))
 
     def name(self, scalar: ir.Scalar, stem: str) -> str:
         self.names[scalar] = self.code.fresh(stem)
@@ -149,6 +163,7 @@ class Printer:
 
     def loop(self, loop: Loop, pragma: str, tests: Iterable[tuple[Any, Any]] = ()) -> None:
         outer, was_in_vectors = dict(self.names), self.in_vectors
+        self.outside = outer
         start, stop, step = (self.text(ir.Index.of(n)) for n in (loop.start, loop.stop, loop.step))
         i, self.in_vectors = (
             self.name(loop.counter, "i"),

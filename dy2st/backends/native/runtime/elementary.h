@@ -321,11 +321,12 @@ INLINE float positive_powerf(float x, float doublings, float y) {
 /* Zero and infinity count as powers of two so far out that the result vanishes or overflows. */
 INLINE REAL F(any_power)(REAL x, REAL y) {
     bool is_subnormal = ABS(x) < LEAST_NORMAL;
-    REAL doublings = ABS(x) < INFINITE ? 0 : F(at_most)(ABS(x), 0x1p80f);
+    REAL far = F(at_most)(ABS(x), 0x1p80f), doublings = F(blend)(F(mask_of)(ABS(x) < INFINITE), 0, far);
     doublings = is_subnormal ? (REAL)-54 : doublings;
     REAL size = F(positive_power)(is_subnormal ? ABS(x) * 0x1p54f : ABS(x), x == 0 ? -0x1p80f : doublings, y);
     WORD is_whole = F(mask_of)(y == F(__builtin_rint)(y)), is_even = F(mask_of)(0.5f * y == F(__builtin_rint)(0.5f * y));
-    return F(blend)(is_whole, F(flipped)(size, F(bits_of)(x) & ~is_even), (x < 0) & (x > -INFINITE) ? NOT_A_NUMBER : size);
+    WORD is_complex = F(mask_of)((x < 0) & (x > -INFINITE)) & ~is_whole;
+    return F(blend)(is_complex, NOT_A_NUMBER, F(flipped)(size, F(bits_of)(x) & is_whole & ~is_even));
 }
 
 INLINE REAL F(vector_pow)(REAL x, REAL y) {

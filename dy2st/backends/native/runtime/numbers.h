@@ -8,10 +8,12 @@
 #include "elementary.h"
 #define ELEMENTARY(form, name) form##_##name
 #define DOUBT(test) test
+#define BLEND(suffix, test, a, b) blend##suffix(mask_of##suffix(test), a, b)
 #define HAS_FMA true
 #else
 #define ELEMENTARY(form, name) __builtin_##name
 #define DOUBT(test) true
+#define BLEND(suffix, test, a, b) ((test) ? (a) : (b))
 #define HAS_FMA false
 #endif
 

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from functools import partial
 
+import numpy as np
+
 from dy2st.backends.native.scalars import has_halves, is_vectorised
 from dy2st.backends.native.schedule.coverage import has_c_form
 from dy2st.backends.native.schedule.fusion import is_slow
 from dy2st.backends.native.schedule.selection import select_by_pointer
 from dy2st.graph import Graph
-from dy2st.graph.ir import Op
+from dy2st.graph.ir import Node, Op, Value
+from dy2st.graph.ops.compiled_ufuncs import compiled_ufunc
 from dy2st.graph.ops.control import if_, while_
+from dy2st.graph.ops.elementwise import cbrt
 from dy2st.graph.ops.indexing import scatter
 from dy2st.graph.ops.linalg import matmul
 from dy2st.graph.ops.views import update
@@ -28,7 +32,14 @@ from dy2st.graph.passes import (
 from dy2st.graph.passes.rewriting import Rewriter, Rule
 from dy2st.graph.passes.simplify import copied
 
+
+def _in_one_call(node: Node) -> list[Value] | None:
+    """NumPy's loop for cube roots may use vectors, which a call for each element would waste."""
+    return compiled_ufunc(*node.inputs, function=np.cbrt)[:1] if node.output.shape else None
+
+
 RULES: dict[Op, list[Rule]] = {
+    cbrt: [_in_one_call],
     if_: [counting.count_by_adding],
     matmul: [
         products.once_for_equal_lines,

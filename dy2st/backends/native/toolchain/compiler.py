@@ -34,6 +34,8 @@ SHARED = ["-shared", "-fPIC", "-pipe", "-w", f"-I{RUNTIME}"]
 GRAPH_FLAGS = [
     *("-O2", "-fopenmp-simd", "-fwrapv", "-ffp-contract=off", "-fno-math-errno"),
     *("-fno-trapping-math", "-fno-asynchronous-unwind-tables", "-fno-plt", "-lm"),
+    # GCC vectorises no loop that has kept a cheap step on a boolean from outside it.
+    "--param=lim-expensive=1",
 ]
 
 
