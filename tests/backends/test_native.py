@@ -115,6 +115,7 @@ def test_float_remainders_have_numpys_bits(dtype):
 
     a, b = (RANDOM.normal(size=(2, 9000)) * 10.0 ** RANDOM.integers(-9, 9, (2, 9000))).astype(dtype)
     a[:3000] = b[:3000] * RANDOM.integers(-99, 99, 3000)  # quotients that round to a whole number
+    a[3000:6000] = b[3000:6000] * RANDOM.choice([0.0, -0.0, 0.3, -0.3, 7.7, -1e5 - 0.1], 3000)
     edges = [0.0, -0.0, 0.1, -3.0, np.inf, -np.inf, np.nan, np.finfo(dtype).smallest_subnormal]
     a[-64:], b[-64:] = np.repeat(edges, 8), np.tile(edges, 8)
     with np.errstate(all="ignore"):

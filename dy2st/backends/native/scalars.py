@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -132,9 +133,11 @@ _VECTORISED = {
     *"bitwise_and bitwise_or bitwise_xor left_shift right_shift where cast complex imag".split(),
     *"floor ceil trunc rint sqrt copysign".split(),
 }
+_DIVIDING = ("fmod", "remainder", "floor_divide")
 _DOUBTS = {
     **dict.fromkeys(("sin", "cos", "tan"), "is_huge_angle{f}({0})"),
     "power": "is_hard_power{f}({0}, {1})",
+    **dict.fromkeys(_DIVIDING, "is_hard_quotient{f}({0}, {1})"),
 }
 FIRST_LOOPS = [(np.cbrt, np.cbrt.types.index(types)) for types in ("f->f", "d->d")]
 """Whether NumPy's cube root of a cube is exact depends on the machine, so only its own agrees."""
@@ -207,7 +210,7 @@ def node_template(node: Node, vector: bool = False) -> str | None:
         return template("sqrt", node.output.dtype)
     first, last = node.inputs[0].dtype, node.inputs[-1].dtype
     text = template(node.op.name, last, len(node.inputs), vector)
-    if vector and node.op.name == "absolute" and last.kind == "c":
+    if vector and (node.op.name, last.kind) in [("absolute", "c"), *product(_DIVIDING, "f")]:
         return f"vector_{text}"
     if text is not None and {first.kind, last.kind} == {"i", "u"}:  # a comparison
         return text.replace("{0}", "(__int128){0}")
@@ -226,7 +229,7 @@ def doubt_template(node: Node) -> str | None:
 def is_vectorised(node: Node) -> bool:
     """Whether an element-wise op runs in vectors, so that computing it for nothing costs little."""
     name, kind = node.op.name, node.inputs[-1].dtype.kind
-    return (name in _VECTORISED or (name in ELEMENTARY and kind == "f")) and bool(
+    return (name in _VECTORISED or (name in (*ELEMENTARY, *_DIVIDING) and kind == "f")) and bool(
         node_template(node)
     )
 

@@ -15,15 +15,27 @@ from dy2st.backends.native.loops.expressions import (
     Doubt,
     Index,
     Load,
+    Local,
     Scalar,
     computed,
     counter,
     holds,
+    in_order,
+    load,
     product,
 )
 from dy2st.backends.native.loops.flags import WideFlags
 from dy2st.backends.native.loops.nests import Nest
-from dy2st.backends.native.loops.statements import If, Let, Loop, Search, Statement, Trips
+from dy2st.backends.native.loops.statements import (
+    Declare,
+    If,
+    Let,
+    Loop,
+    Search,
+    Statement,
+    Store,
+    Trips,
+)
 from dy2st.backends.native.loops.totals import (
     BLOCK,
     InLanes,
@@ -32,7 +44,7 @@ from dy2st.backends.native.loops.totals import (
     Total,
     total_for,
 )
-from dy2st.backends.native.scalars import doubt_template
+from dy2st.backends.native.scalars import ELEMENTARY, doubt_template
 
 JAMMED_ROWS, MAX_JAMMED_COST = 4, 12
 _LOST_IF_UNROLLED = ("where", "scale", "divide", "sqrt")
@@ -203,10 +215,28 @@ class _Builder:
             isinstance(s, Apply) and s.name in _LOST_IF_UNROLLED for s in self.by_level[-1]
         )
         quick = replace(loop, trips=Trips.ROLLED_UP if resists else Trips.IN_VECTORS)
-        if not self.doubts:
-            return [quick]
-        found, trial = Scalar(BOOL), replace(quick, body=[*head, *self.values(strip)])
-        return [Search(found, trial, self.doubts), If(found, [loop], [quick])]
+        return self.unless_doubted(quick, loop, head, strip) if self.doubts else [quick]
+
+    def unless_doubted(
+        self, quick: Loop, slow: Loop, head: list[Statement], strip: Strip
+    ) -> list[Statement]:
+        """A trial looks for hard operands, and keeps the costly values that lead to them."""
+        leading = in_order(it for doubt in self.doubts for it in doubt.operands[0].operands)
+        kept: dict[Scalar, Local] = {
+            it: Local(it.dtype, length=self.width, is_pointer=True)
+            for it in leading
+            if isinstance(it, Apply) and it.name in ELEMENTARY and it in self.by_level[-1]
+        }
+        stores = [Store(local, strip.lane, it) for it, local in kept.items()]
+        found, trial = Scalar(BOOL), replace(quick, body=[*head, *self.values(strip), *stores])
+        loads = {it: Let(it, load(local, strip.lane)) for it, local in kept.items()}
+        body = [loads.get(s.scalar, s) if isinstance(s, Let) else s for s in quick.body]
+        search = Search(found, trial, self.doubts)
+        return [
+            *map(Declare, kept.values()),
+            search,
+            If(found, [slow], [replace(quick, body=body)]),
+        ]
 
 
 def _whole_strips_end(start: Index, stop: Index, width: int) -> Index:

@@ -9,12 +9,10 @@
 #define ELEMENTARY(form, name) form##_##name
 #define DOUBT(test) test
 #define BLEND(suffix, test, a, b) blend##suffix(mask_of##suffix(test), a, b)
-#define HAS_FMA true
 #else
 #define ELEMENTARY(form, name) __builtin_##name
 #define DOUBT(test) true
 #define BLEND(suffix, test, a, b) ((test) ? (a) : (b))
-#define HAS_FMA false
 #endif
 
 /* One of NumPy's own loops, on one number. */
@@ -116,27 +114,37 @@ INLINE double vector_to_double(int64_t x) {
 }
 
 #define FLOAT_HELPERS(T, f)                                                             \
-    /* A remainder is exact, so it comes out right if the quotient was not rounded up. */\
-    INLINE T fmod_f##f(T a, T b) {                                                      \
+    /* A remainder is exact, so one fused step gives it, once the quotient is right. */ \
+    INLINE bool is_hard_quotient##f(T a, T b) {                                         \
+        T most = __builtin_fabs##f(b) * (sizeof(T) == 4 ? 0x1p22f : 0x1p51f);           \
+        return !((__builtin_fabs##f(a) < most) & (most < __builtin_inf##f()));          \
+    }                                                                                   \
+    INLINE T vector_fmod_f##f(T a, T b) {                                               \
         T top = __builtin_fabs##f(a), bottom = __builtin_fabs##f(b);                    \
-        T whole = __builtin_trunc##f(top / bottom);                                     \
-        T rest = HAS_FMA ? __builtin_fma##f(-whole, bottom, top) : -1;                  \
-        bool is_exact = (rest >= 0) & (rest < bottom);                                  \
-        return is_exact ? __builtin_copysign##f(rest, a) : __builtin_fmod##f(a, b);     \
+        T whole = __builtin_trunc##f(top / bottom), fewer = whole - 1;                  \
+        whole = __builtin_fma##f(-whole, bottom, top) < 0 ? fewer : whole;              \
+        return __builtin_copysign##f(__builtin_fma##f(-whole, bottom, top), a);         \
     }                                                                                   \
-    HELPER T remainder_f##f(T a, T b) {                                                 \
-        T rest = fmod_f##f(a, b);                                                       \
-        if (rest == 0) return __builtin_copysign##f(0, b);                              \
-        return b != 0 && (b < 0) != (rest < 0) ? rest + b : rest;                       \
+    INLINE T fmod_f##f(T a, T b) {                                                      \
+        bool is_hard = DOUBT(is_hard_quotient##f(a, b));                                \
+        return is_hard ? __builtin_fmod##f(a, b) : vector_fmod_f##f(a, b);              \
     }                                                                                   \
-    HELPER T floor_divide_f##f(T a, T b) {                                              \
-        if (b == 0) return a / b;                                                       \
-        T rest = fmod_f##f(a, b), ratio = (a - rest) / b;                               \
-        if (rest != 0 && (b < 0) != (rest < 0)) ratio -= 1;                             \
-        if (ratio == 0) return __builtin_copysign##f(0, a / b);                         \
-        T whole = __builtin_floor##f(ratio);                                            \
-        return ratio - whole > (T)0.5 ? whole + 1 : whole;                              \
+    /* From C's remainder, which has the sign of a, to NumPy's, which has that of b. */ \
+    INLINE bool has_other_sign##f(T rest, T b) { return rest * __builtin_copysign##f(1, b) < 0; } \
+    INLINE T floored_rest##f(T rest, T b) {                                             \
+        T wrapped = rest + b;                                                           \
+        return __builtin_copysign##f(has_other_sign##f(rest, b) ? wrapped : rest, b);   \
     }                                                                                   \
+    INLINE T floored_ratio##f(T rest, T a, T b) {                                       \
+        T ratio = (a - rest) / b - (has_other_sign##f(rest, b) ? (T)1 : 0);             \
+        T whole = __builtin_floor##f(ratio), next = whole + 1;                          \
+        whole = ratio - whole > (T)0.5 ? next : whole;                                  \
+        return __builtin_copysign##f(whole, a * __builtin_copysign##f(1, b));           \
+    }                                                                                   \
+    HELPER T remainder_f##f(T a, T b) { return floored_rest##f(fmod_f##f(a, b), b); }   \
+    HELPER T floor_divide_f##f(T a, T b) { return b == 0 ? a / b : floored_ratio##f(fmod_f##f(a, b), a, b); } \
+    INLINE T vector_remainder_f##f(T a, T b) { return floored_rest##f(vector_fmod_f##f(a, b), b); } \
+    INLINE T vector_floor_divide_f##f(T a, T b) { return floored_ratio##f(vector_fmod_f##f(a, b), a, b); } \
     /* NumPy's plain product, which the compiler's own is not around infinities. */     \
     INLINE T _Complex multiply_c##f(T _Complex a, T _Complex b) {                       \
         T _Complex product;                                                             \
