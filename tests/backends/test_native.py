@@ -136,6 +136,16 @@ def test_the_signs_of_zeros(backend):
     assert dy2st.to_static(zeros, backend=backend)(*args).tobytes() == zeros(*args).tobytes()
 
 
+@pytest.mark.parametrize("dtype", ["f8", "f4", "f2", "c16", "i8", "u1", "?"])
+def test_a_selection_by_one_flag_for_all_elements(dtype):
+    def chosen(a, b, k):
+        return np.where(k > 0, a, b), np.where(a[:4, None] != 0, a, b)
+
+    a, b = RANDOM.integers(0, 3, (2, 300)).astype(dtype)
+    for k in (0, 1):
+        dy2st_check(chosen, a, b, k)
+
+
 def roots(x):
     out = np.zeros(len(x))
     for i in range(len(x)):

@@ -110,7 +110,7 @@ _EXPRESSIONS: dict[str, dict[str, str]] = {
         "i": "(int64_t){0} >> ((uint64_t){1} < 64 ? {1} : 63)",
         "u": "{1} < 64 ? (uint64_t){0} >> {1} : 0",
     },
-    "where": {"biufc": "{0} ? {1} : {2}"},
+    "where": {"b": "({0} & {1}) | (!{0} & {2})", "iufc": "{0} ? {1} : {2}"},
     "scale": {"f": "{0} == 0 ? 0 : {0} * {1}", "c": "{0} == 0 ? 0 : multiply_c{f}({0}, {1})"},
     "complex": {"f": "__builtin_complex({0}, {1})"},
     "imag": {"c": "__imag__ {0}"},
@@ -215,6 +215,18 @@ def node_template(node: Node, vector: bool = False) -> str | None:
     if text is not None and {first.kind, last.kind} == {"i", "u"}:  # a comparison
         return text.replace("{0}", "(__int128){0}")
     return text
+
+
+def blend_template(dtype: np.dtype) -> str | None:
+    """`where` by masks of bits."""
+    if dtype.char in "fd":
+        return f"BLEND({'f' * (dtype.char == 'f')}, {{0}}, {{1}}, {{2}})"
+    is_integer = dtype.kind in "iu"
+    return (
+        f"{{2}} ^ (({{1}} ^ {{2}}) & -({c_type(dtype)}){{0}})"
+        if is_integer
+        else template("where", dtype)
+    )
 
 
 def doubt_template(node: Node) -> str | None:

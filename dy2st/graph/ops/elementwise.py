@@ -110,6 +110,10 @@ class Ufunc(Elementwise):
 
     def simplify(self, *operands: Value, **attrs: Any) -> Value | None:
         left, right = operands[0], operands[-1]
+        if self.name in ("equal", "not_equal") and (flag := _flag_behind(left, right)):
+            test, is_equal_if_set = flag
+            if test.type == self.infer(*operands):
+                return test if is_equal_if_set == (self.name == "equal") else logical_not(test)
         if left.type.is_int and right.type.is_int:
             if self.name in _DECIDABLE:
                 answer = _DECIDABLE[self.name](left.type.content, right.type.content)
@@ -129,6 +133,20 @@ class Ufunc(Elementwise):
                 if is_constant(other, neutral[0]) and other.type.python >= kept.type.python:
                     return kept
         return None
+
+
+def _flag_behind(number: Value, other: Value) -> tuple[Value, bool] | None:
+    """The test that alone decides whether two integers are equal, and which way."""
+    if not (number.node and isinstance(other, Constant) and other.dtype.kind == "i") or other.shape:
+        return None
+    test, *options = number.node.inputs or [number]
+    if number.op is cast and test.dtype == bool:
+        yes, no = 1, 0
+    elif number.op is where and all(isinstance(it, Constant) and not it.shape for it in options):
+        yes, no = (it.data for it in options)  # type: ignore[attr-defined]
+    else:
+        return None
+    return (test, bool(yes == other.data)) if (yes == other.data) != (no == other.data) else None
 
 
 def _negated(answer: bool | None) -> bool | None:

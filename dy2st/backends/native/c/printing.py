@@ -22,6 +22,7 @@ from dy2st.backends.native.loops.statements import (
     Trips,
 )
 from dy2st.backends.native.scalars import (
+    blend_template,
     c_type,
     doubt_template,
     element_type,
@@ -94,14 +95,8 @@ class Printer:
         match scalar:
             case ir.Load():
                 form: Any = "{0}[{1}]"
-            case ir.Apply(name="where") if (
-                self.is_uniform(operands[0]) and scalar.dtype.char in "fd"
-            ):
-                form = f"BLEND({'f' * (scalar.dtype.char == 'f')}, {{0}}, {{1}}, {{2}})"
-            case ir.Apply(name="where") if (
-                self.is_uniform(operands[0]) and scalar.dtype.kind in "biu"
-            ):
-                form = f"{{2}} ^ (({{1}} ^ {{2}}) & -({element_type(scalar.dtype)}){{0}})"
+            case ir.Apply(name="where") if self.is_uniform(operands[0]):
+                form = blend_template(scalar.dtype)
             case ir.Apply(node=None):
                 form = template(scalar.name, operands[-1].dtype)
             case ir.Apply(node=Node() as node):
