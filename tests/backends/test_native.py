@@ -143,7 +143,8 @@ def test_a_selection_by_one_flag_for_all_elements(dtype):
 
     a, b = RANDOM.integers(0, 3, (2, 300)).astype(dtype)
     for k in (0, 1):
-        dy2st_check(chosen, a, b, k)
+        for got, want in zip(compiled(chosen)(a, b, k), chosen(a, b, k)):
+            np.testing.assert_array_equal(got, want, strict=True)
 
 
 def roots(x):
