@@ -95,6 +95,8 @@ class Printer:
         match scalar:
             case ir.Load():
                 form: Any = "{0}[{1}]"
+            case ir.Apply(name="where", is_pointer=True):
+                form = "{0} ? {1} : {2}"
             case ir.Apply(name="where") if self.is_uniform(operands[0]):
                 form = blend_template(scalar.dtype)
             case ir.Apply(node=None):
