@@ -65,7 +65,9 @@ def compare_kernel_slopes(kernel, scope, backend):
         both.graph(*args)
         want, got = observe(scope["program"], args), observe(both, args)
         assert type(want.error) is type(got.error)
-        assert want.error or np.isclose(*got.result), f"the two modes give {got.result}"
+        if not want.error:
+            has_no_loss = not all(np.isfinite(array).all() for array in want.arguments[:4])
+            assert np.isclose(*got.result, equal_nan=has_no_loss), f"the modes give {got.result}"
 
 
 def _bits(thing):
