@@ -193,3 +193,9 @@ def _operand(operand: Any, dtype: np.dtype) -> Value:
     return (
         cast(operand.value, dtype) if isinstance(operand, Term) else Constant(dtype.type(operand))
     )
+
+
+SLOPES[np.ldexp] = lambda x, power: np.ldexp(x**0, power), None
+SLOPES[np.frexp] = (lambda x: (np.ldexp(x**0, -np.frexp(x)[1]), 0),)
+SLOPES[np.nextafter] = lambda x, towards: 1, lambda x, towards: 0
+SLOPES[np.spacing] = (lambda x: 0,)

@@ -10,7 +10,6 @@ import numpy as np
 
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops.compiled_ufuncs import (
-    SLOPES,
     compiled_ufunc,
     emit_ufunc,
     has_formula,
@@ -62,9 +61,3 @@ def _folded(ufunc: np.ufunc, operands: tuple[Value, ...]) -> list[Value] | None:
     with np.errstate(all="ignore"):
         found = compiled_ufunc.evaluate(*numbers, function=ufunc)
     return list(map(Constant, found)) if found[-1] else None
-
-
-SLOPES[np.ldexp] = lambda x, power: np.ldexp(x**0, power), None
-SLOPES[np.frexp] = (lambda x: (np.ldexp(x**0, -np.frexp(x)[1]), 0),)
-SLOPES[np.nextafter] = lambda x, towards: 1, lambda x, towards: 0
-SLOPES[np.spacing] = (lambda x: 0,)
