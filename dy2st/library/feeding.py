@@ -25,7 +25,7 @@ from dy2st.program import reads, recipe
 from dy2st.program.guard import Path
 from dy2st.program.host_calls import Returns
 from dy2st.program.recipe import Literal
-from dy2st.trace.boundary.effects import call_library, in_error_state
+from dy2st.trace.boundary.effects import call_library, in_error_state, read_in_order_after_effects
 from dy2st.trace.boundary.foreign import is_foreign
 from dy2st.trace.boundary.outside import Container
 from dy2st.trace.boundary.plain_calls import declared_result, declared_types, emit_plain_call
@@ -363,8 +363,3 @@ def _rehearsed(function: Any, args: Any, kwargs: dict[str, Any]) -> Rehearsal:
     if looks_like_a_write(function, args, kwargs, found.results):
         return replace(found, has_effect=True)
     return found
-
-
-def read_in_order_after_effects() -> None:
-    if current().outside.has_effects:
-        current().discover(ReadInOrder())

@@ -17,8 +17,8 @@ from dy2st.graph.ops.compiled_ufuncs import (
 )
 from dy2st.graph.ops.elementwise import logical_not
 from dy2st.graph.types import DTYPES
-from dy2st.library.feeding import read_in_order_after_effects
 from dy2st.program import recipe
+from dy2st.trace.boundary.effects import read_in_order_after_effects
 from dy2st.trace.discoveries import ReadInOrder
 from dy2st.trace.state import current
 from dy2st.trace.values.kinds import wrap

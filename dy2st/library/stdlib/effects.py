@@ -16,10 +16,9 @@ from typing import Any
 from dy2st.errors import Location
 from dy2st.graph.types import BOOL, FLOAT, INT, OBJECT, Type
 from dy2st.library.arguments import parts_within
-from dy2st.library.feeding import read_in_order_after_effects
 from dy2st.program.host_calls import is_silent, log_at, warn_at, warn_beyond
 from dy2st.program.recipe import Literal
-from dy2st.trace.boundary.effects import call_library
+from dy2st.trace.boundary.effects import call_library, read_in_order_after_effects
 from dy2st.trace.boundary.foreign import is_foreign
 from dy2st.trace.boundary.outside import from_outside
 from dy2st.trace.calls import FAMILIES

@@ -14,7 +14,7 @@ from dy2st.program.error_state import under
 from dy2st.program.host_calls import call_plain_python
 from dy2st.program.recipe import Apply, HostCall, Literal
 from dy2st.trace.control.branches import AnyError, branch
-from dy2st.trace.discoveries import CatchCalls
+from dy2st.trace.discoveries import CatchCalls, ReadInOrder
 from dy2st.trace.exits import RecipeWriter, call_host
 from dy2st.trace.state import Raised, current, note
 from dy2st.trace.values.kinds import Opaque, unsupported
@@ -74,3 +74,8 @@ def call_library(
     outputs, propagate = emit_attempt(writer, results, types, name, kind)
     propagate()
     return outputs[2:]
+
+
+def read_in_order_after_effects() -> None:
+    if current().outside.has_effects:
+        current().discover(ReadInOrder())
