@@ -109,6 +109,25 @@ def test_products_that_threads_share(rows, dtype, dy2st_check):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(9, 1024, 129), (131, 70, 203), (1031, 31, 33), (300, 2, 4200)])
+def test_products_by_panels_in_each_layout(shape, dtype, dy2st_check):
+    def products(a, b, at, bt):
+        stack = np.stack([a, -a])
+        return a @ b, at.T @ b, a @ bt.T, a[::-1] @ b[:, ::-1], a[1:] @ b[:, 1:], stack @ b
+
+    a, b = (RANDOM.integers(-4, 5, size).astype(dtype) for size in (shape[:2], shape[1:]))
+    a[-1, 0], b[-1, -1] = np.nan, np.nan
+    dy2st_check(products, a, b, a.T.copy(), b.T.copy())
+
+
+def test_a_product_by_panels_beside_one_for_blas(dy2st_check):
+    def products(a, b):
+        return a @ b, (a * 1j) @ b
+
+    dy2st_check(products, *RANDOM.integers(-4, 5, (2, 120, 120)).astype(float))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_float_remainders_have_numpys_bits(dtype):
     def remainders(a, b):
         return np.stack([np.fmod(a, b), a % b, a // b])

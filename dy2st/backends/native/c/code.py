@@ -68,7 +68,7 @@ class Code:
         self.constants: list[np.ndarray] = []
         self.shared_out: set[Term | None] = set()
         """The arrays that lie partly in each core's cache, since threads have worked on them."""
-        self.may_take_long = self.has_loop = False
+        self.may_take_long = self.has_loop = self.calls_lapack = False
 
     def line(self, text: str) -> None:
         self.function.lines.append("    " * self.function.depth + text)

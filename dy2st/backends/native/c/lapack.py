@@ -119,6 +119,7 @@ def _run(
         )
 
     if not is_small_system(node):
+        code.calls_lapack = True
         code.spend(f"{product([count, *extents[0], sizes['m']])} + 1000")
         code.line(f"if ({count}) {by_numpy(pointers, count)}")
         return succeeded

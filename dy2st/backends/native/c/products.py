@@ -1,4 +1,4 @@
-"""Matrix products: unrolled when tiny, in register tiles when they fit the cache, else by BLAS."""
+"""Matrix products: unrolled when tiny, then in register tiles, then in panels, else by BLAS."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy._core._multiarray_umath import __cpu_features__
 
 from dy2st.backends.native.c.code import Code, product
 from dy2st.backends.native.c.elements import address, corner
@@ -29,6 +30,11 @@ REGISTERS = {VECTOR_BYTES: (12, 3), WIDE_BYTES: (24, 4)}
 BYTES_PER_OPERATION = 6
 """Of terms in a tile, in the time that a fused loop takes for one operation on one element."""
 MIN_SHARED_ROWS = 4
+MAX_IN_PANELS = 2**28 if __cpu_features__.get("AVX2") else 0
+"""BLAS is as good past this many multiplications, and on other processors may use matrix units."""
+MAX_PANEL_LENGTH = 1024
+MIN_PANEL_ROWS, MIN_BAND, BAND = 8, 64, 128
+"""Each band of rows copies the panels again, so a short one is made only to have work for two."""
 _WEIGHTS = {"i": 1, "u": 1, "f": 1, "c": 4}
 """The real multiplications in one of each kind."""
 
@@ -97,6 +103,11 @@ def matmul(writer: Writer, node: Node) -> None:
             _small_product(code, output.dtype, shape, pointers, strides, fixed)
         elif is_tiled(node) and _has_unit_step(writer, right):
             _tiled_product(code, output, shape, pointers, strides)
+        elif _suits_panels(node):
+            with code.braces("if (PANELS_PAY)"):
+                _panel_product(code, output, shape, pointers, strides)
+            with code.braces("else"):
+                _blas_product(writer, output.dtype, extents, pointers, strides)
         else:
             writer.uses_threads &= count is not None and count <= MAX_TILED
             _blas_product(writer, output.dtype, extents, pointers, strides)
@@ -140,34 +151,66 @@ def _tile(rows: int, columns: int, itemsize: int, size: int) -> tuple[int, int]:
     return min((it for it in fitting if it[0] == 1 or it[1] <= shared), key=time)
 
 
+def _tiles(macro: str, dtype: np.dtype, rows: int, inner: int, columns: int, *rest: int) -> str:
+    """The definition of a function, for the widest vectors that the processor suits."""
+
+    def definition(size: int) -> str:
+        numbers = size, *_tile(rows, columns, dtype.itemsize, size), inner, columns, *rest
+        return f"{macro}(NAME, {c_type(dtype)}, {', '.join(map(str, numbers))})"
+
+    if columns * dtype.itemsize < WIDE_BYTES:
+        return definition(VECTOR_BYTES)
+    wide, narrow = definition(WIDE_BYTES), definition(VECTOR_BYTES)
+    return f"#ifdef __AVX512VBMI2__\n{wide}\n#else\n{narrow}\n#endif"
+
+
 def _tiled_product(
     code: Code, result: Value, shape: tuple[Any, ...], pointers: list[str], strides: list[str]
 ) -> None:
     """Threads share the rows, as they do those of the loops before and after."""
-    (rows, inner, columns), dtype, ctype = shape, result.dtype, c_type(result.dtype)
+    (rows, inner, columns), dtype = shape, result.dtype
     work, chunks = math.prod(shape) * dtype.itemsize // BYTES_PER_OPERATION, 1
     while 2 * chunks * MIN_SHARED_ROWS <= rows and work >= PARALLEL_WORK * chunks**3:
         chunks *= 2
-
-    def definition(size: int) -> str:
-        height, vectors = _tile(rows // chunks, columns, dtype.itemsize, size)
-        return f"DEFINE_TILES(NAME, {ctype}, {size}, {height}, {vectors}, {inner}, {columns})"
-
-    text = definition(VECTOR_BYTES)
-    if columns * dtype.itemsize >= WIDE_BYTES:
-        text = f"#ifdef __AVX512VBMI2__\n{definition(WIDE_BYTES)}\n#else\n{text}\n#endif"
-    tiles = code.define("tiles", text)
-    (a, b, c), (a_row, a_step, b_row, *_) = pointers, strides
+    text = _tiles("DEFINE_TILES", dtype, rows // chunks, inner, columns, columns)
+    call = code.define("tiles", text) + "({0}, {3}, {4}, {1}, {5}, {2}, {low}, {high});"
     code.spend(work)
     if chunks == 1:
-        return code.line(f"{tiles}({a}, {a_row}, {a_step}, {b}, {b_row}, {c}, 0, {rows});")
+        return code.line(call.format(*pointers, *strides, low=0, high=rows))
+    _share(code, result, call, pointers, strides[:3], f"{rows}, {chunks}")
+
+
+def _suits_panels(node: Node) -> bool:
+    count, dtype = multiplications(node), node.output.dtype
+    if count is None or dtype.kind != "f" or not MAX_TILED < count <= MAX_IN_PANELS:
+        return False
+    rows, inner, columns = map(dims.least, (*node.inputs[0].shape[-2:], node.output.shape[-1]))
+    is_wide = columns * dtype.itemsize >= 2 * WIDE_BYTES
+    return is_wide and rows >= MIN_PANEL_ROWS and inner <= MAX_PANEL_LENGTH
+
+
+def _panel_product(
+    code: Code, result: Value, shape: tuple[Any, ...], pointers: list[str], strides: list[str]
+) -> None:
+    (rows, inner, columns), dtype = shape, result.dtype
+    bands = max(rows // BAND, min(rows // MIN_BAND, 2), 1)
+    text = _tiles("DEFINE_PANELS", dtype, rows // bands, inner, columns, rows, bands)
+    name = code.define("panels", text)
+    code.spend(math.prod(shape) * dtype.itemsize // BYTES_PER_OPERATION)
+    call = name + "(ctx, {0}, {3}, {4}, {1}, {5}, {6}, {2}, {low}, {high});"
+    _share(code, result, call, pointers, strides[:4], f"{name}_pieces, {name}_chunks")
+
+
+def _share(
+    code: Code, result: Value, call: str, pointers: list[str], strides: list[str], division: str
+) -> None:
+    """Have threads make a call, whose template takes the pointers and then the strides."""
     code.shared_out.add(code.place(result).data)
-    starts = [code.variable(f"{ctype} *", pointer) for pointer in pointers]
-    steps = [code.variable("int64_t", stride) for stride in strides[:3]]
+    given = [code.variable(f"{c_type(result.dtype)} *", pointer) for pointer in pointers]
+    given += [code.variable("int64_t", stride) for stride in strides]
     with code.outlined("") as kernel:
-        a, b, c, a_row, a_step, b_row = map(code.text, (*starts, *steps))
-        code.line(f"{tiles}({a}, {a_row}, {a_step}, {b}, {b_row}, {c}, low, high);")
-    code.line(f"launch(ctx, {kernel['name']}, {kernel['arguments']}, {rows}, {chunks});")
+        code.line(call.format(*map(code.text, given), low="low", high="high"))
+    code.line(f"launch(ctx, {kernel['name']}, {kernel['arguments']}, {division});")
 
 
 def _blas_product(

@@ -58,9 +58,9 @@ class ProgramWriter(Writer):
         self.receive(graph.body.params, "inputs", owned=False)
         self.block(graph.body)
         self.code.line(f"ctx->finish(ctx, {self.send(graph.body.results)});")
-        self.source = HEADER + self.code.source(
-            "void dy_main(dy_context *ctx, const dy_word *inputs)"
-        )
+        main = self.code.source("void dy_main(dy_context *ctx, const dy_word *inputs)")
+        has_the_cores = self.uses_threads and not self.code.calls_lapack  # its threads spin on
+        self.source = f"#define HAS_THE_CORES {has_the_cores:d}\n{HEADER}{main}"
 
     def schedule(self, graph: Graph) -> None:
         self.graph = graph = tuned(graph)

@@ -18,6 +18,7 @@ _PREFIXES = {"f": "s", "d": "d", "F": "c", "D": "z"}
 
 def _routine(writer: Writer, library: str, name: str, like: Value) -> str:
     capsules = import_module(f"scipy.linalg.cython_{library}").__pyx_capi__
+    writer.code.calls_lapack = True
     writer.loops.append(capsules[_PREFIXES[like.dtype.char] + name])
     return f"ctx->loops[{len(writer.loops) - 1}].function"
 

@@ -138,7 +138,7 @@ INLINE bool small_slogdet(const double *matrix, double *sign, double *logarithm,
 #endif
 /* It fills rows [low, high) of c, which are at least ROWS. The last tile along each axis moves back
    to fit, and so recomputes a little. */
-#define DEFINE_TILES(name, T, BYTES, ROWS, VECTORS, INNER, COLUMNS)                            \
+#define DEFINE_TILES(name, T, BYTES, ROWS, VECTORS, INNER, COLUMNS, C_ROW)                     \
     static __attribute__((noinline)) CONTRACTED void name(                                     \
         const T *a, int64_t a_row, int64_t a_step, const T *b, int64_t b_row, T *c,            \
         int64_t low, int64_t high) {                                                           \
@@ -162,8 +162,46 @@ INLINE bool small_slogdet(const double *matrix, double *sign, double *logarithm,
                     EACH(i, ROWS) EACH(j, VECTORS) total[i][j] += x[i * a_row] * line[j];      \
                 }                                                                              \
                 EACH(i, ROWS) EACH(j, VECTORS)                                                 \
-                    ((vector *)(c + (top + i) * COLUMNS + left))[j] = total[i][j];             \
+                    ((vector *)(c + (top + i) * C_ROW + left))[j] = total[i][j];               \
             }                                                                                  \
         }                                                                                      \
+    }
+/* A larger product, by panels: each is one tile's width of b, copied so that it stays in the cache.
+   A piece of work is one panel for one band of rows. The last panel takes the odd columns too. */
+#if defined(__AVX2__) && defined(__FMA__)
+#define PANELS_PAY HAS_THE_CORES
+#else
+#define PANELS_PAY false
+#endif
+#define DEFINE_PANELS(name, T, BYTES, ROWS, VECTORS, INNER, COLUMNS, HEIGHT, BANDS)            \
+    enum {                                                                                     \
+        name##_width = VECTORS * BYTES / sizeof(T),                                            \
+        name##_pieces = COLUMNS / name##_width * BANDS,                                        \
+        name##_chunks = name##_pieces < DY_MAX_CHUNKS ? name##_pieces : DY_MAX_CHUNKS          \
+    };                                                                                         \
+    DEFINE_TILES(name##_tiles, T, BYTES, ROWS, VECTORS, INNER, name##_width, COLUMNS)          \
+    static __attribute__((noinline)) void name(                                                \
+        dy_context *ctx, const T *a, int64_t a_row, int64_t a_step, const T *b, int64_t b_row, \
+        int64_t b_step, T *c, int64_t low, int64_t high) {                                     \
+        enum { WIDTH = name##_width, PANELS = COLUMNS / WIDTH, FEW = 32 / sizeof(T) };         \
+        T *restrict panel = ctx->allocate(ctx, INNER * WIDTH * sizeof(T));                     \
+        for (int64_t piece = low; piece < high; piece++) {                                     \
+            int64_t band = piece / PANELS, column = piece % PANELS * WIDTH;                    \
+            int64_t end = column + 2 * WIDTH > COLUMNS ? COLUMNS : column + WIDTH;             \
+            for (; column < end; column += WIDTH) {                                            \
+                int64_t left = column < COLUMNS - WIDTH ? column : COLUMNS - WIDTH;            \
+                const T *from = b + left * b_step;                                             \
+                if (b_step == 1)                                                               \
+                    for (int64_t k = 0; k < INNER; k++)                                        \
+                        __builtin_memcpy(panel + k * WIDTH, from + k * b_row, sizeof(T[WIDTH]));\
+                else                                                                           \
+                    for (int64_t j = 0; j < WIDTH; j += FEW)                                   \
+                        for (int64_t k = 0; k < INNER; k++) EACH(i, FEW)                       \
+                            panel[k * WIDTH + j + i] = from[k * b_row + (j + i) * b_step];     \
+                name##_tiles(a, a_row, a_step, panel, WIDTH, c + left,                         \
+                             band * HEIGHT / BANDS, (band + 1) * HEIGHT / BANDS);              \
+            }                                                                                  \
+        }                                                                                      \
+        ctx->release(ctx, panel);                                                              \
     }
 #define EACH(i, count) _Pragma("GCC unroll 8") for (int i = 0; i < count; i++)

@@ -15,7 +15,7 @@ from dy2st.graph.types import ArrayType, Type
 MAX_INLINE_SYSTEM = 24
 VECTOR_BYTES = 32
 MAX_TILED = 1_000_000
-"""Past this many multiplications in a product, BLAS's packing and threads pay."""
+"""Past this many multiplications in a product, it pays to copy parts of an operand together."""
 
 _INLINE = ("solve", "slogdet", "cholesky", "det")
 FACTORISATIONS = (*_INLINE, "eigh", "svd", "eig", "qr", "lstsq")
