@@ -120,6 +120,15 @@ def test_products_by_panels_in_each_layout(shape, dtype, dy2st_check):
     dy2st_check(products, a, b, a.T.copy(), b.T.copy())
 
 
+def test_a_product_with_its_own_transpose_is_left_to_blas(dy2st_check):
+    def gram(a):
+        return a @ a.T, a.T @ a
+
+    a = RANDOM.integers(-4, 5, (120, 130)).astype(float)
+    assert "PANELS_PAY" not in source(gram, a).split("void dy_main")[1]
+    dy2st_check(gram, a)
+
+
 def test_a_product_by_panels_beside_one_for_blas(dy2st_check):
     def products(a, b):
         return a @ b, (a * 1j) @ b

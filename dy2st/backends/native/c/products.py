@@ -103,7 +103,7 @@ def matmul(writer: Writer, node: Node) -> None:
             _small_product(code, output.dtype, shape, pointers, strides, fixed)
         elif is_tiled(node) and _has_unit_step(writer, right):
             _tiled_product(code, output, shape, pointers, strides)
-        elif _suits_panels(node):
+        elif _suits_panels(node) and not _is_symmetric(writer, left, right):
             with code.braces("if (PANELS_PAY)"):
                 _panel_product(code, output, shape, pointers, strides)
             with code.braces("else"):
@@ -187,6 +187,13 @@ def _suits_panels(node: Node) -> bool:
     rows, inner, columns = map(dims.least, (*node.inputs[0].shape[-2:], node.output.shape[-1]))
     is_wide = columns * dtype.itemsize >= 2 * WIDE_BYTES
     return is_wide and rows >= MIN_PANEL_ROWS and inner <= MAX_PANEL_LENGTH
+
+
+def _is_symmetric(writer: Writer, left: Value, right: Value) -> bool:
+    """Whether this looks like `a @ a.T`, of which BLAS computes only one half."""
+    a, b = (node.inputs[0] if (node := _direct_view(writer, v)) else v for v in (left, right))
+    is_mirrored = _fixed_strides(writer, left) == _fixed_strides(writer, right)[::-1]
+    return a is b and is_mirrored and left.shape[-2] == right.shape[-1]
 
 
 def _panel_product(
