@@ -301,3 +301,13 @@ def test_symbolic_arithmetic_is_sound():
             dim, actual = results[random.integers(len(results))]
             scope.claim(dim, actual, None)
             known += [(dim, actual)] * dims.is_small(dim)
+
+
+def test_sizes_are_checked_before_a_type_says_that_they_broadcast(monkeypatch):
+    def added(x, y):
+        return x + y
+
+    monkeypatch.setattr("dy2st.trace.driver.optimised", lambda graph: graph)
+    static = dy2st.to_static(added, input_spec=[InputSpec(["m"]), InputSpec(["n"])])
+    text = str(static.graph(np.ones(2), np.ones(2)))
+    assert text.index("check(") < text.index("broadcast_size(")

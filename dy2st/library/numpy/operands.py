@@ -297,11 +297,9 @@ def joint_sizes(
     problem, sizes = message(template, *map(_sizes_shown, shapes)), []
     for axis in range(-max(map(len, shapes)), 0):
         joint: Value = Constant(1)
-        fit: Value = Constant(True)
         for size in (shape[axis] for shape in shapes if len(shape) >= -axis):
-            fit &= equal(joint, size) | equal(joint, 1) | equal(size, 1)
+            require(equal(joint, size) | equal(joint, 1) | equal(size, 1), error, problem)
             joint = broadcast_size(joint, size)
-        require(fit, error, problem)
         sizes.append(joint)
     return sizes
 
