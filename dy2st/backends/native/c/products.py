@@ -164,20 +164,24 @@ def _tiles(macro: str, dtype: np.dtype, rows: int, inner: int, columns: int, *re
     return f"#ifdef __AVX512VBMI2__\n{wide}\n#else\n{narrow}\n#endif"
 
 
+def _work(shape: tuple[int, ...], dtype: np.dtype) -> int:
+    return math.prod(shape) * dtype.itemsize // BYTES_PER_OPERATION
+
+
 def _tiled_product(
     code: Code, result: Value, shape: tuple[Any, ...], pointers: list[str], strides: list[str]
 ) -> None:
     """Threads share the rows, as they do those of the loops before and after."""
     (rows, inner, columns), dtype = shape, result.dtype
-    work, chunks = math.prod(shape) * dtype.itemsize // BYTES_PER_OPERATION, 1
+    work, chunks = _work(shape, dtype), 1
     while 2 * chunks * MIN_SHARED_ROWS <= rows and work >= PARALLEL_WORK * chunks**3:
         chunks *= 2
     text = _tiles("DEFINE_TILES", dtype, rows // chunks, inner, columns, columns)
-    call = code.define("tiles", text) + "({0}, {3}, {4}, {1}, {5}, {2}, {low}, {high});"
+    name = code.define("tiles", text)
     code.spend(work)
     if chunks == 1:
-        return code.line(call.format(*pointers, *strides, low=0, high=rows))
-    _share(code, result, call, pointers, strides[:3], f"{rows}, {chunks}")
+        return code.line(f"{name}({', '.join(pointers + strides[:3])}, 0, {rows});")
+    _share(code, result, f"{name}(", pointers, strides[:3], f"{rows}, {chunks}")
 
 
 def _suits_panels(node: Node) -> bool:
@@ -203,20 +207,19 @@ def _panel_product(
     bands = max(rows // BAND, min(rows // MIN_BAND, 2), 1)
     text = _tiles("DEFINE_PANELS", dtype, rows // bands, inner, columns, rows, bands)
     name = code.define("panels", text)
-    code.spend(math.prod(shape) * dtype.itemsize // BYTES_PER_OPERATION)
-    call = name + "(ctx, {0}, {3}, {4}, {1}, {5}, {6}, {2}, {low}, {high});"
-    _share(code, result, call, pointers, strides[:4], f"{name}_pieces, {name}_chunks")
+    code.spend(_work(shape, dtype))
+    _share(code, result, f"{name}(ctx, ", pointers, strides[:4], f"{name}_pieces, {name}_chunks")
 
 
 def _share(
-    code: Code, result: Value, call: str, pointers: list[str], strides: list[str], division: str
+    code: Code, result: Value, opening: str, pointers: list[str], strides: list[str], division: str
 ) -> None:
-    """Have threads make a call, whose template takes the pointers and then the strides."""
+    """Have threads finish a call with the pointers, the strides and their own range."""
     code.shared_out.add(code.place(result).data)
     given = [code.variable(f"{c_type(result.dtype)} *", pointer) for pointer in pointers]
     given += [code.variable("int64_t", stride) for stride in strides]
     with code.outlined("") as kernel:
-        code.line(call.format(*map(code.text, given), low="low", high="high"))
+        code.line(f"{opening}{', '.join(map(code.text, given))}, low, high);")
     code.line(f"launch(ctx, {kernel['name']}, {kernel['arguments']}, {division});")
 
 

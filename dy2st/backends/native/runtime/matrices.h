@@ -140,7 +140,7 @@ INLINE bool small_slogdet(const double *matrix, double *sign, double *logarithm,
    to fit, and so recomputes a little. */
 #define DEFINE_TILES(name, T, BYTES, ROWS, VECTORS, INNER, COLUMNS, C_ROW)                     \
     static __attribute__((noinline)) CONTRACTED void name(                                     \
-        const T *a, int64_t a_row, int64_t a_step, const T *b, int64_t b_row, T *c,            \
+        const T *a, const T *b, T *c, int64_t a_row, int64_t a_step, int64_t b_row,            \
         int64_t low, int64_t high) {                                                           \
         CONTRACT_HERE                                                                          \
         typedef T vector __attribute__((vector_size(BYTES), aligned(sizeof(T)), may_alias));   \
@@ -181,8 +181,8 @@ INLINE bool small_slogdet(const double *matrix, double *sign, double *logarithm,
     };                                                                                         \
     DEFINE_TILES(name##_tiles, T, BYTES, ROWS, VECTORS, INNER, name##_width, COLUMNS)          \
     static __attribute__((noinline)) void name(                                                \
-        dy_context *ctx, const T *a, int64_t a_row, int64_t a_step, const T *b, int64_t b_row, \
-        int64_t b_step, T *c, int64_t low, int64_t high) {                                     \
+        dy_context *ctx, const T *a, const T *b, T *c, int64_t a_row, int64_t a_step,          \
+        int64_t b_row, int64_t b_step, int64_t low, int64_t high) {                            \
         enum { WIDTH = name##_width, PANELS = COLUMNS / WIDTH, FEW = 32 / sizeof(T) };         \
         T *restrict panel = ctx->allocate(ctx, INNER * WIDTH * sizeof(T));                     \
         for (int64_t piece = low; piece < high; piece++) {                                     \
@@ -198,7 +198,7 @@ INLINE bool small_slogdet(const double *matrix, double *sign, double *logarithm,
                     for (int64_t j = 0; j < WIDTH; j += FEW)                                   \
                         for (int64_t k = 0; k < INNER; k++) EACH(i, FEW)                       \
                             panel[k * WIDTH + j + i] = from[k * b_row + (j + i) * b_step];     \
-                name##_tiles(a, a_row, a_step, panel, WIDTH, c + left,                         \
+                name##_tiles(a, panel, c + left, a_row, a_step, WIDTH,                         \
                              band * HEIGHT / BANDS, (band + 1) * HEIGHT / BANDS);              \
             }                                                                                  \
         }                                                                                      \
