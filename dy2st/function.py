@@ -118,10 +118,10 @@ class StaticFunction(Liftable, Reloadable):
 
     def _renew_dispatcher(self) -> None:
         served = [
-            (run, entry.program.guard, entry.program.exit, entry.policies[-1])
+            (run, entry.program, entry.policies[-1])
             for entry in self._graphs.entries
             if backends.is_native(run := entry.runs.get(self._backend))
-            and not entry.program.supervisor
+            and not (entry.program.supervisor and entry.program.supervisor.holds_signals)
         ]
         if served:
             from dy2st.backends.native.dispatch import dispatcher

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from types import FrameType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -31,11 +31,11 @@ _held: list[BaseException] = []
 
 
 class UnhandledInterrupt(ConversionError, KeyboardInterrupt):
-    """Ctrl-C stopped a graph where it could not run the function's handlers."""
+    """Ctrl-C stopped a graph where it could not run the function's handlers or keep its writes."""
 
 
 class UnhandledMemoryError(ConversionError, MemoryError):
-    """A graph ran out of memory where it could not run the function's handlers."""
+    """A graph ran out of memory where it could not run the function's handlers or keep its writes."""
 
 
 _REFUSALS = {KeyboardInterrupt: UnhandledInterrupt, MemoryError: UnhandledMemoryError}
@@ -59,25 +59,35 @@ class Supervisor:
     holds_signals: bool = False
     has_blind_loop: bool = False
     """Whether a long loop does not poll, so that an exception may be held only for a while."""
+    writer: Location | None = None
+    """The function, if it writes to anything outside."""
 
     def run(self, call: Callable[[], Any]) -> Any:
         holds = self.holds_signals and _is_main_thread()
         holder = _Holder(self.has_blind_loop) if holds else None
         try:
             return call()
-        except tuple(self.handlers) as error:
-            frames = traceback.walk_tb(error.__traceback__)
-            if any(frame.f_code is raise_at.__code__ for frame, _ in frames):
-                raise  # by the graph, so the handlers have had their turn
-            cls = next(cls for cls in self.handlers if isinstance(error, cls))
-            raise _REFUSALS[cls](
-                f"{cls.__name__} came where the graph could not run this statement's handlers.",
-                "move the `try` or `with` out of the static function.",
-                self.handlers[cls],
-            ) from error
+        except tuple(_REFUSALS) as error:
+            self.pass_on(error)
         finally:
             if holder:
                 holder.release()
+
+    def pass_on(self, error: BaseException) -> NoReturn:
+        """Raise what ended a run, as a refusal too if it cut the graph short with much at stake."""
+        cls = next(cls for cls in _REFUSALS if isinstance(error, cls))
+        frames = traceback.walk_tb(error.__traceback__)
+        if any(frame.f_code is raise_at.__code__ for frame, _ in frames):
+            raise error  # the graph has raised it, after its handlers and its stores
+        if cls in self.handlers:
+            reason = f"{cls.__name__} came where the graph could not run this statement's handlers."
+            fix = "move the `try` or `with` out of the static function."
+            raise _REFUSALS[cls](reason, fix, self.handlers[cls]) from error
+        if self.writer:
+            reason = f"{cls.__name__} came while this function's writes were unfinished."
+            fix = f"to keep them, put its body in a `try` with `except {cls.__name__}: raise`."
+            raise _REFUSALS[cls](reason, fix, self.writer) from error
+        raise error
 
 
 class _Holder:

@@ -63,11 +63,6 @@ class Loaded(Liftable):
         self.replay(dict(zip(self.document["parameters"], arguments)), is_rehearsal=True)
 
     def emit(self, /, *args: Any, **kwargs: Any) -> Any:
-        if any(modes != {"warn"} for modes in current().float_errors.noticed().values()):
-            refuse(
-                "A loaded function cannot report floating-point errors.",
-                'call it under np.errstate(all="ignore"), and test the result with np.isfinite.',
-            )
         return self.replay(run_at_trace_time(self.__signature__.bind, *args, **kwargs).arguments)
 
     def replay(self, given: dict[str, Any], is_rehearsal: bool = False) -> Any:

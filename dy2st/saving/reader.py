@@ -24,6 +24,8 @@ from dy2st.graph.ops.elementwise import equal
 from dy2st.graph.types import BOOL, PYTHON_DTYPES, ArrayType, StackType, Type
 from dy2st.program.recipe import Apply, Exit, Literal
 from dy2st.saving.constants import Constants, decode_location, decode_type, expect
+from dy2st.trace import state
+from dy2st.trace.boundary.suspects import Step
 
 
 class DeadEnd(Exception):
@@ -129,7 +131,9 @@ class Replay:
         expect(name in OPS and OPS[name].requires, f"{name!r:.60} is not a primitive")
         attrs = self.attributes(node)
         enforce(OPS[name].requires(*inputs, **attrs), name)  # type: ignore[misc]
-        return current().emit(OPS[name], inputs, attrs)
+        outputs = current().emit(OPS[name], inputs, attrs)
+        state.current().float_errors.refuse_on_error(Step(OPS[name], inputs, attrs, outputs))
+        return outputs
 
     def undefined(self, node: Data) -> Sequence[Saved]:
         return [control.undefined(kind=decode_type(node["type"]))]

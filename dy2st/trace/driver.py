@@ -131,5 +131,6 @@ def _attempt(trace: Trace, request: Request) -> Program:
     verify(graph)
     outside.sizes.remember()
     notes = dict.fromkeys([*filter(None, (it.note() for it in trace.discoveries)), *trace.notes])
-    use = trace.polling.result(), trace.would_tailor, list(filter(None, trace.answers.values()))
+    supervisor = trace.polling.result(request.location or Location("<unknown>", 1, name))
+    use = supervisor, trace.would_tailor, list(filter(None, trace.answers.values()))
     return Program(optimised(graph), outside.guard, leaving, list(notes), graph, *use)

@@ -261,10 +261,18 @@ def test_a_slope_that_is_not_finite_names_its_line(backend, transform):
     assert "np.sqrt(inside)" in "".join(traceback.format_exception(caught.value))
 
 
-def test_a_loaded_function_is_refused_where_numpy_would_raise(tmp_path):
+@pytest.mark.parametrize(
+    "strict", [lambda: np.errstate(divide="raise"), lambda: warnings.catch_warnings(action="error")]
+)
+def test_a_loaded_function_is_refused_where_numpy_would_raise(tmp_path, strict):
     dy2st.save(in_a_loop, tmp_path / "f.dy2st", TAME)
-    with np.errstate(divide="raise"), pytest.raises(dy2st.ConversionError, match="errstate"):
-        dy2st.load(tmp_path / "f.dy2st")(TAME)
+    loaded = dy2st.load(tmp_path / "f.dy2st")
+    with strict():
+        assert loaded(TAME + 5) == in_a_loop(TAME + 5)
+        with pytest.raises(dy2st.ConversionError, match="errstate"):
+            loaded(TAME)
+        with np.errstate(all="ignore"):
+            assert loaded(TAME) == np.inf
 
 
 @pytest.mark.filterwarnings("error")
@@ -365,16 +373,71 @@ def test_ctrl_c_keeps_the_writes_of_a_loop_over_numbers(backend):
     assert run.steps > 0
 
 
+def written_before(run, steps):
+    run.state, x = "started", 1.0
+    for _ in range(steps):
+        x = math.sin(x) + 1
+    return x
+
+
+@BACKENDS
+def test_ctrl_c_in_a_later_loop_keeps_earlier_writes(backend):
+    (static := dy2st.to_static(written_before, backend=backend))(Run(), 1)
+    with pytest.raises(KeyboardInterrupt) as caught, ctrl_c_after(0.05):
+        static(run := Run(), 10**12)
+    assert run.state == "started" and not isinstance(caught.value, dy2st.ConversionError)
+
+
+def relaxed(x, steps):
+    for _ in range(steps):
+        x[:] = np.sin(x) + 1
+
+
+def relaxed_to_the_end_of_a_trip(x, steps):
+    try:
+        relaxed(x, steps)
+    except KeyboardInterrupt:
+        raise
+
+
+@BACKENDS
+def test_ctrl_c_amid_writes_to_an_array_is_a_refusal_whose_fix_works(backend):
+    for function, is_refused in (relaxed, True), (relaxed_to_the_end_of_a_trip, False):
+        (static := dy2st.to_static(function, backend=backend))(np.zeros(3), 1)
+        with pytest.raises(KeyboardInterrupt) as caught, ctrl_c_after(0.05):
+            static(x := np.zeros(3), 10**12)
+        assert ("writes were unfinished" in str(caught.value)) == is_refused
+    assert np.allclose(x, np.sin(x) + 1)
+
+
+@BACKENDS
+def test_a_memory_error_that_would_lose_a_write_is_a_refusal_whose_fix_works(backend):
+    def grow(run, n):
+        run.state = "started"
+        return np.ones(n)
+
+    def grow_carefully(run, n):
+        try:
+            return grow(run, n)
+        except MemoryError:
+            raise
+
+    for function, is_refused in (grow, True), (grow_carefully, False):
+        (static := dy2st.to_static(function, backend=backend))(Run(), 1)
+        with pytest.raises(MemoryError) as caught:
+            static(run := Run(), 10**16)
+        assert isinstance(caught.value, dy2st.ConversionError) == is_refused
+    assert run.state == "started"
+
+
 def test_ctrl_c_stops_a_loop_that_does_not_poll():
     def spin(run, steps):
         unprotected(run, min(steps, 5))
-        x = 1.0
-        for _ in range(steps):
-            x = math.sin(x) + 1
-        return x
+        for _ in range(4):
+            run.x[0] = written_before(Run(), steps)
 
     (static := dy2st.to_static(spin, backend="numpy"))(Run(), 1)
-    with pytest.raises(KeyboardInterrupt), ctrl_c_after(0.05):
+    with pytest.raises(KeyboardInterrupt, match="unfinished"), ctrl_c_after(0.05):
         static(Run(), 10**12)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from dy2st.backends.native.toolchain.compiler import runtime
-from dy2st.program import error_state, gathering, recipe
+from dy2st.program import Program, error_state, gathering, recipe
 from dy2st.program.guard import Guard, Path, access_function, check_function
 
 _KINDS = (
@@ -21,13 +21,14 @@ _ORDERS = ("C", "F", None)
 
 
 def dispatcher(
-    served: Sequence[tuple[Any, Guard, recipe.Exit, error_state.Policy | None]],
+    served: Sequence[tuple[Any, Program, error_state.Policy | None]],
     slow: Any,
     interceptors: list[Any],
 ) -> Any:
     """Runs the first program whose guard holds. Any other call goes to `slow`."""
     entries = tuple(
-        (*_entry(run, guard, leaving), policy) for run, guard, leaving, policy in served
+        (*_entry(run, it.guard, it.exit), policy, it.supervisor and it.supervisor.pass_on)
+        for run, it, policy in served
     )
     errors = error_state.STATE, error_state.FILTERS, error_state.present
     return runtime.load().Dispatcher(entries, slow, interceptors, recipe.Missing, *errors)

@@ -107,6 +107,17 @@ class FloatErrors:
                 test = Constant(not np.isfinite(result))
         self._report(test, error_state.repeat_at, function, args, kwargs)
 
+    def refuse_on_error(self, step: Step) -> None:
+        """For a loaded function, which has no NumPy call to repeat."""
+        noticed = self.noticed()
+        can_raise = "error" in self.policy.actions or any(it != {"warn"} for it in noticed.values())
+        if noticed and can_raise and step.may_fail():
+            refuse_unless(
+                logical_not(step.is_suspect("under" in noticed, closely=True)),
+                "A loaded function cannot report the floating-point error that may have come here.",
+                'call it under np.errstate(all="ignore"), and test the result with np.isfinite.',
+            )
+
     def noting_slopes(self) -> AbstractContextManager[None]:
         """Have the derivatives emitted meanwhile note where a slope ceases to be finite."""
         return observing(_note_slope if self.noticed() else None)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from dy2st.errors import Location
 from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Node, Value
 from dy2st.graph.ops import views
@@ -18,10 +19,10 @@ from dy2st.graph.ops.functions import function_of
 from dy2st.graph.types import BOOL, OBJECT
 from dy2st.program import interrupts, recipe
 from dy2st.program.recipe import RareCall
-from dy2st.trace.control.branches import AnyError, branch, is_caught
+from dy2st.trace.control.branches import AnyError, Local, branch, is_caught
 from dy2st.trace.discoveries import SkipHandlers
 from dy2st.trace.exits import RecipeWriter
-from dy2st.trace.state import Checkpoint, Raised, current, user_location
+from dy2st.trace.state import UNDEFINED, Checkpoint, Raised, current, user_location
 from dy2st.trace.values.kinds import Buffer, Opaque, exception
 
 QUICK_TRIPS, SMALL_ARRAY, SAFE_BYTES = 10**6, 4096, 2.0**28
@@ -37,9 +38,11 @@ class Polling:
         """How many loops stand around the outermost statement that would see an interrupt."""
         self._is_suspended = False
 
-    def result(self) -> interrupts.Supervisor | None:
-        is_needed = self.supervisor.handlers or self.supervisor.holds_signals
-        return self.supervisor if is_needed and current().tailors() else None
+    def result(self, function: Location) -> interrupts.Supervisor | None:
+        trace, supervisor = current(), self.supervisor
+        supervisor.writer = function if trace.outside.ever_written else None
+        is_watched = (supervisor.handlers or supervisor.holds_signals) and trace.tailors()
+        return supervisor if is_watched or supervisor.writer else None
 
     @contextmanager
     def suspended(self) -> Iterator[None]:
@@ -84,7 +87,7 @@ class Polling:
             is_inner = trace.loop_depth > self._protected_from + 1
             if is_inner and not is_slow and not isinstance(limit, Constant):
                 return  # the loop around it polls, so this one may stay vectorised
-        elif not _stores(start):
+        elif not (_stores(start) or _keeps_stores_waiting(start, limit)):
             self.supervisor.has_blind_loop = True
             return
         if self._may_poll():
@@ -144,3 +147,14 @@ def _stores(start: Checkpoint) -> bool:
     trace = current()
     boxes = (box for box, _ in trace.trail[start.trail :])
     return any(box in trace.outside.initial and not isinstance(box, Buffer) for box in boxes)
+
+
+def _keeps_stores_waiting(start: Checkpoint, limit: Value) -> bool:
+    """Whether an outermost loop follows such a write. One whose trips could run at once is spared."""
+    trace = current()
+    variables = (box for box, _ in trace.trail[start.trail :] if isinstance(box, Local))
+    carries = any(box.born < start.time and box.content is not UNDEFINED for box in variables)
+    if trace.loop_depth > 1 or not (carries or dims.greatest(limit.type.content) > dims.MAX_SIZE):
+        return False
+    written = (box for box, before in trace.outside.initial.items() if box.content is not before)
+    return not all(isinstance(box, Buffer) for box in written)

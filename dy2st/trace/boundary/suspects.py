@@ -46,12 +46,14 @@ class Step(NamedTuple):
     def drops_imaginary_part(self) -> bool:
         return self.op is ops.cast and self.inputs[0].dtype.kind == "c" != self.attrs["dtype"].kind
 
-    def is_suspect(self, underflow: bool) -> Value:
+    def is_suspect(self, underflow: bool, closely: bool = False) -> Value:
+        """To look `closely` at an array costs more, and raises fewer false alarms."""
         if self.drops_imaginary_part():
             return TRUE
         if self.outputs[0].dtype.kind in "iu" and isinstance(self.op, ops.Elementwise):
             return somewhere(self._is_out_of_range())
-        tests = [self._has_left_the_reals(v) for v in self.results if v.dtype.kind in "fc"]
+        inexact = (value for value in self.results if value.dtype.kind in "fc")
+        tests = [self._has_left_the_reals(value, closely or not value.shape) for value in inexact]
         if underflow and self.op not in (ops.add, ops.subtract):
             result = self.outputs[0]
             if not isinstance(self.op, ops.Elementwise) or result.dtype.kind == "c":
@@ -59,8 +61,8 @@ class Step(NamedTuple):
             tests.append(ops.absolute(result) <= np.finfo(result.dtype).tiny)
         return either(map(somewhere, tests))
 
-    def _has_left_the_reals(self, result: Value) -> Value:
-        if result.shape or result.dtype.kind == "c" or not isinstance(self.op, ops.Ufunc):
+    def _has_left_the_reals(self, result: Value, closely: bool) -> Value:
+        if not closely or result.dtype.kind == "c" or not isinstance(self.op, ops.Ufunc):
             return ops.logical_not(ops.isfinite(result))
         # A loop over scalars often carries an infinity or a NaN, and to hand one on is no error.
         had_nan = reduce(operator.or_, map(ops.isnan, self.inputs))

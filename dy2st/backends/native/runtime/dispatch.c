@@ -10,7 +10,7 @@ typedef struct {
     int number;
 } step;
 
-enum { PROGRAM, STEPS, OBJECTS, INPUTS, PLACES, EXIT, POLICY };
+enum { PROGRAM, STEPS, OBJECTS, INPUTS, PLACES, EXIT, POLICY, PASS_ON };
 
 typedef struct {
     PyObject_HEAD
@@ -131,6 +131,18 @@ static PyObject *leave(PyObject *exit, PyObject *results) {
     return built;
 }
 
+/* Hands the exception to a function, which raises it or another. */
+static void pass_on(PyObject *function) {
+    PyObject *cls, *error, *traceback;
+    PyErr_Fetch(&cls, &error, &traceback);
+    PyErr_NormalizeException(&cls, &error, &traceback);
+    if (traceback) PyException_SetTraceback(error, traceback);
+    Py_XDECREF(PyObject_CallOneArg(function, error));
+    Py_XDECREF(cls);
+    Py_XDECREF(error);
+    Py_XDECREF(traceback);
+}
+
 /* Returns NULL with no exception set if the entry's guard fails. */
 static PyObject *try_entry(Dispatcher *self, PyObject *entry, PyObject *args, PyObject *kwargs) {
     PyObject **parts = &PyTuple_GET_ITEM(entry, 0), *result = NULL;
@@ -149,6 +161,8 @@ static PyObject *try_entry(Dispatcher *self, PyObject *entry, PyObject *args, Py
         PyObject *results = program_run((Program *)parts[PROGRAM], inputs);
         result = results ? leave(parts[EXIT], results) : NULL;
         Py_XDECREF(results);
+        bool is_cut_short = !result && (PyErr_ExceptionMatches(PyExc_KeyboardInterrupt) || PyErr_ExceptionMatches(PyExc_MemoryError));
+        if (is_cut_short && parts[PASS_ON] != Py_None) pass_on(parts[PASS_ON]);
     }
     for (Py_ssize_t k = 2; k < count; k++) Py_XDECREF(places[k]);
     return result;
