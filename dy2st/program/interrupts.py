@@ -35,7 +35,7 @@ class UnhandledInterrupt(ConversionError, KeyboardInterrupt):
 
 
 class UnhandledMemoryError(ConversionError, MemoryError):
-    """A graph ran out of memory where it could not run the function's handlers or keep its writes."""
+    """A graph ran out of memory where it could not run handlers or keep its writes."""
 
 
 _REFUSALS = {KeyboardInterrupt: UnhandledInterrupt, MemoryError: UnhandledMemoryError}

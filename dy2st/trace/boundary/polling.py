@@ -150,7 +150,7 @@ def _stores(start: Checkpoint) -> bool:
 
 
 def _keeps_stores_waiting(start: Checkpoint, limit: Value) -> bool:
-    """Whether an outermost loop follows such a write. One whose trips could run at once is spared."""
+    """Whether an outermost loop follows such a write. One that only fills arrays stays quick."""
     trace = current()
     variables = (box for box, _ in trace.trail[start.trail :] if isinstance(box, Local))
     carries = any(box.born < start.time and box.content is not UNDEFINED for box in variables)
