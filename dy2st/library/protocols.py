@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Mapping, MutableSequence, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, MutableSequence, Sequence, Set, ValuesView
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -43,7 +43,7 @@ def _items_of(iterable: Opaque) -> Any:
         return _through(iterable, iterable.items)
     if issubclass(cls, MutableSequence):
         return _while_unchanged(iterable)
-    if issubclass(cls, Mapping | Sequence | Set) or hasattr(cls, "__array__"):
+    if issubclass(cls, Mapping | Sequence | Set | ValuesView) or hasattr(cls, "__array__"):
         return run_as_python(list, iterable)
     path = outside.source_of(iterable.value)
     if issubclass(cls, Iterator) and path and outside.fresh.get(path) == current().trips:

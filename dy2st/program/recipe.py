@@ -5,10 +5,9 @@ They are data, not closures, so that they can be printed, compared and saved.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
 from types import CellType, CodeType, FunctionType
 from typing import Any, TypeAlias
 
@@ -26,6 +25,9 @@ Built: TypeAlias = dict[int, Any]
 
 IDENTITIES = 0
 """The number of the dict that `identified` fills."""
+MAX_NESTING = 20
+"""Of the source that a recipe becomes. Python's parser has a limit."""
+_NUMPY_CLASSES: dict[type, type] = {cls: np.dtype(cls).type for cls in (bool, int, float, complex)}
 
 
 class Kept:
@@ -93,41 +95,33 @@ class Table:
     positions: tuple[int, ...]
     item: Recipe
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.length, self.columns, self.positions, self.item)
+
     def build(self, values: Sequence[Any], built: Built) -> Any:
+        comprehension, own = self._compiled
+        if comprehension and own.isdisjoint(built):
+            return comprehension(values, built)
         columns = [column.build(values, built) for column in self.columns]
-        length = self.length.build(values, built)
-        cells = {position: column[:length] for position, column in zip(self.positions, columns)}
-        if _is_columnwise(self.item):
-            return list(_down(self.item, cells, values, length))
         row: Any = dict(values if isinstance(values, dict) else enumerate(values))
         items = []
         built.setdefault(IDENTITIES, {})  # the one thing that the rows share
-        for index in range(length):
+        for index in range(self.length.build(values, built)):
             row.update(zip(self.positions, (column[index] for column in columns)))
             items.append(self.item.build(row, dict(built)))
         return items
 
+    @cached_property
+    def _compiled(self) -> tuple[Callable[..., Any] | None, set[int]]:
+        """With the numbers of the objects that it makes anew for each row."""
+        source = _TableSource()
+        try:
+            return eval(f"lambda values, built: {source.of(self)}", source.scope), source.spelled
+        except _TooIntricate:
+            return None, set()
+
 
 Recipe: TypeAlias = Literal | Leaf | Apply | Switch | Shared | Table
-
-
-def _is_columnwise(part: Recipe) -> bool:
-    if isinstance(part, Apply):
-        return bool(part.arguments) and all(map(_is_columnwise, part.arguments))
-    return isinstance(part, Literal | Leaf)
-
-
-def _down(part: Recipe, cells: dict[int, Any], values: Sequence[Any], length: int) -> Iterable[Any]:
-    """A recipe's value for each row, with no Python between the rows."""
-    if isinstance(part, Leaf) and part.position in cells:
-        return cells[part.position]
-    if not isinstance(part, Apply):
-        return repeat(part.build(values, {}), length)
-    parts = [_down(argument, cells, values, length) for argument in part.arguments]
-    if part.function in (bool, int, float, complex) and isinstance(parts[0], np.ndarray):
-        if parts[0].dtype == part.function:
-            return parts[0].tolist()
-    return zip(*parts) if part.function is as_tuple else map(part.function, *parts)
 
 
 @dataclass(frozen=True)
@@ -190,7 +184,7 @@ class _Source:
         self.spelled: set[int] = set()
 
     def name(self, thing: Any) -> str:
-        self.scope[name := f"k{len(self.scope)}"] = thing
+        self.scope[name := f"k{id(thing)}"] = thing
         return name
 
     def listed(self, parts: Sequence[Recipe], depth: int = 0) -> str:
@@ -202,7 +196,7 @@ class _Source:
                 return self.name(value)
             case Leaf(position):
                 return f"values[{position:d}]"
-            case _ if depth > 20:  # the parser limits nesting
+            case _ if depth > MAX_NESTING:
                 pass
             case Shared(number, inner):
                 made = f"{self.name(part)}.build(values, built)"
@@ -210,13 +204,85 @@ class _Source:
                     self.spelled.add(number)
                     made = f"built.setdefault({number:d}, {self.of(inner, depth + 2)})"
                 return f"(built[{number:d}] if {number:d} in built else {made})"
-            case Apply(function, (_,)) if function is as_dict:
-                return "{}"
+            case Apply(function, (Literal(keys), *items)) if function is as_dict:
+                pairs = (f"{self.name(k)}: {self.of(v, depth + 1)}" for k, v in zip(keys, items))
+                return f"{{{', '.join(pairs)}}}"
+            case Apply(function, (inner,)) if function is _class_made_by(inner):
+                return self.of(inner, depth)
+            case Apply(function, (Apply(inner, items),)) if (function, inner) == (list, as_tuple):
+                return f"[{self.listed(items, depth)}]"
             case Apply(function, arguments):
                 callee = self.quicker.get(id(function), function)
                 listed = f"({self.listed(arguments, depth)})"
                 return listed if callee is as_tuple else self.name(callee) + listed
         return f"{self.name(part)}.build(values, built)"
+
+
+def _class_made_by(part: Recipe) -> type | None:
+    """For a new container, which so needs no copy."""
+    if isinstance(part, Apply) and part.function in (dict, as_dict):
+        return dict
+    return list if isinstance(part, Table) else None
+
+
+class _TooIntricate(Exception):
+    pass
+
+
+class _TableSource(_Source):
+    """Spells a table as a comprehension, unless a row holds one object twice."""
+
+    def __init__(self) -> None:
+        super().__init__({})
+        self.cells: dict[int, tuple[str, dict[str, str]]] = {}
+        """By position: its column, and the names that the loop over that binds, by iterable."""
+
+    def of(self, part: Recipe, depth: int = 0) -> str:
+        match part:
+            case _ if depth > MAX_NESTING:
+                raise _TooIntricate
+            case Table():
+                return self.comprehension(part, depth + 2)
+            case Apply(type() as cls, (Leaf(position),)) if position in self.cells:
+                return self.cell(position, cls)
+            case Leaf(position) if position in self.cells:
+                return self.cell(position, None)
+            case Switch(tag, options):
+                *others, last = (self.of(option, depth + len(options)) for option in options)
+                test = self.of(tag, depth + 1)
+                earlier = (f"{it} if {test} == {k} else " for k, it in enumerate(others))
+                return f"({''.join(earlier)}{last})"
+            case Shared(number, inner) if number != IDENTITIES:
+                if number in self.spelled:
+                    raise _TooIntricate
+                self.spelled.add(number)
+                return self.of(inner, depth)
+            case Shared():
+                return f"built.setdefault({IDENTITIES}, {{}})"
+        return super().of(part, depth)
+
+    def cell(self, position: int, cls: type | None) -> str:
+        column, names = self.cells[position]
+        items = column if cls is None else f"{self.name(_each_as)}({self.name(cls)}, {column})"
+        return names.setdefault(items, f"c{abs(position)}_{len(names)}")
+
+    def comprehension(self, table: Table, depth: int) -> str:
+        length, names = self.of(table.length, depth), dict[str, str]()
+        for position, column in zip(table.positions, table.columns):
+            if isinstance(column, Apply) and column.function is cropped:  # each cell crops itself
+                column = column.arguments[0]
+            self.cells[position] = f"{self.of(column, depth)}[:{length}]", names
+        item = self.of(table.item, depth)
+        if list(names.values()) == [item] and isinstance(table.item, Apply):
+            return "".join(names)
+        loop = f"{', '.join(names.values())}, in zip({', '.join(names)})"
+        return f"[{item} for {loop if names else f'_ in range({length})'}]"
+
+
+def _each_as(cls: type, column: np.ndarray) -> list[Any]:
+    if column.ndim > 1 or column.dtype.type is not _NUMPY_CLASSES.get(cls, cls):
+        return list(map(cls, column))
+    return column.tolist() if cls in _NUMPY_CLASSES else list(column)
 
 
 def as_tuple(*items: Any) -> tuple[Any, ...]:

@@ -95,6 +95,14 @@ class PoolInstances(Discovery):
 
 
 @dataclass(frozen=True)
+class PoolContainers(Discovery):
+    """The containers that one line makes are in several places, and then one is written."""
+
+    made_at: Location | None
+    cls: type
+
+
+@dataclass(frozen=True)
 class ReadText(Discovery):
     """An outside string is read letter by letter."""
 

@@ -29,6 +29,7 @@ from dy2st.trace.merge.entries import Entries
 from dy2st.trace.merge.forms import Fresh, Unpacking, identity_of
 from dy2st.trace.merge.lifting import is_exact, shares_storage
 from dy2st.trace.merge.rows import Rows
+from dy2st.trace.merge.shelves import Shelf
 from dy2st.trace.pending import shown_to
 from dy2st.trace.state import (
     SCOPE,
@@ -95,6 +96,7 @@ class RecipeWriter:
         self.row_blocks: list[Block] = []
         """What is computed from the cells of a row. Python does that, for each."""
         self.pools: dict[Pool, None] = {}
+        self.stocked: dict[Shelf, Apply] = {}
         self.shared: dict[Any, Recipe | None] = {}
         self.tables: list[Rows] = []
         self.remade: dict[Box, Box] = {}
@@ -204,12 +206,23 @@ class RecipeWriter:
         return Literal(recipe.Missing if value is UNBOUND or value is UNDEFINED else value)
 
     def pooled(self, value: Pooled) -> Recipe:
-        if self.for_host and value.pool.fillings():
+        if self.for_host and (value.pool.fillings() or isinstance(value.pool, Shelf)):
             value.pool.give_up()
+        if isinstance(value.pool, Shelf) and not self.by_value:
+            self.stock(value.pool)
         if not self.by_value:
             self.pools[value.pool] = None
             return self.apply(operator.getitem, value.pool.objects(), value.row)
         return value.pool.give_up() if self.row_values else self.made(value)
+
+    def stock(self, shelf: Shelf) -> None:
+        """Make its containers, after those that they hold."""
+        if shelf not in self.pools:
+            self.pools[shelf] = None
+            with self.promoting(False):
+                self.stocked[shelf] = self.apply(list.extend, shelf.objects(), shelf.column.get())
+        elif shelf not in self.stocked:
+            shelf.give_up()
 
     def fillings(self) -> Iterator[Apply]:
         done: set[Pool] = set()
@@ -440,6 +453,9 @@ def _exit_by(writer: RecipeWriter, value: Any, is_result: bool) -> Exit:
         result = result.recipe if not writer.outside.written() else result
     stores = (*map(writer.store, writer.outside.written()), *writer.fillings())
     writer.settle_identities()
+    if writer.stocked:
+        steps = Apply(recipe.as_tuple, (*writer.stocked.values(), result))
+        result = Apply(operator.getitem, (steps, Literal(-1)))
     return Exit(result, stores)
 
 

@@ -18,7 +18,7 @@ NO_VALUE = vars(np)["_NoValue"]
 _LIBRARIES = {"numpy", "scipy", "dy2st"}
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _STATELESS_BASES = ("object", "Generic", "SimpleNamespace", "Namespace", "_AttributeHolder")
-_MIXINS = {"abc", "collections", "collections.abc", "contextlib", "numbers", "typing"}
+_MIXINS = {"abc", "collections", "collections.abc", "contextlib", "inspect", "numbers", "typing"}
 """The standard modules whose classes keep their state in plain attributes."""
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 

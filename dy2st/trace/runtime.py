@@ -6,9 +6,11 @@ from builtins import BaseException, GeneratorExit, slice  # noqa: UP029 - the us
 from collections.abc import Callable
 from typing import Any
 
-from dy2st.trace.calls import Star, call, keywords
+from dy2st.trace import calls
+from dy2st.trace.calls import Star, keywords
 from dy2st.trace.concrete import NotConcrete, to_plain
 from dy2st.trace.control.branches import Local, attempt, handle
+from dy2st.trace.merge.shelves import shelved
 from dy2st.trace.python import flow
 from dy2st.trace.python.flow import cond, while_loop
 from dy2st.trace.python.generators import ClosableStream, plain_items, plain_truth
@@ -44,6 +46,12 @@ __all__ = [
     "unsupported",
     "while_loop",
 ]
+_MAKERS = {id(OPERATIONS[cls + form]) for cls in ("list", "dict", "set") for form in ("", "_of")}
+
+
+def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    result = calls.call(function, *args, **kwargs)
+    return shelved(result) if id(function) in _MAKERS else result
 
 
 def op(name: str, *operands: Any) -> Any:

@@ -15,7 +15,7 @@ from dy2st.graph.builder import Builder
 from dy2st.graph.dims import Dim, Symbol, clock
 from dy2st.graph.ir import Block, Node, Value
 from dy2st.program import Note
-from dy2st.trace.discoveries import Discovery, PoolInstances, Site, TraceTwins
+from dy2st.trace.discoveries import Discovery, PoolContainers, PoolInstances, Site, TraceTwins
 
 if TYPE_CHECKING:
     from dy2st.trace.boundary.float_errors import FloatErrors
@@ -100,6 +100,7 @@ class Untracked:
         current().discover(*self.blame)
         if self.written is not None:
             current().pool_instances(it for box in self.written.closure() for it in box.closure())
+            current().discover(*(it for it in current().could_pool if it.cls is self.written.cls))
         refuse(self.reason, self.fix, cls=NeedsConstants)
 
 
@@ -110,6 +111,8 @@ class Box:
     """For a box that is an object of the program: the class that the program sees."""
     stands_for: Any = None
     """For the copy of an argument that autodiff watches: the argument."""
+    pooling: PoolContainers | None = None
+    """For a container that the program has made: what would make it a row."""
 
     def __init__(self, content: Any, label: Hashable = None) -> None:
         self.content, self.born, self.label = content, next(clock), label
@@ -257,6 +260,8 @@ class Trace:
         """The indices of the enclosing graph loops whose trip count is a constant."""
         self.could_unroll: set[Site] = set()
         """The loops to unroll, as a last resort, if the trace is refused."""
+        self.could_pool: dict[PoolContainers, None] = {}
+        """For the containers that have gone into a growing list or a hash table."""
         self.tests: set[Value] = set()
         """Of the branches so far."""
         self.could_use_twins = False

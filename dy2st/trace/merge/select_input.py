@@ -339,4 +339,6 @@ def holding(rows: Rows, items: Sequence[Any]) -> Rows:
         distinct = None not in boxes and len(set(boxes)) == len(boxes)
     for source, blame in merge.aliases.outer()[slot].items():
         rows.token.add_alias(source, blame)
+        if source.pooling:
+            current().could_pool[source.pooling] = None
     return replace(rows.converted(element), distinct=distinct)

@@ -167,7 +167,8 @@ def _sliced(sequence: Any, key: slice) -> Any:
     if not _needs_rows(content, key.start, key.stop, key.step):
         return new_list(run_at_trace_time(content.items.__getitem__, to_plain(key, force=True)))
     rows = growing.rows_of(content)
-    return Ref(list, rows.sliced(*slice_bounds(key, rows.length)))
+    bounds = slice_bounds(key, rows.length)
+    return new_list(()) if rows.size == 0 else Ref(list, rows.sliced(*bounds))
 
 
 def _needs_rows(content: Items | Rows, *indices: Any) -> bool:

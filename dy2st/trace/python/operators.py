@@ -329,6 +329,7 @@ def identical(left: Any, right: Any) -> Any:
                 "Whether these are one object depends on the data.",
                 "keep a flag instead.",
                 first.aliases[second],
+                first,
             ).read()
         current().outside.compared |= {first, second}
         return first is second and left.is_whole and right.is_whole  # type: ignore[union-attr]

@@ -146,6 +146,60 @@ def names_made_from_a_loop_index(weights):
     return sum(weights[f"w{k}"].sum() for k in range(20))
 
 
+@ROWS.row(*WEIGHTED, grad=(1,))
+def one_list_under_two_keys(keys, amounts):
+    by_low, by_high = {}, {}
+    for key, amount in zip(keys, amounts):
+        by_high[key // 20000] = by_low.setdefault(key % 3, [])
+        by_high[key // 20000].append(amount)
+    return sum(sum(group) ** 2 for group in by_low.values())
+
+
+@ROWS.row(*KEYS, native=True)
+def groups_that_merge(keys):
+    owner = {k: [k] for k in range(len(keys))}
+    for k in range(0, len(keys), 2):
+        first, second = owner[k], owner[int(keys[k]) % len(keys)]
+        if first is not second:
+            first.extend(second)
+            for member in second:
+                owner[member] = first
+    return owner, owner[0] is owner[2]
+
+
+@ROWS.row(*KEYS)
+def sets_that_merge(keys):
+    parts = [{k} for k in range(len(keys))]
+    for k in range(0, len(keys), 2):
+        if (joint := parts[k]) is not (other := parts[int(keys[k]) % len(keys)]):
+            joint |= other
+            for member in sorted(joint):
+                parts[member] = joint
+    return [sorted(part) for part in parts]
+
+
+@ROWS.row(*WEIGHTED)
+def records_in_two_lists(keys, amounts):
+    every, positive = [], []
+    for key, amount in zip(keys, amounts):
+        if key % 3:
+            every.append(record := {"amount": amount, "hits": 0})
+            if amount > 0:
+                positive.append(record)
+    for record in positive:
+        record["hits"] += 1
+    return every, Counter(positive[0])
+
+
+@ROWS.row(*WEIGHTED)
+def a_window_that_starts_empty(keys, amounts):
+    window = []
+    for amount in amounts:
+        window = window[int((np.array(window, float) > 0.9).sum()) :]
+        window.append(amount)
+    return window
+
+
 @pytest.mark.parametrize("row", ROWS)
 def test_matches_plain_python(row, dy2st_check):
     check(row, dy2st_check)
