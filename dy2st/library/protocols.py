@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import operator
 from collections.abc import Callable, Iterator, Mapping, MutableSequence, Sequence, Set, ValuesView
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,6 +18,7 @@ from dy2st.program import reads
 from dy2st.program.guard import Path
 from dy2st.program.recipe import Literal
 from dy2st.trace.boundary.effects import call_library
+from dy2st.trace.boundary.foreign import is_foreign
 from dy2st.trace.calls import FAMILIES, call
 from dy2st.trace.control.loops import MAX_UNROLLED_TRIPS, limit_unrolling
 from dy2st.trace.libraries import is_installed, is_user_class
@@ -44,7 +46,7 @@ def _items_of(iterable: Opaque) -> Any:
     if issubclass(cls, MutableSequence):
         return _while_unchanged(iterable)
     if issubclass(cls, Mapping | Sequence | Set | ValuesView) or hasattr(cls, "__array__"):
-        return run_as_python(list, iterable)
+        return _listed(iterable)
     path = outside.source_of(iterable.value)
     if issubclass(cls, Iterator) and path and outside.fresh.get(path) == current().trips:
         return call(iter, _listed_again(path))
@@ -55,10 +57,17 @@ def _items_of(iterable: Opaque) -> Any:
     unsupported(f"Iterating over a {cls.__name__}", "make a list of it outside the function.")
 
 
+def _listed(collection: Opaque) -> Any:
+    """A list that only the run can make stays in Python, which is asked for each item."""
+    if not is_foreign(items := run_as_python(list, collection)):
+        return items
+    return call(map, call(partial, operator.getitem, items), call(range, call(len, items)))
+
+
 def _while_unchanged(sequence: Opaque) -> Cursor:
     """The loop is over a copy, and Python's would see a change."""
     changed, cls = current().outside.changed, sequence.cls
-    items, count = indexed(run_as_python(list, sequence)), changed.count(cls)
+    items, count = indexed(_listed(sequence)), changed.count(cls)
 
     def check() -> None:
         if changed.count(cls) > count:

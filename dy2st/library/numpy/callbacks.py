@@ -258,7 +258,8 @@ def _emit(callback: Callback, slots: Sequence[Any]) -> Any:
     leaves, targets = leaves_of(callback.expected), [slots[k] for k in sorted(callback.written)]
     types = [type_of(leaf) for leaf in leaves if leaf.has_value]
     contents = [ArrayType(target.dtype, target.window.dims) for target in targets]
-    values = call_library(borrowing(callback), slots, {}, [*types, *contents], recipe.BorrowingCall)
+    quick = borrowing(callback, slots)
+    values = call_library(quick, slots, {}, [*types, *contents], recipe.BorrowingCall)
     for target, content in zip(targets, values[len(types) :]):
         target.write(content)
     handles, results = list(slots), iter(values)

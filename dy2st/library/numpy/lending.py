@@ -5,10 +5,9 @@ The arguments are kept flat, as *slots*: one for each argument, or for each item
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -37,6 +36,16 @@ def arrays_in(slot: Any) -> list[np.ndarray]:
 def _nested(nesting: tuple[Any, ...], slots: Iterator[Any]) -> tuple[Any, ...]:
     items = [next(slots) if part is None else _nested(part, slots) for part in nesting]
     return tuple.__new__(type(nesting), items)
+
+
+def _call_method(name: str, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """By name, since the owner may be a scalar."""
+    return getattr(owner, name)(*args, **kwargs)
+
+
+def _as_complex(function: Any, /, *args: Any, **kwargs: Any) -> tuple[bool, Any]:
+    found = function(*args, **kwargs)
+    return found.dtype.kind != "c", found.astype(np.result_type(found, 1j))
 
 
 @dataclass(frozen=True)
@@ -103,22 +112,16 @@ class Callback:
                 copies.append(copies[loan.first] if loan.first < k else loan.copy_of(slot))
         return copies
 
-    @cached_property
-    def _is_flat(self) -> bool:
-        return all(slot is None for group in self.nesting for slot in group)
+    @property
+    def callee(self) -> Any:
+        if getattr(self.function, "__objclass__", None) is np.ndarray:
+            return partial(_call_method, self.function.__name__)
+        is_split = self.function in REAL_OR_COMPLEX
+        return partial(_as_complex, self.function) if is_split else self.function
 
     def invoke(self, slots: Sequence[Any]) -> Any:
-        if self._is_flat:
-            args, values = slots[: len(self.nesting[0])], slots[len(self.nesting[0]) :]
-        else:
-            args, values = _nested(self.nesting, iter(slots))
-        kwargs = dict(zip(self.names, values)) if values else {}
-        if getattr(self.function, "__objclass__", None) is np.ndarray:  # it may be a scalar's
-            return operator.methodcaller(self.function.__name__, *args[1:], **kwargs)(args[0])
-        found = self.function(*args, **kwargs)
-        if self.function not in REAL_OR_COMPLEX:
-            return found
-        return found.dtype.kind != "c", found.astype(np.result_type(found, 1j))
+        args, values = _nested(self.nesting, iter(slots))
+        return self.callee(*args, **dict(zip(self.names, values)))
 
     def outline(self, found: Any, copies: Sequence[Any]) -> Any:
         before = list(copies)
