@@ -539,3 +539,10 @@ def test_a_package_that_loads_its_parts_on_first_use(name, folder, keep, tmp_pat
     package = __import__(name)
     slope = dy2st.grad(lambda x: package.doubled(x))
     assert [slope(1.0), slope(2.0)] == [2, 2]
+
+
+def test_a_loop_over_a_collection_that_only_the_run_can_make(dy2st_check):
+    def total(x):
+        return sum(value for _, value in (TABLE["rain"] * x[0]).to_dict().items())
+
+    dy2st_check(total, X)

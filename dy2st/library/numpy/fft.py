@@ -109,9 +109,9 @@ stands_for(np.fft.rfftfreq)(partial(_frequencies, True))
 def _shifted(sign: int, x: Any, axes: Any = None) -> Array:
     if not (value := value_of(x)).shape:
         raise NotImplementedError
-    for axis in axes_of(axes, value.rank, may_repeat=True):
-        value = rolled(value, length(value, axis) // 2 * sign, axis)
-    return Array.holding(value, order_for(x))
+    chosen = axes_of(axes, value.rank, may_repeat=True)
+    shifts = [(length(value, axis) // 2 * sign, axis) for axis in chosen]
+    return Array.holding(rolled(value, shifts), order_for(x))
 
 
 stands_for(np.fft.fftshift)(partial(_shifted, 1))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -81,6 +81,8 @@ def _joined_rows(rows: Rows, prepare: Callable[[Any], Value], axis: Any) -> Valu
     require(rows.length > 0, ValueError, "need at least one array to concatenate")
     first = prepare(rows.get(Constant(0)))
     along = _axis_to_join(first, axis(first))
+    if along == 0 and (stacked := rows.stacked()) is not None:  # `prepare` only reshapes
+        return views.reshape(stacked, *with_length(first, 0, rows.length * length(first, 0)))
     first = moved(first, along, 0)
     so_far = Local("the joined array", Array.holding(sliced(first, 0, 0, 0)))
 
@@ -330,12 +332,28 @@ def _repeat(a: Any, repeats: Any, axis: Any = None) -> Array:
     return Array.holding(taken(line, sources, axis))
 
 
-def rolled(value: Value, shift: Value, axis: int) -> Value:
-    size = length(value, axis)
-    shift = minimum(shift % maximum(size, 1), size)
-    target = views.zeros(value.dtype, views.shape_of(value))
-    target = placed(target, axis, 0, sliced(value, axis, size - shift, shift))
-    return placed(target, axis, shift, sliced(value, axis, 0, size - shift))
+def rolled(value: Value, shifts: Iterable[tuple[Value, int]]) -> Value:
+    """Each shift comes with its axis. Two axes at a time take one pass, as four blocks."""
+    totals: dict[int, Value] = {}
+    for shift, axis in shifts:
+        count = maximum(length(value, axis), 1)
+        totals[axis] = (totals[axis] + shift % count if axis in totals else shift) % count
+    while totals:
+        pieces = [(views.whole(value), views.whole(value))]
+        for axis in list(totals)[:2]:
+            size = length(value, axis)
+            shift = minimum(totals.pop(axis), size)
+            runs = (size - shift, 0, shift), (0, shift, size - shift)
+            pieces = [
+                (source.along(axis, start, count), target.along(axis, end, count))
+                for source, target in pieces
+                for start, end, count in runs
+            ]
+        moved_on = views.zeros(value.dtype, views.shape_of(value))
+        for source, target in pieces:
+            moved_on = views.write(moved_on, target, views.read(value, source))
+        value = moved_on
+    return value
 
 
 @stands_for(np.roll)
@@ -345,10 +363,10 @@ def _roll(a: Any, shift: Any, axis: Any = None) -> Array:
     count = max(len(shifts), len(axes))
     if not {len(shifts), len(axes)} <= {1, count}:
         raise NotImplementedError
-    for amount, along in itertools.islice(
-        zip(itertools.cycle(shifts), itertools.cycle(axes)), count
-    ):
-        line = rolled(line, integer_of(amount), axis_of(along, line.rank))
+    pairs = itertools.islice(zip(itertools.cycle(shifts), itertools.cycle(axes)), count)
+    line = rolled(
+        line, [(integer_of(amount), axis_of(along, line.rank)) for amount, along in pairs]
+    )
     if axis is None:
         return Array.holding(views.reshape(line, *views.shape_of(value)))
     return Array.holding(line, order_for(a))

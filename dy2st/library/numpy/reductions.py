@@ -12,7 +12,7 @@ from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.axes import flattened, indexed, length, size_product
 from dy2st.graph.ops.control import as_test, repeat, select
-from dy2st.graph.ops.elementwise import cast, equal, isnan, maximum
+from dy2st.graph.ops.elementwise import cast, equal, isnan, maximum, not_equal
 from dy2st.graph.ops.elementwise import where as choose
 from dy2st.graph.ops.reductions import anywhere, arg_reduce, cumsum, reduce
 from dy2st.library.numpy.operands import (
@@ -240,9 +240,16 @@ def _extremum_of_numbers(
     found = value_of(extremum(without_nan(a, neutral), axis, keepdims=keepdims))
     if found.dtype.kind in "fc":
         numbers, all_nan = found, partial(all_, axis=axis, keepdims=keepdims)
+        # Not `isnan` again, whose mask would then be stored for this rare case.
         (found,) = select(
             as_test(anywhere(equal(found, neutral))),
-            lambda: [choose(value_of(all_nan(as_array(isnan(value_of(a))))), np.nan, numbers)],
+            lambda: [
+                choose(
+                    value_of(all_nan(as_array(not_equal(value_of(a), value_of(a))))),
+                    np.nan,
+                    numbers,
+                )
+            ],
             lambda: [numbers],
             [found.type],
         )

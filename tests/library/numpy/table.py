@@ -196,6 +196,8 @@ SECTIONS = {
         np.tile(x, k), np.tile(M, (2, 1, k)), np.resize(x, (k, 3))
         np.repeat(x, k), np.repeat(M, i, 1), M.repeat(2, 0)
         np.roll(x, k), np.roll(M, -1), np.roll(M, (1, -7), (0, 1)), np.roll(M, 1, axis=(0, 0))
+        np.roll(T, (k, -1, 2, k), (0, 2, 1, 0)), np.hstack([s * j for j in range(k)])
+        np.concatenate([M * j for j in range(k)], None), np.concatenate([M * j for j in range(k)])
         np.pad(x, k), np.pad(M, ((1, 0), (0, k)), constant_values=((1, 2), (3, 4)))
         np.pad(M, 1, "edge"), np.pad(M, (5, k), "wrap")
         np.pad(M, (k, 7), "reflect"), np.pad(x, (6, 1), mode="symmetric")

@@ -208,5 +208,5 @@ def test_an_exception_keeps_what_it_was_given_after_the_graph_reuses_its_memory(
     with pytest.raises(ValueError, match="out of bounds") as caught:
         static(np.ones(3000), 3000)
     static(np.zeros(3000), 0)
-    held = [frame.f_locals.get("slots") for frame, _ in traceback.walk_tb(caught.tb)]
-    assert next(filter(None, held))[0].tolist() == [2.0] * 3000
+    held = [it for frame, _ in traceback.walk_tb(caught.tb) for it in frame.f_locals.values()]
+    assert {tuple(it) for it in held if isinstance(it, np.ndarray)} == {(2.0,) * 3000}

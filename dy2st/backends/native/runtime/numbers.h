@@ -90,8 +90,15 @@ INLINE bool shift_overflows(int64_t a, int64_t count, int64_t *result) {
 /* C leaves a float that is out of range undefined. NumPy gets what the processor's conversion
    gives, and narrows that. On x86 it is the least integer, and on ARM the nearest. */
 #if defined(__x86_64__)
-#define TRUNCATED(bits, x) \
+#define IN_VECTORS(bits, x) \
     (int##bits##_t)(((x) > INT##bits##_MIN) & ((x) < -(__typeof__(x))INT##bits##_MIN) ? UNSIGNED_ZERO(x) : INT##bits##_MIN)
+#define TRUNCATED(bits, x) TRUNCATED_##bits(x)
+#define TRUNCATED_32(x) IN_VECTORS(32, x)
+#if defined(__AVX512DQ__)
+#define TRUNCATED_64(x) IN_VECTORS(64, x)
+#else /* no vector has this conversion, so the instruction itself is quickest */
+#define TRUNCATED_64(x) (int64_t)__builtin_ia32_cvttsd2si64((double __attribute__((vector_size(16)))){x, 0})
+#endif
 #define TO_INTEGER(T, x) (T)_Generic((T)0,                                                         \
     uint64_t: (x) >= 0x1p63f ? TRUNCATED(64, (x) - 0x1p63f) ^ INT64_MIN : TRUNCATED(64, x),        \
     int64_t: TRUNCATED(64, x), uint32_t: TRUNCATED(64, x), default: TRUNCATED(32, x))

@@ -20,6 +20,7 @@ from dy2st.graph.ops.linalg import matmul
 BEYOND_CACHE = 100_000
 """From this many elements on, it is quicker to compute an array twice than to store it."""
 MAX_FUSED_DEPTH = 40
+MIN_STORED_FOR_RESHAPE = 64
 MIN_ROWS_TO_TRANSPOSE = 64
 """A product of fewer does not repay a transposed copy of its second operand."""
 MAX_REPEATED_COST = 40
@@ -134,6 +135,8 @@ class _Laziness:
             return True
         if reads is None or any(read[0] is not block for read in reads):
             return False
+        if _broadcasts(node) and any(_merges_axes(way) for read in reads for way in read[2:]):
+            return False
         if self.depth.get(node.output, 0) > MAX_FUSED_DEPTH:
             self.depth[node.output] = 0
             return False
@@ -171,6 +174,12 @@ def _reads_each_element_once(user: Node, value: Value) -> bool:
 def _merges_axes(node: Node) -> bool:
     """Reading a view through such a reshape would take a division for each element."""
     return node.op is views.reshape and node.output.rank < sum(n != 1 for n in node.inputs[0].shape)
+
+
+def _broadcasts(node: Node) -> bool:
+    """So that it too would take a division for each element, if it were read through such a one."""
+    is_large = size_of(node.output) >= MIN_STORED_FOR_RESHAPE
+    return is_large and not reads_flat(node.output, {node})
 
 
 def _suits_product(node: Node, product: Node, is_repeated: bool) -> bool:
