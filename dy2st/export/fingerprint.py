@@ -19,7 +19,7 @@ from dy2st.graph.ops import control, views
 from dy2st.graph.ops.reductions import reduce
 from dy2st.graph.passes.dead_code import remove_dead_code
 from dy2st.graph.types import ArrayType, StackType
-from dy2st.program import recipe
+from dy2st.program import recipe, recipe_steps
 
 
 def fingerprint(capture: Capture) -> int:
@@ -137,7 +137,9 @@ class _Marks:
 
         def is_private(part: recipe.Recipe) -> bool:
             match part:
-                case recipe.Apply(np.reshape | recipe.as_view | recipe.detached, (base, *_)):
+                case recipe.Apply(
+                    np.reshape | recipe_steps.as_view | recipe_steps.detached, (base, *_)
+                ):
                     return is_private(base)
                 case recipe.Shared(number, inner):
                     return uses[number] == 1 and is_private(inner)
@@ -157,14 +159,14 @@ class _Marks:
                     return _mark("switch", *map(mark, (tag, *options)))
                 case recipe.Table(length, columns, _, item):
                     return _mark("table", *map(mark, (length, *columns, item)))
-                case recipe.Apply(recipe.as_dict, (recipe.Literal(keys), *values)):
+                case recipe.Apply(recipe_steps.as_dict, (recipe.Literal(keys), *values)):
                     return _unordered(map(_mark, map(_data, keys), map(mark, values)))
-                case recipe.Apply(recipe.detached, (array, *_)):
+                case recipe.Apply(recipe_steps.detached, (array, *_)):
                     return mark(array)
                 # Whether a result is a view does not matter if nothing else has the memory.
                 case recipe.Apply(np.reshape, (base, recipe.Apply(_, sizes))) if is_private(base):
                     return _mark("reshape", *map(mark, (base, *sizes)))
-                case recipe.Apply(recipe.as_view, (base, axes, *numbers)) if is_private(base):
+                case recipe.Apply(recipe_steps.as_view, (base, axes, *numbers)) if is_private(base):
                     if _is_all_of(base, axes, numbers):
                         return mark(base)
                     attr = "axes", _data(axes.build((), {}))

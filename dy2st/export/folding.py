@@ -24,7 +24,7 @@ from dy2st.graph.ops.views import Window
 from dy2st.graph.passes import optimised
 from dy2st.graph.passes.dead_code import remove_dead_code
 from dy2st.graph.types import OBJECT, ArrayType
-from dy2st.program import recipe
+from dy2st.program import recipe, recipe_steps
 
 SMALL_BYTES = 512
 """A result of this size is stored even if it comes from less."""
@@ -196,9 +196,11 @@ class _ExitViews:
 
     def cropped(self, part: Any) -> Any:
         match part:
-            case recipe.Apply(recipe.view_or, (copy, base, *_)) if self.stored(base) is not None:
+            case recipe.Apply(recipe_steps.view_or, (copy, base, *_)) if (
+                self.stored(base) is not None
+            ):
                 return self.cropped(copy)
-            case recipe.Apply(recipe.as_view, (base, axes, *numbers)):
+            case recipe.Apply(recipe_steps.as_view, (base, axes, *numbers)):
                 if (array := self.stored(part)) is not None and 0 not in array.strides:
                     return self.leaf(Constant(array))
                 if (array := self.stored(base)) is not None:
@@ -224,9 +226,9 @@ class _ExitViews:
                 return data if isinstance(data, np.ndarray) and data.ndim else None
             case recipe.Shared(number, inner) if self.uses[number] == 1:
                 return self.stored(inner)
-            case recipe.Apply(recipe.detached, (inner, *_)):
+            case recipe.Apply(recipe_steps.detached, (inner, *_)):
                 return self.stored(inner)
-            case recipe.Apply(recipe.as_view | np.reshape, (base, *rest)):
+            case recipe.Apply(recipe_steps.as_view | np.reshape, (base, *rest)):
                 leaves = enumerate(self.operands)
                 known: Any = {k: v.data for k, v in leaves if isinstance(v, Constant)}
                 with suppress(KeyError, ValueError):  # it depends on the data, or fails a check

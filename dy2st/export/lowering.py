@@ -22,7 +22,7 @@ from dy2st.graph.ops.reductions import anywhere
 from dy2st.graph.passes.dead_code import remove_dead_code
 from dy2st.graph.passes.simplify import Simplifier
 from dy2st.graph.types import OBJECT, PYTHON_DTYPES, ArrayType, StackType, type_of
-from dy2st.program import recipe
+from dy2st.program import recipe, recipe_steps
 from dy2st.support.trees import Place, map_places
 
 
@@ -157,22 +157,22 @@ class Lowered:
         def built(some: Sequence[recipe.Recipe]) -> list[Any]:
             return [self.build(part, leaves) for part in some]
 
-        if function in (recipe.as_dict, recipe.as_named_tuple):
+        if function in (recipe_steps.as_dict, recipe_steps.as_named_tuple):
             return function(parts[0].value, *built(parts[1:]))
-        if function is recipe.as_tuple:
+        if function is recipe_steps.as_tuple:
             return tuple(built(parts))
         if function is list:
             (items,) = built(parts)
             return list(items) if isinstance(items, tuple) else items
-        if function in (dict, np.array, recipe.detached, recipe.view_or):
+        if function in (dict, np.array, recipe_steps.detached, recipe_steps.view_or):
             return self.build(parts[0], leaves)
-        if function is recipe.as_view:
+        if function is recipe_steps.as_view:
             array, axes, *numbers = built(parts)
             return views.view(array, *numbers, axes=tuple(getattr(a, "data", None) for a in axes))
         if function is np.reshape:
             array, shape = built(parts)
             return views.reshape(array, *shape)
-        if function is recipe.cropped:
+        if function is recipe_steps.cropped:
             array, *shape = built(parts)
             return views.read(array, views.Window.whole(shape))
         if (

@@ -21,7 +21,7 @@ from dy2st.graph.types import OBJECT, is_differentiable
 from dy2st.library.arguments import examples_of, is_code, is_known_early, parts_within
 from dy2st.library.numpy.callbacks import call_back, can_call_back
 from dy2st.library.rehearsal import Rehearsal, rehearse, rehearse_read
-from dy2st.program import reads, recipe
+from dy2st.program import reads, recipe, recipe_steps
 from dy2st.program.guard import Path
 from dy2st.program.host_calls import Returns
 from dy2st.program.recipe import Literal
@@ -121,7 +121,7 @@ class LibraryCall:
             return self.with_effect(found)  # which hands over the objects, and not copies
         if is_early and not found.is_volatile:
             if not (is_late and found.results and self.is_better_late(found)):
-                call = recipe.Apply(in_error_state(recipe.invoke), given.arguments)  # type: ignore[union-attr]
+                call = recipe.Apply(in_error_state(recipe_steps.invoke), given.arguments)  # type: ignore[union-attr]
                 self.watch_containers()
                 read = reads.Read(recipe.HostCall(call))
                 return self.read(read, writer.operands, values, may_change, is_late)
@@ -275,7 +275,7 @@ class LibraryCall:
         flat.__name__ = self.name  # type: ignore[attr-defined]
         args = tuple(trace.get() for trace in self.stored_traces()), *self.args
         result = declared_result(returns, iter(call_library(flat, args, self.kwargs, types)))
-        if found.results[0] is recipe.Missing:
+        if found.results[0] is recipe_steps.Missing:
             return UNBOUND
         for array, example in zip(_flat(result), _flat(found.results[0])):
             if isinstance(array, Array) and (found.is_shared or not example.flags.owndata):

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from dy2st.errors import NeedsConstants
-from dy2st.program import recipe
+from dy2st.program import recipe_steps
 from dy2st.program.reads import ask
 from dy2st.trace.boundary.foreign import is_foreign
 from dy2st.trace.boundary.outside import from_outside
@@ -122,7 +122,7 @@ def _initialise_error(error: Any, *args: Any) -> None:
 def _new_error(cls: type[BaseException], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if not any(isinstance(class_attribute(cls, n), Unconverted) for n in ("__init__", "__new__")):
         if kwargs:
-            return Deferred(cls, recipe.invoke, (cls, args, kwargs))
+            return Deferred(cls, recipe_steps.invoke, (cls, args, kwargs))
         return Deferred(cls, cls, args)
     base = next(base for base in cls.__mro__ if not is_users(base))
     if base not in _PLAIN_ERRORS or cls.__new__ is not base.__new__:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from dy2st.graph.ops.views import Window
-from dy2st.program.recipe import Missing
+from dy2st.program.recipe_steps import Missing
 
 Things = Collection[Any]
 CODE_DTYPES: dict[type, np.dtype] = {str: np.dtype(np.uint32), bytes: np.dtype(np.uint8)}

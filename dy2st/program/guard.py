@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from dy2st.program.recipe import Missing
+from dy2st.program.recipe_steps import Missing
 
 Fetch: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], tuple[Any, ...] | None]
 """From a call's arguments to the graph's inputs, or to None if the graph does not serve it."""

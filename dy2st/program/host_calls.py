@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from dy2st.errors import ConversionError, Location, integer_overflow
-from dy2st.program import recipe
+from dy2st.program import recipe_steps
 from dy2st.program.guard import overlaps
 from dy2st.program.ledger import NOT_SHARED, Given, Ledger, Need, held_elsewhere
 from dy2st.spec import InputSpec
@@ -122,11 +122,11 @@ def _attributes(instance: Any) -> dict[str, Any]:
 
 def _named(owner: Any, name: str) -> Any:
     if isinstance(owner, dict | type):
-        return (owner if isinstance(owner, dict) else vars(owner)).get(name, recipe.Missing)
+        return (owner if isinstance(owner, dict) else vars(owner)).get(name, recipe_steps.Missing)
     try:
         return getattr(owner, name)
     except ValueError:  # an empty cell
-        return recipe.Missing
+        return recipe_steps.Missing
 
 
 def _state(thing: Any, part: Any) -> tuple[Any, list[Any]]:
@@ -147,13 +147,13 @@ def _state(thing: Any, part: Any) -> tuple[Any, list[Any]]:
 
 def _reversal(store: Callable[..., None], target: Any, *change: Any) -> Callable[[], None]:
     """What takes back a store that is about to be made."""
-    if store is recipe.store_name:
+    if store is recipe_steps.store_name:
         return partial(store, target, change[0], _named(target, change[0]))
-    if store is recipe.store_attributes:
+    if store is recipe_steps.store_attributes:
         before, (deleted, changed) = _attributes(target), change
         kept = {name: before[name] for name in (*deleted, *changed) if name in before}
         return partial(store, target, tuple(name for name in changed if name not in before), kept)
-    whole = recipe.store_items if store is recipe.store_entries else store
+    whole = recipe_steps.store_items if store is recipe_steps.store_entries else store
     return partial(whole, target, copy.copy(target))
 
 
@@ -182,7 +182,7 @@ def call_plain_python(
         states = [_state(thing, part) for _, thing, part in watches]
         cleanup.callback(_check_unchanged, watches, states, location)
         given = Given([thing for _, thing, _ in made], call[1], call[2])
-        result = recipe.invoke(*call)
+        result = recipe_steps.invoke(*call)
         results = list(_flattened(conformed(result, returns, call[0], location), returns))
         arrays = list(_arrays(result, returns))
         del result

@@ -19,7 +19,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from dy2st.errors import ConversionError, Location, raise_at
-from dy2st.program import recipe
+from dy2st.program import recipe_steps
 
 FLAG = np.zeros(1, bool)
 """Set while an exception is held. Compiled code reads it too."""
@@ -138,6 +138,6 @@ class _Holder:
 
 def _is_in_plain_python(frame: FrameType | None) -> bool:
     """A call whose exception goes to the graph may take long, and can be stopped anywhere."""
-    while frame and frame.f_code not in (recipe.attempt.__code__, Supervisor.run.__code__):
+    while frame and frame.f_code not in (recipe_steps.attempt.__code__, Supervisor.run.__code__):
         frame = frame.f_back
-    return frame is not None and frame.f_code is recipe.attempt.__code__
+    return frame is not None and frame.f_code is recipe_steps.attempt.__code__

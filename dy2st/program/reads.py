@@ -11,7 +11,8 @@ import numpy as np
 from dy2st.errors import ConversionError, Location
 from dy2st.graph.types import DTYPES, PYTHON_DTYPES
 from dy2st.program.host_calls import Returns
-from dy2st.program.recipe import HostCall, Missing
+from dy2st.program.recipe import HostCall
+from dy2st.program.recipe_steps import Missing
 from dy2st.spec import InputSpec
 
 
@@ -94,7 +95,7 @@ class Rehearsed:
 
 
 def flat_results(call: Rehearsed, count: int, _: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """As `recipe.results_of` expects them."""
+    """As `recipe_steps.results_of` expects them."""
     leaves = tuple(_leaves(call(*args, **kwargs)))
     return leaves[0] if count == 1 else leaves
 

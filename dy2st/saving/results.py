@@ -16,7 +16,7 @@ from dy2st import flow
 from dy2st.graph.ops import views
 from dy2st.graph.ops.elementwise import equal
 from dy2st.graph.ops.views import Window
-from dy2st.program import gathering, recipe
+from dy2st.program import gathering, recipe_steps
 from dy2st.saving.constants import EXCEPTIONS, SCALARS, expect
 from dy2st.saving.reader import Data, DeadEnd, Replay, enforce
 from dy2st.support.trees import Place
@@ -72,18 +72,18 @@ FUNCTIONS: dict[str, Any] = {
     **_TEXT,
     **_TRACED,
     **EXCEPTIONS,
-    "tuple": recipe.as_tuple,
-    "mapping": recipe.as_dict,
-    "view": recipe.as_view,
-    "view_or": recipe.view_or,
-    "crop": recipe.cropped,
-    "cause": recipe.with_cause,
+    "tuple": recipe_steps.as_tuple,
+    "mapping": recipe_steps.as_dict,
+    "view": recipe_steps.as_view,
+    "view_or": recipe_steps.view_or,
+    "crop": recipe_steps.cropped,
+    "cause": recipe_steps.with_cause,
 }
 """All that a recipe may call, by its name in the file."""
 STORES: dict[Any, str] = {
-    recipe.store_array: "set",
-    recipe.store_items: "set",
-    recipe.store_entries: "update",
+    recipe_steps.store_array: "set",
+    recipe_steps.store_items: "set",
+    recipe_steps.store_entries: "update",
     list.extend: "extend",
 }
 
@@ -148,7 +148,7 @@ class Results:
             case {"invoke": str(name), "with": [args, kwargs]}:
                 cls, function = _run_time_function(name)
                 return Deferred(
-                    cls, recipe.invoke, (function, self.build(args), self.build(kwargs))
+                    cls, recipe_steps.invoke, (function, self.build(args), self.build(kwargs))
                 )
         raise ValueError(f"{data!r:.60} is not a recipe")
 
@@ -225,14 +225,14 @@ def _apply(name: str, parts: list[Any]) -> Any:
             except DeadEnd:
                 raise Unreachable from None
             return array.view(Window.unflatten(axes, numbers))
-        case "view_or", [Array() as copy, base, str(viewer), *_] if viewer in recipe.VIEWERS:
+        case "view_or", [Array() as copy, base, str(viewer), *_] if viewer in recipe_steps.VIEWERS:
             made = Array.standing_in(copy.read(), None)
-            made.buffer.come_from(Deferred(np.ndarray, recipe.view_or, (base, *parts[2:])))
+            made.buffer.come_from(Deferred(np.ndarray, recipe_steps.view_or, (base, *parts[2:])))
             return made
         case "crop", [array, *sizes]:
             return call(np.array, call(operator.getitem, array, tuple(map(slice, sizes))))
         case "cause", [error, cause]:
-            return Deferred(class_of(error), recipe.with_cause, (error, cause))
+            return Deferred(class_of(error), recipe_steps.with_cause, (error, cause))
     if name in _TRACED:
         return call(_TRACED[name], *parts)
     expect(name in _TEXT or name in EXCEPTIONS, f"a recipe may not call {name!r:.60} like this")

@@ -14,7 +14,7 @@ from dy2st.graph.dims import SymbolNames
 from dy2st.graph.ir import Block, Constant, Node, Value
 from dy2st.graph.ops import control
 from dy2st.graph.types import OBJECT
-from dy2st.program import recipe
+from dy2st.program import recipe, recipe_steps
 from dy2st.saving.constants import Constants, Unsavable, encode_location, encode_type
 from dy2st.saving.reader import Data, can_be_saved
 from dy2st.saving.results import FUNCTIONS, STORES, plain_format
@@ -155,12 +155,12 @@ class Writer:
         return self.call(part.function, part.arguments, leaves)
 
     def call(self, function: Any, parts: Sequence[recipe.Recipe], leaves: dict[int, Any]) -> Any:
-        if function in (recipe.detached, recipe.if_changed):
+        if function in (recipe_steps.detached, recipe_steps.if_changed):
             return self.part(parts[0], leaves)
-        if function is recipe.invoke and isinstance(parts[0], recipe.Literal):
+        if function is recipe_steps.invoke and isinstance(parts[0], recipe.Literal):
             name = self.function_name(parts[0].value)
             return {"invoke": name, "with": [self.part(part, leaves) for part in parts[1:]]}
-        if function in (recipe.as_instance, recipe.as_named_tuple):
+        if function in (recipe_steps.as_instance, recipe_steps.as_named_tuple):
             function = getattr(parts[0], "value", function)  # to name the class in the refusal
         name = self.function_name(function)
         return {"call": name, "with": [self.part(part, leaves) for part in parts]}

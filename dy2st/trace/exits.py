@@ -20,7 +20,7 @@ from dy2st.graph.ir import Block, Constant, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.control import host
 from dy2st.graph.types import Type
-from dy2st.program import gathering, recipe
+from dy2st.program import gathering, recipe, recipe_steps
 from dy2st.program.recipe import Apply, Exit, Literal, Recipe
 from dy2st.trace.concrete import CONTAINERS
 from dy2st.trace.discoveries import CarryIdentities
@@ -158,11 +158,11 @@ class RecipeWriter:
         if isinstance(value, Items | Rows):
             return self.rows(value) if isinstance(value, Rows) else self.write(value.items)
         if isinstance(value, dict):
-            return self.apply(recipe.as_dict, Literal(tuple(value)), *value.values())
+            return self.apply(recipe_steps.as_dict, Literal(tuple(value)), *value.values())
         if isinstance(value, tuple):
             if type(value) is tuple:
-                return self.apply(recipe.as_tuple, *value)
-            return self.apply(recipe.as_named_tuple, type(value), *value)
+                return self.apply(recipe_steps.as_tuple, *value)
+            return self.apply(recipe_steps.as_named_tuple, type(value), *value)
         with self.promoting(False):
             if isinstance(value, Deferred):
                 return self.apply(value.function, *value.args)
@@ -198,12 +198,12 @@ class RecipeWriter:
             return self.closure(value)
         if isinstance(value, Bound) and self.for_host:
             call = (value.function, *value.args), dict(value.keywords)
-            return self.apply(recipe.invoke, functools.partial, *call)
+            return self.apply(recipe_steps.invoke, functools.partial, *call)
         if isinstance(value, Box | Composite | GeneratorType):
             unsupported(
                 "Handing a method or an iterator out of a static function", cls=NeedsConstants
             )
-        return Literal(recipe.Missing if value is UNBOUND or value is UNDEFINED else value)
+        return Literal(recipe_steps.Missing if value is UNBOUND or value is UNDEFINED else value)
 
     def pooled(self, value: Pooled) -> Recipe:
         if self.for_host and (value.pool.fillings() or isinstance(value.pool, Shelf)):
@@ -244,7 +244,7 @@ class RecipeWriter:
         code, boxes = original_of(function)
         scope = self.leaf(self.outside.module_input(function.__globals__[SCOPE]))
         defaults = function.__defaults__, function.__kwdefaults__
-        return self.apply(recipe.as_closure, code, scope, defaults, *map(self.box, boxes))
+        return self.apply(recipe_steps.as_closure, code, scope, defaults, *map(self.box, boxes))
 
     def array(self, array: Array) -> Recipe:
         source, window = array.source, array.window
@@ -264,7 +264,7 @@ class RecipeWriter:
             base = self.box(source)
         if array.is_whole:
             return base
-        return self.apply(recipe.as_view, base, window.axes, *window.numbers)
+        return self.apply(recipe_steps.as_view, base, window.axes, *window.numbers)
 
     def content(self, value: Value, keep: Box | None = None) -> Recipe:
         if not value.shape:
@@ -275,7 +275,7 @@ class RecipeWriter:
             if self.by_value or self.for_host
             else [self.original(b) for b in donated if b is not keep]
         )
-        return self.apply(recipe.detached, value, *others) if others else self.leaf(value)
+        return self.apply(recipe_steps.detached, value, *others) if others else self.leaf(value)
 
     def box(self, box: Box) -> Recipe:
         if box.born == 0 and not self.by_value:
@@ -286,7 +286,7 @@ class RecipeWriter:
             if isinstance(box, Ref | Buffer) and not self.by_value and (it := identity_of(box)):
                 found = recipe.Shared(recipe.IDENTITIES, Apply(dict, ()))
                 where = Literal(box.label[0] if isinstance(box.label, tuple) else None)
-                made = self.apply(recipe.identified, made, it, found, where)
+                made = self.apply(recipe_steps.identified, made, it, found, where)
             if box.origin is not None and not self.by_value:
                 origin = box.origin.content
                 options = origin.options if isinstance(origin, Choice) else [origin]
@@ -315,7 +315,7 @@ class RecipeWriter:
         if isinstance(box, Buffer):
             return self.content(content)
         if not isinstance(box, Ref):
-            return self.apply(recipe.as_cell, content)
+            return self.apply(recipe_steps.as_cell, content)
         # The object may be stored as well as returned, and a store keeps the kind.
         may_be_stored = not all(isinstance(other, Buffer) for other in self.outside.written())
         with self.promoting(self.promotes and not may_be_stored):
@@ -323,7 +323,7 @@ class RecipeWriter:
                 return self.apply(deque, content, box.maxlen)
             if box.cls in CONTAINERS:
                 return self.apply(box.cls, content)
-            return self.apply(recipe.as_instance, box.cls, content)
+            return self.apply(recipe_steps.as_instance, box.cls, content)
 
     def watches(self, time: int) -> dict[Box, tuple[str, Any, Any]]:
         """The objects made so far for boxes older than a time, as a host call watches them."""
@@ -349,7 +349,7 @@ class RecipeWriter:
             for value, shape in zip(values, rows.element.shapes()):
                 cell = next(cells)
                 sizes = [next(cells) if isinstance(s, Fresh) else Literal(s) for s in shape.sizes]
-                whole = Apply(recipe.cropped, (cell, *sizes))
+                whole = Apply(recipe_steps.cropped, (cell, *sizes))
                 self.row_values[value] = whole if sizes else Apply(value.type.scalar_class, (cell,))
                 for size, stored in zip(views.shape_of(value), sizes):
                     self.row_values[size] = Apply(int, (stored,))
@@ -365,21 +365,23 @@ class RecipeWriter:
         target = self.original(box)
         if isinstance(box, Buffer):
             content = self.content(content, box)
-            return self.apply(recipe.store_array, target, content, *_as_it_came(box))
+            return self.apply(recipe_steps.store_array, target, content, *_as_it_came(box))
         if not isinstance(box, Ref):
             content = _if_changed(content, before)
-            return self.apply(recipe.store_name, target, self.outside.keys[box], content)
+            return self.apply(recipe_steps.store_name, target, self.outside.keys[box], content)
         if box in self.outside.tails:
             return self.apply(list.extend, target, content)
         if box.cls is dict and Entries in map(type, (before, *possibilities(content))):
-            return self.apply(recipe.store_items, target, content)
+            return self.apply(recipe_steps.store_items, target, content)
         if box.cls is dict or box.cls not in CONTAINERS:
-            function = recipe.store_entries if box.cls is dict else recipe.store_attributes
+            function = (
+                recipe_steps.store_entries if box.cls is dict else recipe_steps.store_attributes
+            )
             return self.apply(function, target, *self.changes(before, resolve(content)))
         if box.cls is list and isinstance(content, Items) and content.size == before.size:
             entries = (dict(enumerate(part.items)) for part in (before, content))
-            return self.apply(recipe.store_entries, target, *self.changes(*entries))
-        return self.apply(recipe.store_items, target, content)
+            return self.apply(recipe_steps.store_entries, target, *self.changes(*entries))
+        return self.apply(recipe_steps.store_items, target, content)
 
     def changes(self, before: dict[Any, Any], after: Any) -> tuple[Any, Any]:
         """The keys to delete and then the entries to set, which leave the keys in their order."""
@@ -433,7 +435,7 @@ def _if_changed(new: Any, old: Any) -> Any:
     if not (is_merged and isinstance(old, Lazy) and old.lifted):
         return new
     is_plain = is_number(first := resolve(old)) or isinstance(first, str | None)
-    return Deferred(object, recipe.if_changed, (new, first)) if is_plain else new
+    return Deferred(object, recipe_steps.if_changed, (new, first)) if is_plain else new
 
 
 def exit_with(value: Any, is_result: bool = False) -> tuple[Exit, list[Value]]:
@@ -454,7 +456,7 @@ def _exit_by(writer: RecipeWriter, value: Any, is_result: bool) -> Exit:
     stores = (*map(writer.store, writer.outside.written()), *writer.fillings())
     writer.settle_identities()
     if writer.stocked:
-        steps = Apply(recipe.as_tuple, (*writer.stocked.values(), result))
+        steps = Apply(recipe_steps.as_tuple, (*writer.stocked.values(), result))
         result = Apply(operator.getitem, (steps, Literal(-1)))
     return Exit(result, stores)
 
@@ -472,8 +474,8 @@ def call_host(
     """
     writer = RecipeWriter(by_value=True)
     name = getattr(function, "__name__", "a method")
-    call = recipe.results_of, len(types), function, tuple(args), kwargs
-    action = kind(writer.apply(recipe.located, Literal(user_location()), *call), name=name)
+    call = recipe_steps.results_of, len(types), function, tuple(args), kwargs
+    action = kind(writer.apply(recipe_steps.located, Literal(user_location()), *call), name=name)
     note("callback", f"{name} is called in Python")
     shown_to(name, writer.operands)
     return current().builder.emit(

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from dy2st.backends.native.toolchain.compiler import runtime
-from dy2st.program import Program, error_state, gathering, recipe
+from dy2st.program import Program, error_state, gathering, recipe, recipe_steps
 from dy2st.program.guard import Guard, Path, access_function, check_function
 
 _KINDS = (
@@ -31,7 +31,7 @@ def dispatcher(
         for run, it, policy in served
     )
     errors = error_state.STATE, error_state.FILTERS, error_state.present
-    return runtime.load().Dispatcher(entries, slow, interceptors, recipe.Missing, *errors)
+    return runtime.load().Dispatcher(entries, slow, interceptors, recipe_steps.Missing, *errors)
 
 
 def _entry(program: Any, guard: Guard, leaving: recipe.Exit) -> tuple[Any, ...]:
@@ -95,10 +95,10 @@ def _exit(leaving: recipe.Exit) -> Any:
     def plain(part: recipe.Recipe) -> Any:
         if isinstance(part, recipe.Shared):
             return plain(part.recipe)
-        if isinstance(part, recipe.Apply) and part.function is recipe.as_tuple:
+        if isinstance(part, recipe.Apply) and part.function is recipe_steps.as_tuple:
             return tuple(map(plain, part.arguments))
         return part.position if isinstance(part, recipe.Leaf) else others.append(part)
 
     positions = plain(leaving.result)
-    quicker = {recipe.as_view: runtime.load().view, np.reshape: np.ndarray.reshape}
+    quicker = {recipe_steps.as_view: runtime.load().view, np.reshape: np.ndarray.reshape}
     return leaving.compiled(quicker) if leaving.stores or others else positions

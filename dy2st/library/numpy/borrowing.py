@@ -113,7 +113,8 @@ class _Borrower:
 
     def tests(self, found: str, expected: Any) -> Iterator[str]:
         if not isinstance(expected, Leaf):
-            yield f"type({found}) is {self.name(type(expected))} and len({found}) == {len(expected)}"
+            yield f"type({found}) is {self.name(type(expected))}"
+            yield f"len({found}) == {len(expected)}"
             for k, part in enumerate(expected):
                 yield from self.tests(f"{found}[{k}]", part)
             return

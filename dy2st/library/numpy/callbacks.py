@@ -38,7 +38,7 @@ from dy2st.library.numpy.samples import samples_of
 from dy2st.library.numpy.sharing import is_same_array, may_overlap, perhaps_view
 from dy2st.library.numpy.twins import twin_or
 from dy2st.library.registry import call_original
-from dy2st.program import recipe
+from dy2st.program import recipe, recipe_steps
 from dy2st.support.settings import no_warnings
 from dy2st.support.trees import leaves_of, mapped
 from dy2st.trace.boundary.effects import call_library
@@ -229,7 +229,7 @@ def _called_back(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> 
             )
             return _real_if_so(function, from_plain(found))
     if isinstance(callback.expected, Leaf) and callback.expected.cls is str:
-        return Deferred(str, recipe.invoke, snapshot((function, args, kwargs)))
+        return Deferred(str, recipe_steps.invoke, snapshot((function, args, kwargs)))
     return _real_if_so(function, _emit(callback, slots))
 
 

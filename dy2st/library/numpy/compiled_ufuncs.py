@@ -17,7 +17,7 @@ from dy2st.graph.ops.compiled_ufuncs import (
 )
 from dy2st.graph.ops.elementwise import logical_not
 from dy2st.graph.types import DTYPES
-from dy2st.program import recipe
+from dy2st.program import recipe_steps
 from dy2st.trace.boundary.effects import read_in_order_after_effects
 from dy2st.trace.discoveries import ReadInOrder
 from dy2st.trace.state import current
@@ -34,7 +34,7 @@ def by_inner_loop(ufunc: np.ufunc, *operands: Value) -> Any:
         *results, succeeded = compiled_ufunc(*operands, function=ufunc)
     else:
         *results, succeeded = _folded(ufunc, operands) or emit_ufunc(ufunc, *operands)
-    again: Any = recipe.results_of, 0, ufunc, tuple(map(wrap, operands)), {}
+    again: Any = recipe_steps.results_of, 0, ufunc, tuple(map(wrap, operands)), {}
     current().polling.raise_from(logical_not(succeeded), *again)
     return results if ufunc.nout > 1 else results[0]
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dy2st.graph.ir import Value
-from dy2st.program import recipe
+from dy2st.program import recipe_steps
 from dy2st.trace.merge import forms
 from dy2st.trace.merge.rows import Rows
 from dy2st.trace.state import Box, Untracked
@@ -48,7 +48,7 @@ def _outside_array(array: Array) -> Any:
 
 def _view_of(source: Array, viewer: Callable[..., Any], args: tuple[Any, ...]) -> Any:
     """Arrays leave in C order, so the viewer may not see the layout that it would have."""
-    is_always_view = viewer is recipe.view_or and args[0] in _ALWAYS_VIEWS
+    is_always_view = viewer is recipe_steps.view_or and args[0] in _ALWAYS_VIEWS
     if is_always_view or source.buffer.order == "C" or len(source.buffer.type.shape) < 2:
         return Deferred(np.ndarray, viewer, (source, *args))
     return Untracked("This hands out an array together with what may be a view of it.", "copy one.")
@@ -74,5 +74,5 @@ def perhaps_view(value: Value, source: Array, viewer: Callable[..., Any], *args:
 
 
 def perhaps_view_by(viewer: str, value: Value, source: Array, *args: Any) -> Array:
-    """As `perhaps_view`, by one of `recipe.VIEWERS`, which a saved file can name."""
-    return perhaps_view(value, source, recipe.view_or, viewer, *args)
+    """As `perhaps_view`, by one of `recipe_steps.VIEWERS`, which a saved file can name."""
+    return perhaps_view(value, source, recipe_steps.view_or, viewer, *args)

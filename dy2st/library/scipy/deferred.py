@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dy2st.library.feeding import run_as_python
-from dy2st.program import recipe
+from dy2st.program import recipe_steps
 from dy2st.trace.control.branches import refuse_unless
 from dy2st.trace.python.objects import HasAttributes, class_attribute
 from dy2st.trace.python.truth import truth
@@ -42,7 +42,7 @@ class Unmade(Deferred, HasAttributes):
 
 @implements(deferred, takes_choices=True)
 def _deferred(cls: type, attributes: Any, maker: Any, /, *args: Any, **kwargs: Any) -> Any:
-    return Unmade(cls, recipe.invoke, (maker, args, kwargs), attributes.get())
+    return Unmade(cls, recipe_steps.invoke, (maker, args, kwargs), attributes.get())
 
 
 def insist(condition: Any, reason: str) -> None:

@@ -16,7 +16,7 @@ from dy2st.graph.ops import elementwise as ops
 from dy2st.graph.ops.control import as_test, stop_gradient
 from dy2st.graph.types import FLOAT, INT, Type
 from dy2st.library.stdlib import integers
-from dy2st.program import recipe
+from dy2st.program import recipe_steps
 from dy2st.program.recipe import Literal
 from dy2st.trace.boundary.effects import call_library
 from dy2st.trace.calls import call, call_pure
@@ -79,7 +79,10 @@ def computed(function: Callable[..., Any], kind: Type, *args: Any) -> Any:
         return run_at_trace_time(function, *to_plain(args))
     except NotConcrete:
         if kind == INT:
-            function, args = recipe.within_64_bits, (Literal(user_location()), function, *args)
+            function, args = (
+                recipe_steps.within_64_bits,
+                (Literal(user_location()), function, *args),
+            )
         return wrap(call_library(function, args, {}, [kind])[0])
 
 

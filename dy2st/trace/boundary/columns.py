@@ -25,7 +25,7 @@ from dy2st.graph.ops.elementwise import cast
 from dy2st.graph.types import DTYPES, INT, PYTHON_DTYPES, ArrayType
 from dy2st.program import gathering as gather
 from dy2st.program.guard import Path
-from dy2st.program.recipe import Missing
+from dy2st.program.recipe_steps import Missing
 from dy2st.trace.boundary.outside import Container, Outside
 from dy2st.trace.discoveries import ItemByItem
 from dy2st.trace.libraries import is_user_class, slots_of

@@ -9,7 +9,7 @@ from typing import Any
 from dy2st.graph.ir import Value
 from dy2st.graph.ops.control import host, undefined
 from dy2st.graph.types import BOOL, OBJECT, Type
-from dy2st.program import recipe
+from dy2st.program import recipe_steps
 from dy2st.program.error_state import under
 from dy2st.program.host_calls import call_plain_python
 from dy2st.program.recipe import Apply, HostCall, Literal
@@ -40,7 +40,8 @@ def emit_attempt(
     """Emit a call whose exception is a result, and give the function that raises it in turn."""
     blanks = Literal(tuple(undefined.evaluate(kind=it) for it in types))
     action = Apply(
-        recipe.attempt, (blanks, Literal(in_error_state(results.function)), *results.arguments)
+        recipe_steps.attempt,
+        (blanks, Literal(in_error_state(results.function)), *results.arguments),
     )
     note("callback", f"{name} is called in Python")
     attrs = {"function": kind(action, name=name), "types": (BOOL, OBJECT, *types)}
@@ -70,7 +71,7 @@ def call_library(
         trace.outside.has_failing_call = True
         return call_host(in_error_state(function), args, kwargs, types, kind)
     writer = RecipeWriter(by_value=True)
-    results = writer.apply(recipe.results_of, len(types), function, tuple(args), kwargs)
+    results = writer.apply(recipe_steps.results_of, len(types), function, tuple(args), kwargs)
     outputs, propagate = emit_attempt(writer, results, types, name, kind)
     propagate()
     return outputs[2:]

@@ -15,7 +15,8 @@ from dy2st.graph.ir import Value
 from dy2st.graph.ops.control import host
 from dy2st.graph.types import OBJECT
 from dy2st.program.ledger import Ledger, Need, shared_or
-from dy2st.program.recipe import Apply, HostCall, as_tuple
+from dy2st.program.recipe import Apply, HostCall
+from dy2st.program.recipe_steps import as_tuple
 from dy2st.trace.discoveries import OutlivesCall, WrittenAfterCall
 from dy2st.trace.merge.rows import Rows
 from dy2st.trace.state import Blame, Box, Untracked, current

@@ -17,7 +17,7 @@ from dy2st.graph.ir import Constant, Value
 from dy2st.graph.types import ArrayType
 from dy2st.program import gathering as gather
 from dy2st.program.guard import Path
-from dy2st.program.recipe import Missing
+from dy2st.program.recipe_steps import Missing
 from dy2st.trace.boundary.columns import MAX_FIELDS, Columns, Group, Source
 from dy2st.trace.boundary.outside import Container, Outside
 from dy2st.trace.discoveries import ItemByItem, ReadList, ReadText, Specialise

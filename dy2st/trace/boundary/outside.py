@@ -23,7 +23,7 @@ from dy2st.graph.ir import Value
 from dy2st.graph.ops.views import Window
 from dy2st.graph.types import DTYPES, OBJECT, PYTHON_DTYPES, ArrayType, Type
 from dy2st.program.guard import Guard, Path, order_of, slot
-from dy2st.program.recipe import Missing
+from dy2st.program.recipe_steps import Missing
 from dy2st.spec import InputSpec
 from dy2st.support.liftable import Liftable
 from dy2st.trace import functions

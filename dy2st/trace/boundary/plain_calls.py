@@ -10,7 +10,7 @@ import numpy as np
 from dy2st.graph import dims
 from dy2st.graph.ir import Value
 from dy2st.graph.types import DTYPES, INT, OBJECT, PYTHON_DTYPES, ArrayType, Type
-from dy2st.program import recipe
+from dy2st.program import recipe, recipe_steps
 from dy2st.program.host_calls import Returns, call_plain_python
 from dy2st.program.recipe import Apply, Literal
 from dy2st.spec import InputSpec
@@ -109,7 +109,7 @@ def emit_plain_call(function: Any, args: Any, kwargs: dict[str, Any], returns: R
         arguments = (*action.result.arguments[:-1], watches)
         for node in current().body.walk():  # autodiff may have made copies of the node
             if node.attrs.get("function") is action:
-                complete = recipe.HostCall(Apply(recipe.attempt, arguments), name=name)
+                complete = recipe.HostCall(Apply(recipe_steps.attempt, arguments), name=name)
                 node.attrs = node.attrs | {"function": complete}
                 node.inputs = [*node.inputs, *list(writer.operands)[known:]]
 

@@ -17,7 +17,7 @@ from dy2st.graph.ops.control import FALSE, host, poll, select, undefined, while_
 from dy2st.graph.ops.elementwise import cast
 from dy2st.graph.ops.functions import function_of
 from dy2st.graph.types import BOOL, OBJECT
-from dy2st.program import interrupts, recipe
+from dy2st.program import interrupts, recipe_steps
 from dy2st.program.recipe import RareCall
 from dy2st.trace.control.branches import AnyError, Local, branch, is_caught
 from dy2st.trace.discoveries import SkipHandlers
@@ -99,7 +99,9 @@ class Polling:
         if is_caught(exception(MemoryError)):
             sizes = (cast(size, float, python=True) for size in shape)
             is_large = math.prod(sizes, start=Constant(float(dtype.itemsize))) > SAFE_BYTES
-            self.raise_from(is_large, recipe.results_of, 0, np.empty, (tuple(shape), dtype), {})
+            self.raise_from(
+                is_large, recipe_steps.results_of, 0, np.empty, (tuple(shape), dtype), {}
+            )
 
     def raise_from(self, test: Value, *call: Any) -> None:
         """In a rare case, make a call for the sake of its exception."""
@@ -125,7 +127,7 @@ def attempt_if(test: Value, name: str, *call: Any) -> tuple[Value, Opaque]:
 
     def attempt() -> list[Value]:
         writer = RecipeWriter(by_value=True)
-        action = RareCall(writer.apply(recipe.attempt, (), *call), name=name)
+        action = RareCall(writer.apply(recipe_steps.attempt, (), *call), name=name)
         return host(*writer.operands, function=action, types=(BOOL, OBJECT))
 
     failed, error = select(test, attempt, lambda: [FALSE, undefined(kind=OBJECT)], [BOOL, OBJECT])

@@ -20,7 +20,7 @@ from dy2st.graph.ops.control import FALSE, Refusal, check, if_
 from dy2st.graph.ops.elementwise import equal, logical_not
 from dy2st.graph.scopes import expose
 from dy2st.graph.types import StackType
-from dy2st.program import recipe
+from dy2st.program import recipe_steps
 from dy2st.trace.discoveries import Site
 from dy2st.trace.exits import exit_with
 from dy2st.trace.merge.select_input import Arm, Merge, Sample
@@ -129,7 +129,7 @@ def _completed(error: Any, context: Any, iterating: Iterating | None) -> Any:
         )
         return replace(error, options=tuple(parts))
     if context is not None and current().tailors():
-        error = Deferred(error.cls, recipe.with_context, (error, context))
+        error = Deferred(error.cls, recipe_steps.with_context, (error, context))
     if iterating and issubclass(error.cls, StopIteration):
         if is_caught(error, iterating.catchers):
             return error
@@ -139,7 +139,7 @@ def _completed(error: Any, context: Any, iterating: Iterating | None) -> Any:
         replacement = _completed(
             exception(RuntimeError, "generator raised StopIteration"), error, None
         )
-        return Deferred(RuntimeError, recipe.with_cause, (replacement, error))
+        return Deferred(RuntimeError, recipe_steps.with_cause, (replacement, error))
     return error
 
 

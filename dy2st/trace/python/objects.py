@@ -15,7 +15,7 @@ import numpy as np
 
 from dy2st.escapes import NotToStatic
 from dy2st.graph.types import BOOL, OBJECT
-from dy2st.program import recipe
+from dy2st.program import recipe_steps
 from dy2st.program.reads import ask, stored_attribute
 from dy2st.trace.boundary import constants
 from dy2st.trace.boundary.foreign import is_foreign, is_theirs
@@ -212,7 +212,7 @@ def _look_up(owner: Any, name: str) -> Any:
     if isinstance(owner, Unconverted):
         return owner.lift_attribute(name)
     if isinstance(owner, Deferred) and issubclass(cls, BaseException):
-        is_linked = owner.function in (recipe.with_cause, recipe.with_context)
+        is_linked = owner.function in (recipe_steps.with_cause, recipe_steps.with_context)
         if is_linked and name not in ("__cause__", "__context__", "__traceback__"):
             return _look_up(pick(owner.args[0]), name)
         if owner.function is cls and name == "args":
@@ -290,7 +290,7 @@ def _foreign_attribute(owner: Opaque, name: str) -> Any:
         return IMPLEMENTATIONS[found](owner)
     has_hook = hasattr(cls, "__getattr__") and is_theirs(_holder(cls, "__getattr__"))
     if has_hook:
-        return call(ask, getattr, owner, name, recipe.Missing)
+        return call(ask, getattr, owner, name, recipe_steps.Missing)
     return call(ask, stored_attribute, owner, name)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from dy2st.errors import NeedsConstants
 from dy2st.graph.ir import Constant
 from dy2st.graph.types import BOOL, OBJECT
-from dy2st.program import recipe
+from dy2st.program import recipe_steps
 from dy2st.trace.calls import call
 from dy2st.trace.concrete import from_plain, to_plain
 from dy2st.trace.control.branches import refuse_unless
@@ -53,7 +53,9 @@ def _raise(*operands: Any) -> None:
     error = _instance(operands[0])
     is_new = not any(error is narrow(handled) for handled in current().handling)
     for cause in operands[1:]:
-        error = Deferred(class_of(error), recipe.with_cause, (error, cause and _instance(cause)))
+        error = Deferred(
+            class_of(error), recipe_steps.with_cause, (error, cause and _instance(cause))
+        )
     raise Raised(error, implicit=False, is_new=is_new)
 
 
@@ -85,7 +87,7 @@ def _link(name: str, setter: Any, error: Any) -> Any:
     return error.args[1] if error.function is setter else _link(name, setter, pick(error.args[0]))
 
 
-_LINKS = {"__cause__": recipe.with_cause, "__context__": recipe.with_context}
+_LINKS = {"__cause__": recipe_steps.with_cause, "__context__": recipe_steps.with_context}
 for _name, _setter in _LINKS.items():
     implements(vars(BaseException)[_name])(partial(_link, _name, _setter))
 

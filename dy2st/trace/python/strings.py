@@ -11,7 +11,7 @@ import numpy as np
 
 from dy2st.graph.ops.elementwise import cast
 from dy2st.graph.types import BOOL, INT, OBJECT, Type
-from dy2st.program import recipe
+from dy2st.program import recipe_steps
 from dy2st.program.gathering import CODE_DTYPES
 from dy2st.trace.boundary.foreign import is_foreign
 from dy2st.trace.calls import call, call_pure
@@ -161,7 +161,7 @@ def formatted(value: Any, conversion: int, spec: Any) -> Any:
 
 @implements(str.format)
 def _format_fields(*args: Any, **named: Any) -> Any:
-    return deferred(recipe.invoke, str.format, args, new_dict(named))
+    return deferred(recipe_steps.invoke, str.format, args, new_dict(named))
 
 
 @implements(str.join)

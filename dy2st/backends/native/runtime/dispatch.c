@@ -96,7 +96,7 @@ static int take_step(Dispatcher *self, step s, PyObject **places, PyObject *obje
     return (places[s.place] = it) ? 1 : -1;
 }
 
-/* view(array, axes, *shape, *starts, *steps), as `recipe.as_view`. */
+/* view(array, axes, *shape, *starts, *steps), as `recipe_steps.as_view`. */
 static PyObject *view(PyObject *module, PyObject *const *args, Py_ssize_t count) {
     int axes = PyTuple_GET_SIZE(args[1]), rank = count - 2 - 2 * axes;
     npy_intp numbers[count], strides[NPY_MAXDIMS] = {0}, *starts = numbers + rank, *steps = starts + axes;
