@@ -94,6 +94,8 @@ class Scope:
             return [trips, *carried]
         if node.op is control.check and not _plain(inputs[0]):
             raise Raised
+        if isinstance(node.op, control.Mark):
+            return inputs[:1]
         if node.op.effect:
             return []
         if node.op in (control.push, control.pop):

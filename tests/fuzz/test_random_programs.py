@@ -31,6 +31,10 @@ def test_random_programs_over_collections_agree_with_python():
     assert_agreement(search("values", "numpy", 4, stream=distinct_programs(COLLECTIONS, 0)))
 
 
+def test_random_programs_over_collections_keep_to_their_types():
+    assert_agreement(search("types", "numpy", 12, stream=distinct_programs(COLLECTIONS, 0)))
+
+
 def assert_agreement(tally):
     for kind in tally.faults:
         program, error = tally.examples[kind]

@@ -25,7 +25,15 @@ from dy2st.graph.ops.control import (
     repeat,
     select,
 )
-from dy2st.graph.ops.elementwise import cast, equal, logical_not, not_equal, right_shift, where
+from dy2st.graph.ops.elementwise import (
+    cast,
+    equal,
+    logical_not,
+    maximum,
+    not_equal,
+    right_shift,
+    where,
+)
 from dy2st.graph.ops.indexing import gather, nonzero
 from dy2st.graph.ops.views import ZERO
 from dy2st.graph.types import BOOL
@@ -119,7 +127,7 @@ class Entries(Composite):
         if (search := current().recall(question)) is None:  # so `d[k] += x` gets one row twice
             search = current().block.known[question] = self._search(key)
         _, place, link = search.outputs
-        return as_test(link), as_int(link - 1, _size()), as_int(place, _size())
+        return as_test(link), as_int(maximum(link - 1, 0), _size()), as_int(place, _size())
 
     def _search(self, key: Any) -> Node:
         hashed, half = hash_of(key), _half(self.links)
