@@ -13,7 +13,7 @@ from dy2st.errors import Location
 from dy2st.graph import dims
 from dy2st.graph.ir import Constant, Node, Value
 from dy2st.graph.ops import views
-from dy2st.graph.ops.control import FALSE, host, poll, select, undefined, while_
+from dy2st.graph.ops.control import FALSE, UNLIMITED, host, poll, select, undefined, while_
 from dy2st.graph.ops.elementwise import cast
 from dy2st.graph.ops.functions import function_of
 from dy2st.graph.types import BOOL, OBJECT
@@ -87,7 +87,7 @@ class Polling:
             is_inner = trace.loop_depth > self._protected_from + 1
             if is_inner and not is_slow and not isinstance(limit, Constant):
                 return  # the loop around it polls, so this one may stay vectorised
-        elif not (_stores(start) or _keeps_stores_waiting(start, limit)):
+        elif not (_stores(start) or _keeps_stores_waiting(start, limit, is_slow)):
             self.supervisor.has_blind_loop = True
             return
         if self._may_poll():
@@ -151,9 +151,15 @@ def _stores(start: Checkpoint) -> bool:
     return any(box in trace.outside.initial and not isinstance(box, Buffer) for box in boxes)
 
 
-def _keeps_stores_waiting(start: Checkpoint, limit: Value) -> bool:
-    """Whether an outermost loop follows such a write. One that only fills arrays stays quick."""
+def _keeps_stores_waiting(start: Checkpoint, limit: Value, is_slow: bool) -> bool:
+    """Whether an outermost loop follows such a write, and is worth a poll.
+
+    One that only fills arrays would lose its threads, and a light `while` is over in less time
+    than it takes to watch the signals.
+    """
     trace = current()
+    if limit == UNLIMITED and not is_slow:
+        return False
     variables = (box for box, _ in trace.trail[start.trail :] if isinstance(box, Local))
     carries = any(box.born < start.time and box.content is not UNDEFINED for box in variables)
     if trace.loop_depth > 1 or not (carries or dims.greatest(limit.type.content) > dims.MAX_SIZE):
