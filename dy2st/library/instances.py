@@ -39,6 +39,7 @@ from dy2st.trace.python.objects import (
     special_method,
     store_attribute,
 )
+from dy2st.trace.python.sets import copy_of
 from dy2st.trace.values.kinds import (
     Array,
     Bound,
@@ -218,6 +219,8 @@ def _copied(value: Any, memo: dict[int, Any] | None) -> Any:
         unsupported(f"Copying a {class_of(value).__name__}")
     if isinstance(value, Array):
         made = call(np.copy, value)
+    elif isinstance(value, Ref) and value.cls is set:
+        made = copy_of(value, set if memo is None else copy.deepcopy)
     elif isinstance(value, Ref):
         made = value.like(value.get())
     else:

@@ -25,6 +25,10 @@ def as_tuple(*items: Any) -> tuple[Any, ...]:
     return items
 
 
+def last(*items: Any) -> Any:
+    return items[-1]
+
+
 def as_named_tuple(cls: Any, *items: Any) -> Any:
     return tuple.__new__(cls, items)
 
@@ -169,13 +173,8 @@ def store_entries(target: Any, deleted: tuple[Any, ...], content: dict[Any, Any]
 
 
 def store_items(target: Any, content: Any) -> None:
-    if isinstance(target, set):  # its order depends on its past, so only what changed is touched
-        kept = set(zip(map(type, content := list(content)), content))
-        for member in [it for it in target if (type(it), it) not in kept]:
-            target.remove(member)
-    else:
-        target.clear()
-    fill = target.update if isinstance(target, dict | set) else target.extend
+    target.clear()
+    fill = target.update if isinstance(target, dict) else target.extend
     fill(content)
 
 

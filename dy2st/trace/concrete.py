@@ -174,6 +174,8 @@ def to_plain(value: Any, force: bool = False) -> Any:
         and not isinstance(content := value.get(), Rows | Entries)
     ):
         if isinstance(content, Members):
+            if not content.is_reproducible:
+                raise NotConcrete
             return content.real()
         if isinstance(content, Items):
             items = to_plain(content.items, force)

@@ -148,6 +148,10 @@ class ReadInOrder(Discovery):
     """A loop reads a foreign object, and also runs plain Python that may change it."""
 
 
+class ReplaySets(Discovery):
+    """The order of a set shows, and more than additions have shaped it."""
+
+
 class CopyFortranArrays(Discovery):
     """The function is refused while they come in as views of their transposes."""
 

@@ -23,8 +23,16 @@ from dy2st.trace.boundary.watching import watch
 from dy2st.trace.boundary.writes import secure_writes
 from dy2st.trace.concrete import settings_behind
 from dy2st.trace.control.branches import run_scope
-from dy2st.trace.discoveries import CopyFortranArrays, Discovery, SkipHandlers, Specialise, Unroll
+from dy2st.trace.discoveries import (
+    CopyFortranArrays,
+    Discovery,
+    ReplaySets,
+    SkipHandlers,
+    Specialise,
+    Unroll,
+)
 from dy2st.trace.exits import exit_with
+from dy2st.trace.python.set_journal import SetJournal
 from dy2st.trace.refusals import worded
 from dy2st.trace.state import MAX_STEPS, Retrace, Trace, active
 
@@ -105,6 +113,7 @@ def _attempt(trace: Trace, request: Request) -> Program:
     watch(trace, request.policy)
     outside = trace.outside = Outside(trace, Sizes(request.specs, request.history))
     trace.gatherer = Gatherer(outside, request.fixes_arguments)
+    trace.journal = SetJournal() if trace.knows(ReplaySets()) else None
     positional, named = (
         outside.guard.path(kind, None, None, "the arguments") for kind in ("args", "kwargs")
     )

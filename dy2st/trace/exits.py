@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import compress, takewhile
@@ -25,11 +25,10 @@ from dy2st.program.recipe import Apply, Exit, Literal, Recipe
 from dy2st.trace.concrete import CONTAINERS
 from dy2st.trace.discoveries import CarryIdentities
 from dy2st.trace.functions import original_of
-from dy2st.trace.merge.entries import Entries
+from dy2st.trace.merge.entries import Entries, Order, unindexed
 from dy2st.trace.merge.forms import Fresh, Unpacking, identity_of
 from dy2st.trace.merge.lifting import is_exact, shares_storage
 from dy2st.trace.merge.rows import Rows
-from dy2st.trace.merge.shelves import Shelf
 from dy2st.trace.pending import shown_to
 from dy2st.trace.state import (
     SCOPE,
@@ -65,6 +64,7 @@ from dy2st.trace.values.kinds import (
     resolve,
     unsupported,
 )
+from dy2st.trace.values.members import Members
 from dy2st.trace.values.pooled import Pool, Pooled
 from dy2st.trace.values.structure import is_traced_function, structure_of
 
@@ -96,7 +96,9 @@ class RecipeWriter:
         self.row_blocks: list[Block] = []
         """What is computed from the cells of a row. Python does that, for each."""
         self.pools: dict[Pool, None] = {}
-        self.stocked: dict[Shelf, Apply] = {}
+        self.preparations: dict[Any, Recipe | None] = {}
+        self.before_rows: list[Recipe] | None = None
+        """The preparations for the list that is being written, if one is."""
         self.shared: dict[Any, Recipe | None] = {}
         self.tables: list[Rows] = []
         self.remade: dict[Box, Box] = {}
@@ -152,8 +154,10 @@ class RecipeWriter:
         if isinstance(value, Ref | Buffer):
             return self.box(value)
         if isinstance(value, Entries):
+            pairs = self.apply(zip, value.keys, value.values)
+            has_holes = not isinstance(value.holes, int) or value.holes
             return self.apply(
-                dict, self.rows_in_use(value, self.apply(zip, value.keys, value.values))
+                dict, self.apply(compress, pairs, value.hashes) if has_holes else pairs
             )
         if isinstance(value, Items | Rows):
             return self.rows(value) if isinstance(value, Rows) else self.write(value.items)
@@ -173,6 +177,27 @@ class RecipeWriter:
         before, self.promotes = self.promotes, promotes
         yield
         self.promotes = before
+
+    @contextmanager
+    def exactly(self) -> Iterator[None]:
+        """For what goes into an outside object: no copies, and no promoted types."""
+        before, self.by_value = self.by_value, False
+        with self.promoting(False):
+            yield
+        self.by_value = before
+
+    def after(self, key: Any, prepare: Callable[[], Recipe], made: Recipe) -> Recipe:
+        """`made` needs a step to have been taken. That is done once, and not for each row."""
+        if key not in self.preparations:
+            self.preparations[key] = None
+            number, outer, self.before_rows = -len(self.preparations), self.before_rows, None
+            self.preparations[key] = recipe.Shared(number, prepare())
+            self.before_rows = outer
+        step = self.preparations[key] or unsupported("Returning a container that holds itself")
+        if self.before_rows is None:
+            return Apply(recipe_steps.last, (step, made))
+        self.before_rows.append(step)
+        return made
 
     def lifted(self, number: Lifted) -> Recipe:
         if self.promotes and is_exact(number):
@@ -206,23 +231,15 @@ class RecipeWriter:
         return Literal(recipe_steps.Missing if value is UNBOUND or value is UNDEFINED else value)
 
     def pooled(self, value: Pooled) -> Recipe:
-        if self.for_host and (value.pool.fillings() or isinstance(value.pool, Shelf)):
-            value.pool.give_up()
-        if isinstance(value.pool, Shelf) and not self.by_value:
-            self.stock(value.pool)
-        if not self.by_value:
-            self.pools[value.pool] = None
-            return self.apply(operator.getitem, value.pool.objects(), value.row)
-        return value.pool.give_up() if self.row_values else self.made(value)
-
-    def stock(self, shelf: Shelf) -> None:
-        """Make its containers, after those that they hold."""
-        if shelf not in self.pools:
-            self.pools[shelf] = None
-            with self.promoting(False):
-                self.stocked[shelf] = self.apply(list.extend, shelf.objects(), shelf.column.get())
-        elif shelf not in self.stocked:
-            shelf.give_up()
+        pool, making = value.pool, value.pool.making()
+        if self.for_host and (making or pool.fillings()):
+            pool.give_up()
+        if self.by_value:
+            return pool.give_up() if self.row_values else self.made(value)
+        self.pools[pool] = None
+        found = self.apply(operator.getitem, pool.objects(), value.row)
+        with self.exactly():
+            return self.after(pool, lambda: self.apply(*making), found) if making else found
 
     def fillings(self) -> Iterator[Apply]:
         done: set[Pool] = set()
@@ -230,14 +247,18 @@ class RecipeWriter:
             done.add(pool)
             yield from (self.apply(*filling) for filling in pool.fillings())
 
-    def rows_in_use(self, entries: Entries, rows: Any) -> Any:
-        has_holes = not isinstance(entries.holes, int) or entries.holes
-        return self.apply(compress, rows, entries.hashes) if has_holes else rows
-
-    def members(self, box: Box, content: Any) -> Any:
-        """The members of a set go in one by one, as they did in the program."""
-        is_hashed_set = isinstance(box, Ref) and box.cls is set and isinstance(content, Entries)
-        return self.rows_in_use(content, content.keys) if is_hashed_set else content
+    def members(self, content: Members | Entries | Choice) -> Recipe:
+        """A set that has had the same past as Python's, and so has the same order."""
+        if isinstance(content := narrow(content), Choice):
+            return self.write(replace(content, options=tuple(map(self.members, content.options))))
+        if isinstance(content, Members) and content.added is not None:
+            return self.apply(set, content.added)
+        if isinstance(content, Members) and content.is_reproducible:
+            is_plain = not current().tailors() and tuple(set(content.items)) == content.items
+            return self.apply(set, content.items) if is_plain else self.apply(content.real)
+        if narrow((entries := unindexed(content)).order) is Order.ADDED:
+            return self.apply(set, entries.keys)
+        return current().needs_journal().leaving(self, entries.version)
 
     def closure(self, function: FunctionType) -> Recipe:
         """The function that Python would have made, with its variables as they now stand."""
@@ -311,7 +332,10 @@ class RecipeWriter:
         return made if origin is None else self.write(origin)
 
     def made(self, box: Box) -> Recipe:
-        content = self.members(box, Box.get(box))
+        content = Box.get(box)
+        if box.cls is set:
+            with self.promoting(False):
+                return self.members(content)
         if isinstance(box, Buffer):
             return self.content(content)
         if not isinstance(box, Ref):
@@ -345,6 +369,8 @@ class RecipeWriter:
         cells = iter(map(recipe.Leaf, positions))
         values = list(map(Value, rows.element.types({})))
         self.row_blocks.append(Block())
+        if is_outermost := self.before_rows is None:
+            self.before_rows = []
         with Builder(self.row_blocks[-1]).active():
             for value, shape in zip(values, rows.element.shapes()):
                 cell = next(cells)
@@ -355,13 +381,20 @@ class RecipeWriter:
                     self.row_values[size] = Apply(int, (stored,))
             item = self.write(rows.element.unpack(Unpacking(values)))
         columns = tuple(map(self.leaf, rows.columns))
-        return recipe.Table(self.leaf(rows.length), columns, positions, item)
+        table = recipe.Table(self.leaf(rows.length), columns, positions, item)
+        if not is_outermost:
+            return table
+        steps, self.before_rows = self.before_rows, None
+        return Apply(recipe_steps.last, (*steps, table)) if steps else table
 
     def store(self, box: Box) -> Apply:
-        content, before = self.members(box, box.peek()), self.outside.initial[box]
+        content, before = box.peek(), self.outside.initial[box]
         if box in self.outside.scattered:
             function, owners = self.outside.scattered[box]
             return self.apply(function, self.outside.object_input(owners), content)
+        if box.cls is set:  # the journal's steps are taken on the set itself
+            journal = current().needs_journal()
+            return self.apply(recipe_steps.last, journal.leaving(self, unindexed(content).version))
         target = self.original(box)
         if isinstance(box, Buffer):
             content = self.content(content, box)
@@ -455,9 +488,6 @@ def _exit_by(writer: RecipeWriter, value: Any, is_result: bool) -> Exit:
         result = result.recipe if not writer.outside.written() else result
     stores = (*map(writer.store, writer.outside.written()), *writer.fillings())
     writer.settle_identities()
-    if writer.stocked:
-        steps = Apply(recipe_steps.as_tuple, (*writer.stocked.values(), result))
-        result = Apply(operator.getitem, (steps, Literal(-1)))
     return Exit(result, stores)
 
 

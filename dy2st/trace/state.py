@@ -15,7 +15,14 @@ from dy2st.graph.builder import Builder
 from dy2st.graph.dims import Dim, Symbol, clock
 from dy2st.graph.ir import Block, Node, Value
 from dy2st.program import Note
-from dy2st.trace.discoveries import Discovery, PoolContainers, PoolInstances, Site, TraceTwins
+from dy2st.trace.discoveries import (
+    Discovery,
+    PoolContainers,
+    PoolInstances,
+    ReplaySets,
+    Site,
+    TraceTwins,
+)
 
 if TYPE_CHECKING:
     from dy2st.trace.boundary.float_errors import FloatErrors
@@ -24,6 +31,7 @@ if TYPE_CHECKING:
     from dy2st.trace.boundary.polling import Polling
     from dy2st.trace.boundary.watching import Watcher
     from dy2st.trace.merge.hints import Hints
+    from dy2st.trace.python.set_journal import SetJournal
 
 Blame: TypeAlias = frozenset[Discovery]
 """What another attempt could do to keep track of an object."""
@@ -234,6 +242,7 @@ class Trace:
         self.trips: tuple[Value, ...] = ()
         """The indices of the enclosing graph loops."""
         self.exposure: Any = None
+        self.journal: SetJournal | None = None
         self.trail: list[tuple[Box, Any]] = []
         self.facts: Facts = {}
         self.notes: list[Note] = []
@@ -285,6 +294,11 @@ class Trace:
         """Start again, unless earlier attempts have taught all this."""
         if self.remember(*found):
             raise Retrace
+
+    def needs_journal(self) -> SetJournal:
+        self.discover(ReplaySets())
+        assert self.journal
+        return self.journal
 
     def pool_instances(self, values: Iterable[Any]) -> None:
         """Start again with rows for the instances among these, if the program made any."""

@@ -69,8 +69,8 @@ class Elementwise(Op):
 
     def size_of(self, node: Node, axis: int) -> Value | None:
         axis -= node.output.rank
-        source = next(v for v in node.inputs if v.rank >= -axis and v.shape[axis] != 1)
-        return OPS["dim"](source, axis=source.rank + axis)
+        sources = (v for v in node.inputs if v.rank >= -axis and v.shape[axis] != 1)
+        return next((OPS["dim"](source, axis=source.rank + axis) for source in sources), None)
 
     def __call__(self, *operands: Any, **attrs: Any) -> Any:
         like = next((value for value in operands if isinstance(value, Value)), None)

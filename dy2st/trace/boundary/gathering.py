@@ -102,9 +102,10 @@ class Gatherer:
             values = columns.rows(columns.derive(gather.values_of, source), length)
         else:
             values = Rows(length, (), Same(None)).as_old_as(self.trace.began)
+        journal = self.trace.journal if isinstance(thing, set) else None
         try:
             with self.outside.in_prologue():
-                entries = Entries.of(keys, values, Order.ROWS)
+                entries = Entries.of(keys, values, Order.ROWS, journal and journal.adopt(path))
         except NeedsConstants:
             columns.give_up()
         entries.hashes.born = entries.links.born = 0

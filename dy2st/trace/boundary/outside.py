@@ -416,7 +416,9 @@ class Outside:
             return self.entries(thing, path)
         if isinstance(thing, set):
             path.require("keys", tuple(thing))
-            return Members.of(thing)
+            self.guard.derived(set, [path], path.label).require("keys", tuple(set(thing)))
+            journal = self.trace.journal
+            return Members.of(thing, journal.adopt(path) if journal else None)
         if not isinstance(thing, list | deque):
             return self.attributes(thing, path)
         path.require("length", len(thing))

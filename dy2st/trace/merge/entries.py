@@ -37,10 +37,10 @@ from dy2st.graph.ops.elementwise import (
 from dy2st.graph.ops.indexing import gather, nonzero
 from dy2st.graph.ops.views import ZERO
 from dy2st.graph.types import BOOL
+from dy2st.trace import state
 from dy2st.trace.merge.contents import as_int
 from dy2st.trace.merge.forms import Form, Parts, Same, Unpacking
 from dy2st.trace.merge.rows import ListForm, Rows, filled
-from dy2st.trace.state import UNDEFINED
 from dy2st.trace.values.keys import HASH, hash_of, same_key, spelling_of
 from dy2st.trace.values.kinds import Composite, Items, number_value, wrap
 from dy2st.trace.values.members import Members
@@ -54,7 +54,7 @@ class Order(enum.Enum):
 
     ROWS = "that of the rows"
     ADDED = "that of a new set to which the rows are added in turn"
-    UNKNOWN = "it depends on a set's past"
+    UNKNOWN = "it depends on a set's past, so it takes a journal"
 
 
 def _size() -> dims.Dim:
@@ -100,10 +100,12 @@ class Entries(Composite):
     links: Value
     holes: Any = 0
     order: Any = Order.ROWS
+    version: Any = None
+    """Of a set, if there is a journal."""
     cls = dict
 
     @staticmethod
-    def of(keys: Rows, values: Any, order: Order = Order.ROWS) -> Entries:
+    def of(keys: Rows, values: Any, order: Order, version: Any) -> Entries:
         """The keys must all differ."""
 
         def step(row: Value, hashes: Value) -> list[Value]:
@@ -111,9 +113,9 @@ class Entries(Composite):
 
         hashes = views.zeros(HASH.dtype, [keys.length])
         if keys.size == 0:
-            return Entries(keys, values, hashes, views.zeros(HASH.dtype, [2]), 0, order)
+            return Entries(keys, values, hashes, views.zeros(HASH.dtype, [2]), 0, order, version)
         (hashes,) = repeat(keys.length, [hashes], step)
-        return Entries(keys, values, hashes, _index_of(hashes), 0, order)
+        return Entries(keys, values, hashes, _index_of(hashes), 0, order, version)
 
     @property
     def length(self) -> Value:
@@ -121,7 +123,7 @@ class Entries(Composite):
 
     def find(self, key: Any) -> tuple[Value, Value, Value]:
         """Whether the key is there, its row if so, and where the link to that row is."""
-        if self.keys.element == Same(UNDEFINED):
+        if self.keys.element == Same(state.UNDEFINED):
             return FALSE, ZERO, ZERO
         question = self.links, self.hashes, spelling_of(key)
         if (search := current().recall(question)) is None:  # so `d[k] += x` gets one row twice
@@ -172,7 +174,7 @@ class Entries(Composite):
         kept = nonzero(not_equal(self.hashes, 0))
         keys, values = self.keys.taken(kept), self.values.taken(kept)
         hashes = gather(self.hashes, kept)
-        return Entries(keys, values, hashes, _index_of(hashes), 0, self.order)
+        return Entries(keys, values, hashes, _index_of(hashes), 0, self.order, self.version)
 
 
 def unindexed(table: dict[Any, Any] | Members | Entries) -> Entries:
@@ -185,7 +187,8 @@ def unindexed(table: dict[Any, Any] | Members | Entries) -> Entries:
     keys, order = (
         (table.items, Order.UNKNOWN) if table.added is None else (table.added, Order.ADDED)
     )
-    return Entries(Items(keys), Items((None,) * len(keys)), vector, vector, 0, order)
+    version = (journal := state.current().journal) and journal.version_of(table)
+    return Entries(Items(keys), Items((None,) * len(keys)), vector, vector, 0, order, version)
 
 
 @dataclass(frozen=True)
@@ -203,7 +206,7 @@ class TableForm(Form):
             value, keys = unindexed(value), self.fields.parts[0]
             assert isinstance(keys, ListForm)
             rows = filled(Rows(ZERO, (), keys.element), value.keys.items)
-            value = Entries.of(rows, value.values, value.order)
+            value = Entries.of(rows, value.values, value.order, value.version)
         return self.fields.pack(value)
 
     def unpack(self, flat: Unpacking) -> Any:

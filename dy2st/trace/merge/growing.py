@@ -17,7 +17,7 @@ from dy2st.trace.merge.entries import Entries
 from dy2st.trace.merge.forms import Same, box_of
 from dy2st.trace.merge.rows import Rows, filled
 from dy2st.trace.merge.select_input import holding
-from dy2st.trace.state import Box
+from dy2st.trace.state import Box, current
 from dy2st.trace.values.facts import known
 from dy2st.trace.values.kinds import Items, Ref
 from dy2st.trace.values.pooled import Pooled, is_object
@@ -27,6 +27,18 @@ def rows_of(content: Items | Rows) -> Rows:
     if isinstance(content, Rows):
         return content
     return filled(holding(Rows.empty(), content.items), content.items)
+
+
+def lasting_list(label: str) -> Ref:
+    """An empty list of the tracer's own, which counts as older than every branch and loop."""
+    began = current().began
+    made = Ref(list, Rows.empty().as_old_as(began))
+    made.born, made.label = began, label
+    return made
+
+
+def append(container: Ref, item: Any) -> None:
+    container.mutate(holding(container.get(), [item]).appended(item))
 
 
 def _list_in(content: Any) -> Any:

@@ -14,8 +14,6 @@ from dy2st.graph.ir import Value
 from dy2st.program import gathering
 from dy2st.trace.discoveries import PoolInstances
 from dy2st.trace.merge import growing
-from dy2st.trace.merge.rows import Rows
-from dy2st.trace.merge.select_input import holding
 from dy2st.trace.state import Untracked, current, refuse
 from dy2st.trace.values.kinds import Items, Opaque, Ref, wrap
 from dy2st.trace.values.pooled import Pool, Pooled
@@ -45,11 +43,9 @@ class Records(Pool):
 class Arena(Records):
     def __init__(self, cls: type, names: tuple[str, ...]) -> None:
         super().__init__(cls)
-        trace = current()
-        for name in names:
-            column = self.parts[name] = Ref(list, Rows.empty().as_old_as(trace.began))
-            column.born, column.label = trace.began, f"{cls.__name__}.{name}"
-        self.path = trace.outside.guard.derived(partial(gathering.Blanks, cls), [], cls.__name__)
+        self.parts = {name: growing.lasting_list(f"{cls.__name__}.{name}") for name in names}
+        blanks = partial(gathering.Blanks, cls)
+        self.path = current().outside.guard.derived(blanks, [], cls.__name__)
 
     def objects(self) -> Opaque:
         return Opaque(current().outside.object_input(self.path), gathering.Blanks)
@@ -64,9 +60,9 @@ class Arena(Records):
 
     def add(self, attributes: dict[str, Any]) -> Pooled:
         for name, column in self.parts.items():
-            rows = column.get()
-            column.mutate(holding(rows, [attributes[name]]).appended(attributes[name]))
-        return Pooled(self, wrap(rows.length))
+            row = wrap(column.get().length)
+            growing.append(column, attributes[name])
+        return Pooled(self, row)
 
 
 def settled_in(instance: Ref) -> Ref:

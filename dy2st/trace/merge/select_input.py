@@ -166,7 +166,7 @@ class Merge:
         if kinds.texts(first) and not share_codes(texts := [v for _, v in samples], self.time):
             return form_of_texts(texts)
         if kinds.hashes:
-            return TableForm(self.parts([Sample(a, unindexed(v)) for a, v in samples], place))
+            return self.hash_table(samples, place)
         if is_object(first) and forms.box_of(first) not in kinds.handles:
             return self.by_value(samples, place)
         if type(first) in (Items, Rows) and not _have_one_length(samples):
@@ -258,6 +258,13 @@ class Merge:
         if is_unconditional:
             self.slots[identity] = slot
         return form
+
+    def hash_table(self, samples: list[Sample], place: Place) -> Form:
+        tables = [Sample(arm, unindexed(value)) for arm, value in samples]
+        if _have_one_length([Sample(arm, table.keys) for arm, table in tables]):
+            arm, first = tables[0]  # their keys and values must become lists all the same
+            tables.append(Sample(arm, replace(first, keys=Rows.empty(), values=Rows.empty())))
+        return TableForm(self.parts(tables, place))
 
     def growing_list(self, samples: list[Sample], place: Place) -> Form:
         tables = [Sample(arm, value) for arm, value in samples if isinstance(value, Rows)]

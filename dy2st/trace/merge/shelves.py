@@ -12,8 +12,6 @@ from dy2st.errors import NeedsConstants
 from dy2st.graph.ir import Value
 from dy2st.trace.discoveries import PoolContainers
 from dy2st.trace.merge import growing
-from dy2st.trace.merge.rows import Rows
-from dy2st.trace.merge.select_input import holding
 from dy2st.trace.state import current, refuse, user_location
 from dy2st.trace.values.kinds import Opaque, Ref, wrap
 from dy2st.trace.values.pooled import Pool, Pooled
@@ -22,14 +20,14 @@ from dy2st.trace.values.pooled import Pool, Pooled
 class Shelf(Pool):
     def __init__(self, cls: type) -> None:
         super().__init__(cls)
-        trace = current()
-        self.column = Ref(list, Rows.empty().as_old_as(trace.began))
-        self.column.born, self.column.label = trace.began, f"each {cls.__name__}"
-        self.path = trace.outside.guard.derived(lambda: [], [], cls.__name__)
+        self.column = growing.lasting_list(f"each {cls.__name__}")
+        self.path = current().outside.guard.derived(lambda: [], [], cls.__name__)
 
     def objects(self) -> Opaque:
-        """An empty list, which an exit fills before it builds anything else."""
         return Opaque(current().outside.object_input(self.path), list)
+
+    def making(self) -> tuple[Any, ...]:
+        return list.extend, self.objects(), self.column.get()
 
     def parts_at(self, row: Value, key: Any) -> None:
         return None
@@ -45,9 +43,9 @@ class Shelf(Pool):
         refuse(reason, "copy it where the second reference is made.", cls=NeedsConstants)
 
     def add(self, container: Ref) -> Pooled:
-        rows = self.column.get()
-        self.column.mutate(holding(rows, [container]).appended(container))
-        return Pooled(self, wrap(rows.length))
+        row = wrap(self.column.get().length)
+        growing.append(self.column, container)
+        return Pooled(self, row)
 
 
 def shelved(made: Any) -> Any:

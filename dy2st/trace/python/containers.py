@@ -26,7 +26,6 @@ from dy2st.trace.libraries import is_users
 from dy2st.trace.merge import growing
 from dy2st.trace.merge.entries import Entries
 from dy2st.trace.merge.rows import Rows
-from dy2st.trace.merge.select_input import holding
 from dy2st.trace.python.iteration import (
     Range,
     collect,
@@ -232,7 +231,7 @@ def append(container: Any, item: Any) -> None:
     if isinstance(content, Items):
         container.mutate(Items((*content.items, item)))
     else:
-        container.mutate(holding(content, [item]).appended(item))
+        growing.append(container, item)
     _when_overfull(container, lambda: _pop(container, 0))
 
 
@@ -301,8 +300,8 @@ def extend(container: Ref, iterable: Any) -> None:
     for_each(source, lambda item: call(append, container, item))
 
 
-@implements(list.clear, deque.clear, set.clear, dict.clear)
-def _clear(container: Ref) -> None:
+@implements(list.clear, deque.clear, dict.clear)
+def clear(container: Ref) -> None:
     if container.write_back is not None:
         container.get()  # an item that is untracked cannot be stored back
     container.mutate({dict: {}, set: Members(())}.get(container.cls, Items(())))

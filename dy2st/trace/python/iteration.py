@@ -50,7 +50,6 @@ from dy2st.trace.values.kinds import (
     unsupported,
     wrap,
 )
-from dy2st.trace.values.members import Members
 from dy2st.trace.values.structure import constant_key, stored_items
 
 _USED = Untracked(
@@ -187,10 +186,6 @@ def _content_items(container: Ref) -> Indexed:
     def get(index: Value) -> Any:
         if isinstance(content := container.get(), Rows):
             return growing.item_at(container, index)
-        if isinstance(content, Members) and not content.is_ordered:
-            refuse(
-                "The order of this set depends on how it was made.", "change a `set(...)` of it."
-            )
         return resolve(_members(content)[concrete(wrap(index))])
 
     def check(start: Value, before: Any) -> None:

@@ -267,6 +267,8 @@ def _in_place(name: str, left: Any, right: Any) -> Any:
             tables.update(left, right)
         elif left.cls is set and class_of(right) in (set, frozenset) and name in sets.UPDATES:
             call(sets.UPDATES[name], left, right)
+        elif left.cls is set:
+            return OPERATIONS[name](left, right)
         else:
             left.mutate(OPERATIONS[name](left, right).content)
         return left
@@ -415,7 +417,7 @@ OPERATIONS: dict[str, Any] = {
     "delitem": _subscript("delitem", containers.delete_item, tables.delete_item),
     "tuple_of": _lazy(lambda *items: items),
     "list_of": _lazy(lambda *items: new_list(items)),
-    "set_of": lambda *items: tables.to_set(items),
+    "set_of": lambda *items: sets.to_set(items),
     "constant_set": sets.of_constants,
     "dict_of": _dict_of,
     "mapping": tables.unpacked_mapping,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dy2st.trace.python.tables import in_any_order, shuffled
+from dy2st.trace.python.tables import in_any_order
 
 TRACED = True
 
@@ -11,8 +11,6 @@ def update(members: set[Any], *others: Any) -> None:
     for other in others:
         for key in list(in_any_order(other)):
             members.add(key)
-        if isinstance(other, (set, frozenset, dict)):
-            shuffled(members)
 
 
 def difference_update(members: set[Any], *others: Any) -> None:
@@ -33,11 +31,10 @@ def symmetric_difference_update(members: set[Any], other: Any) -> None:
             members.remove(key)
         else:
             members.add(key)
-    shuffled(members)
 
 
 def union(members: set[Any], *others: Any) -> set[Any]:
-    update(made := shuffled(set(members)), *others)
+    update(made := set(members), *others)
     return made
 
 
@@ -45,7 +42,7 @@ def difference(members: set[Any], *others: Any) -> set[Any]:
     for other in others:
         lookup = other if isinstance(other, (set, frozenset)) else set(other)
         members = {key for key in in_any_order(members) if key not in lookup}
-    return shuffled(members if others else set(members))
+    return members if others else set(members)
 
 
 def intersection(members: set[Any], *others: Any) -> set[Any]:
@@ -55,7 +52,7 @@ def intersection(members: set[Any], *others: Any) -> set[Any]:
             members = {key for key in in_any_order(members) if key in other}
         else:
             members = {key for key in in_any_order(other) if key in members}
-    return shuffled(members if others else set(members))
+    return members if others else set(members)
 
 
 def symmetric_difference(members: set[Any], other: Any) -> set[Any]:

@@ -15,8 +15,9 @@ from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.control import FALSE, TRUE, as_test
 from dy2st.graph.ops.elementwise import equal, logical_not, where
+from dy2st.program.set_steps import Role
 from dy2st.trace.calls import call
-from dy2st.trace.concrete import CONTAINERS, NotConcrete, is_concrete, key_of, to_plain
+from dy2st.trace.concrete import CONTAINERS, is_concrete, key_of, to_plain
 from dy2st.trace.control.branches import Thunk, branch, refuse_unless, require
 from dy2st.trace.exits import call_host
 from dy2st.trace.merge import growing
@@ -28,7 +29,7 @@ from dy2st.trace.python import containers, models
 from dy2st.trace.python.iteration import Cursor, HasItems, Indexed, for_each, indexed
 from dy2st.trace.python.objects import call_model
 from dy2st.trace.python.text import as_data
-from dy2st.trace.state import UNBOUND, Box, current, refuse
+from dy2st.trace.state import UNBOUND, current
 from dy2st.trace.values.facts import known, options_of
 from dy2st.trace.values.keys import HASH, nan_tests, same_key
 from dy2st.trace.values.kinds import (
@@ -100,22 +101,34 @@ def _is_hashed(content: Any, key: Any) -> bool:
     )
 
 
-def _checked(key: Any) -> Any:
+def _changes_by_hash(table: Ref, key: Any) -> bool:
+    """The trace cannot tell where a key goes in a set whose past it has not seen."""
+    content = table.get()
+    return _is_hashed(content, key) or (isinstance(content, Members) and content.is_guessed)
+
+
+def _recorded(entries: Entries, method: Any, key: Any) -> Entries:
+    if entries.version is None or not (journal := current().journal):
+        return entries
+    return replace(entries, version=journal.record(Role.KEYED, method, entries.version, key))
+
+
+def checked_key(key: Any) -> Any:
     key = narrow(key)
     if type(key) is tuple:
-        return tuple(map(_checked, key))
+        return tuple(map(checked_key, key))
     for is_nan in nan_tests(key := as_data(key)):
         reason = "Whether a table finds NaN depends on which object it is."
         refuse_unless(logical_not(is_nan), reason, "test with math.isnan.")
     return key
 
 
-def _entries(table: Ref) -> Entries:
+def entries_of(table: Ref) -> Entries:
     """From here on, the table is hashed."""
     if not isinstance(content := table.get(), Entries):
         lists = unindexed(content)
         keys, values = growing.rows_of(lists.keys), growing.rows_of(lists.values)
-        table.set(content := Entries.of(keys, values, lists.order))
+        table.set(content := Entries.of(keys, values, lists.order, lists.version))
     return content
 
 
@@ -134,9 +147,9 @@ def _search(table: Any, key: Any) -> tuple[Value, Thunk]:
     if not _is_hashed(content, key):
         key = key_of(key)
         return Constant(run_at_trace_time(operator.contains, keys, key)), lambda: resolve(keys[key])
-    key, can_change = _checked(key), is_ref and table.born != 0
+    key, can_change = checked_key(key), is_ref and table.born != 0
     if isinstance(content, Entries) or (can_change and len(keys) > MAX_COMPARED_KEYS):
-        is_there, row, _ = _entries(table).find(key)
+        is_there, row, _ = entries_of(table).find(key)
         return is_there, lambda: growing.item_at(table, row)
     tests = [same_key(other, key) for other in keys]
 
@@ -166,7 +179,7 @@ def _get(table: Any, key: Any, default: Any = None) -> Any:
 
 def _row_for(table: Ref, key: Any, value: Any, replaces: bool) -> Any:
     """Add the key unless it is there."""
-    entries, key = _entries(table), _checked(key)
+    entries, key = entries_of(table), checked_key(key)
     is_there, row, _ = entries.find(key)
     if known(is_there) == TRUE:
         if replaces:
@@ -183,8 +196,9 @@ def _row_for(table: Ref, key: Any, value: Any, replaces: bool) -> Any:
         grown = entries.grown(
             holding(entries.keys, [key]).appended(key), widened.appended(value), key
         )
-        is_lost = table.cls is set and entries.order is Order.ROWS
-        table.mutate(replace(grown, order=Order.UNKNOWN) if is_lost else grown)
+        if table.cls is set and Order.ROWS in possibilities(entries.order):
+            grown = replace(grown, order=Order.UNKNOWN)
+        table.mutate(_recorded(grown, set.add, key))
         return wrap(entries.keys.length)
 
     return branch(is_there, old, new)
@@ -208,22 +222,23 @@ def _set_default(table: Ref, key: Any, default: Any = None) -> Any:
 
 @implements(set.add)
 def _add(table: Ref, key: Any) -> None:
-    if _is_hashed(table.get(), key):
+    if _changes_by_hash(table, key):
         _row_for(table, key, None, replaces=False)
     else:
         containers.edit(table, set.add, key_of(key))
 
 
 def _removed(method: Any, missing: tuple[Any, ...], table: Ref, key: Any, *default: Any) -> Any:
-    if not _is_hashed(table.get(), key):
+    if not _changes_by_hash(table, key):
         return containers.edit(table, method, key_of(key), *default)
-    entries = _entries(table)
-    is_there, row, place = entries.find(_checked(key))
+    entries = entries_of(table)
+    is_there, row, place = entries.find(checked := checked_key(key))
 
     def remove() -> Any:
         value, values = entries.values.take(row)
         order = Order.UNKNOWN if table.cls is set else entries.order
-        table.mutate(rest := replace(entries.without(row, place), values=values, order=order))
+        rest = replace(entries.without(row, place), values=values, order=order)
+        table.mutate(_recorded(rest, set.remove, checked))
         _compact(table, number_value(rest.holes) > rest.length + MIN_RECLAIMED_HOLES)
         return value
 
@@ -251,11 +266,6 @@ def _pop_item(table: Ref) -> Any:
     return containers.edit(table, dict.popitem)
 
 
-@implements(set.pop)
-def _pop_member(table: Ref) -> Any:
-    refuse("Which member `pop` gives depends on the set's past.", "remove its `min(...)`.")
-
-
 def _rows(table: Ref, view: type) -> Indexed:
     _compact(table, number_value(table.get().holes) > 0)
     count = table.get().keys.length
@@ -279,9 +289,9 @@ def _rows(table: Ref, view: type) -> Indexed:
 _CHANGED = "{} changed size during iteration"
 
 
-def set_order(keys: list[Any]) -> np.ndarray:
+def set_order(keys: list[Any], members: set[Any] | None) -> np.ndarray:
     rows = {key: row for row, key in enumerate(keys)}
-    return np.array([rows[key] for key in set(keys)], HASH.dtype)
+    return np.array([rows[key] for key in members or set(keys)], HASH.dtype)
 
 
 @implements(dict.__iter__, set.__iter__)
@@ -289,14 +299,13 @@ def _iterator(table: Ref) -> Cursor:
     if not isinstance(table.get(), Entries):
         return Cursor(indexed(table))
     rows, entries = _rows(table, KEYS), table.get()
-    if (order := pick(entries.order)) is Order.ROWS:
+    if (order := narrow(entries.order)) is Order.ROWS:
         return Cursor(rows)
-    if order is Order.UNKNOWN:
-        refuse(
-            "The order of this set depends on how it was made.", "loop over `sorted(...)` of it."
-        )
+    members = None if order is Order.ADDED else Ref(set, entries)
     kind = HASH.with_shape((entries.keys.size,))
-    (places,) = call_host(set_order, (Ref(list, entries.keys),), {}, [kind])
+    (places,) = call_host(set_order, (Ref(list, entries.keys), members), {}, [kind])
+    if members:
+        current().needs_journal().forget()
 
     def get(index: Value) -> Any:
         return rows.get(as_int(views.read(places, views.whole(places).at(0, index))))
@@ -307,12 +316,6 @@ def _iterator(table: Ref) -> Cursor:
 def in_any_order(iterable: Any) -> Any:
     """For a loop whose outcome does not depend on the order."""
     return Cursor(_rows(iterable, KEYS)) if is_hashed_set(iterable) else iterable
-
-
-def shuffled(members: Any) -> Any:
-    """Marks a set that Python would have filled in another order."""
-    members.set(replace(_entries(members), order=Order.UNKNOWN))
-    return members
 
 
 def is_hashed_set(value: Any) -> bool:
@@ -348,24 +351,6 @@ def as_table(container: Any) -> Any:
     if isinstance(container, DictView) and container.cls is KEYS:
         return container.owner
     return container if class_of(container) in (dict, set, frozenset) else None
-
-
-@implements(set, set.copy)
-def to_set(iterable: Any = ()) -> Ref:
-    """Python sizes the table in advance for a set or a dict, which shows in the order."""
-    cls = class_of(iterable)
-    if is_hashed_set(iterable):
-        return shuffled(Ref(set, Box.get(iterable)))
-    if cls not in (set, frozenset):
-        keys = pick(call(list, iterable))
-        try:
-            source = tuple(to_plain(keys))
-        except NotConcrete:
-            made = Ref(set, Members(()))
-            for_each(keys, lambda key: call(_add, made, key))
-            return call(shuffled, made) if cls is dict else made
-        iterable = run_at_trace_time(dict.fromkeys, source) if cls is dict else source
-    return Ref(set, Members(()).after(set.update, iterable if cls is dict else to_plain(iterable)))
 
 
 @implements(dict, takes_choices=True)

@@ -24,6 +24,10 @@ class Pool:
         """The list of them, at run time."""
         raise NotImplementedError
 
+    def making(self) -> tuple[Any, ...]:
+        """The call that fills that list before any leaves the graph, if it starts empty."""
+        return ()
+
     def fillings(self) -> list[tuple[Any, ...]]:
         """The calls that complete the objects, if any leaves the graph."""
         return []

@@ -61,7 +61,7 @@ def structure_of(value: Any) -> Structure | None:
     if cls is Items:
         return Structure(cls, value.items, lambda parts: Items(tuple(parts)))
     if cls is Members:
-        return Structure((cls, constant_key(value.items), value.is_ordered), (), lambda _: value)
+        return Structure((cls, constant_key(value.past)), (), lambda _: value)
     if cls is dict:
         key = (cls, *map(constant_key, value))
         return Structure(key, list(value.values()), lambda parts: dict(zip(value, parts)))

@@ -216,22 +216,36 @@ def test_a_key_with_few_values_needs_no_hashing():
     assert static(x) == by_sign(x) and "resize" not in str(static.graph(x))
 
 
-def order_after_a_removal(x):
-    members = set(x)
-    members.discard(x[0])
-    return list(members)
-
-
 def nan_as_a_key(x):
     return len(set(x * np.nan))
 
 
-@pytest.mark.parametrize(
-    ("function", "reason"), [(order_after_a_removal, "order of this set"), (nan_as_a_key, "NaN")]
-)
-def test_what_python_leaves_to_chance_is_refused(function, reason):
-    with pytest.raises(dy2st.ConversionError, match=reason):
-        dy2st.to_static(function, backend="numpy")(np.arange(30.0))
+def test_nan_as_a_key_is_refused():
+    with pytest.raises(dy2st.ConversionError, match="NaN"):
+        dy2st.to_static(nan_as_a_key, backend="numpy")(np.arange(30.0))
+
+
+def signs_of_many_kinds(x):
+    table = {"start": 0}
+    for k in (1, 2, 3, 4, 5):
+        if x[k] > 0:
+            table = {name + str(k): k for name in table}
+    return table
+
+
+def test_more_kinds_of_one_length_than_a_choice_holds():
+    x = np.array([1.0, -1, 1, 1, -1, 1])
+    assert dy2st.to_static(signs_of_many_kinds, backend="numpy")(x) == signs_of_many_kinds(x)
+
+
+def letters_and_a_word(x):
+    words = {"8", "0"}
+    words.add(str(int(x[0])))
+    return words
+
+
+def test_letters_keep_their_length_beside_a_word():
+    assert dy2st.to_static(letters_and_a_word, backend="native")(np.array([44])) == {"8", "0", "44"}
 
 
 def test_a_table_is_saved(tmp_path):

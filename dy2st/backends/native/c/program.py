@@ -160,17 +160,10 @@ class ProgramWriter(Writer):
         code, output, first = self.code, node.output, node.inputs[0]
         sizes: list[Any]
         if isinstance(node.op, Elementwise):
-            sizes = [
-                next(
-                    (
-                        code.place(v).sizes[k]
-                        for v in node.inputs
-                        if v.rank >= -k and v.shape[k] != 1
-                    ),
-                    None,
-                )
-                for k in range(-output.rank, 0)
-            ]
+            sizes = ["1L"] * output.rank  # a type may say less than the operands' do
+            for value in reversed([it for it in node.inputs if it.rank]):
+                for k in range(-value.rank, 0):
+                    sizes[k] = sizes[k] if value.shape[k] == 1 else code.place(value).sizes[k]
         elif node.op is reduce:
             sizes = [
                 s for k, s in enumerate(code.place(first).sizes) if k not in node.attrs["axes"]
