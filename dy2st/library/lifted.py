@@ -163,7 +163,7 @@ def _ufunc(stand_in: Callable[..., Any], ufunc: np.ufunc, *operands: Any) -> Any
 def _where(test: Any, *options: Any) -> Any:
     if len(options) != 2 or not _is_blind(None, options):
         return NotImplemented
-    return call(np.where, test, *map(promoted, options))
+    return call(np.where, *map(promoted, (test, *options)))
 
 
 def _clip(a: Any, *bounds: Any) -> Any:

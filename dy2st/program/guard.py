@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from dy2st.program.recipe_steps import Missing
+from dy2st.support.scope import name_in
 
 Fetch: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], tuple[Any, ...] | None]
 """From a call's arguments to the graph's inputs, or to None if the graph does not serve it."""
@@ -185,10 +186,7 @@ class Guard:
         names: dict[Path | None, str] = {path: f"p{k}" for k, path in enumerate(self.paths)}
 
         def refer(thing: Any) -> str:
-            if isinstance(thing, Path):
-                return names[thing]
-            namespace[name := f"k{len(namespace)}"] = thing
-            return name
+            return names[thing] if isinstance(thing, Path) else name_in(namespace, thing)
 
         relations: list[str] = []
         for path in self.paths:

@@ -12,9 +12,10 @@ import threading
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
+from itertools import takewhile
 from types import FrameType
-from typing import Any, NoReturn
+from typing import Any, cast
 
 import numpy as np
 
@@ -30,15 +31,35 @@ _SIGNALS = [
 _held: list[BaseException] = []
 
 
-class UnhandledInterrupt(ConversionError, KeyboardInterrupt):
-    """Ctrl-C stopped a graph where it could not run the function's handlers or keep its writes."""
+class Unhandled(ConversionError):
+    """An exception stopped a graph where it could not run handlers or keep its writes.
+
+    Each is of that exception's class too, so that the caller's handlers still take it.
+    """
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return as_refusal, (self.__cause__, self.reason, self.fix, self.location)
 
 
-class UnhandledMemoryError(ConversionError, MemoryError):
-    """A graph ran out of memory where it could not run handlers or keep its writes."""
+@cache
+def _refusal_class(cls: Any) -> type:
+    """It is made as a built-in one is, since the user's own class may want other arguments."""
+    base: Any = next(it for it in cls.__mro__ if it.__module__ == "builtins")
+    return type(f"Unhandled{cls.__name__}", (Unhandled, cls), {"__init__": base.__init__})
 
 
-_REFUSALS = {KeyboardInterrupt: UnhandledInterrupt, MemoryError: UnhandledMemoryError}
+def as_refusal(error: BaseException, reason: str, fix: str, location: Location | None) -> Any:
+    made = _refusal_class(cast(Any, type(error)))(*error.args)
+    vars(made).update(vars(error), reason=reason, fix=fix, location=location, details=())
+    made.__cause__ = error
+    return made
+
+
+def _is_the_programs(error: BaseException) -> bool:
+    """Whether the graph has raised it, after its handlers and its stores."""
+    codes = [frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)]
+    on_the_way = takewhile(lambda code: code is not raise_at.__code__, codes)
+    return raise_at.__code__ in codes and recipe_steps.located.__code__ not in on_the_way
 
 
 def _is_main_thread() -> bool:
@@ -55,7 +76,7 @@ def raise_held() -> tuple[()]:
 @dataclass
 class Supervisor:
     handlers: dict[type[BaseException], Location | None] = field(default_factory=dict)
-    """Where the program would catch each of the two exceptions, or clean up after it."""
+    """Where the program would catch each class, or clean up after it, around a long step."""
     holds_signals: bool = False
     has_blind_loop: bool = False
     """Whether a long loop does not poll, so that an exception may be held only for a while."""
@@ -67,27 +88,27 @@ class Supervisor:
         holder = _Holder(self.has_blind_loop) if holds else None
         try:
             return call()
-        except tuple(_REFUSALS) as error:
-            self.pass_on(error)
+        except BaseException as error:
+            self.refuse_if_cut_short(error)
+            raise
         finally:
             if holder:
                 holder.release()
 
-    def pass_on(self, error: BaseException) -> NoReturn:
-        """Raise what ended a run, as a refusal too if it cut the graph short with much at stake."""
-        cls = next(cls for cls in _REFUSALS if isinstance(error, cls))
-        frames = traceback.walk_tb(error.__traceback__)
-        if any(frame.f_code is raise_at.__code__ for frame, _ in frames):
-            raise error  # the graph has raised it, after its handlers and its stores
-        if cls in self.handlers:
-            reason = f"{cls.__name__} came where the graph could not run this statement's handlers."
-            fix = "move the `try` or `with` out of the static function."
-            raise _REFUSALS[cls](reason, fix, self.handlers[cls]) from error
+    def refuse_if_cut_short(self, error: BaseException) -> None:
+        if isinstance(error, ConversionError) or _is_the_programs(error):
+            return
+        name = type(error).__name__
+        for cls, location in self.handlers.items():
+            if isinstance(error, cls):
+                reason = f"{name} came where the graph could not run this statement's handlers."
+                fix = "move the `try` or `with` out of the static function."
+                raise as_refusal(error, reason, fix, location)
         if self.writer:
-            reason = f"{cls.__name__} came while this function's writes were unfinished."
-            fix = f"to keep them, put its body in a `try` with `except {cls.__name__}: raise`."
-            raise _REFUSALS[cls](reason, fix, self.writer) from error
-        raise error
+            reason = f"{name} came while this function's writes were unfinished."
+            awaited = MemoryError if isinstance(error, MemoryError) else KeyboardInterrupt
+            fix = f"to keep them, put its body in a `try` with `except {awaited.__name__}: raise`."
+            raise as_refusal(error, reason, fix, self.writer)
 
 
 class _Holder:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +15,7 @@ import numpy as np
 from dy2st.graph.ir import Node
 from dy2st.graph.ops.control import host
 from dy2st.program.recipe_steps import as_dict, as_tuple, cropped
+from dy2st.support.scope import name_in
 
 Built: TypeAlias = dict[int, Any]
 """The objects made so far that more than one place refers to."""
@@ -170,11 +171,8 @@ class _Source:
     def __init__(self, quicker: dict[Any, Any]) -> None:
         self.quicker = {id(function): other for function, other in quicker.items()}
         self.scope: dict[str, Any] = {}
+        self.name = partial(name_in, self.scope)
         self.spelled: set[int] = set()
-
-    def name(self, thing: Any) -> str:
-        self.scope[name := f"k{id(thing)}"] = thing
-        return name
 
     def listed(self, parts: Sequence[Recipe], depth: int = 0) -> str:
         return "".join(f"{self.of(part, depth + 1)}, " for part in parts)

@@ -170,4 +170,6 @@ class Writer:
         for name, known in FUNCTIONS.items():
             if known is function:
                 return name
+        if function is recipe_steps.last:
+            raise Unsavable("a set with more than additions in its past, or shared rows of a table")
         raise Unsavable(f"`{getattr(function, '__name__', function)}`")

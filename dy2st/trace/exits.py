@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import compress, takewhile
@@ -18,8 +18,6 @@ from dy2st.errors import NeedsConstants
 from dy2st.graph.builder import Builder
 from dy2st.graph.ir import Block, Constant, Value
 from dy2st.graph.ops import views
-from dy2st.graph.ops.control import host
-from dy2st.graph.types import Type
 from dy2st.program import gathering, recipe, recipe_steps
 from dy2st.program.recipe import Apply, Exit, Literal, Recipe
 from dy2st.trace.concrete import CONTAINERS
@@ -29,7 +27,6 @@ from dy2st.trace.merge.entries import Entries, Order, unindexed
 from dy2st.trace.merge.forms import Fresh, Unpacking, identity_of
 from dy2st.trace.merge.lifting import is_exact, shares_storage
 from dy2st.trace.merge.rows import Rows
-from dy2st.trace.pending import shown_to
 from dy2st.trace.state import (
     SCOPE,
     UNBOUND,
@@ -37,10 +34,8 @@ from dy2st.trace.state import (
     Box,
     Untracked,
     current,
-    note,
-    user_location,
 )
-from dy2st.trace.values.byte_order import copied_from, may_be_swapped, true_dtype
+from dy2st.trace.values.byte_order import may_be_swapped, true_dtype
 from dy2st.trace.values.kinds import (
     Array,
     Bound,
@@ -48,7 +43,6 @@ from dy2st.trace.values.kinds import (
     Choice,
     Composite,
     Deferred,
-    DictBacked,
     Items,
     Lazy,
     Lifted,
@@ -66,7 +60,7 @@ from dy2st.trace.values.kinds import (
 )
 from dy2st.trace.values.members import Members
 from dy2st.trace.values.pooled import Pool, Pooled
-from dy2st.trace.values.structure import is_traced_function, structure_of
+from dy2st.trace.values.structure import is_traced_function
 
 MAX_RECIPE_DEPTH = 200
 """A recipe is followed recursively on every call, within the caller's recursion limit."""
@@ -489,44 +483,3 @@ def _exit_by(writer: RecipeWriter, value: Any, is_result: bool) -> Exit:
     stores = (*map(writer.store, writer.outside.written()), *writer.fillings())
     writer.settle_identities()
     return Exit(result, stores)
-
-
-def call_host(
-    function: Any,
-    args: Sequence[Any],
-    kwargs: dict[str, Any],
-    types: Sequence[Type] = (),
-    kind: type[recipe.HostCall] = recipe.HostCall,
-) -> list[Value]:
-    """Emit a run-time call on copies of the arguments. It returns one value for each type.
-
-    It must not fail: `effects.call_library` is for a call that can.
-    """
-    writer = RecipeWriter(by_value=True)
-    name = getattr(function, "__name__", "a method")
-    call = recipe_steps.results_of, len(types), function, tuple(args), kwargs
-    action = kind(writer.apply(recipe_steps.located, Literal(user_location()), *call), name=name)
-    note("callback", f"{name} is called in Python")
-    shown_to(name, writer.operands)
-    return current().builder.emit(
-        host, list(writer.operands), {"function": action, "types": tuple(types)}
-    )
-
-
-def snapshot(value: Any) -> Any:
-    """A copy that later writes do not reach."""
-    value = narrow(value)
-    if isinstance(value, Array):
-        return copied_from(Array.holding(value.read()), value)
-    if isinstance(value, Ref):
-        return value.like(snapshot(Box.get(value)))
-    lists = (value.keys, value.values) if isinstance(value, Entries) else (value,)
-    if any(isinstance(rows, Rows) and rows.stored().has_pooled_items for rows in lists):
-        unsupported("A copy of objects that are read as a table", cls=NeedsConstants)
-    if isinstance(value, Choice):
-        return replace(value, options=tuple(map(snapshot, value.options)))
-    if isinstance(value, Items | tuple | dict) and (structure := structure_of(value)):
-        return structure.rebuild(list(map(snapshot, structure.parts)))
-    if isinstance(value, DictBacked):
-        return replace(value, table=snapshot(value.table))  # type: ignore[type-var]
-    return value.snapshot() if isinstance(value, Rebuildable) else value

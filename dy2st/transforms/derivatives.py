@@ -21,9 +21,9 @@ from dy2st.errors import ConversionError
 from dy2st.graph.builder import Builder
 from dy2st.graph.ir import Block, Constant, Value
 from dy2st.graph.ops.elementwise import cast
+from dy2st.trace.callbacks import snapshot
 from dy2st.trace.calls import call
 from dy2st.trace.control.branches import proceed
-from dy2st.trace.exits import snapshot
 from dy2st.trace.state import UNDEFINED, current, user_location
 from dy2st.trace.values.kinds import (
     Opaque,

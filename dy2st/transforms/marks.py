@@ -12,9 +12,9 @@ from dy2st.autodiff import calls
 from dy2st.errors import ConversionError
 from dy2st.graph.ir import Block, Node, Value
 from dy2st.graph.ops import control
+from dy2st.trace.callbacks import snapshot
 from dy2st.trace.calls import call
 from dy2st.trace.control.branches import proceed, run_arm, run_scope
-from dy2st.trace.exits import snapshot
 from dy2st.trace.merge import forms
 from dy2st.trace.merge.arms import Arm
 from dy2st.trace.state import UNDEFINED, Untracked, current

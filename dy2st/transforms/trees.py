@@ -15,9 +15,9 @@ from dy2st.graph.ops.elementwise import cast, equal
 from dy2st.graph.types import is_differentiable
 from dy2st.library.dtypes.holding import Records
 from dy2st.library.numpy.operands import value_of
+from dy2st.trace.callbacks import snapshot
 from dy2st.trace.control.branches import require
 from dy2st.trace.discoveries import ItemByItem
-from dy2st.trace.exits import snapshot
 from dy2st.trace.merge.entries import Entries
 from dy2st.trace.merge.forms import Form, Number, Parts
 from dy2st.trace.merge.lifting import with_value

@@ -1,5 +1,6 @@
 """`to_c` gives Python's values with nothing but a C compiler, and its errors as codes."""
 
+import os
 import re
 
 import numpy as np
@@ -9,6 +10,7 @@ import dy2st
 from dy2st.cli import main
 from dy2st.support.trees import leaves_of
 from tests.export.c_programs import build
+from tests.export.common import WORKLOADS
 
 WEIGHTS = np.sin(np.arange(900.0)).reshape(30, 30)
 X = np.cos(np.arange(30.0))
@@ -77,3 +79,15 @@ def test_the_command_writes_c_and_saved_files(tmp_path):
         assert main(["export", *arguments]) == 0
     assert "int push(const double *x, double *result);" in (tmp_path / "push.h").read_text()
     assert dy2st.load(tmp_path / "slope.dy2st")(np.ones(2)).tolist() == [2, 2]
+
+
+@pytest.mark.skipif(not os.environ.get("DY2ST_SLOW_EXPORTS"), reason="a minute; see tox -e export")
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_a_workload_and_its_gradient_match(name, tmp_path):
+    run, wanted, args = WORKLOADS[name].run, WORKLOADS[name].GRAD, WORKLOADS[name].inputs()
+    function = dy2st.value_and_grad(run, wanted) if wanted else dy2st.to_static(run)
+    code, results = build(function, args, static := function(*args), tmp_path)(*args)
+    assert code == 0
+    for got, want in [*zip(results, leaves_of(static), strict=True), (results[0], run(*args))]:
+        tolerance = 1e-3 if got.dtype == np.float32 else 1e-7
+        np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance * np.abs(want).max())

@@ -78,6 +78,9 @@ SIMPLE = [
     "table = dict(table)",
     "table.clear()",
     "seen.discard(<key>)",
+    "seen ^= {<key>, 'ab'}",
+    "seen = seen - table.keys()",
+    "seen.add(str(<int>))",
     "groups[<key>].append(<float>)",
     "recent.append(<float>)",
     "heapq.heappush(heap, (<int> * 100 + len(heap) + len(table), <float>))",
@@ -120,6 +123,7 @@ from collections import defaultdict, deque
 from tests.fuzz.helpers import Ball
 """
 SUMMARY = "sum(table.values()) + sum(e.x for e in made) + sum(data['numbers']) + ball.x + p + q"
+RESULTS = "table, list(seen), word, ball, mine, list(groups.items()), list(recent)"
 
 
 class CollectionsProgram(Program):
@@ -144,5 +148,5 @@ COLLECTIONS = STRUCTURE._replace(
     variables=VARIABLES | OWN_VARIABLES,
     template=IMPORTS + TEMPLATE.replace("k, t)", "k, t, data)"),
     program=CollectionsProgram,
-    ending=f"return {SUMMARY}, table, seen, word, ball, mine, list(groups.items()), list(recent)",
+    ending=f"return {SUMMARY}, {RESULTS}",
 )

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import math
+import pickle
 import signal
 import sys
 import time
@@ -410,6 +411,48 @@ def test_ctrl_c_amid_writes_to_an_array_is_a_refusal_whose_fix_works(backend):
     assert np.allclose(x, np.sin(x) + 1)
 
 
+class Expired(Exception):
+    def __init__(self, seconds, *, owner):
+        self.owner = owner
+
+
+def gives_up(x, steps):
+    try:
+        for _ in range(steps):
+            x = np.sin(x) + 1
+    except Expired:
+        return None
+    return x
+
+
+@BACKENDS
+@pytest.mark.parametrize(
+    ("function", "error", "reason"),
+    [
+        (relaxed, SystemExit(3), "writes were unfinished"),
+        (relaxed, TimeoutError(110, "too slow"), "writes were unfinished"),
+        (gives_up, Expired(1, owner="me"), "handlers"),
+    ],
+)
+def test_what_another_signal_raises_is_a_refusal_too(function, error, reason, backend):
+    def stop(number, frame):
+        raise error
+
+    (static := dy2st.to_static(function, backend=backend))(np.zeros(3), 1)
+    before = signal.signal(signal.SIGALRM, stop)
+    try:
+        with pytest.raises(dy2st.ConversionError, match=reason) as caught:
+            signal.setitimer(signal.ITIMER_REAL, 0.05)
+            static(np.zeros(3), 10**12)
+    finally:
+        signal.signal(signal.SIGALRM, before)
+    assert isinstance(caught.value, type(error))
+    for name in ("code", "errno", "owner"):
+        assert getattr(caught.value, name, None) == getattr(error, name, None)
+    if function is relaxed:
+        assert type(pickle.loads(pickle.dumps(caught.value))) is type(caught.value)
+
+
 @BACKENDS
 def test_a_memory_error_that_would_lose_a_write_is_a_refusal_whose_fix_works(backend):
     def grow(run, n):
@@ -643,3 +686,18 @@ def test_looking_into_a_traceback_is_refused(look):
 
     with pytest.raises(dy2st.ConversionError, match="traceback"):
         dy2st.to_static(function)(0)
+
+
+def descend(n):
+    return 0 if n == 0 else 1 + descend(n - 1)
+
+
+@BACKENDS
+def test_the_callers_frames_count_towards_the_recursion_limit(backend):
+    def from_below(frames, n):
+        return from_below(frames - 1, n) if frames else static(n)
+
+    static, limit = dy2st.to_static(descend, backend=backend), sys.getrecursionlimit()
+    assert static(3) == 3 and from_below(0, limit - 300) == limit - 300
+    with pytest.raises(RecursionError):
+        from_below(300, limit - 300)

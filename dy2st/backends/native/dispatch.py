@@ -27,7 +27,11 @@ def dispatcher(
 ) -> Any:
     """Runs the first program whose guard holds. Any other call goes to `slow`."""
     entries = tuple(
-        (*_entry(run, it.guard, it.exit), policy, it.supervisor and it.supervisor.pass_on)
+        (
+            *_entry(run, it.guard, it.exit),
+            policy,
+            it.supervisor and it.supervisor.refuse_if_cut_short,
+        )
         for run, it, policy in served
     )
     errors = error_state.STATE, error_state.FILTERS, error_state.present

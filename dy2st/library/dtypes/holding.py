@@ -16,9 +16,10 @@ from dy2st.program.guard import Path
 from dy2st.program.recipe import Recipe
 from dy2st.support.trees import leaves_of, mapped
 from dy2st.trace.boundary.outside import LIFTERS, Outside
+from dy2st.trace.callbacks import snapshot
 from dy2st.trace.calls import call
 from dy2st.trace.concrete import to_plain
-from dy2st.trace.exits import Rebuildable, RecipeWriter, snapshot
+from dy2st.trace.exits import Rebuildable, RecipeWriter
 from dy2st.trace.purity import name_of
 from dy2st.trace.python.iteration import HasItems, Indexed, indexed
 from dy2st.trace.python.objects import HasAttributes

@@ -10,11 +10,13 @@ import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from dy2st.library.numpy.lending import Callback, Leaf, arrays_in
+from dy2st.support.scope import name_in
 from dy2st.support.trees import leaves_of
 from dy2st.trace.libraries import is_fortran
 from dy2st.trace.values.kinds import is_number
@@ -54,13 +56,10 @@ class _Borrower:
 
     def __init__(self, callback: Callback) -> None:
         self.callback, self.scope = callback, dict[str, Any]()
+        self.name = partial(name_in, self.scope)
         self.lent = [f"l{k}" for k in range(len(callback.loans))]
         self.outputs = [self.lent[k] for k in sorted(callback.written)]
         self.leaves: dict[str, Leaf] = {}
-
-    def name(self, thing: Any) -> str:
-        self.scope[name := f"k{id(thing)}"] = thing
-        return name
 
     def function(self, slots: Sequence[Any]) -> Callable[..., Any]:
         lockings = [

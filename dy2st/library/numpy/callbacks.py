@@ -42,9 +42,10 @@ from dy2st.program import recipe, recipe_steps
 from dy2st.support.settings import no_warnings
 from dy2st.support.trees import leaves_of, mapped
 from dy2st.trace.boundary.effects import call_library
+from dy2st.trace.callbacks import snapshot
 from dy2st.trace.concrete import from_plain
 from dy2st.trace.control.branches import branch
-from dy2st.trace.exits import RecipeWriter, snapshot
+from dy2st.trace.exits import RecipeWriter
 from dy2st.trace.libraries import NO_VALUE, is_fortran
 from dy2st.trace.purity import name_of
 from dy2st.trace.python.truth import truth

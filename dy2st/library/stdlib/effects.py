@@ -21,10 +21,10 @@ from dy2st.program.recipe import Literal
 from dy2st.trace.boundary.effects import call_library, read_in_order_after_effects
 from dy2st.trace.boundary.foreign import is_foreign
 from dy2st.trace.boundary.outside import from_outside
+from dy2st.trace.callbacks import call_host
 from dy2st.trace.calls import FAMILIES
 from dy2st.trace.concrete import concrete_index
 from dy2st.trace.discoveries import ReadInOrder
-from dy2st.trace.exits import call_host
 from dy2st.trace.functions import is_own_frame
 from dy2st.trace.libraries import is_library
 from dy2st.trace.pending import shown_to

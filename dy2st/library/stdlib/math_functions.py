@@ -16,9 +16,9 @@ from dy2st.graph.ops import special
 from dy2st.graph.types import BOOL, COMPLEX, FLOAT, INT, Type
 from dy2st.library.numpy.twins import TWINS, sloped_like, twin_or
 from dy2st.library.stdlib.builtin_functions import computed
+from dy2st.trace.callbacks import call_host
 from dy2st.trace.calls import call, call_pure
 from dy2st.trace.control.branches import require
-from dy2st.trace.exits import call_host
 from dy2st.trace.python import models
 from dy2st.trace.python.arithmetic import real_power, to_int
 from dy2st.trace.python.objects import call_model, is_instance, special_method

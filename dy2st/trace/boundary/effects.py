@@ -13,9 +13,10 @@ from dy2st.program import recipe_steps
 from dy2st.program.error_state import under
 from dy2st.program.host_calls import call_plain_python
 from dy2st.program.recipe import Apply, HostCall, Literal
+from dy2st.trace.callbacks import call_host
 from dy2st.trace.control.branches import AnyError, branch
 from dy2st.trace.discoveries import CatchCalls, ReadInOrder
-from dy2st.trace.exits import RecipeWriter, call_host
+from dy2st.trace.exits import RecipeWriter
 from dy2st.trace.state import Raised, current, note
 from dy2st.trace.values.kinds import Opaque, unsupported
 

@@ -24,10 +24,11 @@ from dy2st.program.error_state import KINDS, LENIENT, Policy
 from dy2st.program.recipe import HostCall, Literal
 from dy2st.trace.boundary.polling import attempt_if
 from dy2st.trace.boundary.suspects import Step, any_not_finite, either, somewhere
+from dy2st.trace.callbacks import snapshot
 from dy2st.trace.concrete import is_concrete, to_plain
 from dy2st.trace.control.branches import branch, emit_check, is_caught, refuse_unless
 from dy2st.trace.discoveries import SkipHandlers
-from dy2st.trace.exits import RecipeWriter, snapshot
+from dy2st.trace.exits import RecipeWriter
 from dy2st.trace.state import SCOPE, Box, Checkpoint, Raised, current, user_frame, user_location
 from dy2st.trace.values.kinds import (
     IMPLEMENTATIONS,

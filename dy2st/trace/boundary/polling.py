@@ -70,12 +70,10 @@ class Polling:
         finally:
             self._protected_from = outer
         nodes = trace.nodes_since(start)
-        if sees_signals and any(map(_is_slow, nodes)):
-            self.supervisor.holds_signals |= not trace.knows(SkipHandlers())
-            if catches(KeyboardInterrupt):
-                self.supervisor.handlers.setdefault(KeyboardInterrupt, location)
-        if catches(MemoryError) and any(map(_is_large, nodes)):
-            self.supervisor.handlers.setdefault(MemoryError, location)
+        if any(map(_is_slow, nodes)) and not self._is_suspended:
+            self.supervisor.holds_signals |= sees_signals and not trace.knows(SkipHandlers())
+            for cls in classes or (BaseException,):
+                self.supervisor.handlers.setdefault(cls, location)
 
     def end_trip(self, start: Checkpoint, limit: Value, going: Value) -> None:
         trace = current()

@@ -12,6 +12,7 @@ import sys
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from types import FrameType
 from typing import Any, NoReturn
 
 from dy2st.errors import NeedsConstants
@@ -269,8 +270,19 @@ def _count_frames() -> int:
 
 def _recursion_limit() -> Value:
     outside, label = current().outside, "the recursion limit"
-    reader = property(lambda module: module.getrecursionlimit())
-    return outside.input(outside.guard.path("slot", outside.root(sys, "sys"), reader, label), INT)
+    reader = _frames_left if current().tailors() else sys.getrecursionlimit
+    return outside.input(outside.guard.derived(reader, [], label), INT)
+
+
+def _frames_left() -> int:
+    """To the function that a guard is fetching inputs for. Plain Python has none of our frames."""
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_globals.get("__name__", "dy2st.guard").startswith("dy2st."):
+        frame = frame.f_back
+    left = sys.getrecursionlimit()
+    while frame:
+        frame, left = frame.f_back, left - 1
+    return left
 
 
 def _refuse_endless_change() -> NoReturn:

@@ -95,6 +95,7 @@ def _at_fixed_position(index: Any, size: int, function: Callable[[int], Any]) ->
     value = index_value(index)
     if isinstance(value, Constant) or size > MAX_OPTIONS or _can_unroll_on(value):
         return function(concrete(wrap(value), "to index a Python container"))
+    require(Constant(size > 0), IndexError, "index out of range")
     position = position_in(value, Constant(size), "index out of range")
     return split(position, lambda: function(concrete(wrap(position))), range(size))
 

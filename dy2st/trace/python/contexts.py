@@ -21,6 +21,7 @@ from dy2st.program.error_state import KINDS, LOUD_ACTIONS, covers_numpy
 from dy2st.trace.boundary.effects import call_library
 from dy2st.trace.boundary.foreign import is_foreign
 from dy2st.trace.boundary.outside import from_outside
+from dy2st.trace.callbacks import call_host
 from dy2st.trace.calls import FAMILIES, call
 from dy2st.trace.concrete import to_plain
 from dy2st.trace.control.branches import (
@@ -33,7 +34,7 @@ from dy2st.trace.control.branches import (
     require,
 )
 from dy2st.trace.discoveries import FilterWarnings
-from dy2st.trace.exits import Rebuildable, call_host
+from dy2st.trace.exits import Rebuildable
 from dy2st.trace.functions import Unconverted
 from dy2st.trace.python.iteration import HasItems, Indexed
 from dy2st.trace.python.objects import HasAttributes, special_method

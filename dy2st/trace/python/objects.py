@@ -20,10 +20,10 @@ from dy2st.program.reads import ask, stored_attribute
 from dy2st.trace.boundary import constants
 from dy2st.trace.boundary.foreign import is_foreign, is_theirs
 from dy2st.trace.boundary.outside import from_outside
+from dy2st.trace.callbacks import call_host
 from dy2st.trace.calls import call
 from dy2st.trace.concrete import CONTAINERS, NotConcrete, from_plain, to_plain
 from dy2st.trace.control.branches import AnyError
-from dy2st.trace.exits import call_host
 from dy2st.trace.functions import Partial, Unconverted
 from dy2st.trace.libraries import is_installed, is_library, is_library_function, is_users
 from dy2st.trace.merge import growing

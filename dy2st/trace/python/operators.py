@@ -16,10 +16,10 @@ from dy2st.graph.ops.elementwise import logical_not
 from dy2st.graph.types import BOOL, PYTHON_DTYPES
 from dy2st.program.reads import ask
 from dy2st.trace.boundary.foreign import is_foreign
+from dy2st.trace.callbacks import call_host
 from dy2st.trace.calls import call, call_pure
 from dy2st.trace.concrete import CONTAINERS
 from dy2st.trace.control.branches import is_option
-from dy2st.trace.exits import call_host
 from dy2st.trace.libraries import NO_VALUE
 from dy2st.trace.merge.forms import box_of
 from dy2st.trace.python import (

@@ -12,10 +12,10 @@ from typing import Any
 from dy2st.errors import NeedsConstants
 from dy2st.program.set_steps import Repeating
 from dy2st.trace.boundary.plain_calls import declared_result, declared_types
+from dy2st.trace.callbacks import call_host
 from dy2st.trace.calls import call, call_pure
 from dy2st.trace.concrete import is_concrete, to_plain
 from dy2st.trace.control.branches import Thunk, require
-from dy2st.trace.exits import call_host
 from dy2st.trace.functions import original_constants
 from dy2st.trace.merge.entries import Order
 from dy2st.trace.python import containers, set_models

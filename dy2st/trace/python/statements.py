@@ -12,10 +12,10 @@ from dy2st.errors import NeedsConstants
 from dy2st.graph.ir import Constant
 from dy2st.graph.types import BOOL, OBJECT
 from dy2st.program import recipe_steps
+from dy2st.trace.callbacks import call_host
 from dy2st.trace.calls import call
 from dy2st.trace.concrete import from_plain, to_plain
 from dy2st.trace.control.branches import refuse_unless
-from dy2st.trace.exits import call_host
 from dy2st.trace.probes import probe
 from dy2st.trace.python.contexts import Traceback, with_block
 from dy2st.trace.python.objects import has_attribute

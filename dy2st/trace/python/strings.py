@@ -14,9 +14,9 @@ from dy2st.graph.types import BOOL, INT, OBJECT, Type
 from dy2st.program import recipe_steps
 from dy2st.program.gathering import CODE_DTYPES
 from dy2st.trace.boundary.foreign import is_foreign
+from dy2st.trace.callbacks import call_host, snapshot
 from dy2st.trace.calls import call, call_pure
 from dy2st.trace.concrete import NotConcrete, from_plain, is_concrete, to_plain
-from dy2st.trace.exits import call_host, snapshot
 from dy2st.trace.functions import Unconverted
 from dy2st.trace.merge.rows import Rows
 from dy2st.trace.merge.text_forms import Character

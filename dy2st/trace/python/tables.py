@@ -16,10 +16,10 @@ from dy2st.graph.ops import views
 from dy2st.graph.ops.control import FALSE, TRUE, as_test
 from dy2st.graph.ops.elementwise import equal, logical_not, where
 from dy2st.program.set_steps import Role
+from dy2st.trace.callbacks import call_host
 from dy2st.trace.calls import call
 from dy2st.trace.concrete import CONTAINERS, is_concrete, key_of, to_plain
 from dy2st.trace.control.branches import Thunk, branch, refuse_unless, require
-from dy2st.trace.exits import call_host
 from dy2st.trace.merge import growing
 from dy2st.trace.merge.contents import as_int
 from dy2st.trace.merge.entries import Entries, Order, unindexed

@@ -21,12 +21,12 @@ from dy2st.graph.types import BOOL, ArrayType
 from dy2st.program import gathering
 from dy2st.program.gathering import CODE_DTYPES
 from dy2st.trace.boundary.effects import call_library
+from dy2st.trace.callbacks import call_host
 from dy2st.trace.calls import call, call_pure
 from dy2st.trace.concrete import index_value, is_concrete
 from dy2st.trace.control.branches import Local, branch, require
 from dy2st.trace.control.loops import graph_loop
 from dy2st.trace.control.slices import slice_bounds
-from dy2st.trace.exits import call_host
 from dy2st.trace.merge.contents import as_int
 from dy2st.trace.merge.text_forms import MAX_CODE
 from dy2st.trace.python import text_models

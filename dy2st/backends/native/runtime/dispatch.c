@@ -10,7 +10,7 @@ typedef struct {
     int number;
 } step;
 
-enum { PROGRAM, STEPS, OBJECTS, INPUTS, PLACES, EXIT, POLICY, PASS_ON };
+enum { PROGRAM, STEPS, OBJECTS, INPUTS, PLACES, EXIT, POLICY, SUPERVISOR };
 
 typedef struct {
     PyObject_HEAD
@@ -131,13 +131,15 @@ static PyObject *leave(PyObject *exit, PyObject *results) {
     return built;
 }
 
-/* Hands the exception to a function, which raises it or another. */
-static void pass_on(PyObject *function) {
+/* Shows the exception to a function, which may raise another in its place. */
+static void supervise(PyObject *function) {
     PyObject *cls, *error, *traceback;
     PyErr_Fetch(&cls, &error, &traceback);
     PyErr_NormalizeException(&cls, &error, &traceback);
     if (traceback) PyException_SetTraceback(error, traceback);
-    Py_XDECREF(PyObject_CallOneArg(function, error));
+    PyObject *none = PyObject_CallOneArg(function, error);
+    if (none) PyErr_Restore(Py_NewRef(cls), Py_NewRef(error), Py_XNewRef(traceback));
+    Py_XDECREF(none);
     Py_XDECREF(cls);
     Py_XDECREF(error);
     Py_XDECREF(traceback);
@@ -161,8 +163,7 @@ static PyObject *try_entry(Dispatcher *self, PyObject *entry, PyObject *args, Py
         PyObject *results = program_run((Program *)parts[PROGRAM], inputs);
         result = results ? leave(parts[EXIT], results) : NULL;
         Py_XDECREF(results);
-        bool is_cut_short = !result && (PyErr_ExceptionMatches(PyExc_KeyboardInterrupt) || PyErr_ExceptionMatches(PyExc_MemoryError));
-        if (is_cut_short && parts[PASS_ON] != Py_None) pass_on(parts[PASS_ON]);
+        if (!result && parts[SUPERVISOR] != Py_None) supervise(parts[SUPERVISOR]);
     }
     for (Py_ssize_t k = 2; k < count; k++) Py_XDECREF(places[k]);
     return result;

@@ -135,7 +135,9 @@ class _Laziness:
             return True
         if reads is None or any(read[0] is not block for read in reads):
             return False
-        if _broadcasts(node) and any(_merges_axes(way) for read in reads for way in read[2:]):
+        if _is_large_broadcast(node) and any(
+            _merges_axes(way) for read in reads for way in read[2:]
+        ):
             return False
         if self.depth.get(node.output, 0) > MAX_FUSED_DEPTH:
             self.depth[node.output] = 0
@@ -176,7 +178,7 @@ def _merges_axes(node: Node) -> bool:
     return node.op is views.reshape and node.output.rank < sum(n != 1 for n in node.inputs[0].shape)
 
 
-def _broadcasts(node: Node) -> bool:
+def _is_large_broadcast(node: Node) -> bool:
     """So that it too would take a division for each element, if it were read through such a one."""
     is_large = size_of(node.output) >= MIN_STORED_FOR_RESHAPE
     return is_large and not reads_flat(node.output, {node})
