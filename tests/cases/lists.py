@@ -293,3 +293,8 @@ def an_inner_list_taken_in_a_branch_is_written_after_it(k):
         kept = rows[k - 1]
     kept[0] = 9.0
     return kept, rows
+
+
+@case((0,), (1,))
+def an_empty_list_is_indexed_by_the_data(k):
+    return [np.ones(1)][1:][k] if k else 0

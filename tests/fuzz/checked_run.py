@@ -19,6 +19,8 @@ FUNCTIONS = {
     "mod": operator.mod,
     "broadcast": lambda *sizes: next((size for size in sizes if size != 1), 1),
 }
+CALLS_MADE = {"_codes_from", "set", "set_order"}
+"""Those calls to Python that print nothing, and whose results have types to check."""
 
 
 class Vague(NamedTuple):
@@ -96,6 +98,8 @@ class Scope:
             raise Raised
         if isinstance(node.op, control.Mark):
             return inputs[:1]
+        if node.op is control.host and node.attrs["function"].name in CALLS_MADE:
+            return node.attrs["function"](*map(_boxed, node.inputs, inputs))
         if node.op.effect:
             return []
         if node.op in (control.push, control.pop):
@@ -114,6 +118,11 @@ class Scope:
 
 def _plain(data):
     return data.data if isinstance(data, Vague) else data
+
+
+def _boxed(value, data):
+    is_scalar = isinstance(value.type, ArrayType) and not value.shape
+    return value.type.scalar_class(_plain(data)) if is_scalar else _plain(data)
 
 
 def run_checking_types(graph, inputs):

@@ -2,6 +2,7 @@
 
 import runpy
 import tempfile
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -12,7 +13,7 @@ from dy2st.backends.native.c import code
 from dy2st.testing import was_lifted
 from dy2st.testing.observing import disagreements, observe
 from tests.fuzz.checked_run import run_checking_types
-from tests.fuzz.helpers import in_both_modes, kernel_slopes, slope_along
+from tests.fuzz.helpers import in_both_modes, kernel_slopes, partly_undone, slope_along
 
 SPEC = [dy2st.InputSpec(["n"]), dy2st.InputSpec(["n", 3])]
 STEP, FLOATS = 1e-6, (0, 1, 3)
@@ -40,6 +41,35 @@ def compare_values(program, scope, backend):
         for problem in disagreements(want, got, was_lifted(static)):
             raise AssertionError(problem) from got.error
         assert _sharing(got) == _sharing(want), "other arrays share memory than in Python"
+
+
+def _in_memory(array, style):
+    """An equal array that is stored in another way, and the block that it lies in."""
+    block = np.full([2 * size + 1 for size in array.shape], 9.0, ">f8" if style == 4 else float)
+    steps = [slice(1, None, 2), slice(-2, None, -2)][style % 2]
+    placed = array.copy("F") if style == 2 else (block.T.copy().T if style == 3 else block)
+    placed = placed if style == 2 else placed[(steps,) * array.ndim]
+    placed[...] = array
+    return placed, placed if placed.base is None else placed.base
+
+
+def compare_layouts(program, scope, backend):
+    """A deep copy is contiguous, so `observe` alone never passes any of these."""
+
+    def run(function, x, m, k, t):
+        (x, first), (m, second) = (_in_memory(it, program.seed % 5) for it in (x, m))
+        blocks.append((first, second))
+        return function(m[:, 1] if program.seed % 10 < 2 else x, m, k, t)
+
+    static = dy2st.to_static(partly_undone(scope["program"]), backend=backend)
+    for args in program.calls():
+        blocks = []
+        want, got = (observe(partial(run, it), args) for it in (static.__wrapped__, static))
+        if isinstance(got.error, dy2st.ConversionError):
+            raise got.error
+        want.arguments, got.arguments = blocks
+        for problem in disagreements(want, got, was_lifted(static)):
+            raise AssertionError(problem) from got.error
 
 
 def compare_kernels(kernel, scope, backend):
@@ -171,6 +201,7 @@ def compare_types(program, scope, backend):
 COMPARISONS = {
     "values": compare_values,
     "bits": compare_bits,
+    "layouts": compare_layouts,
     "kernels": compare_kernels,
     "kernel-slopes": compare_kernel_slopes,
     "unoptimised": compare_unoptimised,

@@ -93,3 +93,15 @@ def kernel_slopes(kernel):
         return slope, dy2st.jvp(loss, floats, direction)[1]
 
     return both
+
+
+def partly_undone(program):
+    """Some elements end as they began, though the program may have written them in between."""
+
+    def run(x, m, k, t):
+        first = x + 0.0  # a copy would be lazy, and so keep writes out of the caller's memory
+        result = program(x, m, k, t)
+        x[:] = np.where(first > 0, first, x[::-1])
+        return result
+
+    return run

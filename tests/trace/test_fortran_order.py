@@ -51,3 +51,14 @@ def test_a_write_to_one_column_copies_nothing():
     tracemalloc.stop()
     assert peak < a.nbytes / 10
     np.testing.assert_array_equal(a, SQUARE * np.where(np.arange(70) == 7, 0.25, 1))
+
+
+@pytest.mark.parametrize("backend", ["numpy", "native"])
+def test_an_element_of_a_strided_array_that_ends_as_it_began(backend):
+    def mirror(x):
+        x -= x[0]
+        x[:] = x[::-1] + 1
+
+    block = np.arange(1.0, 11.0)
+    dy2st.to_static(mirror, backend=backend)(block[::2])
+    assert block.tolist() == [9, 2, 7, 4, 5, 6, 3, 8, 1, 10]

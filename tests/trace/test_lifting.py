@@ -139,3 +139,12 @@ def test_a_custom_rule_sees_the_kind_that_python_would():
 
     static = dy2st.to_static(kind)
     assert (static(np.ones(1)), static(-np.ones(1))) == ("float64", "int")
+
+
+def test_a_lifted_test_of_where():
+    def picked(x):
+        low = x[0] if x[0] > 0 else 0.5
+        return np.where(low > 1, x, 2.0)
+
+    static = dy2st.to_static(picked, backend="numpy")
+    assert [static(np.array([it])).item() for it in (-1.0, 3.0)] == [2, 3]

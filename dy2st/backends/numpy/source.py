@@ -93,6 +93,9 @@ class PythonWriter:
             for array in (value for value in body.params if value.is_array):
                 name, dtype = self.name(array), self.refer(array.dtype)
                 self.line(f"if not {name}.dtype.isnative: {name} = {name}.astype({dtype})")
+            for name in (self.name(body.params[position]) for position in sorted(graph.donated)):
+                # Only what has changed is stored into such an array, so it is no scratch space.
+                self.line(f"if not {name}.flags.c_contiguous: {name} = {name}.copy()")
             self.block(body)
             self.line(f"return ({''.join(f'{self.boxed(v)}, ' for v in body.results)})")
         self.source = "\n".join(self.lines)

@@ -178,7 +178,7 @@ class Helper:
 
 
 def _arrays(boxes: Iterable[Box]) -> list[Box]:
-    return [box for box in boxes if isinstance(box, Buffer)]
+    return [box for box in boxes if isinstance(box, Buffer) and isinstance(box.content, Value)]
 
 
 @contextmanager
