@@ -48,6 +48,12 @@ def as_view(array: np.ndarray, axes: tuple[int | None, ...], *numbers: int) -> n
     return Window.unflatten(axes, numbers).apply(array)
 
 
+def read_only(array: np.ndarray) -> np.ndarray:
+    if array.flags.writeable:
+        (array := array.view()).flags.writeable = False
+    return array
+
+
 VIEWERS: dict[str, Callable[..., np.ndarray]] = {
     **{
         function.__name__: function

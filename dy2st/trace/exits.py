@@ -277,9 +277,10 @@ class RecipeWriter:
             base: Recipe = self.apply(np.reshape, source.parent, source.shape)
         else:
             base = self.box(source)
-        if array.is_whole:
-            return base
-        return self.apply(recipe_steps.as_view, base, window.axes, *window.numbers)
+        if not array.is_whole:
+            base = self.apply(recipe_steps.as_view, base, window.axes, *window.numbers)
+        is_locked = not array.is_writeable and current().tailors()
+        return self.apply(recipe_steps.read_only, base) if is_locked else base
 
     def content(self, value: Value, keep: Box | None = None) -> Recipe:
         if not value.shape:

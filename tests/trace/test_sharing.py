@@ -278,3 +278,12 @@ def test_nested_loops_settle_while_they_carry_which_array_is_which():
         got, want = static(x, 3, 2), swapped(x, 3, 2)
         np.testing.assert_array_equal(got, want)
         assert (got[0] is got[1]) == (want[0] is want[1])
+
+
+@both
+def test_a_view_that_numpy_locks_comes_back_locked(backend):
+    def views(m):
+        return np.diagonal(m), np.broadcast_to(m, m.shape), np.diagonal(m * 2)[1:], m[0]
+
+    results = dy2st.to_static(views, backend=backend)(m := np.eye(3))
+    assert [it.flags.writeable for it in (*results, m)] == [False, False, False, True, True]
