@@ -128,11 +128,11 @@ class RecipeWriter:
         return self.leaf(self.outside.object_input(self.outside.path_of(lifted)))
 
     def write(self, value: Any) -> Recipe:
-        if isinstance(value, Recipe):
-            return value
         if isinstance(value, Lazy) and not value.lifted and not self.by_value:
             return self.leaf(self.outside.object_input(value.path))
         value = narrow(value)
+        if isinstance(value, Recipe):
+            return value
         if isinstance(value, Value | Scalar | Opaque):
             return self.leaf(value if isinstance(value, Value) else value.value)
         if isinstance(value, Lifted):
@@ -387,10 +387,10 @@ class RecipeWriter:
         if box in self.outside.scattered:
             function, owners = self.outside.scattered[box]
             return self.apply(function, self.outside.object_input(owners), content)
-        if box.cls is set:  # the journal's steps are taken on the set itself
-            journal = current().needs_journal()
-            return self.apply(recipe_steps.last, journal.leaving(self, unindexed(content).version))
         target = self.original(box)
+        if box.cls is set:  # the journal's steps are taken on the set itself
+            changed = current().needs_journal().leaving(self, unindexed(content).version)
+            return self.apply(recipe_steps.last, target, changed)
         if isinstance(box, Buffer):
             content = self.content(content, box)
             return self.apply(recipe_steps.store_array, target, content, *_as_it_came(box))

@@ -141,6 +141,7 @@ def keeps_sets_in_a_dict(x, given):
 
 
 def raises_midway(x, given):
+    x[0] += 8
     for k in x.tolist():
         given.discard(k)
         given.add(k + 8)
@@ -176,7 +177,7 @@ PROGRAMS = [
 def test_a_set_of_data_has_pythons_past(function, backend, capsys):
     def outcome(run, x, size):
         try:
-            result = run(x, given := worn(size))
+            result = run(x.copy(), given := worn(size))
         except ValueError as error:
             result = str(error)
         return layout((result, given)), capsys.readouterr().out

@@ -2,6 +2,7 @@
 
 import functools
 import threading
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -287,3 +288,31 @@ def test_a_view_that_numpy_locks_comes_back_locked(backend):
 
     results = dy2st.to_static(views, backend=backend)(m := np.eye(3))
     assert [it.flags.writeable for it in (*results, m)] == [False, False, False, True, True]
+
+
+class Link:
+    def __init__(self, weight):
+        self.weight, self.next = weight, self
+
+
+def test_the_data_picks_among_a_few_objects_that_link_in_a_circle():
+    def step(ring, x):
+        link = ring[0] if x > 0 else ring[1]
+        link.next.weight += x
+        return link
+
+    ring = [Link(1.0), Link(2.0), Link(3.0)]
+    for k, link in enumerate(ring):
+        link.next = ring[k - 1]
+    static = dy2st.to_static(step, backend="numpy")
+    assert static(ring, 0.5) is ring[0] and static(ring, -0.25) is ring[1]
+    assert [link.weight for link in ring] == [0.75, 2, 3.5]
+
+
+def test_a_key_that_only_the_trips_of_a_loop_add_is_stored():
+    def count(rows, counts):
+        for _ in rows[:3]:
+            counts[0] += 1
+
+    dy2st.to_static(count, backend="numpy")([[1.0, 2.0] for _ in range(30)], counts := Counter([1]))
+    assert counts == {1: 1, 0: 3}

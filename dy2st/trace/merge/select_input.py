@@ -20,7 +20,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from types import FunctionType
-from typing import Any
+from typing import Any, NoReturn
 
 from dy2st.errors import NeedsConstants
 from dy2st.graph import dims
@@ -70,6 +70,8 @@ class Place:
     """It is the content of a dict or set, and not the attributes of an instance."""
     is_origin: bool = False
     """It says which object another value is, or where it lies, so only its identity matters."""
+    owners: tuple[frozenset[Sample], ...] = ()
+    """The objects around it that are merged by value: for each, which one it is on each path."""
 
     @property
     def name(self) -> str:
@@ -121,12 +123,7 @@ class Merge:
             return Same(samples[0].value if samples else UNDEFINED)
         is_large_tree = place.depth > SHALLOW and len(self.aliases.sources) > MAX_NESTED_OBJECTS
         if place.depth > MAX_DEPTH or is_large_tree:
-            current().pool_instances(box for found in self.aliases.sources for _, box in found)
-            refuse(
-                f"{place.name} holds itself, or nests too deeply.",
-                "keep its items in a list.",
-                cls=NeedsConstants,
-            )
+            self.too_deep(place)
         every = [option for sample in given for option in sample.options()]
         options = [option for option in every if option.value is not UNDEFINED]
         values = [value for _, value in options]
@@ -150,6 +147,15 @@ class Merge:
             slots[UNDEFINED] = Same(UNDEFINED)
         first, *others = slots.values()
         return forms.Either(tuple(slots), (first, *others), kinds) if others else first
+
+    def too_deep(self, place: Place) -> NoReturn:
+        """Objects that link in a circle cannot be copied. They become rows, or stay themselves."""
+        boxes = [box for found in self.aliases.sources for _, box in found]
+        current().pool_instances(boxes)
+        if any(box.born < self.time for box in boxes):
+            current().discover(MergeByHandle(self.site, place.label))
+        reason = f"{place.name} holds itself, or nests too deeply."
+        refuse(reason, "keep its items in a list.", cls=NeedsConstants)
 
     def form_of_kind(self, samples: list[Sample], kinds: forms.Kinds, place: Place) -> Form:
         first = samples[0].value
@@ -245,7 +251,9 @@ class Merge:
         first = samples[0].value
         form: Form
         if isinstance(first, Ref):
-            inner = replace(place, is_table=first.cls in (dict, set))
+            if (owner := frozenset(boxes)) in place.owners:
+                self.too_deep(place)
+            inner = replace(place, is_table=first.cls in (dict, set), owners=(*place.owners, owner))
             form = forms.Contents(
                 slot, lineage, first.cls, self.form(contents, inner), first.maxlen
             )
