@@ -22,6 +22,7 @@ from dy2st.library.arguments import examples_of, is_code, is_known_early, parts_
 from dy2st.library.numpy.callbacks import call_back, can_call_back
 from dy2st.library.rehearsal import Rehearsal, rehearse, rehearse_read
 from dy2st.program import reads, recipe, recipe_steps
+from dy2st.program.error_state import LOUD_ACTIONS
 from dy2st.program.guard import Path
 from dy2st.program.host_calls import Returns
 from dy2st.program.recipe import Literal
@@ -119,7 +120,7 @@ class LibraryCall:
         is_late = may_change and self.follows_effects()
         if (is_late or not is_early) and self.receiver and any(map(_is_itself_only, self.parts)):
             return self.with_effect(found)  # which hands over the objects, and not copies
-        if is_early and not found.is_volatile:
+        if is_early and not (found.is_volatile or self.must_warn_in_place(found)):
             if not (is_late and found.results and self.is_better_late(found)):
                 call = recipe.Apply(in_error_state(recipe_steps.invoke), given.arguments)  # type: ignore[union-attr]
                 self.watch_containers()
@@ -140,6 +141,14 @@ class LibraryCall:
 
         self.outside.finishers += [check] * bool(streams and self.trace.trips)
         return False
+
+    def must_warn_in_place(self, found: Rehearsal) -> bool:
+        """Ahead of the graph, a warning would miss the program's filters, and its branches."""
+        own, loud = self.trace.float_errors.own_actions, self.trace.float_errors.policy.actions
+        if found.warns and loud:
+            return True
+        is_stored = found.is_shared and is_lookup(self.function)
+        return not is_stored and bool(own.intersection(LOUD_ACTIONS) or (own and loud))
 
     def may_write_once_it_works(self, found: Rehearsal, objects: list[Any]) -> bool:
         """A method that raised, as `remove` does for what is absent, has shown nothing."""

@@ -13,6 +13,7 @@ import pickle
 import random
 import re
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -47,11 +48,14 @@ class Rehearsal:
     """Whether it gave the very same object the second time."""
     kept: tuple[bool, ...] = ()
     """For each argument, whether the result holds it."""
+    warns: bool = False
 
 
 @contextmanager
-def _stopping_effects(may_read_files: bool) -> Iterator[None]:
+def _stopping_effects(may_read_files: bool) -> Iterator[list[Any]]:
+    """It gives a list, which stays empty unless there is a warning."""
     importing: list[FrameType] = []
+    warned: list[Any] = []
     outlets = "Logger.handle", *(f"{type(it).__name__}.write" for it in (sys.stdout, sys.stderr))
 
     def profile(frame: FrameType, event: str, callee: Any) -> None:
@@ -65,11 +69,13 @@ def _stopping_effects(may_read_files: bool) -> Iterator[None]:
                 raise _Effect
         elif event == "c_call" and _is_effect(callee, may_read_files):
             raise _Effect
+        elif event == "c_call" and callee is warnings.warn:
+            warned.append(callee)
 
     previous = sys.getprofile()
     sys.setprofile(profile)
     try:
-        yield
+        yield warned
     finally:
         sys.setprofile(previous if callable(previous) else None)
         if isinstance(previous, cProfile.Profile):
@@ -93,13 +99,13 @@ def _is_effect(callee: Any, may_read_files: bool) -> bool:
 def rehearse_read(function: Any, args: Any, kwargs: dict[str, Any]) -> Rehearsal:
     """For what is a read by Python's conventions, so that it needs no copies."""
     try:
-        with no_warnings(), np.errstate(all="ignore"), _stopping_effects(may_read_files=True):
+        with no_warnings(), np.errstate(all="ignore"), _stopping_effects(True) as warned:
             results = [function(*args, **kwargs) for _ in range(2)]
     except _Effect:
         return Rehearsal(True)
     except Exception:
         return Rehearsal(False)
-    return _outcome(results, args, kwargs)
+    return replace(_outcome(results, args, kwargs), warns=bool(warned))
 
 
 def _outcome(results: list[Any], args: Any, kwargs: dict[str, Any]) -> Rehearsal:
@@ -118,7 +124,7 @@ def rehearse(function: Any, args: Any, kwargs: dict[str, Any]) -> Rehearsal:
         return Rehearsal(has_effect=True)
     results, has_effect = [], False
     try:
-        with no_warnings(), np.errstate(all="ignore"), _stopping_effects(may_read_files=False):
+        with no_warnings(), np.errstate(all="ignore"), _stopping_effects(False) as warned:
             results.append(function(*args, **kwargs))
             if not (has_effect := _state(given) != before):
                 results.append(function(*args, **kwargs))
@@ -132,7 +138,9 @@ def rehearse(function: Any, args: Any, kwargs: dict[str, Any]) -> Rehearsal:
         random.setstate(streams[1])
     if has_effect or len(results) < 2:
         return Rehearsal(has_effect, tuple(results[:1]))
-    return replace(_outcome(results, args, kwargs), is_volatile=_differ(*results))
+    return replace(
+        _outcome(results, args, kwargs), is_volatile=_differ(*results), warns=bool(warned)
+    )
 
 
 class _ByValue(pickle.Pickler):

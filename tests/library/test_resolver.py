@@ -20,6 +20,7 @@ import sys
 import threading
 import time
 import typing
+import warnings
 import zlib
 from pathlib import Path
 
@@ -546,3 +547,33 @@ def test_a_loop_over_a_collection_that_only_the_run_can_make(dy2st_check):
         return sum(value for _, value in (TABLE["rain"] * x[0]).to_dict().items())
 
     dy2st_check(total, X)
+
+
+TOO_LONG = pd.Series([True, False, True, True])
+
+
+def notices_a_warning(x):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)
+        try:
+            TABLE[TOO_LONG]
+        except UserWarning:
+            return -x
+    return x
+
+
+def silences_a_warning(x):
+    with warnings.catch_warnings(action="ignore"):
+        return x * len(TABLE[TOO_LONG])
+
+
+def may_warn(x):
+    return len(TABLE[TOO_LONG]) if x > 0 else x
+
+
+@pytest.mark.parametrize("action", ["error", "always"])
+@pytest.mark.parametrize("function", [notices_a_warning, silences_a_warning, may_warn])
+def test_a_read_warns_at_its_line_and_under_its_filters(function, action):
+    with warnings.catch_warnings(record=True, action=action) as log:
+        assert dy2st.to_static(function, backend="numpy")(-2.0) == function(-2.0)
+    assert not log

@@ -187,4 +187,8 @@ def _in_order(items: Any, keys: Any, reverse: Any) -> Any:
 
 @implements(list.sort)
 def _sort(items: Any, /, **options: Any) -> None:
-    items.mutate(_sorted(items, **options).content)
+    call(_take_over, items, _sorted(items, **options))
+
+
+def _take_over(items: Any, other: Any) -> None:
+    items.mutate(other.content)

@@ -50,6 +50,8 @@ class FloatErrors:
         """What `np.seterr` has set."""
         self.overrides: dict[str, Any] = {}
         """The options of the enclosing `np.errstate` blocks."""
+        self.own_actions: frozenset[str] = frozenset()
+        """Those of the program's own warnings filters that are in force."""
         self._scopes: dict[int, Value] = {}
 
     @contextmanager

@@ -226,6 +226,7 @@ def _expect_action(action: Any, category: Any = Warning) -> None:
     action, category = to_plain((action, category), force=True)
     if action in LOUD_ACTIONS and covers_numpy(category):
         current().discover(FilterWarnings(action))
+    current().float_errors.own_actions |= {action} - {None}
 
 
 @implements(warnings.simplefilter)
@@ -278,7 +279,11 @@ class _Record(HasItems, Rebuildable):
 
 
 def _catching_warnings(body: Any, named: tuple[tuple[str, Any], ...]) -> None:
-    options = dict(map(pick, pick(named)))
+    options, errors = dict(map(pick, pick(named))), current().float_errors
+    outer_actions = errors.own_actions
+    _expect_action(options.get("action"), options.get("category", Warning))
+    if options["record"]:
+        _expect_action("always")
     saved = Opaque(call_library(warnings.catch_warnings, (), options, [OBJECT])[0], object)
 
     def restore(error: Any = None) -> bool:
@@ -287,14 +292,15 @@ def _catching_warnings(body: Any, named: tuple[tuple[str, Any], ...]) -> None:
 
     (log,) = call_library(warnings.catch_warnings.__enter__, (saved,), {}, [OBJECT])
     entered = _Record(Opaque(log, list)) if options["record"] else None
-    _protected(lambda: call(body, entered), None, restore, restore)
+    try:
+        _protected(lambda: call(body, entered), None, restore, restore)
+    finally:
+        errors.own_actions = outer_actions
 
 
 @implements(warnings.catch_warnings)
 def _catch_warnings(*, record: Any = False, **options: Any) -> Manager:
-    _expect_action(options.get("action"), options.get("category", Warning))
-    if record := bool(to_plain(record, force=True)):
-        _expect_action("always")
+    record = bool(to_plain(record, force=True))
     return Manager(
         warnings.catch_warnings, _catching_warnings, ((("record", record), *options.items()),)
     )
