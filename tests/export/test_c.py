@@ -81,7 +81,7 @@ def test_the_command_writes_c_and_saved_files(tmp_path):
     assert dy2st.load(tmp_path / "slope.dy2st")(np.ones(2)).tolist() == [2, 2]
 
 
-@pytest.mark.skipif(not os.environ.get("DY2ST_SLOW_EXPORTS"), reason="a minute; see tox -e export")
+@pytest.mark.skipif(not os.environ.get("DY2ST_SLOW_EXPORTS"), reason="slow; see tox -e c")
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_a_workload_and_its_gradient_match(name, tmp_path):
     run, wanted, args = WORKLOADS[name].run, WORKLOADS[name].GRAD, WORKLOADS[name].inputs()

@@ -19,6 +19,7 @@ from dy2st.trace.exits import RecipeWriter
 from dy2st.trace.merge import growing
 from dy2st.trace.merge.entries import unindexed
 from dy2st.trace.python.iteration import for_each
+from dy2st.trace.python.tables import KEYS
 from dy2st.trace.state import Box, current, note, refuse
 from dy2st.trace.values.kinds import Opaque, class_of, number_value, pick, wrap
 from dy2st.trace.values.members import Members
@@ -26,10 +27,9 @@ from dy2st.trace.values.structure import constant_key
 
 MAX_WAITING_STEPS = 1024
 _LABEL = "the steps on sets"
-_KEYS = type(dict[Any, Any]().keys())
 _FROM_KEYS: dict[type, Callable[[list[Any]], Any]] = {
     dict: dict.fromkeys,
-    _KEYS: lambda keys: dict.fromkeys(keys).keys(),
+    KEYS: lambda keys: dict.fromkeys(keys).keys(),
 }
 
 

@@ -43,7 +43,6 @@ _METHODS = """
 _TESTS = {"isdisjoint", "issubset", "issuperset", "eq", "ne", "lt", "gt"}
 _SIZED = {set, frozenset, dict}
 """Python makes room for all the members of such an operand in advance."""
-_TABLES = {*_SIZED, KEYS}
 CLASSES = {set, frozenset, KEYS}
 OPERATORS = {
     "or": "union",
@@ -62,7 +61,9 @@ UPDATES = {
 }
 
 
-def as_one_step(function: Any, operands: tuple[Any, ...], model: Thunk, changes_first: bool) -> Any:
+def _as_one_step(
+    function: Any, operands: tuple[Any, ...], model: Thunk, changes_first: bool
+) -> Any:
     """`model` gives a set the members that one call of Python's does, in another order."""
     journal = current().journal
     version = journal and journal.record_call(function, operands, changes_first)
@@ -80,7 +81,7 @@ def copy_of(members: Ref, function: Any) -> Ref:
     """By `set` or `deepcopy`, which fill the new table differently."""
     if is_concrete(members):
         return Ref(set, Members.made_by(function, to_plain(members)))
-    return as_one_step(function, (members,), lambda: Ref(set, members.get()), False)
+    return _as_one_step(function, (members,), lambda: Ref(set, members.get()), False)
 
 
 @implements(set, set.copy)
@@ -98,7 +99,7 @@ def to_set(iterable: Any = ()) -> Ref:
         return made
 
     if not is_concrete(keys):
-        return as_one_step(set, (iterable,), filled, False) if cls is dict else filled()
+        return _as_one_step(set, (iterable,), filled, False) if cls is dict else filled()
     source = tuple(to_plain(keys))
     return Ref(set, Members.made_by(set, dict.fromkeys(source) if cls is dict else source))
 
@@ -161,27 +162,28 @@ def of_constants(is_iterated: bool, *items: Any) -> Any:
 
 
 def operation(name: str, function: Callable[..., Any], *operands: Any) -> Any:
-    changes_first, first = name.endswith("update"), operands[0]
-    has_view = KEYS in map(class_of, operands) and not isinstance(function, MethodDescriptorType)
     is_constant = all(map(is_concrete, operands))
-    if name not in _TESTS and not is_constant:
-        if name == "update" and _SIZED.isdisjoint(map(class_of, operands[1:])):
-            return _model(name, operands)  # Python too adds them one by one
-        operands = tuple(it if class_of(it) in _TABLES else call(list, it) for it in operands)
-
-    def model() -> Any:
-        return _model(name, tuple(call(set, it) for it in operands) if has_view else operands)
-
-    if name in _TESTS or (class_of(first) is frozenset and not has_view):
-        if not (is_constant or name in _TESTS):
+    if name in _TESTS:
+        return call_pure(function, *operands) if is_constant else _model(name, function, operands)
+    if class_of(operands[0]) is frozenset and KEYS not in map(class_of, operands):
+        if not is_constant:
             unsupported("A frozenset of data", "put the set first.", cls=NeedsConstants)
-        return call_pure(function, *operands) if is_constant else model()
-    function, distinct = _without_repeats(function, operands)
-    if not is_constant or (changes_first and first.get().is_guessed):
-        return as_one_step(function, distinct, model, changes_first)
+        return call_pure(function, *operands)
+    changes_first = name.endswith("update")
+    if not is_constant or (changes_first and operands[0].get().is_guessed):
+        return _hashed_operation(name, function, operands, changes_first)
+    function, operands = _without_repeats(function, operands)
     if changes_first:
-        return containers.edit(first, function, *to_plain(distinct[1:]))
-    return Ref(set, Members.made_by(function, *to_plain(distinct)))
+        return containers.edit(operands[0], function, *to_plain(operands[1:]))
+    return Ref(set, Members.made_by(function, *to_plain(operands)))
+
+
+def _hashed_operation(name: str, function: Any, operands: Any, changes_first: bool) -> Any:
+    if name == "update" and _SIZED.isdisjoint(map(class_of, operands[1:])):
+        return _model(name, function, operands)  # Python too adds them one by one
+    operands = tuple(it if class_of(it) in {*_SIZED, KEYS} else call(list, it) for it in operands)
+    model = partial(_model, name, function, operands)
+    return _as_one_step(*_without_repeats(function, operands), model, changes_first)
 
 
 def _without_repeats(function: Any, operands: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
@@ -191,7 +193,9 @@ def _without_repeats(function: Any, operands: tuple[Any, ...]) -> tuple[Any, tup
     return function, tuple(distinct.values())
 
 
-def _model(name: str, operands: tuple[Any, ...]) -> Any:
+def _model(name: str, function: Any, operands: tuple[Any, ...]) -> Any:
+    if KEYS in map(class_of, operands) and not isinstance(function, MethodDescriptorType):
+        operands = tuple(call(set, it) for it in operands)
     return call_model(getattr(set_models, name), *operands)
 
 
