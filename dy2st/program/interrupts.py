@@ -13,7 +13,7 @@ import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, partial
-from itertools import takewhile
+from itertools import chain
 from types import FrameType
 from typing import Any, cast
 
@@ -57,9 +57,18 @@ def as_refusal(error: BaseException, reason: str, fix: str, location: Location |
 
 def _is_the_programs(error: BaseException) -> bool:
     """Whether the graph has raised it, after its handlers and its stores."""
-    codes = [frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)]
-    on_the_way = takewhile(lambda code: code is not raise_at.__code__, codes)
-    return raise_at.__code__ in codes and recipe_steps.located.__code__ not in on_the_way
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    codes = [frame.f_code for frame in frames]
+    if raise_at.__code__ not in codes:
+        return False
+    is_from_a_call = recipe_steps.located.__code__ in codes[: codes.index(raise_at.__code__)]
+    return not (is_from_a_call and any(map(_handles_a_signal, frames)))
+
+
+def _handles_a_signal(frame: FrameType) -> bool:
+    """Such a function is given the frame that it has interrupted."""
+    given = (it if type(it) is tuple else (it,) for it in frame.f_locals.values())
+    return bool(frame.f_back) and any(it is frame.f_back for it in chain.from_iterable(given))
 
 
 def _is_main_thread() -> bool:

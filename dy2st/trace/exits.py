@@ -279,8 +279,11 @@ class RecipeWriter:
             base = self.box(source)
         if not array.is_whole:
             base = self.apply(recipe_steps.as_view, base, window.axes, *window.numbers)
-        is_locked = not array.is_writeable and current().tailors()
-        return self.apply(recipe_steps.read_only, base) if is_locked else base
+        # `is_writeable` would split a merge of read-only arrays with others.
+        is_locked = any(it.writeable is False for it in (array, array.buffer))
+        return (
+            self.apply(recipe_steps.read_only, base) if is_locked and current().tailors() else base
+        )
 
     def content(self, value: Value, keep: Box | None = None) -> Recipe:
         if not value.shape:

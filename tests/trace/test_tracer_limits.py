@@ -124,7 +124,7 @@ def test_a_rank_that_grows_in_an_unrolled_loop_is_refused():
     assert "more than 64 dimensions" in refusal(function, np.ones(2))
 
 
-def test_a_list_that_holds_itself_is_refused():
+def test_a_list_that_holds_itself_converts_unless_each_trip_makes_one():
     def function(k):
         items = [1] if k > 1 else [2]
         if k > 0:
@@ -132,7 +132,15 @@ def test_a_list_that_holds_itself_is_refused():
             items.append(items)
         return len(items)
 
-    assert "holds itself" in refusal(function, 1)
+    def in_a_loop(k):
+        items = []
+        for _ in range(k):
+            items = []
+            items.append(items)
+        return len(items)
+
+    assert dy2st.to_static(function, backend="numpy")(1) == 1
+    assert "holds itself" in refusal(in_a_loop, 1)
 
 
 def test_a_refusal_deep_in_constant_loops_does_not_retry_every_combination(define, monkeypatch):
