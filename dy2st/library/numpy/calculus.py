@@ -129,7 +129,7 @@ def _gradient(f: Any, *varargs: Any, axis: Any = None) -> Any:
     axes, spacings = axes_of(axis, value.rank), varargs or (1.0,)
     if len(spacings) == 1 and not value_of(spacings[0]).shape:
         spacings *= len(axes)
-    if len(spacings) != len(axes) or value.dtype == bool:
+    if len(spacings) != len(axes) or any(value_of(it).dtype == bool for it in (f, *spacings)):
         raise NotImplementedError
     slopes = (_slopes(inexact(value), *pair) for pair in zip(axes, spacings))
     found = tuple(Array.holding(slope, order_for(f)) for slope in slopes)

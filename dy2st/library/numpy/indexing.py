@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import and_
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from dy2st.errors import NeedsConstants
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.axes import flattened, indexed, length, size_product
-from dy2st.graph.ops.control import repeat
+from dy2st.graph.ops.control import TRUE, repeat
 from dy2st.graph.ops.elementwise import cast, equal, maximum, where
 from dy2st.graph.ops.indexing import INDEX, gather, nonzero, scatter
 from dy2st.graph.ops.reductions import everywhere
@@ -30,7 +32,7 @@ from dy2st.library.numpy.operands import (
 from dy2st.library.numpy.registry import stands_for
 from dy2st.library.numpy.ufuncs import EMITTERS, apply_ufunc, compute
 from dy2st.trace.concrete import index_value
-from dy2st.trace.control.branches import refuse_unless, require
+from dy2st.trace.control.branches import branch, refuse_unless, require
 from dy2st.trace.control.slices import checked_position, slice_bounds
 from dy2st.trace.python.long_tuples import LongTuple
 from dy2st.trace.values.byte_order import copied_from
@@ -152,9 +154,19 @@ def _width(part: Any) -> int:
 
 
 def _require_mask_fits(mask: Value, sizes: Sequence[Value], first_axis: int) -> None:
-    for axis, pair in enumerate(zip(views.shape_of(mask), sizes), first_axis):
+    """NumPy lets an empty axis of a mask stand for any size."""
+    for axis, (own, size) in enumerate(zip(views.shape_of(mask), sizes), first_axis):
         problem = f"boolean index did not match indexed array along axis {axis}"
-        require(equal(*pair), IndexError, problem)
+        require(equal(own, size) | equal(own, 0), IndexError, problem)
+
+
+def _fill_where(array: Array, mask: Value, value: Value) -> None:
+    _require_mask_fits(mask, array.window.shape, 0)
+    branch(
+        reduce(and_, map(equal, views.shape_of(mask), array.window.shape), TRUE),
+        lambda: array.write(where(mask, value, array.read())),
+        lambda: array.write(array.read()),  # no element is chosen, but it may be read-only
+    )
 
 
 def _select_by_mask(array: Array, mask: Value) -> Selection:
@@ -252,8 +264,7 @@ implements(vars(np.ndarray)["__delitem__"])(
 def set_item(owner: Array, key: Any, new: Any) -> None:
     if isinstance(key, Array) and key.dtype == bool and key.ndim == owner.ndim:
         if not (value := value_of(new, owner.dtype)).shape:
-            _require_mask_fits(key.read(), owner.window.shape, 0)
-            return owner.write(where(key.read(), value, owner.read()))
+            return _fill_where(owner, key.read(), value)
         if value.rank > 1 and key.ndim:
             fail(
                 TypeError,
