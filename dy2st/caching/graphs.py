@@ -14,6 +14,7 @@ from dy2st.backends import Executable
 from dy2st.caching.build_lock import BuildLock
 from dy2st.caching.relatives import NOBODY, relatives_in, rerooted
 from dy2st.errors import ConversionError
+from dy2st.program import Target
 from dy2st.program.error_state import LENIENT, Policy
 from dy2st.program.guard import Fetch
 from dy2st.spec import InputSpec
@@ -55,7 +56,7 @@ class GraphCache:
         self.entries: list[Entry] = []
         """The newest first."""
         self.history: History = {}
-        self.fixes_arguments = False
+        self.target: Target = None
         self.hits, self.misses, self.lock = 0, 0, BuildLock()
 
     def find(
@@ -79,7 +80,7 @@ class GraphCache:
 
     def relatives(self) -> deque[Entry] | None:
         family = self.function.family() if isinstance(self.function, Liftable) else None
-        settings = repr(self.input_spec), self.fixes_arguments, os.environ.get("DY2ST_BACKEND")
+        settings = repr(self.input_spec), self.target, os.environ.get("DY2ST_BACKEND")
         with suppress(TypeError):  # an option that cannot be hashed
             return None if family is None else relatives_in((family, *settings))
         return None
@@ -117,7 +118,7 @@ class GraphCache:
                 self.history,
                 location,
                 policy,
-                self.fixes_arguments,
+                self.target,
             ),
             resolve,
         )

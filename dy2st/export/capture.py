@@ -12,7 +12,7 @@ import numpy as np
 from dy2st.errors import ConversionError, Location
 from dy2st.function import StaticFunction
 from dy2st.graph.ir import Value
-from dy2st.program import Program, recipe
+from dy2st.program import Program, Target, recipe
 from dy2st.program.guard import Guard, Path
 from dy2st.support.signatures import location_of, positional_names
 from dy2st.support.trees import Place, map_places
@@ -38,15 +38,16 @@ class Capture:
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
         symbolic: bool = True,
+        target: Target = "export",
     ) -> None:
         spec = getattr(function, "_input_spec", None) if symbolic else None
         self.location, names = location_of(function), positional_names(function)[: len(args)]
         self.positional = [*names, *(f"args_{k}" for k in range(len(args) - len(names)))]
-        program, inputs = _traced(function, spec, args, kwargs)
+        program, inputs = _traced(function, spec, target, args, kwargs)
         if any(map(any, self._repeats(program.guard))) and not program.exit.stores:
             # That the example holds one array twice says nothing about later calls.
             args, kwargs = map_places(_distinct, (args, kwargs))
-            program, inputs = _traced(function, spec, args, kwargs)
+            program, inputs = _traced(function, spec, target, args, kwargs)
         for first, second in self._repeats(program.guard):
             if (first is None) != (second is None):
                 name = (first or second or ())[0]
@@ -100,9 +101,11 @@ class Capture:
         return (*parent, path.key if path.access == "item" else Attribute(name))
 
 
-def _traced(function: Any, spec: Any, args: Any, kwargs: Any) -> tuple[Program, tuple[Any, ...]]:
+def _traced(
+    function: Any, spec: Any, target: Target, args: Any, kwargs: Any
+) -> tuple[Program, tuple[Any, ...]]:
     static = StaticFunction(function, spec)
-    static._graphs.fixes_arguments = True
+    static._graphs.target = target
     return static._program(*args, **kwargs)
 
 

@@ -25,6 +25,8 @@ from dy2st.graph.types import OBJECT, PYTHON_DTYPES, ArrayType, StackType, type_
 from dy2st.program import recipe, recipe_steps
 from dy2st.support.trees import Place, map_places
 
+_SAME_VALUES = dict, np.array, recipe_steps.detached, recipe_steps.read_only, recipe_steps.view_or
+
 
 def cannot_export(target: str, what: str, fix: str, location: Location | None) -> NoReturn:
     raise ConversionError(f"{target} cannot express {what}.", fix, location)
@@ -164,7 +166,7 @@ class Lowered:
         if function is list:
             (items,) = built(parts)
             return list(items) if isinstance(items, tuple) else items
-        if function in (dict, np.array, recipe_steps.detached, recipe_steps.view_or):
+        if function in _SAME_VALUES:
             return self.build(parts[0], leaves)
         if function is recipe_steps.as_view:
             array, axes, *numbers = built(parts)

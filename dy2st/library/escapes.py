@@ -97,7 +97,7 @@ def _inferred(function: Any, args: Any, kwargs: dict[str, Any]) -> Returns:
     while function not in _inferring.get():
         trace = Trace(discoveries, outer.trace.runtime, outer.trace.resolve)
         trace.outside = Outside(trace, Sizes({}, {}))
-        trace.gatherer = Gatherer(trace.outside, fixes_arguments=False)
+        trace.gatherer = Gatherer(trace.outside)
         with contextlib.ExitStack() as scope:
             scope.callback(active.reset, active.set(trace))
             scope.callback(_inferring.reset, _inferring.set((*_inferring.get(), function)))

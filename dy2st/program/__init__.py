@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 from dy2st.errors import Location
 from dy2st.graph import Graph
 from dy2st.program.guard import Guard
 from dy2st.program.interrupts import Supervisor
 from dy2st.program.recipe import Exit
+
+Target: TypeAlias = Literal["save", "export"] | None
+"""What a graph is for, if it is to leave Python. It then takes each item of an argument alone."""
 
 
 @dataclass(frozen=True)

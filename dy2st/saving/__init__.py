@@ -27,7 +27,8 @@ def save(
 
     The sizes that `input_spec` leaves open stay open. The others are those of the example.
     """
-    capture = Capture(static, *made_writeable((args, kwargs)))
+    args, kwargs = made_writeable((args, kwargs))
+    capture = Capture(static, args, kwargs, target="save")
     writer = Writer(capture, required_layouts(static, capture))
     write_archive(Path(path), writer.document(), writer.constants.arrays)
 

@@ -72,7 +72,7 @@ def required_layouts(function: Callable[..., Any], capture: Capture) -> dict[Pla
         }
         args, kwargs = map_places(lambda leaf, _: made.get(id(leaf), leaf), capture.call)
         try:
-            return fingerprint(Capture(function, args, kwargs))
+            return fingerprint(Capture(function, args, kwargs, target="save"))
         except (ConversionError, TypeError):  # the second is for a dtype that input_spec rejects
             return None
 

@@ -21,18 +21,24 @@ from dy2st.saving.constants import EXCEPTIONS, SCALARS, expect
 from dy2st.saving.reader import Data, DeadEnd, Replay, enforce
 from dy2st.support.trees import Place
 from dy2st.trace.calls import call
-from dy2st.trace.control.branches import branch
-from dy2st.trace.state import Box, Unreachable, refuse
+from dy2st.trace.control.branches import branch, is_option, split
+from dy2st.trace.merge.forms import box_of, map_identity
+from dy2st.trace.merge.rows import Rows
+from dy2st.trace.state import UNBOUND, Box, Unreachable, current, refuse
 from dy2st.trace.values.kinds import (
     Array,
     Bound,
+    Choice,
     Deferred,
     Ref,
+    alternatives,
     class_of,
     implements,
+    narrow,
     new_dict,
     new_list,
     number_value,
+    possibilities,
     resolve,
     wrap,
 )
@@ -76,6 +82,8 @@ FUNCTIONS: dict[str, Any] = {
     "mapping": recipe_steps.as_dict,
     "view": recipe_steps.as_view,
     "view_or": recipe_steps.view_or,
+    "read_only": recipe_steps.read_only,
+    "identified": recipe_steps.identified,
     "crop": recipe_steps.cropped,
     "cause": recipe_steps.with_cause,
 }
@@ -92,13 +100,15 @@ STORES: dict[Any, str] = {
 class Results:
     replay: Replay
     arguments: dict[Place, Any]
-    shared: dict[int, Any] = field(default_factory=dict)
+    shared: dict[int, Box] = field(default_factory=dict)
+    """Each shared object, on the paths that have built it."""
     cells: Sequence[Any] = ()
+    copies: Box = field(default_factory=lambda: Box(None))
+    """Its aliases are the objects that have an identity."""
 
     def leave(self, data: Data) -> Any:
         """Make the writes, and give the result or the exception."""
-        for part in _always_shared([data["result"], *(content for *_, content in data["stores"])]):
-            self.build(part)
+        self.share([data["result"], *(content for *_, content in data["stores"])])
         result = self.build(data["result"])
         stores = [(kind, *map(self.build, parts)) for kind, *parts in data["stores"]]
         for kind, target, *deleted, content in stores:
@@ -133,16 +143,16 @@ class Results:
             case {"cell": int(column)}:
                 return self.cells[column]
             case {"shared": int(number), "is": inner}:
-                if number not in self.shared:
-                    self.shared[number] = self.build(inner)
-                return self.shared[number]
+                place = self.shared.get(number) or Box(UNBOUND)
+                is_new = is_option(place.get(), UNBOUND)
+                place.set(branch(is_new, lambda: self.build(inner), lambda: narrow(place.get())))
+                return place.get()
             case {"switch": tag, "options": list(options)}:
                 return self.switch(self.build(tag), options, 0)
             case {"rows": length, "columns": list(columns), "item": item}:
-                rows, arrays = new_list(()), tuple(map(self.build, columns))
-                body = Bound(_Row.append, (_Row(self, item), rows, arrays))
-                call(flow.for_loop, call(range, self.build(length)), body)
-                return rows
+                return self.rows(self.build(length), tuple(map(self.build, columns)), item)
+            case {"call": "identified", "with": [made, identity, *_]}:
+                return self.identified(self.build(made), self.build(identity))
             case {"call": str(name), "with": list(parts)}:
                 return _apply(name, list(map(self.build, parts)))
             case {"invoke": str(name), "with": [args, kwargs]}:
@@ -152,16 +162,37 @@ class Results:
                 )
         raise ValueError(f"{data!r:.60} is not a recipe")
 
-    def apart(self, **changes: Any) -> Results:
-        """For a branch or a loop, outside which the objects that it builds do not exist."""
-        return replace(self, shared=dict(self.shared), **changes)
+    def share(self, parts: list[Any]) -> None:
+        """Make room for the shared objects before any branch, and build those of every path."""
+        found = list(_shared_in(parts, is_certain=True))
+        self.shared = {part["shared"]: Box(UNBOUND) for part, _ in found} | self.shared
+        for part, is_certain in found:
+            if is_certain:
+                self.build(part)
+
+    def rows(self, length: Any, columns: tuple[Array, ...], item: Any) -> Ref:
+        rows = new_list(())
+        body = Bound(_Row.append, (_Row(self, item), rows, columns))
+        call(flow.for_loop, call(range, length), body)
+        if isinstance(content := rows.peek(), Rows) and self.copies in content.token.aliases:
+            rows.set(replace(content, distinct=False))
+        return rows
+
+    def identified(self, made: Any, identity: Any) -> Any:
+        """A copy that may stand for the same object as another of its kind, from the same call."""
+        this_call = self.copies.born - current().began, *map(wrap, self.copies.trips)
+        for box in map(box_of, possibilities(made)):
+            box.come_from(None, map_identity(identity, lambda it: (*it, this_call)))
+            for other in [it for it in self.copies.aliases if it.cls is box.cls] + [self.copies]:
+                box.add_alias(other, frozenset())
+        return made
 
     def switch(self, tag: Any, options: list[Any], first: int) -> Any:
         if first == len(options) - 1:
-            return self.apart().build(options[first])
+            return self.build(options[first])
         return branch(
             equal(number_value(tag), first),
-            lambda: self.apart().build(options[first]),
+            lambda: self.build(options[first]),
             lambda: self.switch(tag, options, first + 1),
         )
 
@@ -173,8 +204,9 @@ class _Row:
 
     def append(self, rows: Ref, columns: tuple[Array, ...], index: Any) -> None:
         cells = [call(operator.getitem, column, index) for column in columns]
-        item = self.results.apart(cells=cells).build(self.item)
-        call(call(getattr, rows, "append"), item)
+        results = replace(self.results, cells=cells)
+        results.share([self.item])
+        call(call(getattr, rows, "append"), results.build(self.item))
 
 
 implements(_Row.append)(_Row.append)
@@ -194,15 +226,17 @@ def _holds_array(value: Any) -> bool:
     return isinstance(value, np.ndarray) or (type(value) is tuple and any(map(_holds_array, value)))
 
 
-def _always_shared(parts: list[Any]) -> Iterator[Data]:
-    """The shared objects that are built on every path, so that a branch can refer to them."""
+def _shared_in(parts: list[Any], is_certain: bool) -> Iterator[tuple[Data, bool]]:
+    """The shared objects outside rows, and whether each is built on every path."""
     for part in parts:
         match part:
             case {"shared": _, "is": inner}:
-                yield from _always_shared([inner])
-                yield part
+                yield from _shared_in([inner], is_certain)
+                yield part, is_certain
             case {"with": inner}:
-                yield from _always_shared(inner)
+                yield from _shared_in(inner, is_certain)
+            case {"options": inner}:
+                yield from _shared_in(inner, is_certain=False)
 
 
 def _run_time_function(name: str) -> tuple[type, Any]:
@@ -218,6 +252,9 @@ def _apply(name: str, parts: list[Any]) -> Any:
             return tuple(parts)
         case "mapping", [tuple(keys), *values]:
             return new_dict(dict(zip(keys, values, strict=True)))
+        case "view" | "view_or" | "read_only", [Choice() as either, *rest]:
+            tags = [tag for tag, _ in alternatives(either)]
+            return split(either.tag, lambda: _apply(name, [narrow(either), *rest]), tags)
         case "view", [Array() as array, axes, *numbers]:
             numbers = list(map(number_value, numbers))
             try:
@@ -229,6 +266,8 @@ def _apply(name: str, parts: list[Any]) -> Any:
             made = Array.standing_in(copy.read(), None)
             made.buffer.come_from(Deferred(np.ndarray, recipe_steps.view_or, (base, *parts[2:])))
             return made
+        case "read_only", [Array() as array]:
+            return array.view(Window.whole(array.window.shape), writeable=False)
         case "crop", [array, *sizes]:
             return call(np.array, call(operator.getitem, array, tuple(map(slice, sizes))))
         case "cause", [error, cause]:

@@ -10,7 +10,7 @@ from dy2st.errors import ConversionError, Location, NeedsConstants, Obstacle
 from dy2st.graph import Graph
 from dy2st.graph.passes import optimised
 from dy2st.graph.verify import verify
-from dy2st.program import Program
+from dy2st.program import Program, Target
 from dy2st.program.error_state import Policy
 from dy2st.program.recipe import Exit, Literal
 from dy2st.spec import InputSpec, check_arguments
@@ -49,8 +49,7 @@ class Request:
     location: Location | None
     policy: Policy | None
     """The caller's, or None if the graph is for a tool."""
-    fixes_arguments: bool
-    """Whether the graph is for a file, which takes each item of an argument on its own."""
+    target: Target
 
 
 def trace_call(request: Request, resolve: Callable[..., Any]) -> Program:
@@ -112,7 +111,7 @@ _REMEDIES = _copies_arrays, _unrolls, _fixes_sizes, _fixes_settings
 def _attempt(trace: Trace, request: Request) -> Program:
     watch(trace, request.policy)
     outside = trace.outside = Outside(trace, Sizes(request.specs, request.history))
-    trace.gatherer = Gatherer(outside, request.fixes_arguments)
+    trace.target, trace.gatherer = request.target, Gatherer(outside)
     trace.journal = SetJournal() if trace.knows(ReplaySets()) else None
     positional, named = (
         outside.guard.path(kind, None, None, "the arguments") for kind in ("args", "kwargs")

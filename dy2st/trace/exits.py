@@ -24,7 +24,7 @@ from dy2st.trace.concrete import CONTAINERS
 from dy2st.trace.discoveries import CarryIdentities
 from dy2st.trace.functions import original_of
 from dy2st.trace.merge.entries import Entries, Order, unindexed
-from dy2st.trace.merge.forms import Fresh, Unpacking, identity_of
+from dy2st.trace.merge.forms import LIKE_ITS_ORIGIN, Fresh, Unpacking, identity_of
 from dy2st.trace.merge.lifting import is_exact, shares_storage
 from dy2st.trace.merge.rows import Rows
 from dy2st.trace.state import (
@@ -279,11 +279,8 @@ class RecipeWriter:
             base = self.box(source)
         if not array.is_whole:
             base = self.apply(recipe_steps.as_view, base, window.axes, *window.numbers)
-        # `is_writeable` would split a merge of read-only arrays with others.
-        is_locked = any(it.writeable is False for it in (array, array.buffer))
-        return (
-            self.apply(recipe_steps.read_only, base) if is_locked and current().tailors() else base
-        )
+        is_free = array.is_writeable is LIKE_ITS_ORIGIN or array.is_writeable
+        return base if is_free else self.apply(recipe_steps.read_only, base)
 
     def content(self, value: Value, keep: Box | None = None) -> Recipe:
         if not value.shape:
@@ -435,7 +432,7 @@ class RecipeWriter:
         trace, leaving = current(), {*self.shared, *(rows.token for rows in self.tables)}
         pairs = [(box, other) for box in leaving for other in box.aliases.keys() & leaving]
         repeats = any(rows.element.has_objects and not rows.distinct for rows in self.tables)
-        if not ((pairs or repeats) and trace.tailors()):
+        if not ((pairs or repeats) and (trace.tailors() or trace.target == "save")):
             return
         trace.discover(CarryIdentities())
         blame = [box.aliases[other] for box, other in pairs if _may_be_view(box)]

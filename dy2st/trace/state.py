@@ -14,7 +14,7 @@ from dy2st.errors import ConversionError, Location, NeedsConstants
 from dy2st.graph.builder import Builder
 from dy2st.graph.dims import Dim, Symbol, clock
 from dy2st.graph.ir import Block, Node, Value
-from dy2st.program import Note
+from dy2st.program import Note, Target
 from dy2st.trace.discoveries import (
     Discovery,
     PoolContainers,
@@ -233,6 +233,7 @@ class Trace:
         self.discoveries, self.runtime, self.resolve = discoveries, runtime, resolve
         """What rewritten code calls, and what decides the meaning of a call."""
         self.for_calls = self.would_tailor = False
+        self.target: Target = None
         self.is_lenient = False
         """Whether an export may drop messages, and treat a `raise` as it does an IndexError."""
         self.prologue, self.body = Block(), Block()

@@ -28,16 +28,30 @@ def _unoptimised():
 
 
 def _sharing(seen):
-    """Which arrays of the result are the arguments, or views of them."""
+    """Which arrays of the result share memory with an argument, or with one another."""
     results = [part for part in seen.result or () if isinstance(part, np.ndarray)]
-    return [[np.shares_memory(part, given) for given in seen.arguments[:2]] for part in results]
+    arrays = [*seen.arguments[:2], *results]
+    return [[np.shares_memory(part, other) for other in arrays] for part in results]
 
 
 def compare_values(program, scope, backend):
     static = _static(scope["program"], program, backend)
+    _compare_calls(program, scope, static, static)
+
+
+def compare_saved(program, scope, backend):
+    static = _static(scope["program"], program, backend)
+    path = Path(scope["__file__"]).with_suffix(".dy2st")
+    dy2st.save(static, path, *next(program.calls()))
+    _compare_calls(program, scope, static, dy2st.load(path, backend=backend))
+
+
+def _compare_calls(program, scope, static, called):
     for args in program.calls():
         static.graph(*args)  # so that a crash while tracing keeps its traceback
-        want, got = observe(scope["program"], args), observe(static, args)
+        want, got = observe(scope["program"], args), observe(called, args)
+        if called is not static and isinstance(got.error, dy2st.ConversionError):
+            raise got.error
         for problem in disagreements(want, got, was_lifted(static)):
             raise AssertionError(problem) from got.error
         assert _sharing(got) == _sharing(want), "other arrays share memory than in Python"
@@ -202,6 +216,7 @@ COMPARISONS = {
     "values": compare_values,
     "bits": compare_bits,
     "layouts": compare_layouts,
+    "saved": compare_saved,
     "kernels": compare_kernels,
     "kernel-slopes": compare_kernel_slopes,
     "unoptimised": compare_unoptimised,

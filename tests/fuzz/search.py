@@ -121,6 +121,8 @@ def programs_for(comparison, first_seed):
         return kernels(first_seed)
     if comparison == "kernel-slopes":
         return kernels(first_seed, ("lanes", "tables", "ahead"))
+    if comparison == "saved":  # a file cannot print
+        return (it for it in distinct_programs(STRUCTURE, first_seed) if "print(" not in it.source)
     return distinct_programs(NUMBERS if comparison == "bits" else STRUCTURE, first_seed)
 
 

@@ -22,6 +22,7 @@ from tests.fuzz.search import distinct_programs, search
         (11, "kernels", "native", 12),
         (12, "kernel-slopes", "native", 3),
         (13, "layouts", "numpy", 12),
+        (14, "saved", "numpy", 12),
     ],
 )
 def test_random_programs_agree_with_python(seed, comparison, backend, count):

@@ -185,6 +185,67 @@ def test_a_view_that_numpy_makes_on_the_way_out_is_saved(reloaded):
     assert [np.shares_memory(part, z) for part in loaded(z)] == [True, False, True]
 
 
+def carried(x, n):
+    new = old = x * 2
+    for step in range(n):
+        old = new
+        new = new + 1 if step % 2 else new
+    return [new, old]
+
+
+def recorded(x, n):
+    state, history = x * 2, []
+    for step in range(n):
+        state = state + 1 if step % 2 else state
+        history.append(state)
+    return history
+
+
+def left_early(x, n):
+    a = x * 2
+    for step in range(n):
+        if n == 1:
+            return [a, a[1:]]
+        a = np.sin(x * step)
+    return [x * 3, []]
+
+
+def locked(x, n):
+    return [np.broadcast_to(x, (2, 2)), np.broadcast_to(x * 2, 2) if n % 2 else x * 3]
+
+
+def memory_of(results):
+    arrays = [it for it in results if isinstance(it, np.ndarray)]
+    return [
+        (it.flags.writeable, [np.shares_memory(it, other) for other in arrays]) for it in arrays
+    ]
+
+
+@pytest.mark.parametrize("function", [carried, recorded, left_early, locked])
+def test_results_share_and_lock_their_memory_as_in_python(reloaded, function):
+    x = np.ones(2)
+    loaded, static = reloaded(function, x, 1), dy2st.to_static(function, backend="numpy")
+    for n in range(5):
+        assert_same(function, loaded, x, n)
+        assert memory_of(loaded(x, n)) == memory_of(static(x, n)) == memory_of(function(x, n))
+
+
+def test_a_static_caller_knows_which_results_of_a_file_may_be_one(reloaded):
+    loaded = reloaded(carried, x := np.ones(2), 1)
+
+    def twice(x):
+        return [*loaded(x, 1), *loaded(x, 1)]
+
+    def writing(x):
+        new, old = loaded(x, 1)
+        new[0] = 7
+        return old
+
+    assert memory_of(dy2st.to_static(twice, backend="numpy")(x)) == memory_of(twice(x))
+    with pytest.raises(dy2st.ConversionError, match="through another name"):
+        dy2st.to_static(writing, backend="numpy")(x)
+
+
 def test_a_write_survives_a_later_error(reloaded):
     loaded = reloaded(shift, np.zeros(3), np.ones(3), 1, "one")
     assert_same(shift, loaded, np.zeros(3), np.ones(3), 7, "one")

@@ -193,7 +193,7 @@ def _blank(records: np.ndarray) -> np.ndarray:
 
 
 def _lift(outside: Outside, thing: Any, path: Path) -> Any:
-    if outside.trace.gatherer.fixes_arguments and path.starts_at_arguments():
+    if outside.trace.target and path.starts_at_arguments():
         refuse(
             f"`{path.label}` holds dates or records, which no saved or exported function takes.",
             "pass each field as an array of numbers, and dates as `x.astype(np.int64)`.",

@@ -36,8 +36,8 @@ MAX_TAKEN_BACK = 20_000
 
 
 class Gatherer:
-    def __init__(self, outside: Outside, fixes_arguments: bool) -> None:
-        self.outside, self.trace, self.fixes_arguments = outside, outside.trace, fixes_arguments
+    def __init__(self, outside: Outside) -> None:
+        self.outside, self.trace = outside, outside.trace
         self.groups: list[Group] = []
         self.pools: list[Any] = []
         self.arenas: dict[Any, Any] = {}
@@ -53,7 +53,7 @@ class Gatherer:
         return not self.trace.knows(Specialise(label))
 
     def _may_vary(self, path: Path) -> bool:
-        return not (self.fixes_arguments and path.starts_at_arguments())
+        return not (self.trace.target and path.starts_at_arguments())
 
     def wants(self, thing: Any, path: Path) -> bool:
         if (is_table := self._is_table(thing, path)) and len(thing) <= MAX_TAKEN_BACK:

@@ -247,13 +247,15 @@ class _Undecided:
         raise AssertionError("such arrays are now of different kinds")
 
 
-def joint_writeability(arrays: Iterable[Array]) -> Any:
+def joint_writeability(arrays: list[Array]) -> Any:
     """A read-only array merges with others until something needs to know which it is."""
     first, *others = {array.is_writeable for array in arrays}
-    return _UNDECIDED if others else first
+    made = {array.is_writeable for array in arrays if array.buffer.born}
+    return first if not others else LIKE_ITS_ORIGIN if made <= {True, LIKE_ITS_ORIGIN} else _EITHER
 
 
-_UNDECIDED = _Undecided()
+_EITHER, LIKE_ITS_ORIGIN = _Undecided(), _Undecided()
+"""The second is read-only only where it stands for an outside array, which leaves as itself."""
 
 
 @dataclass(frozen=True)
@@ -441,13 +443,14 @@ def identity_of(value: Any, content: Callable[[Box], Any] = lambda box: box.cont
         identity = content(box.identity)
     else:
         identity = (True, box.born - trace.began, *map(wrap, box.trips))
-    return _of_a_view(identity) if isinstance(value, Array) and not value.is_whole else identity
+    is_view = isinstance(value, Array) and not value.is_whole
+    return map_identity(identity, lambda it: (False, *it[1:])) if is_view else identity
 
 
-def _of_a_view(identity: Any) -> Any:
+def map_identity(identity: Any, change: Callable[[tuple[Any, ...]], tuple[Any, ...]]) -> Any:
     if isinstance(identity, Choice):
-        return replace(identity, options=tuple(map(_of_a_view, identity.options)))
-    return (False, *identity[1:]) if isinstance(identity, tuple) else identity
+        return replace(identity, options=tuple(map_identity(it, change) for it in identity.options))
+    return change(identity) if isinstance(identity, tuple) else identity
 
 
 def lost_origin(box: Box) -> Untracked:

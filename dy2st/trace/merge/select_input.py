@@ -261,7 +261,7 @@ class Merge:
             typed = [Sample(arm, array_type(v, arm.content(v.buffer))) for arm, v in samples]
             order, *other_orders = {order_of(value) for _, value in samples}
             shape = self.types.shape(typed, place.in_list)
-            writeable = forms.joint_writeability(value for _, value in samples)
+            writeable = forms.joint_writeability([value for _, value in samples])
             form = forms.ByValue(slot, lineage, shape, None if other_orders else order, writeable)
         if is_unconditional:
             self.slots[identity] = slot
