@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -142,10 +141,9 @@ def _bracketing(search: Function, method: str) -> Function:
             raise ValueError("maxiter must be >= 0")
 
         def checked(x: Any) -> Any:
-            value = float(f(float(x), *args))
-            if math.isnan(value):
+            if np.isnan(value := f(float(x), *args)):
                 raise ValueError(f"The function value at x={x} is NaN; solver cannot continue.")
-            return np.float64(value)
+            return np.float64(float(value))
 
         low, high = np.float64(float(a)), np.float64(float(b))
         f_low, f_high = checked(low), checked(high)

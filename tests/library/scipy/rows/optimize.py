@@ -20,6 +20,7 @@ VALUES = """
     optimize.bisect(lambda z: z - s, s, 5), optimize.bisect(lambda z: z - s, 0, 5, full_output=True)
     optimize.brentq(lambda z: np.tanh(9 * z) - s, -3, 5, full_output=True)[1].function_calls
     optimize.brentq(lambda z: z**3 - s, 0, 5, maxiter=k)
+    optimize.brentq(lambda z: z - x, 0, 5)
     optimize.newton(lambda z: z * z + s, 0.0, lambda z: 2 * z)
 """
 NATIVE = "optimize.brentq(lambda z: z * np.exp(z) - s, 0, 5)"
