@@ -66,6 +66,33 @@ def joining_even_elements(x, n):
     return np.concatenate(rows), np.vstack(rows), np.stack(rows, axis=1), np.array(rows)
 
 
+@case(*CALLS, one_graph=True)
+def history_that_starts_with_integers(x, n):
+    state = np.array([1, 0])
+    history = [state]
+    for i in range(n):
+        state = state + x[i]
+        history.append(state)
+    return np.array(history), np.vstack(history), np.stack(history, 1), np.array(history, "f4")
+
+
+@case(*CALLS, one_graph=True)
+def path_that_starts_with_integers(x, n):
+    pairs, either = [(0, 0)], [[1, 2]]
+    for i in range(n):
+        pairs.append((x[i], i))
+        either.append(x[:2].astype("f4") if i % 2 else x[:2] > 0)
+    return np.array(pairs), np.concatenate(either), np.mean(either, axis=0)
+
+
+@case(*CALLS[1:], grad=(0,))
+def slope_of_a_history_that_starts_with_integers(x, n):
+    history = [np.array([1, 2])]
+    for i in range(n):
+        history.append(np.sin(history[-1] * x[i]))
+    return (np.array(history) ** 2).sum()
+
+
 @case((X, 1), (X, 3), one_graph=True)
 def stacking_ragged_elements_fails(x, n):
     return np.stack([x[:i] for i in range(n)])

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from dy2st.errors import NeedsConstants
 from dy2st.graph.ir import Constant, Value
 from dy2st.graph.ops import views
 from dy2st.graph.ops.axes import expanded, flattened, length, moved, placed, sliced, with_length
@@ -30,6 +29,7 @@ from dy2st.library.numpy.operands import (
     filled,
     growing_rows,
     integer_of,
+    items_alike,
     line_of,
     listed,
     promoted,
@@ -46,7 +46,6 @@ from dy2st.trace.concrete import concrete_index, index_value
 from dy2st.trace.control.branches import Local, require
 from dy2st.trace.control.loops import graph_loop, limit_unrolling
 from dy2st.trace.control.slices import checked_position, slice_bounds
-from dy2st.trace.merge.forms import Either
 from dy2st.trace.merge.rows import Rows
 from dy2st.trace.python.iteration import fixed_items
 from dy2st.trace.values.kinds import Array, class_of, fail, message, new_list, pick, unsupported
@@ -79,7 +78,8 @@ def _axis_to_join(value: Value, axis: Any) -> int:
 def _joined_rows(rows: Rows, prepare: Callable[[Any], Value], axis: Any) -> Value:
     """Concatenate a list whose length depends on the data, by growing the result."""
     require(rows.length > 0, ValueError, "need at least one array to concatenate")
-    first = prepare(rows.get(Constant(0)))
+    item_at = items_alike(rows)
+    first = prepare(item_at(Constant(0)))
     along = _axis_to_join(first, axis(first))
     if along == 0 and (stacked := rows.stacked()) is not None:  # `prepare` only reshapes
         return views.reshape(stacked, *with_length(first, 0, rows.length * length(first, 0)))
@@ -87,7 +87,7 @@ def _joined_rows(rows: Rows, prepare: Callable[[Any], Value], axis: Any) -> Valu
     so_far = Local("the joined array", Array.holding(sliced(first, 0, 0, 0)))
 
     def extend(index: Value) -> Value:
-        done, part = so_far.value.read(), moved(prepare(rows.get(index)), along, 0)
+        done, part = so_far.value.read(), moved(prepare(item_at(index)), along, 0)
         require_same_shape(part, first, _MISMATCH, ignoring=0)
         grown = views.resize(done, *with_length(first, 0, length(done, 0) + length(part, 0)))
         so_far.set(Array.holding(placed(grown, 0, length(done, 0), part)))
@@ -104,8 +104,6 @@ def _join(
     if out is not None and (dtype is not None or may_overlap(arrays, out)):
         raise NotImplementedError  # NumPy reads each part after it has written those before
     if (rows := growing_rows(arrays)) is not None:
-        if isinstance(rows.element, Either):
-            unsupported("Joining a list whose items differ in type", cls=NeedsConstants)
         whole, order = _joined_rows(rows, prepare, axis), None
     else:
         parts = _parts(arrays, "concatenate")

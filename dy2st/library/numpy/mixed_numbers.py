@@ -27,6 +27,7 @@ from dy2st.trace.values.kinds import (
     narrow,
     number_type,
     number_value,
+    possibilities,
 )
 
 
@@ -36,8 +37,19 @@ def is_mixed(thing: Any) -> bool:
     return isinstance(thing, Choice) and all(is_number(option) for _, option in alternatives(thing))
 
 
-def _kinds(number: Choice) -> Iterator[tuple[int, np.dtype]]:
-    return ((tag, number_type(option).dtype) for tag, option in alternatives(number))
+def _holds_numbers(thing: Any) -> bool:
+    """Whether this is a number, an array or nested lists of those, with a dtype that is known."""
+    leaves = list(_leaves(thing))
+    return bool(leaves) and all(isinstance(it, Array) or is_number(it) for it in leaves)
+
+
+def _dtype(thing: Any) -> np.dtype:
+    types = (it if isinstance(it, Array) else number_type(it) for it in _leaves(thing))
+    return np.result_type(*(it.dtype for it in types))
+
+
+def _kinds(choice: Choice) -> Iterator[tuple[int, np.dtype]]:
+    return ((tag, _dtype(option)) for tag, option in alternatives(choice))
 
 
 def _widest(
@@ -67,34 +79,36 @@ def _leaves(thing: Any) -> Iterator[Any]:
         yield thing
 
 
-def dtype_of_items(sequence: Any) -> np.dtype | None:
-    """For nested lists with mixed numbers: one split for each dtype, not one for each number."""
-    leaves = list(_leaves(sequence))
-    mixed, others = list(filter(is_mixed, leaves)), [it for it in leaves if not is_mixed(it)]
-    if not mixed or not all(isinstance(it, Array) or is_number(it) for it in others):
-        return None
+def has_mixed_numbers(thing: Any) -> bool:
+    """Whether this holds only numbers, and the data decides the kind of some."""
+    leaves = list(_leaves(thing))
+    options = (option for leaf in leaves for option in possibilities(leaf))
+    return any(isinstance(it, Choice) for it in leaves) and all(map(_holds_numbers, options))
+
+
+def _common_dtype(thing: Any, tags_of: Callable[[Value], Value]) -> np.dtype:
+    """One split for each dtype, not one for each number."""
+    leaves = list(_leaves(thing))
+    mixed = [it for it in leaves if isinstance(it, Choice)]
 
     def has(dtype: np.dtype) -> Value:
-        tags = ((it.tag, tag) for it in mixed for tag, own in _kinds(it) if own == dtype)
-        return reduce(operator.or_, (equal(*pair) for pair in tags))
+        tags = ((tags_of(it.tag), tag) for it in mixed for tag, own in _kinds(it) if own == dtype)
+        return as_test(anywhere(reduce(operator.or_, (equal(*pair) for pair in tags))))
 
-    surely = [it.dtype if isinstance(it, Array) else number_type(it).dtype for it in others]
+    surely = [_dtype(it) for it in leaves if not isinstance(it, Choice)]
     perhaps = {dtype: partial(has, dtype) for it in mixed for _, dtype in _kinds(it)}
     return _widest([*surely, *(dtype for it in mixed for dtype in _least(it))], perhaps)
 
 
-def dtype_of_rows(rows: Rows) -> Any:
-    """The same for a growing list that is not empty. Its first column holds the tags."""
-    (example,) = rows.examples()
-    if not rows.storage:  # one number, over and over
-        return dtype_of_items((example,))
+def dtype_of_items(sequence: Any) -> np.dtype | None:
+    """For nested lists with mixed numbers."""
+    return _common_dtype(sequence, lambda tag: tag) if has_mixed_numbers(sequence) else None
 
-    def has(dtype: np.dtype) -> Value:
-        tags = (tag for tag, own in _kinds(example) if own == dtype)
-        matches = reduce(operator.or_, (equal(rows.columns[0], tag) for tag in tags))
-        return as_test(anywhere(matches))
 
-    return _widest(_least(example), {dtype: partial(has, dtype) for _, dtype in _kinds(example)})
+def dtype_of_rows(rows: Rows) -> np.dtype:
+    """The same for a growing list that is not empty."""
+    example, columns = rows.example_and_columns()
+    return _common_dtype(example, lambda tag: columns.get(tag, tag))
 
 
 def converted(number: Choice, dtype: np.dtype) -> Value:

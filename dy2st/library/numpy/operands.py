@@ -197,20 +197,38 @@ def stacked_rows(rows: Rows, dtype: Any = None) -> Value:
         return stacked
     if mixed.is_mixed(rows.examples()[0]):
         return _stacked_numbers(rows, dtype)
-    if isinstance(rows.element, forms.Either):
-        unsupported("Making an array of a list whose items differ in type", cls=NeedsConstants)
     require(rows.length > 0, ValueError, "need at least one array to stack")
-    first = value_of(rows.get(Constant(0)))
+    item_at = items_alike(rows, dtype)
+    first = value_of(item_at(Constant(0)))
     table = Array.holding(views.zeros(first.dtype, [rows.length, *views.shape_of(first)]))
 
     def copy_row(index: Value) -> Value:
-        row = value_of(rows.get(index))
+        row = value_of(item_at(index))
         require_same_shape(row, first, RAGGED)
         table.view(table.window.at(0, index)).write(row)
         return TRUE
 
     graph_loop(rows.length, TRUE, copy_row)
     return table.read()
+
+
+def items_alike(rows: Rows, wanted: Any = None) -> Callable[[Value], Any]:
+    """Reads the items of a list, in their common dtype if the data decides their own."""
+    if not mixed.has_mixed_numbers(rows.examples()[0]):
+        if isinstance(rows.element, forms.Either):
+            unsupported("Making an array of a list whose items differ in type", cls=NeedsConstants)
+        return rows.get
+    dtype = mixed.dtype_of_rows(rows) if wanted is None else wanted
+
+    def converted(item: Any) -> Array:
+        return Array.holding((_stacked_as if wanted is None else value_of)(item, dtype))
+
+    def item_at(index: Value) -> Array:
+        if isinstance(item := narrow(call(converted, rows.get(index))), Choice):
+            unsupported("Making an array of a list whose items differ in rank", cls=NeedsConstants)
+        return item
+
+    return item_at
 
 
 def _stacked_numbers(rows: Rows, wanted: Any) -> Value:

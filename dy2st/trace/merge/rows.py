@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, islice
 from typing import Any, NoReturn
 
 import numpy as np
@@ -140,8 +140,18 @@ class Rows(Growing):
 
     def examples(self) -> list[Any]:
         """A stand-in for any element, for working out forms."""
+        return [self._example(map(Value, self.element.types({})))]
+
+    def example_and_columns(self) -> tuple[Any, dict[Value, Value]]:
+        """With the column behind each value in it."""
+        found, columns = {}, iter(self.columns)
+        for shape, kind in zip(self.element.shapes(), self.element.types({})):
+            found[Value(kind)], *_ = islice(columns, 1 + sum(map(is_padded, shape.sizes)))
+        return self._example(found), found
+
+    def _example(self, values: Iterable[Value]) -> Any:
         with Builder(Block()).active():
-            return [self.element.unpack(Unpacking(map(Value, self.element.types({}))))]
+            return self.element.unpack(Unpacking(values))
 
     def read(self, index: Value) -> tuple[Any, list[Box]]:
         """A new object for the item at a position, and the boxes in it."""
